@@ -1,0 +1,134 @@
+//! What we have to say about a workflow: rules, diagnostics and fixes.
+
+mod rule;
+pub mod rules;
+pub mod wording;
+
+use crate::source::Span;
+
+pub use rule::{Level, Rule};
+
+/// One finding, at one place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic {
+    pub rule: &'static Rule,
+    /// The rule's own level, unless the user set another.
+    pub level: Level,
+    pub message: String,
+    /// The least text that shows the fault.
+    pub span: Span,
+    /// A few words under `span`.
+    pub label: Option<String>,
+    /// Other places that explain it, such as the cause.
+    pub related: Vec<Label>,
+    /// Facts that have no place, such as the route on which it fails.
+    pub notes: Vec<String>,
+    /// The way out.
+    pub help: Option<String>,
+    pub fix: Option<Fix>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Label {
+    pub span: Span,
+    pub text: String,
+}
+
+/// A repair, as data: the terminal, `--fix` and the editor all use it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fix {
+    /// What it does, as an editor's menu would say.
+    pub title: String,
+    pub edits: Vec<Edit>,
+    /// Whether the author's meaning is beyond doubt, so that `--fix` may apply it.
+    pub certain: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edit {
+    pub span: Span,
+    pub text: String,
+}
+
+impl Diagnostic {
+    pub fn new(rule: &'static Rule, span: Span, message: impl Into<String>) -> Self {
+        Self {
+            rule,
+            level: rule.level,
+            message: message.into(),
+            span,
+            label: None,
+            related: Vec::new(),
+            notes: Vec::new(),
+            help: None,
+            fix: None,
+        }
+    }
+
+    pub fn label(mut self, text: impl Into<String>) -> Self {
+        self.label = Some(text.into());
+        self
+    }
+
+    pub fn related(mut self, span: Span, text: impl Into<String>) -> Self {
+        self.related.push(Label { span, text: text.into() });
+        self
+    }
+
+    pub fn note(mut self, text: impl Into<String>) -> Self {
+        self.notes.push(text.into());
+        self
+    }
+
+    pub fn help(mut self, text: impl Into<String>) -> Self {
+        self.help = Some(text.into());
+        self
+    }
+
+    pub fn fix(mut self, fix: Fix) -> Self {
+        self.fix = Some(fix);
+        self
+    }
+
+    /// Offers the choice that `written`, the text at this diagnostic's span, most resembles.
+    /// With none close, it lists the choices after `lead`, as in "it declares `a` and `b`".
+    pub fn suggest<'a>(
+        self,
+        written: &str,
+        choices: impl IntoIterator<Item = &'a str>,
+        lead: &str,
+    ) -> Self {
+        let choices: Vec<&str> = choices.into_iter().collect();
+        match wording::closest(written, choices.iter().copied()) {
+            Some(meant) => {
+                let mut fix = Fix::suggested(self.span, meant);
+                fix.certain = wording::is_sure_slip(written, meant, &choices);
+                self.help(format!("did you mean `{meant}`?")).fix(fix)
+            }
+            None if choices.is_empty() => self,
+            None => self.help(format!("{lead} {}", wording::and_list(choices))),
+        }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.level == Level::Error
+    }
+}
+
+impl Fix {
+    /// A replacement that the author should look at first.
+    pub fn suggested(span: Span, text: impl Into<String>) -> Self {
+        let text = text.into();
+        let title = match (span.is_empty(), text.is_empty()) {
+            (_, true) => "remove it".to_owned(),
+            (true, _) => format!("insert `{}`", text.trim()),
+            _ => format!("replace with `{}`", text.trim()),
+        };
+        Self { title, edits: vec![Edit { span, text }], certain: false }
+    }
+
+    /// A replacement that can only be what the author meant.
+    pub fn certain(span: Span, text: impl Into<String>) -> Self {
+        Self { certain: true, ..Self::suggested(span, text) }
+    }
+}

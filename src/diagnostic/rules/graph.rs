@@ -1,0 +1,5 @@
+//! Rules on routes.
+
+use crate::diagnostic::rule::rules;
+
+rules! {}

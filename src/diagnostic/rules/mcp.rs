@@ -1,0 +1,5 @@
+//! Rules on MCP servers and their tools.
+
+use crate::diagnostic::rule::rules;
+
+rules! {}

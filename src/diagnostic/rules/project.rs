@@ -1,0 +1,5 @@
+//! Rules on suppression comments, settings, plans and skills.
+
+use crate::diagnostic::rule::rules;
+
+rules! {}

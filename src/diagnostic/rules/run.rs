@@ -1,0 +1,5 @@
+//! Failures that only a run can meet.
+
+use crate::diagnostic::rule::rules;
+
+rules! {}

@@ -1,0 +1,5 @@
+//! Rules on secrets and untrusted text.
+
+use crate::diagnostic::rule::rules;
+
+rules! {}

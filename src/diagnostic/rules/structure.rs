@@ -1,0 +1,5 @@
+//! Rules on how steps, groups and sub-workflows fit together.
+
+use crate::diagnostic::rule::rules;
+
+rules! {}

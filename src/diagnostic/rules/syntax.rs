@@ -1,0 +1,5 @@
+//! Rules on files, YAML, keys and values.
+
+use crate::diagnostic::rule::rules;
+
+rules! {}

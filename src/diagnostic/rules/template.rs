@@ -1,0 +1,5 @@
+//! Rules on names and types in templates and conditions.
+
+use crate::diagnostic::rule::rules;
+
+rules! {}

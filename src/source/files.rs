@@ -1,0 +1,72 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+/// Where the compiler gets its text: the disk, an editor's buffers, or a map in a test.
+pub trait Files {
+    /// The decoded text of a regular file.
+    fn read(&self, path: &Path) -> io::Result<Arc<str>>;
+
+    /// The one name that a file has however it is reached, with symlinks resolved.
+    fn canonical(&self, path: &Path) -> io::Result<PathBuf>;
+
+    /// The names in a folder, sorted.
+    fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
+}
+
+/// Files held in memory.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryFiles(BTreeMap<PathBuf, Arc<str>>);
+
+impl MemoryFiles {
+    pub fn insert(&mut self, path: impl AsRef<Path>, text: impl Into<Arc<str>>) {
+        self.0.insert(normalize(path.as_ref()), text.into());
+    }
+}
+
+impl Files for MemoryFiles {
+    fn read(&self, path: &Path) -> io::Result<Arc<str>> {
+        self.0.get(&normalize(path)).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    fn canonical(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(normalize(path))
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
+        let folder = normalize(folder);
+        let names: BTreeSet<_> = (self.0.keys())
+            .filter_map(|path| path.strip_prefix(&folder).ok()?.iter().next())
+            .map(|name| name.to_string_lossy().into_owned())
+            .collect();
+        if names.is_empty() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        Ok(names.into_iter().collect())
+    }
+}
+
+/// Reads bytes as UTF-8, or as what their byte order mark says.
+pub fn decode(bytes: &[u8]) -> io::Result<Arc<str>> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into()),
+        (_, encoding, true) => Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("it is not {} text", encoding.name()),
+        )),
+    }
+}
+
+/// Removes `.` and `..` from a path without asking the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        match (part, normal.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(normal.pop()),
+            _ => normal.push(part),
+        }
+    }
+    normal
+}

@@ -1,0 +1,96 @@
+//! Files, spans, and the trait through which all text is read.
+
+mod files;
+mod span;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use files::{Files, MemoryFiles, decode, normalize};
+pub use span::{FileId, Span, Spanned};
+
+/// Every file that one workflow is made of.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Sources(Vec<SourceFile>);
+
+/// A file's text, with its line ends as they were saved.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SourceFile {
+    /// The path by which the file was reached.
+    pub path: PathBuf,
+    pub text: Arc<str>,
+    #[serde(skip)]
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+/// A place as people count it: lines and characters, both from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Sources {
+    pub fn add(&mut self, path: PathBuf, text: Arc<str>) -> FileId {
+        self.0.push(SourceFile::new(path, text));
+        FileId(self.0.len() as u32 - 1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (FileId, &SourceFile)> {
+        (0..).map(FileId).zip(&self.0)
+    }
+
+    pub fn get(&self, file: FileId) -> Option<&SourceFile> {
+        self.0.get(file.0 as usize)
+    }
+
+    /// The text under `span`; empty if the span lies outside its file.
+    pub fn slice(&self, span: Span) -> &str {
+        self.get(span.file).and_then(|file| file.text.get(span.range())).unwrap_or_default()
+    }
+}
+
+impl std::ops::Index<FileId> for Sources {
+    type Output = SourceFile;
+
+    fn index(&self, file: FileId) -> &SourceFile {
+        &self.0[file.0 as usize]
+    }
+}
+
+impl SourceFile {
+    pub fn new(path: PathBuf, text: Arc<str>) -> Self {
+        let line_starts = OnceLock::new();
+        Self { path, text, line_starts }
+    }
+
+    /// The byte offset at which each line starts.
+    pub fn line_starts(&self) -> &[u32] {
+        self.line_starts.get_or_init(|| {
+            let ends = self.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
+            std::iter::once(0).chain(ends).collect()
+        })
+    }
+
+    /// The index, from 0, of the line that holds `offset`.
+    pub fn line_of(&self, offset: u32) -> usize {
+        self.line_starts().partition_point(|&start| start <= offset) - 1
+    }
+
+    /// The line with that index, without its line end.
+    pub fn line(&self, index: usize) -> &str {
+        let start = self.line_starts().get(index).map_or(self.text.len(), |&at| at as usize);
+        self.text[start..].lines().next().unwrap_or_default()
+    }
+
+    pub fn position(&self, offset: u32) -> Position {
+        let end = self.text.floor_char_boundary(offset as usize);
+        let line = self.line_of(end as u32);
+        let before = &self.text[self.line_starts()[line] as usize..end];
+        Position { line: line as u32 + 1, column: before.chars().count() as u32 + 1 }
+    }
+}
