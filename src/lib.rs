@@ -5,8 +5,28 @@
 // Much of the pure core has its only callers in the command line.
 #![cfg_attr(not(feature = "lsp"), allow(dead_code, unused_imports))]
 
+mod analysis;
+mod check;
 mod diagnostic;
+mod ir;
 mod limits;
+mod lower;
 mod source;
 mod template;
 mod yaml;
+
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod event;
+#[cfg(feature = "cli")]
+mod mcp;
+#[cfg(feature = "cli")]
+mod process;
+#[cfg(feature = "cli")]
+mod provider;
+#[cfg(feature = "cli")]
+mod run;
+
+#[cfg(feature = "cli")]
+pub use cli::main;

@@ -1,0 +1,71 @@
+//! The command line: arguments, the disk, rendering and progress.
+
+mod disk;
+mod load;
+mod render;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Check, compile and run multi-agent YAML workflows.
+#[derive(Parser)]
+#[command(name = "conductor", version)]
+struct Cli {
+    #[command(flatten)]
+    verbosity: Verbosity,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+struct Verbosity {
+    /// Show less progress: no prompts and no tool detail
+    #[arg(short, long, global = true, conflicts_with = "silent")]
+    quiet: bool,
+    /// Show no progress, only errors and warnings
+    #[arg(short, long, global = true)]
+    silent: bool,
+}
+
+// Each command has a module with an `Args` struct and a `run` function.
+#[derive(Subcommand)]
+enum Command {
+    Version,
+}
+
+/// Why a command stopped.
+enum Stop {
+    /// The cause has been printed. Exit 1.
+    Reported,
+    /// Exit 1 with this message.
+    Failed(String),
+    /// A wrong call: exit 2 with this message.
+    Usage(String),
+}
+
+type Outcome<T = ExitCode> = Result<T, Stop>;
+
+/// Runs the `conductor` command with the arguments of this process.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome: Outcome = match cli.command {
+        Command::Version => Ok(ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|stop| {
+        if let Stop::Failed(message) | Stop::Usage(message) = &stop {
+            render::error(message);
+        }
+        ExitCode::from(if matches!(stop, Stop::Usage(_)) { 2 } else { 1 })
+    })
+}
+
+/// Runs `work` to its end on this thread.
+fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Stop::Failed(format!("cannot start: {error}")))?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, work);
+    // A read of standard input may still be waiting, and must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,241 @@
+//! What each provider can do. The checker, the providers, hover and the manual all read this table.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A way to reach a model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Provider {
+    /// GitHub Copilot, through its command-line program.
+    #[default]
+    Copilot,
+    /// Anthropic's Messages API.
+    Claude,
+    /// OpenAI's Chat Completions API, or any server that speaks it.
+    Openai,
+    /// Claude Code, with its built-in tools.
+    ClaudeAgentSdk,
+    /// The Hermes agent.
+    Hermes,
+    /// Copilot in an Azure Container Apps sandbox. Checked, but not run yet.
+    Aca,
+}
+
+/// How hard a model thinks.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    /// The least.
+    Low,
+    /// A moderate amount.
+    Medium,
+    /// A lot.
+    High,
+    /// More than `high`.
+    Xhigh,
+    /// As much as the model can.
+    Max,
+}
+
+/// What a provider does with a setting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Support {
+    Honoured,
+    /// It has no effect, which is a warning.
+    Ignored,
+    /// It cannot work, or a restriction would be lost, which is an error.
+    Refused,
+}
+
+/// How a provider is given skills.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SkillSupport {
+    /// It loads their folders itself.
+    Native,
+    /// It loads them itself, but only from inside a plugin.
+    InPlugins,
+    /// Their text goes into the prompt.
+    Injected,
+    None,
+}
+
+#[derive(Debug)]
+pub struct Capabilities {
+    pub stdio_servers: Support,
+    /// http and sse, and with them OAuth.
+    pub remote_servers: Support,
+    pub server_filter: Support,
+    pub server_timeout: Support,
+    pub step_tools: Support,
+    pub tool_output: Support,
+    pub temperature: Support,
+    pub max_temperature: f64,
+    pub max_tokens: Support,
+    pub request_timeout: Support,
+    pub context_tier: Support,
+    /// The highest level that it takes, if it takes any.
+    pub max_effort: Option<Effort>,
+    pub working_dir: Support,
+    pub session_key: Support,
+    pub retry: Support,
+    pub dialog: Support,
+    pub plugins: Support,
+    pub skills: SkillSupport,
+    /// How often a bad structured answer is sent back, unless the step says otherwise.
+    pub recovery_attempts: u32,
+    pub default_model: Option<&'static str>,
+    /// The key that holds a raw reply, beside `result`.
+    pub reply_alias: Option<&'static str>,
+}
+
+use Support::{Honoured, Ignored, Refused};
+
+const COPILOT: Capabilities = Capabilities {
+    stdio_servers: Honoured,
+    remote_servers: Honoured,
+    server_filter: Honoured,
+    server_timeout: Honoured,
+    step_tools: Honoured,
+    tool_output: Honoured,
+    temperature: Ignored,
+    max_temperature: 1.0,
+    max_tokens: Ignored,
+    request_timeout: Ignored,
+    context_tier: Honoured,
+    max_effort: Some(Effort::Max),
+    working_dir: Honoured,
+    session_key: Refused,
+    retry: Honoured,
+    dialog: Honoured,
+    plugins: Honoured,
+    skills: SkillSupport::Native,
+    recovery_attempts: 5,
+    default_model: Some("gpt-4o"),
+    reply_alias: None,
+};
+
+const CLAUDE: Capabilities = Capabilities {
+    remote_servers: Refused,
+    temperature: Honoured,
+    max_tokens: Honoured,
+    request_timeout: Honoured,
+    context_tier: Ignored,
+    plugins: Refused,
+    skills: SkillSupport::Injected,
+    recovery_attempts: 2,
+    default_model: Some("claude-3-5-sonnet-latest"),
+    ..COPILOT
+};
+
+const OPENAI: Capabilities = Capabilities {
+    max_temperature: 2.0,
+    max_effort: Some(Effort::High),
+    default_model: Some("gpt-5-mini"),
+    ..CLAUDE
+};
+
+const CLAUDE_AGENT_SDK: Capabilities = Capabilities {
+    server_filter: Refused,
+    // It is passed on, but older versions of the program drop it.
+    server_timeout: Ignored,
+    step_tools: Refused,
+    tool_output: Ignored,
+    temperature: Refused,
+    max_tokens: Refused,
+    context_tier: Ignored,
+    max_effort: None,
+    session_key: Honoured,
+    retry: Ignored,
+    skills: SkillSupport::InPlugins,
+    recovery_attempts: 0,
+    default_model: Some("claude-sonnet-4-5"),
+    reply_alias: Some("response"),
+    ..COPILOT
+};
+
+const HERMES: Capabilities = Capabilities {
+    stdio_servers: Refused,
+    server_filter: Refused,
+    server_timeout: Refused,
+    step_tools: Refused,
+    tool_output: Ignored,
+    request_timeout: Ignored,
+    max_effort: Some(Effort::Xhigh),
+    working_dir: Refused,
+    retry: Ignored,
+    recovery_attempts: 3,
+    default_model: None,
+    reply_alias: Some("text"),
+    ..CLAUDE
+};
+
+const ACA: Capabilities = Capabilities {
+    step_tools: Refused,
+    working_dir: Refused,
+    dialog: Refused,
+    plugins: Refused,
+    skills: SkillSupport::None,
+    ..COPILOT
+};
+
+impl Provider {
+    pub const ALL: [Self; 6] =
+        [Self::Copilot, Self::Claude, Self::Openai, Self::ClaudeAgentSdk, Self::Hermes, Self::Aca];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Copilot => "copilot",
+            Self::Claude => "claude",
+            Self::Openai => "openai",
+            Self::ClaudeAgentSdk => "claude-agent-sdk",
+            Self::Hermes => "hermes",
+            Self::Aca => "aca",
+        }
+    }
+
+    pub fn capabilities(self) -> &'static Capabilities {
+        match self {
+            Self::Copilot => &COPILOT,
+            Self::Claude => &CLAUDE,
+            Self::Openai => &OPENAI,
+            Self::ClaudeAgentSdk => &CLAUDE_AGENT_SDK,
+            Self::Hermes => &HERMES,
+            Self::Aca => &ACA,
+        }
+    }
+}
+
+impl std::str::FromStr for Provider {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let known = || Self::ALL.map(Self::name).join(", ");
+        (Self::ALL.into_iter().find(|provider| provider.name() == name))
+            .ok_or_else(|| format!("the providers are {}", known()))
+    }
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Effort {
+    pub const ALL: [Self; 5] = [Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Xhigh => "xhigh",
+            Self::Max => "max",
+        }
+    }
+}

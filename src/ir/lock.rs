@@ -1,0 +1,61 @@
+//! `NAME.lock.json`: the tools that a workflow's servers had when it was written.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lock {
+    pub version: u32,
+    pub servers: BTreeMap<String, LockedServer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LockedServer {
+    /// The scope for which it asked for a token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oauth_scope: Option<String>,
+    /// All of its tools, whatever the workflow's filter.
+    pub tools: BTreeMap<String, ToolSpec>,
+}
+
+/// A tool, as its server describes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolSpec {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    pub input_schema: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Value>,
+}
+
+impl Lock {
+    pub const VERSION: u32 = 1;
+
+    pub fn path_for(workflow: &Path) -> PathBuf {
+        workflow.with_extension("lock.json")
+    }
+
+    pub fn from_json(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        match serde_json::from_str(text).map_err(|error| error.to_string())? {
+            Versioned { version: Self::VERSION } => {
+                serde_json::from_str(text).map_err(|error| error.to_string())
+            }
+            Versioned { version } => Err(format!(
+                "it has version {version}, and this conductor reads version {}",
+                Self::VERSION
+            )),
+        }
+    }
+
+    pub fn tool(&self, server: &str, tool: &str) -> Option<&ToolSpec> {
+        self.servers.get(server)?.tools.get(tool)
+    }
+}

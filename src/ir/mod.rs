@@ -1,0 +1,98 @@
+//! The typed form of a workflow, which the checker proves things about and the interpreter runs.
+//!
+//! Defaults are filled in and names are resolved. Where a setting is a `Spanned`, its span covers
+//! the key and the value (`type: http`); where it is a name or a template, only the value.
+
+mod capability;
+mod field;
+mod lock;
+mod model;
+mod offsets;
+mod plan;
+mod runtime;
+pub mod scope;
+mod server;
+pub mod shape;
+mod step;
+mod template;
+mod types;
+mod workflow;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::source::Span;
+use crate::template::Text;
+pub use {
+    capability::*, field::*, lock::*, model::*, offsets::*, plan::*, runtime::*, server::*,
+    step::*, template::*, types::*, workflow::*,
+};
+
+/// A workflow and all that it calls.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Program {
+    /// The root is first. Each file is here once, so a workflow may call itself.
+    pub workflows: Vec<Workflow>,
+    /// Provider settings and servers, which always come from the root.
+    pub runtime: Runtime,
+    /// The root's `NAME.lock.json`.
+    pub lock: Option<Lock>,
+    /// Every `${VAR}` that is left for the run to bind.
+    pub variables: Vec<VariableUse>,
+}
+
+/// An index into the program's workflows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct WorkflowId(pub u32);
+
+/// One `${VAR}` in text that a run uses. Descriptions, metadata and ignored keys are left out.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct VariableUse {
+    /// The reference alone, such as `${TOKEN}` or `${REGION:-eu}`.
+    pub reference: Text,
+    pub span: Span,
+    /// The server whose settings hold it. It is needed only if a step uses that server.
+    pub server: Option<ServerId>,
+}
+
+impl WorkflowId {
+    pub const ROOT: Self = Self(0);
+}
+
+impl Program {
+    pub fn root(&self) -> &Workflow {
+        &self[WorkflowId::ROOT]
+    }
+
+    /// Every step of every workflow, inline ones included.
+    pub fn steps(&self) -> impl Iterator<Item = (&Workflow, &Step)> {
+        self.workflows
+            .iter()
+            .flat_map(|workflow| workflow.steps.iter().map(move |step| (workflow, step)))
+    }
+
+    pub fn model_steps(&self) -> impl Iterator<Item = (&Step, &Model)> {
+        self.steps().filter_map(|(_, step)| match &step.kind {
+            StepKind::Model(model) => Some((step, &**model)),
+            _ => None,
+        })
+    }
+
+    /// The servers whose tools `model` can reach.
+    pub fn servers_of<'a>(
+        &'a self,
+        model: &'a Model,
+    ) -> impl Iterator<Item = (ServerId, &'a Server)> {
+        self.runtime
+            .servers()
+            .filter(|(_, server)| model.tools.reaches(&server.name, model.provider.name))
+    }
+}
+
+impl std::ops::Index<WorkflowId> for Program {
+    type Output = Workflow;
+
+    fn index(&self, id: WorkflowId) -> &Workflow {
+        &self.workflows[id.0 as usize]
+    }
+}

@@ -1,0 +1,182 @@
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Effort, Fields, Provider, Template};
+use crate::source::{Span, Spanned};
+use crate::template::Text;
+
+/// A model step, with all that it inherits from `runtime`. An inherited value spans its place there.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Model {
+    pub provider: Choice,
+    /// The step's own; without one, the runtime's `default_model` and then the provider's apply.
+    pub model: Option<Template>,
+    pub prompt: Template,
+    pub system_prompt: Option<Template>,
+    pub tools: Tools,
+    /// Absent, never empty, for a raw reply.
+    pub output: Option<Fields>,
+    pub effort: Option<Setting<Effort>>,
+    /// The step's own: `default_context_tier` has no effect.
+    pub context_tier: Option<Setting<ContextTier>>,
+    pub working_dir: Option<Template>,
+    pub timeout_seconds: Option<Spanned<f64>>,
+    pub max_session_seconds: Option<Spanned<f64>>,
+    pub max_agent_iterations: Option<Spanned<u32>>,
+    /// Spans the key `retry`.
+    pub retry: Option<Spanned<Retry>>,
+    pub session_key: Option<Spanned<Text>>,
+    /// The `trigger_prompt`. Spans the key `dialog`.
+    pub dialog: Option<Spanned<Text>>,
+    pub validator: Option<Validator>,
+    /// Where `sandbox` is set, which only aca heeds.
+    pub sandbox: Option<Span>,
+    pub skills: Vec<Spanned<Skill>>,
+    /// Absent if the step lists its own skills.
+    pub skill_discovery: Option<Spanned<SkillDiscovery>>,
+    pub skill_limits: SkillLimits,
+    /// Names of plugins: understood, but not run yet.
+    pub plugins: Vec<Spanned<String>>,
+}
+
+/// A provider, and how it came to apply.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Choice {
+    pub name: Provider,
+    pub chosen: Chosen,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Chosen {
+    ByDefault,
+    /// By `--provider`.
+    ByFlag,
+    /// By the root workflow's `runtime.provider`, here.
+    InRuntime(Span),
+    InStep(Span),
+}
+
+/// A value that may be left to a template.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "Setting{T}")]
+pub enum Setting<T> {
+    Fixed(Spanned<T>),
+    Rendered(Template),
+}
+
+/// The size of a model's context window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ContextTier {
+    /// The usual window.
+    Default,
+    /// The largest that the model offers.
+    LongContext,
+}
+
+/// The tools that a model step may use.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Tools {
+    All,
+    /// The step's list, or else the workflow's. It spans the key and the list.
+    Only {
+        names: Spanned<Vec<Spanned<String>>>,
+        inherited: bool,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Retry {
+    pub max_attempts: u32,
+    pub backoff: Backoff,
+    pub delay_seconds: f64,
+    pub retry_on: Vec<RetryOn>,
+    pub max_parse_recovery_attempts: Option<u32>,
+}
+
+/// How the delay between attempts grows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Backoff {
+    /// It doubles each time.
+    #[default]
+    Exponential,
+    /// It stays the same.
+    Fixed,
+}
+
+/// A kind of failure that is worth another attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RetryOn {
+    /// A connection error, or a status of 408, 429 or 5xx.
+    ProviderError,
+    /// A request that timed out.
+    Timeout,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Validator {
+    pub criteria: Text,
+    pub model: Option<Text>,
+    pub max_retries: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Skill {
+    /// A skill or a folder of them, as written: relative to the workflow's file, or under `~`.
+    Path(PathBuf),
+    /// The skill `conductor`: understood, but not run yet.
+    Builtin,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SkillDiscovery {
+    pub project: bool,
+    pub personal: bool,
+    pub exclude: Vec<String>,
+}
+
+/// Bounds on the skill text that is put into a prompt.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SkillLimits {
+    pub warn_bytes: Option<u64>,
+    pub max_bytes: Option<u64>,
+}
+
+/// What joins a server's name to a tool's.
+pub const TOOL_SEPARATOR: &str = "__";
+
+impl Tools {
+    /// Whether the step may call this tool. The server's own filter applies as well.
+    pub fn allows(&self, server: &str, tool: &str, provider: Provider) -> bool {
+        self.limit(provider)
+            .is_none_or(|names| names.iter().any(|name| tool_of(name, server) == Some(tool)))
+    }
+
+    /// Whether the step may call any tool of this server.
+    pub fn reaches(&self, server: &str, provider: Provider) -> bool {
+        self.limit(provider)
+            .is_none_or(|names| names.iter().any(|name| tool_of(name, server).is_some()))
+    }
+
+    /// The list that limits the step's MCP tools, if one does.
+    pub fn limit(&self, provider: Provider) -> Option<&[Spanned<String>]> {
+        let Self::Only { names, .. } = self else { return None };
+        // Copilot workflows list labels such as `web_search`, which have never limited anything.
+        let only_labels =
+            !names.is_empty() && !names.iter().any(|name| name.contains(TOOL_SEPARATOR));
+        (!(only_labels && provider == Provider::Copilot)).then_some(&names.value)
+    }
+}
+
+/// The tool that `name` stands for, if it is one of `server`'s.
+pub fn tool_of<'a>(name: &'a str, server: &str) -> Option<&'a str> {
+    name.strip_prefix(server)?.strip_prefix(TOOL_SEPARATOR)
+}

@@ -1,0 +1,97 @@
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Choice, Server, ServerId};
+use crate::source::{Span, Spanned};
+use crate::template::Text;
+
+/// The root workflow's settings, which hold for all that it calls.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Runtime {
+    pub provider: Choice,
+    /// The rest of the provider mapping. It applies only to steps on that provider.
+    pub endpoint: Endpoint,
+    pub default_model: Option<Spanned<Text>>,
+    pub temperature: Option<Spanned<f64>>,
+    pub max_tokens: Option<Spanned<u32>>,
+    /// For each HTTP request.
+    pub timeout_seconds: Option<Spanned<f64>>,
+    pub servers: Vec<Server>,
+    pub tool_output: ToolOutput,
+    pub checkpoint: Checkpointing,
+    /// Whether lowering had to leave out a server, or part of one.
+    #[serde(skip)]
+    pub server_gap: bool,
+}
+
+/// How to reach the default provider. Lowering has refused the keys of any other.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Endpoint {
+    pub base_url: Option<Spanned<Text>>,
+    pub api_key: Option<Spanned<Text>>,
+    /// claude's `auth_token`, or copilot's `bearer_token`.
+    pub bearer_token: Option<Spanned<Text>>,
+    pub api: Option<Api>,
+    pub wire_api: Option<WireApi>,
+    pub headers: IndexMap<String, Spanned<Text>>,
+    pub azure_api_version: Option<Text>,
+    pub runtime_url: Option<Spanned<Text>>,
+    pub runtime_token: Option<Spanned<Text>>,
+    pub hermes_home: Option<Text>,
+    pub hermes_toolsets: Option<Vec<Spanned<String>>>,
+    pub hermes_skip_memory: Option<bool>,
+    pub hermes_skip_context_files: Option<bool>,
+}
+
+/// The kind of API behind copilot's `base_url`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    /// OpenAI's, or one like it.
+    Openai,
+    /// Azure OpenAI.
+    Azure,
+    /// Anthropic's Messages API.
+    Anthropic,
+}
+
+/// Which of OpenAI's APIs copilot speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WireApi {
+    /// Chat Completions.
+    Completions,
+    /// Responses.
+    Responses,
+}
+
+/// The cap on each MCP tool result.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ToolOutput {
+    /// Where the key `tool_output` is, if it is there.
+    pub span: Option<Span>,
+    pub enabled: bool,
+    pub max_chars: u64,
+    /// The span is empty unless it was written.
+    pub spill_to_file: Spanned<bool>,
+    pub spill_dir: Option<Text>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Checkpointing {
+    /// True unless the workflow says `every_agent: false`.
+    pub every_step: bool,
+    pub every_seconds: Option<u64>,
+    pub keep_last: u32,
+}
+
+impl Runtime {
+    pub fn servers(&self) -> impl Iterator<Item = (ServerId, &Server)> {
+        (0..).map(ServerId).zip(&self.servers)
+    }
+
+    pub fn server(&self, id: ServerId) -> &Server {
+        &self.servers[id.0 as usize]
+    }
+}

@@ -1,0 +1,300 @@
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Entries, Fields, Model, ServerId, Template, WorkflowId};
+use crate::source::{Span, Spanned};
+use crate::template::Text;
+use crate::template::convert::OutputType;
+
+/// An index into a workflow's steps.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+pub struct StepId(pub u32);
+
+/// A step or a group.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    pub name: Spanned<String>,
+    /// Its whole mapping.
+    pub span: Span,
+    pub description: Option<String>,
+    /// Its `input` list, which only explicit mode heeds.
+    pub input: Vec<Listed>,
+    /// Where the key `input` is, if it is there.
+    pub input_span: Option<Span>,
+    /// With none the workflow ends. Always empty on gates, terminate steps and inline steps.
+    pub routes: Vec<Route>,
+    /// The for_each group in which it is written. Nothing can name such a step.
+    pub inline_in: Option<StepId>,
+    pub kind: StepKind,
+    #[serde(skip)]
+    pub gaps: StepGaps,
+}
+
+/// What lowering could not read of a step; see [`super::WorkflowGaps`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StepGaps {
+    /// Its output's shape is unknown. If even its kind is, it stands as a `set` with no values.
+    pub output: bool,
+    /// A route, a condition, an option or a member is missing.
+    pub routes: bool,
+    /// An entry is missing from `input` or `input_mapping`.
+    pub input: bool,
+    /// Its provider or its tools are stand-ins.
+    pub provider: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    Model(Box<Model>),
+    Script(Box<Script>),
+    Set(Set),
+    Wait(Wait),
+    Gate(Gate),
+    Questions(Box<Questions>),
+    Call(Call),
+    Tool(Box<ToolCall>),
+    Terminate(Terminate),
+    Parallel(Parallel),
+    ForEach(Box<ForEach>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Route {
+    pub to: Spanned<Target>,
+    /// In Jinja or bare form.
+    pub when: Option<Template>,
+    pub output: Entries,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    Step(StepId),
+    End,
+}
+
+/// A dotted path that is not a template: a `source`, or an entry of `input`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DataPath {
+    /// Spans the step's name, or `workflow.input`.
+    pub root: Spanned<PathRoot>,
+    /// The keys as a template would write them: `s.a` has `output`, with an empty span, then `a`.
+    pub keys: Vec<Spanned<String>>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PathRoot {
+    Inputs,
+    Step(StepId),
+}
+
+/// An entry of a step's `input`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Listed {
+    pub path: DataPath,
+    /// Whether it ends in `?`.
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Script {
+    pub command: Template,
+    pub args: Vec<Template>,
+    pub env: IndexMap<String, Spanned<Text>>,
+    pub working_dir: Option<Template>,
+    pub stdin: Option<Template>,
+    pub timeout_seconds: Option<Spanned<u64>>,
+    pub output: Option<Fields>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Set {
+    pub value: SetValue,
+    pub output: Option<Fields>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SetValue {
+    One(Template, OutputType),
+    Many(Entries),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Wait {
+    /// A number is held as its text.
+    pub duration: Template,
+    pub reason: Option<Template>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Gate {
+    pub prompt: Template,
+    pub options: Vec<GateOption>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct GateOption {
+    pub label: Text,
+    pub value: Spanned<Text>,
+    pub route: Spanned<Target>,
+    pub prompt_for: Option<Spanned<String>>,
+    pub multiline: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Questions {
+    pub prompt: Option<Template>,
+    pub list: QuestionList,
+    pub allow_back: bool,
+    pub allow_skip: bool,
+    pub allow_skip_all: bool,
+    /// Where an abort leads, if it is allowed. Without `abort_route` it spans `allow_abort`.
+    pub abort: Option<Spanned<Target>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionList {
+    Written(Vec<Question>),
+    Source(DataPath),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Question {
+    /// `q1`, `q2`… unless written; then the span is empty.
+    pub id: Spanned<String>,
+    pub text: Template,
+    pub hint: Option<Template>,
+    pub choices: Vec<Template>,
+    pub default: Option<Text>,
+    pub allow_free_text: bool,
+    pub required: bool,
+    pub multiline: bool,
+}
+
+/// A step of `type: workflow`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Call {
+    pub callee: Spanned<Callee>,
+    /// The reference as it was written.
+    pub written: String,
+    /// Spans the key `input_mapping`. Without one, the child gets the parent's inputs.
+    pub input_mapping: Option<Spanned<Entries>>,
+    pub max_depth: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Callee {
+    Local(WorkflowId),
+    /// Understood, but not run yet.
+    Registry,
+}
+
+/// A step of `type: mcp`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ToolCall {
+    pub server: Spanned<ServerId>,
+    pub tool: Spanned<String>,
+    pub arguments: Vec<(Spanned<String>, ToolArgument)>,
+    pub timeout_seconds: Option<Spanned<f64>>,
+}
+
+/// YAML data in which every string is a template.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolArgument {
+    Template(Template),
+    /// A number, a boolean or null.
+    Scalar(Spanned<serde_json::Value>),
+    List(Spanned<Vec<ToolArgument>>),
+    Map(Spanned<Vec<(Spanned<String>, ToolArgument)>>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Terminate {
+    pub status: Status,
+    pub reason: Template,
+    /// Replaces the workflow's `output`.
+    pub output: Option<Entries>,
+}
+
+/// How a terminate step ends the workflow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// The run succeeds.
+    Success,
+    /// The run prints its result and exits with 1.
+    Failed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Parallel {
+    /// Model, set and mcp steps.
+    pub members: Vec<Spanned<StepId>>,
+    pub failure_mode: FailureMode,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ForEach {
+    pub source: DataPath,
+    /// The name given by `as`.
+    pub variable: Spanned<String>,
+    /// A model, set, mcp or workflow step.
+    pub body: StepId,
+    pub max_concurrent: u32,
+    /// A path inside the item; a leading loop variable has been dropped.
+    pub key_by: Option<Spanned<Vec<Spanned<String>>>>,
+    pub failure_mode: FailureMode,
+}
+
+/// What a failure inside a group does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureMode {
+    /// The first failure fails the run.
+    #[default]
+    FailFast,
+    /// All run; the group fails only if none succeeded.
+    ContinueOnError,
+    /// All run; the group fails if any failed.
+    AllOrNothing,
+}
+
+impl StepId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl StepKind {
+    /// Its `type`, as a workflow spells it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Model(_) => "agent",
+            Self::Script(_) => "script",
+            Self::Set(_) => "set",
+            Self::Wait(_) => "wait",
+            Self::Gate(_) => "human_gate",
+            Self::Questions(_) => "questions",
+            Self::Call(_) => "workflow",
+            Self::Tool(_) => "mcp",
+            Self::Terminate(_) => "terminate",
+            Self::Parallel(_) => "parallel",
+            Self::ForEach(_) => "for_each",
+        }
+    }
+
+    /// A group is read as `g.outputs`, and a step as `s.output`.
+    pub fn is_group(&self) -> bool {
+        matches!(self, Self::Parallel(_) | Self::ForEach(_))
+    }
+}

@@ -1,0 +1,72 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::scope::Scope;
+use crate::source::{Span, Spanned};
+use crate::template::Includes;
+
+/// A Jinja template or a bare condition.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Template {
+    /// Decoded from YAML. Variables inside tags are fixed; those in literal text are still references.
+    pub text: String,
+    pub scope: Scope,
+    /// The scalar, or the whole of a prompt file.
+    pub span: Span,
+    pub quoting: Quoting,
+    /// Where `text` differs from the decoded scalar because a variable was fixed.
+    pub fixed: Vec<FixedVariable>,
+    /// Every file that it includes, imports or extends, at any depth.
+    pub includes: Vec<Include>,
+    /// It holds a variable with no value, or is a stand-in for one that could not be read.
+    #[serde(skip)]
+    pub gap: bool,
+}
+
+/// Which escapes the source text of a template uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Quoting {
+    /// A plain scalar: no escapes, but not every character may be written in it.
+    #[default]
+    Plain,
+    Single,
+    Double,
+    /// A block scalar or a file: any text may be written.
+    Verbatim,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct FixedVariable {
+    /// The bytes of the template's text that hold the value.
+    pub start: u32,
+    pub end: u32,
+    /// The reference that stood there.
+    pub written: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Include {
+    /// The name by which templates ask for it.
+    pub name: String,
+    pub template: Template,
+}
+
+/// Named templates, in order.
+pub type Entries = Vec<Entry>;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Entry {
+    pub name: Spanned<String>,
+    pub value: Template,
+}
+
+impl Template {
+    pub fn include_texts(&self) -> Includes<'_> {
+        self.includes.iter().map(|include| (&*include.name, &*include.template.text)).collect()
+    }
+
+    pub fn include(&self, name: &str) -> Option<&Template> {
+        self.includes.iter().find(|include| include.name == name).map(|include| &include.template)
+    }
+}
