@@ -5,3 +5,15 @@ pub const FILE_BYTES: u64 = 16 << 20;
 
 /// Levels of sub-workflow calls in one run.
 pub const CALL_DEPTH: u32 = 10;
+
+/// Levels of `${A:-${B}}`.
+pub const VARIABLE_DEPTH: usize = 16;
+
+/// Names, literals and operators in one Jinja tag or bare condition.
+pub const TAG_TOKENS: usize = 4096;
+
+/// Levels of blocks and brackets in a template, together.
+pub const TEMPLATE_NESTING: usize = 32;
+
+/// Levels in an expression's tree, where `a.b.c` has three; also `elif` branches around one place.
+pub const EXPRESSION_DEPTH: usize = 128;

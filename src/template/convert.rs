@@ -2,7 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Number, Value};
+
+use super::python;
+use crate::yaml::{self, DataError};
+
+const LONGEST_WAIT_SECONDS: f64 = 24.0 * 3600.0;
 
 /// How a `set` step reads its rendered text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -26,36 +31,159 @@ pub enum OutputType {
 }
 
 /// The value of a `set` step.
-pub fn set_value(_text: &str, _wanted: OutputType) -> Result<Value, String> {
-    todo!("template")
+pub fn set_value(text: &str, wanted: OutputType) -> Result<Value, String> {
+    let trimmed = python::trim(text);
+    let (value, kind) = match wanted {
+        OutputType::String => return Ok(text.into()),
+        OutputType::Auto if trimmed.is_empty() => return Ok("".into()),
+        OutputType::Auto => {
+            let spells_null = matches!(trimmed, "null" | "Null" | "NULL" | "~");
+            let value = data(text)?.filter(|value| spells_null || !value.is_null());
+            return Ok(value.unwrap_or_else(|| text.into()));
+        }
+        OutputType::Integer => (integer(trimmed).map(Value::from), "a whole number"),
+        OutputType::Number => {
+            (integer(trimmed).or_else(|| fraction(trimmed)).map(Value::from), "a number")
+        }
+        OutputType::Boolean => (boolean(trimmed).map(Value::from), "true or false"),
+        OutputType::List => (data(text)?.filter(Value::is_array), "a list"),
+        OutputType::Dict => (data(text)?.filter(Value::is_object), "a mapping"),
+    };
+    value.ok_or_else(|| format!("{} is not {kind}", python::excerpt(text)))
 }
 
 /// An `input_mapping` entry.
-pub fn mapped_input(_text: &str) -> Value {
-    todo!("template")
+pub fn mapped_input(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or_else(|_| text.into())
 }
 
 /// An entry of the workflow's result.
-pub fn result_value(_text: &str) -> Value {
-    todo!("template")
+pub fn result_value(text: &str) -> Value {
+    match python::trim(text) {
+        "True" | "true" => true.into(),
+        "False" | "false" => false.into(),
+        "None" | "null" => Value::Null,
+        trimmed => json_or_number(trimmed, &['{', '[', '"']).unwrap_or_else(|| text.into()),
+    }
 }
 
 /// An input from the command line that has no declared type.
-pub fn undeclared_input(_text: &str) -> Value {
-    todo!("template")
+pub fn undeclared_input(text: &str) -> Value {
+    let text = python::trim(text);
+    match text.to_ascii_lowercase().as_str() {
+        "true" => true.into(),
+        "false" => false.into(),
+        "null" => Value::Null,
+        _ => json_or_number(text, &['{', '[']).unwrap_or_else(|| text.into()),
+    }
 }
 
 /// A whole number, or with a `.` a fraction, as Python spells them.
-pub fn number(_text: &str) -> Option<serde_json::Number> {
-    todo!("template")
+/// One that 64 bits cannot hold is not taken for a number, so that no digit is lost.
+pub fn number(text: &str) -> Option<Number> {
+    if text.contains('.') { fraction(text) } else { integer(text) }
 }
 
 /// A Jinja `when`.
 pub fn condition(text: &str) -> bool {
-    !matches!(text.trim().to_lowercase().as_str(), "false" | "0" | "no" | "")
+    let text = python::trim(text);
+    !["false", "0", "no", ""].iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// A `wait` step's duration in seconds, within its bounds.
-pub fn duration(_text: &str) -> Result<f64, String> {
-    todo!("template")
+pub fn duration(text: &str) -> Result<f64, String> {
+    let trimmed = python::trim(text);
+    let (amount, unit) = [("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)]
+        .into_iter()
+        .find_map(|(suffix, unit)| Some((trimmed.strip_suffix(suffix)?.trim_end(), unit)))
+        .unwrap_or((trimmed, 1.0));
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let shown = python::excerpt(trimmed);
+    match amount.parse::<f64>().ok().filter(|_| amount.splitn(2, '.').all(is_digits)) {
+        None => Err(format!("{shown} is not a duration such as `30s`, `500ms`, `5m` or `1h`")),
+        Some(0.0) => Err(format!("a wait must be longer than zero, but this one is {shown}")),
+        Some(amount) if amount * unit > LONGEST_WAIT_SECONDS => {
+            Err(format!("a wait can be 24 hours at most, but this one is {shown}"))
+        }
+        Some(amount) => Ok(amount * unit),
+    }
+}
+
+fn data(text: &str) -> Result<Option<Value>, String> {
+    match yaml::to_json(text) {
+        Ok(value) => Ok(Some(value)),
+        Err(DataError::NotYaml) => Ok(None),
+        Err(DataError::NotJson(reason)) => {
+            Err(format!("{} is read as YAML, and {reason}", python::excerpt(text)))
+        }
+    }
+}
+
+fn json_or_number(text: &str, json_starts: &[char]) -> Option<Value> {
+    if text.starts_with(json_starts) {
+        serde_json::from_str(text).ok()
+    } else {
+        number(text).map(Value::from)
+    }
+}
+
+fn integer(text: &str) -> Option<Number> {
+    Number::from_i128(python::parse_int(text, 10)?)
+}
+
+fn fraction(text: &str) -> Option<Number> {
+    Number::from_f64(python::parse_float(text)?)
+}
+
+fn boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "1" | "yes" | "y" | "on" => Some(true),
+        "false" | "0" | "no" | "n" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_destination_reads_text_in_its_own_way() {
+        // The text, then what an input, a mapping and the result make of it.
+        for (text, expected) in [
+            ("True", json!([true, "True", true])),
+            ("TRUE", json!([true, "TRUE", "TRUE"])),
+            ("None", json!(["None", "None", null])),
+            ("007", json!([7, "007", 7])),
+            (" -1_000 ", json!([-1000, " -1_000 ", -1000])),
+            ("1.10", json!([1.1, 1.1, 1.1])),
+            ("1e3", json!(["1e3", 1000.0, "1e3"])),
+            ("\"q\"", json!(["\"q\"", "q", "q"])),
+            (" ['a'] ", json!(["['a']", " ['a'] ", " ['a'] "])),
+        ] {
+            let read = json!([undeclared_input(text), mapped_input(text), result_value(text)]);
+            assert_eq!(read, expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_output_type_is_kept_to() {
+        assert_eq!(set_value("1e3", OutputType::Number), Ok(json!(1000.0)));
+        assert_eq!(set_value(" Off\n", OutputType::Boolean), Ok(json!(false)));
+        assert_eq!(
+            set_value("1.0", OutputType::Integer),
+            Err("`1.0` is not a whole number".into())
+        );
+    }
+
+    #[test]
+    fn durations_have_units_and_bounds() {
+        let seconds = [" 2.5 m ", "500ms", "7", "24h"].map(|text| duration(text).unwrap());
+        assert_eq!(seconds, [150.0, 0.5, 7.0, 86400.0]);
+        for text in ["0s", "25h", "-1", "1e3", ".5", "5 days", ""] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
 }

@@ -3,13 +3,15 @@
 pub mod builtins;
 pub mod convert;
 mod engine;
+mod parse;
 pub mod python;
 mod text;
 pub mod tree;
 
 pub use engine::{Engine, Includes, Names, RenderError};
+pub use parse::{BareSlip, bare_slips, parse, parse_bare, tags};
 pub use text::{Reference, Text, Variables};
-use tree::{Expr, Extent, Node};
+use tree::Extent;
 
 /// Why a template or a condition does not parse.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,13 +25,18 @@ pub struct SyntaxError {
     pub replacement: Option<String>,
 }
 
-pub fn parse(_text: &str) -> Result<Vec<Node<'_>>, SyntaxError> {
-    todo!("template")
-}
+impl SyntaxError {
+    fn new(at: Extent, message: impl Into<String>) -> Self {
+        Self { message: message.into(), at, opened: None, help: None, replacement: None }
+    }
 
-/// Parses a condition in bare form, refusing all that could never be evaluated there.
-pub fn parse_bare(_text: &str) -> Result<Expr<'_>, SyntaxError> {
-    todo!("template")
+    fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    fn opened(self, opened: Extent) -> Self {
+        Self { opened: Some(opened), ..self }
+    }
 }
 
 /// Whether a `when` is a Jinja template rather than a bare expression.
@@ -37,7 +44,11 @@ pub fn is_jinja_condition(text: &str) -> bool {
     text.contains("{{") && text.contains("}}")
 }
 
-/// Where the `{{ }}` and `{% %}` tags are, outside comments and raw blocks. Works on broken text too.
-pub fn tags(_text: &str) -> Vec<Extent> {
-    todo!("template")
+/// Jinja reads every kind of line end in a template as `\n`.
+fn unix_lines(text: &str) -> std::borrow::Cow<'_, str> {
+    if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        text.into()
+    }
 }

@@ -10,6 +10,10 @@ pub struct Extent {
 }
 
 impl Extent {
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
     pub fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -67,6 +71,7 @@ pub enum Node<'a> {
     Include {
         file: Expr<'a>,
         ignore_missing: bool,
+        with_context: bool,
     },
     Import {
         file: Expr<'a>,
@@ -104,6 +109,48 @@ pub struct Expr<'a> {
     pub kind: ExprKind<'a>,
     /// The whole expression, from its leftmost operand.
     pub at: Extent,
+}
+
+impl<'a> Expr<'a> {
+    /// Visits the expressions directly inside this one.
+    pub fn for_each_child<'e>(&'e self, mut visit: impl FnMut(&'e Expr<'a>)) {
+        match &self.kind {
+            ExprKind::Name(_) | ExprKind::Literal(_) | ExprKind::Captured => {}
+            ExprKind::List(items) | ExprKind::Tuple(items) | ExprKind::Format(items) => {
+                items.iter().for_each(visit);
+            }
+            ExprKind::Map(entries) => {
+                entries.iter().flat_map(|(key, value)| [key, value]).for_each(visit);
+            }
+            ExprKind::Attribute(operand, _)
+            | ExprKind::Not(operand)
+            | ExprKind::Unary(_, operand) => visit(operand),
+            ExprKind::Index(left, right)
+            | ExprKind::Binary(_, left, right)
+            | ExprKind::And(left, right)
+            | ExprKind::Or(left, right) => {
+                visit(left);
+                visit(right);
+            }
+            ExprKind::Slice(base, bounds) => {
+                visit(base);
+                bounds.iter().flatten().for_each(visit);
+            }
+            ExprKind::Compare(first, rest) => {
+                visit(first);
+                rest.iter().map(|(_, operand)| operand).for_each(visit);
+            }
+            ExprKind::If { condition, then, otherwise } => {
+                [condition, then].into_iter().chain(otherwise).for_each(|part| visit(part));
+            }
+            ExprKind::Call(subject, arguments)
+            | ExprKind::Filter(subject, _, arguments)
+            | ExprKind::Test(subject, _, arguments) => {
+                visit(subject);
+                arguments.iter().map(Argument::value).for_each(visit);
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -157,6 +204,16 @@ pub enum Argument<'a> {
     Spread(Expr<'a>),
     /// `**map`
     SpreadKeywords(Expr<'a>),
+}
+
+impl<'a> Argument<'a> {
+    pub fn value(&self) -> &Expr<'a> {
+        let (Self::Positional(value)
+        | Self::Keyword(_, value)
+        | Self::Spread(value)
+        | Self::SpreadKeywords(value)) = self;
+        value
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

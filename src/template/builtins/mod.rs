@@ -1,5 +1,11 @@
 //! The filters, tests, functions and methods that exist. The engine and the checker share these lists.
 
+mod jinja;
+mod methods;
+
+pub use jinja::{BARE_FUNCTIONS, FILTERS, FUNCTIONS, TESTS};
+pub use methods::{LIST_METHODS, MAP_METHODS, NUMBER_METHODS, TEXT_METHODS};
+
 /// A filter, test, function or method.
 #[derive(Debug)]
 pub struct Builtin {
@@ -39,15 +45,26 @@ pub enum Returns {
     Unknown,
 }
 
-pub static FILTERS: &[Builtin] = &[];
-pub static TESTS: &[Builtin] = &[];
-pub static FUNCTIONS: &[Builtin] = &[];
-pub static BARE_FUNCTIONS: &[Builtin] = &[];
-pub static TEXT_METHODS: &[Builtin] = &[];
-pub static LIST_METHODS: &[Builtin] = &[];
-pub static MAP_METHODS: &[Builtin] = &[];
-pub static NUMBER_METHODS: &[Builtin] = &[];
-
 pub fn find(table: &'static [Builtin], name: &str) -> Option<&'static Builtin> {
     table.iter().find(|builtin| builtin.name == name)
+}
+
+const fn fixed(
+    name: &'static str,
+    parameters: &'static [&'static str],
+    required: usize,
+    returns: Returns,
+    summary: &'static str,
+) -> Builtin {
+    Builtin { name, parameters, required, variadic: false, returns, summary }
+}
+
+const fn variadic(
+    name: &'static str,
+    parameters: &'static [&'static str],
+    required: usize,
+    returns: Returns,
+    summary: &'static str,
+) -> Builtin {
+    Builtin { name, parameters, required, variadic: true, returns, summary }
 }
