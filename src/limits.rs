@@ -17,3 +17,13 @@ pub const TEMPLATE_NESTING: usize = 32;
 
 /// Levels in an expression's tree, where `a.b.c` has three; also `elif` branches around one place.
 pub const EXPRESSION_DEPTH: usize = 128;
+
+/// Levels of lists and mappings inside one another.
+pub const YAML_DEPTH: usize = 100;
+
+/// Values, and bytes of text, that the anchors and aliases of one file may copy.
+pub const ALIAS_NODES: usize = 1_000_000;
+pub const ALIAS_BYTES: usize = 64 << 20;
+
+/// Bytes that are parsed again to find the faults after a value that lacks its quotes.
+pub const YAML_REREAD_BYTES: usize = 4 << 20;

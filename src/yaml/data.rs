@@ -1,0 +1,70 @@
+//! YAML as plain data.
+
+use serde_json::{Number, Value};
+
+use super::{Kind, Node, Scalar, Type, scalar};
+use crate::source::FileId;
+
+/// Why text is not plain YAML data.
+#[derive(Debug, PartialEq)]
+pub enum DataError {
+    /// It does not parse, or is only a comment.
+    NotYaml,
+    /// It parses, but JSON cannot hold it: a key that is not text, or an impossible date.
+    NotJson(String),
+}
+
+/// Reads text as one YAML document of plain data. Dates become ISO strings.
+pub fn to_json(text: &str) -> Result<Value, DataError> {
+    let (document, error) = super::build::build(FileId(0), text, text, &[], |value| value);
+    if error.is_some() || !document.diagnostics.is_empty() || document.documents != 1 {
+        return Err(DataError::NotYaml);
+    }
+    document.root.as_ref().map_or(Ok(Value::Null), value)
+}
+
+fn value(node: &Node) -> Result<Value, DataError> {
+    match &node.kind {
+        Kind::Scalar(scalar) => scalar.to_json().map_err(DataError::NotJson),
+        Kind::List(items) => items.iter().map(value).collect(),
+        Kind::Map(entries) => {
+            entries.iter().map(|entry| Ok((key(&entry.key)?, value(&entry.value)?))).collect()
+        }
+        Kind::Tagged(tag, inner) => match (&**tag, inner.text()) {
+            ("!!str", Some(text)) => Ok(text.into()),
+            ("!!int" | "!!float" | "!!bool" | "!!null" | "!!seq" | "!!map", _) => value(inner),
+            _ => Err(DataError::NotYaml),
+        },
+        Kind::Invalid => Err(DataError::NotYaml),
+    }
+}
+
+fn key(node: &Node) -> Result<String, DataError> {
+    match value(node)? {
+        Value::String(key) if node.scalar().is_none_or(|key| key.ty == Type::Text) => Ok(key),
+        Value::Object(_) => Err(DataError::NotYaml),
+        other => {
+            let written = node.text().map_or_else(|| other.to_string(), str::to_owned);
+            Err(DataError::NotJson(format!("the key `{written}` is not text")))
+        }
+    }
+}
+
+impl Scalar<'_> {
+    /// The value, or else why JSON cannot hold it.
+    pub fn to_json(&self) -> Result<Value, String> {
+        let text = &*self.text;
+        match self.ty {
+            Type::Null => Ok(Value::Null),
+            Type::Bool(value) => Ok(value.into()),
+            Type::Int(value) => Ok(value.into()),
+            Type::Float(value) => (text.parse::<u64>().ok().map(Number::from))
+                .or(Number::from_f64(value))
+                .map(Value::Number)
+                .ok_or_else(|| format!("`{text}` is not a finite number")),
+            Type::Date => (scalar::iso_date(text).map(Value::String))
+                .ok_or_else(|| format!("`{text}` is not a real date")),
+            Type::Text => Ok(text.into()),
+        }
+    }
+}
