@@ -10,7 +10,7 @@ use crate::source::Spanned;
 pub type Fields = Vec<(Spanned<String>, Field)>;
 
 /// The type of an input or an output field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ValueKind {
     /// Text.

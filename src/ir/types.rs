@@ -22,6 +22,9 @@ pub enum Type {
     /// Anything. Nothing is ever reported about it.
     #[default]
     Unknown,
+    /// Text that was read again as data. It is a string unless it happened to spell something else,
+    /// so it is shown as one and otherwise treated as unknown.
+    Reread,
     Null,
     Bool,
     Number(Bounds),
@@ -94,7 +97,7 @@ impl Type {
         for ty in types {
             for variant in ty.variants() {
                 let variant = match variant {
-                    Self::Unknown => return Self::Unknown,
+                    Self::Unknown | Self::Reread => return variant.clone(),
                     _ if kept.len() >= MOST_LITERALS => variant.widened(),
                     _ => variant.clone(),
                 };
@@ -103,6 +106,13 @@ impl Type {
                     kept.push(variant);
                 }
             }
+        }
+        if [true, false]
+            .iter()
+            .all(|flag| kept.iter().any(|ty| matches!(ty, Self::Literal(v) if **v == *flag)))
+        {
+            kept.retain(|ty| ty.kind() != Some(ValueKind::Boolean));
+            kept.push(Self::Bool);
         }
         if kept.len() > 1 { Self::Union(kept.into()) } else { kept.pop().unwrap_or_default() }
     }
@@ -137,7 +147,7 @@ impl Type {
     /// The kind that all of its values have, if they have one.
     pub fn kind(&self) -> Option<ValueKind> {
         match self {
-            Self::Unknown | Self::Null => None,
+            Self::Unknown | Self::Reread | Self::Null => None,
             Self::Bool => Some(ValueKind::Boolean),
             Self::Number(_) => Some(ValueKind::Number),
             Self::String => Some(ValueKind::String),
@@ -150,6 +160,10 @@ impl Type {
         }
     }
 
+    pub fn is_unknown(&self) -> bool {
+        matches!(self, Self::Unknown | Self::Reread)
+    }
+
     pub fn as_object(&self) -> Option<&Object> {
         if let Self::Object(object) = self { Some(object) } else { None }
     }
@@ -157,7 +171,7 @@ impl Type {
     /// Whether `value` has this type. As in the output check, undeclared keys do no harm.
     pub fn admits(&self, value: &Value) -> bool {
         match (self, value) {
-            (Self::Unknown, _)
+            (Self::Unknown | Self::Reread, _)
             | (Self::Null, Value::Null)
             | (Self::Bool, Value::Bool(_))
             | (Self::String, Value::String(_)) => true,
@@ -324,7 +338,7 @@ impl fmt::Display for Type {
             Self::Null => f.write_str("null"),
             Self::Bool => f.write_str("boolean"),
             Self::Number(_) => f.write_str("number"),
-            Self::String => f.write_str("string"),
+            Self::String | Self::Reread => f.write_str("string"),
             Self::Literal(value) if value.is_string() => f.write_str(&python::repr(value)),
             Self::Literal(value) => write!(f, "{value}"),
             Self::List(item) => match &**item {
