@@ -20,6 +20,8 @@ mod cli;
 #[cfg(feature = "cli")]
 mod event;
 #[cfg(feature = "cli")]
+mod http;
+#[cfg(feature = "cli")]
 mod mcp;
 #[cfg(feature = "cli")]
 mod process;
@@ -27,6 +29,8 @@ mod process;
 mod provider;
 #[cfg(feature = "cli")]
 mod run;
+#[cfg(feature = "cli")]
+mod secrets;
 
 #[cfg(feature = "cli")]
 pub use cli::main;

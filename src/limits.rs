@@ -27,3 +27,6 @@ pub const ALIAS_BYTES: usize = 64 << 20;
 
 /// Bytes that are parsed again to find the faults after a value that lacks its quotes.
 pub const YAML_REREAD_BYTES: usize = 4 << 20;
+
+/// Redirects that one HTTP request follows.
+pub const REDIRECTS: usize = 5;
