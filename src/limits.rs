@@ -30,3 +30,9 @@ pub const YAML_REREAD_BYTES: usize = 4 << 20;
 
 /// Redirects that one HTTP request follows.
 pub const REDIRECTS: usize = 5;
+
+/// Steps back that an output field's `pattern` may take on one value.
+pub const PATTERN_BACKTRACKS: usize = 1_000_000;
+
+/// Opening braces in a model's reply that are tried as the start of its JSON.
+pub const JSON_STARTS: usize = 64;

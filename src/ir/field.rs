@@ -78,13 +78,3 @@ impl ValueKind {
         }
     }
 }
-
-/// The output check of model, script and set steps. The error names the field and what is wrong with it.
-pub fn check_output(_fields: &Fields, _output: &Value) -> Result<(), String> {
-    todo!("api")
-}
-
-/// The fields as a JSON Schema for an object.
-pub fn json_schema(_fields: &Fields) -> Value {
-    todo!("api")
-}

@@ -8,6 +8,7 @@ mod field;
 mod lock;
 mod model;
 mod offsets;
+mod output;
 mod plan;
 mod runtime;
 pub mod scope;
@@ -24,8 +25,8 @@ use serde::{Deserialize, Serialize};
 use crate::source::Span;
 use crate::template::Text;
 pub use {
-    capability::*, field::*, lock::*, model::*, offsets::*, plan::*, runtime::*, server::*,
-    step::*, template::*, types::*, workflow::*,
+    capability::*, field::*, lock::*, model::*, offsets::*, output::*, plan::*, runtime::*,
+    server::*, step::*, template::*, types::*, workflow::*,
 };
 
 /// A workflow and all that it calls.

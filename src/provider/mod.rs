@@ -1,10 +1,16 @@
 //! Ways to reach a model, behind one trait.
 
+mod retry;
+mod structured;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures::future::LocalBoxFuture;
+use futures::future::{LocalBoxFuture, join_all};
 use serde_json::{Map, Value};
 
 use crate::event::Activity;
@@ -74,6 +80,39 @@ pub enum FailureKind {
     Server(Box<mcp::Error>),
 }
 
+impl Failure {
+    pub fn fatal(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Fatal, message: message.into(), help: None }
+    }
+
+    pub fn transient(message: impl Into<String>) -> Self {
+        let kind = FailureKind::Transient { timed_out: false, retry_after: None };
+        Self { kind, ..Self::fatal(message) }
+    }
+
+    /// An HTTP error from a model's API, which is transient if its status says so.
+    pub fn of_status(status: u16, message: impl Into<String>) -> Self {
+        let kind = match status {
+            408 | 409 | 429 | 500.. => {
+                FailureKind::Transient { timed_out: matches!(status, 408 | 504), retry_after: None }
+            }
+            _ => FailureKind::Fatal,
+        };
+        Self { kind, ..Self::fatal(message) }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+impl From<mcp::Error> for Failure {
+    fn from(error: mcp::Error) -> Self {
+        let (message, help) = (error.message.clone(), error.help.clone());
+        Self { kind: FailureKind::Server(Box::new(error)), message, help }
+    }
+}
+
 /// What every provider is built from.
 #[derive(Clone)]
 pub struct Setup {
@@ -101,27 +140,51 @@ pub trait Backend {
 }
 
 /// A run's providers, each built on first use.
-pub struct Providers {}
+pub struct Providers {
+    setup: Setup,
+    backends: RefCell<HashMap<Provider, Rc<dyn Backend>>>,
+}
 
 impl Providers {
-    pub fn new(_setup: Setup) -> Self {
-        todo!("api")
+    pub fn new(setup: Setup) -> Self {
+        Self { setup, backends: RefCell::default() }
     }
 
-    pub async fn ready(&self, _provider: Provider) -> Result<String, Failure> {
-        todo!("api")
+    pub async fn ready(&self, provider: Provider) -> Result<String, Failure> {
+        self.backend(provider)?.ready().await
     }
 
-    /// Asks, within `max_session` and with retries.
+    /// Asks, with retries. Each attempt has `max_session` to itself.
     pub async fn complete(
         &self,
-        _provider: Provider,
-        _request: &Request<'_>,
+        provider: Provider,
+        request: &Request<'_>,
     ) -> Result<Reply, Failure> {
-        todo!("api")
+        let backend = self.backend(provider)?;
+        retry::ask(&*backend, provider, request).await
     }
 
     pub async fn shutdown(&self) {
-        todo!("api")
+        let backends = self.backends.take();
+        join_all(backends.values().map(|backend| backend.shutdown())).await;
+    }
+
+    fn backend(&self, provider: Provider) -> Result<Rc<dyn Backend>, Failure> {
+        Ok(match self.backends.borrow_mut().entry(provider) {
+            Entry::Occupied(built) => built.get().clone(),
+            Entry::Vacant(place) => place.insert(build(provider, &self.setup)?).clone(),
+        })
+    }
+}
+
+fn build(provider: Provider, _setup: &Setup) -> Result<Rc<dyn Backend>, Failure> {
+    match provider {
+        Provider::Claude => todo!("api"),
+        Provider::Openai => todo!("api"),
+
+        Provider::Copilot => todo!("vendors"),
+        Provider::ClaudeAgentSdk => todo!("vendors"),
+        Provider::Hermes => todo!("vendors"),
+        Provider::Aca => Err(Failure::fatal("the `aca` provider is not run yet")),
     }
 }

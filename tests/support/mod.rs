@@ -3,6 +3,7 @@
 //! A test binary takes it in with `#[path = "../support/mod.rs"] pub mod support;`.
 
 pub mod generated;
+pub mod model;
 pub mod server;
 
 use std::ffi::OsStr;

@@ -1,0 +1,122 @@
+//! Attempts at one request: how long each may take, and when there is another.
+
+use std::time::Duration;
+
+use super::{Backend, Failure, FailureKind, Reply, Request};
+use crate::event::Activity;
+use crate::ir::{Backoff, Provider, Retry, RetryOn, Support};
+
+const LONGEST_BACKOFF_SECONDS: f64 = 30.0;
+const LONGEST_RETRY_AFTER_SECONDS: f64 = 60.0;
+const COPILOT_SESSION: Duration = Duration::from_secs(1800);
+
+pub async fn ask(
+    backend: &dyn Backend,
+    provider: Provider,
+    request: &Request<'_>,
+) -> Result<Reply, Failure> {
+    let policy = policy(provider, request.retry);
+    let limit = request.max_session.or((provider == Provider::Copilot).then_some(COPILOT_SESSION));
+    let mut attempt = 1;
+    loop {
+        let mut failure = match within(limit, backend.attempt(request)).await {
+            Ok(reply) => return Ok(reply),
+            Err(failure) => failure,
+        };
+        let covered = cause(&failure, provider).is_some_and(|kind| policy.retry_on.contains(&kind));
+        if !covered || attempt >= policy.max_attempts {
+            if attempt > 1 {
+                failure.message += &format!(" (after {attempt} attempts)");
+            }
+            return Err(failure);
+        }
+        let delay_seconds = delay(&policy, attempt, &failure.kind, fastrand::f64());
+        (request.report)(Activity::Retry {
+            attempt,
+            max_attempts: policy.max_attempts,
+            error_type: match failure.kind {
+                FailureKind::BadOutput => "ValidationError",
+                _ => "ProviderError",
+            },
+            error: failure.message,
+            delay_seconds,
+        });
+        tokio::time::sleep(Duration::try_from_secs_f64(delay_seconds).unwrap_or_default()).await;
+        attempt += 1;
+    }
+}
+
+fn policy(provider: Provider, declared: Option<&Retry>) -> Retry {
+    let retries = provider.capabilities().retry == Support::Honoured;
+    declared.filter(|_| retries).cloned().unwrap_or_else(|| Retry {
+        max_attempts: if retries { 3 } else { 1 },
+        backoff: Backoff::Exponential,
+        delay_seconds: 1.0,
+        retry_on: vec![RetryOn::ProviderError, RetryOn::Timeout],
+        max_parse_recovery_attempts: None,
+    })
+}
+
+async fn within(
+    limit: Option<Duration>,
+    attempt: impl Future<Output = Result<Reply, Failure>>,
+) -> Result<Reply, Failure> {
+    let Some(limit) = limit else { return attempt.await };
+    tokio::time::timeout(limit, attempt).await.unwrap_or_else(|_| {
+        let message = format!("the model was still at work after {} s", limit.as_secs_f64());
+        Err(Failure::fatal(message).help("raise `max_session_seconds` to give it longer"))
+    })
+}
+
+/// The entry of `retry_on` that covers a failure, if any does.
+fn cause(failure: &Failure, provider: Provider) -> Option<RetryOn> {
+    match failure.kind {
+        FailureKind::Transient { timed_out: true, .. } => Some(RetryOn::Timeout),
+        FailureKind::Transient { .. } => Some(RetryOn::ProviderError),
+        FailureKind::BadOutput if matches!(provider, Provider::Claude | Provider::Openai) => {
+            Some(RetryOn::ProviderError)
+        }
+        FailureKind::BadOutput | FailureKind::Fatal | FailureKind::Server(_) => None,
+    }
+}
+
+/// Seconds to wait after `attempt`. `chance`, from 0 to 1, keeps steps that failed together apart.
+fn delay(policy: &Retry, attempt: u32, failure: &FailureKind, chance: f64) -> f64 {
+    let base = policy.delay_seconds;
+    if let FailureKind::Transient { retry_after: Some(asked), .. } = failure {
+        return asked.as_secs_f64().min(base.max(LONGEST_RETRY_AFTER_SECONDS));
+    }
+    let grown = match policy.backoff {
+        Backoff::Exponential => base * 2f64.powf((attempt - 1).into()),
+        Backoff::Fixed => base,
+    };
+    grown.min(base.max(LONGEST_BACKOFF_SECONDS)) * (1.0 + chance / 4.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn delays_double_up_to_a_cap_unless_the_server_names_one() {
+        let usual = policy(Provider::Claude, None);
+        let asking = |seconds: Option<u64>| FailureKind::Transient {
+            timed_out: false,
+            retry_after: seconds.map(Duration::from_secs),
+        };
+        let delays = [1, 2, 3, 9].map(|attempt| delay(&usual, attempt, &asking(None), 0.0));
+        assert_eq!(delays, [1.0, 2.0, 4.0, 30.0]);
+        assert_eq!(delay(&usual, 3, &asking(None), 1.0), 5.0);
+        assert_eq!(delay(&usual, 1, &asking(Some(7)), 1.0), 7.0);
+        assert_eq!(delay(&usual, 1, &asking(Some(3600)), 0.0), 60.0);
+        let slow = Retry { delay_seconds: 90.0, backoff: Backoff::Fixed, ..usual };
+        assert_eq!(delay(&slow, 4, &asking(None), 0.0), 90.0);
+    }
+
+    #[test]
+    fn a_provider_that_ignores_retry_has_one_attempt() {
+        let declared = Retry { max_attempts: 5, ..policy(Provider::Claude, None) };
+        assert_eq!(policy(Provider::Copilot, Some(&declared)).max_attempts, 5);
+        assert_eq!(policy(Provider::Hermes, Some(&declared)).max_attempts, 1);
+    }
+}
