@@ -36,3 +36,6 @@ pub const PATTERN_BACKTRACKS: usize = 1_000_000;
 
 /// Opening braces in a model's reply that are tried as the start of its JSON.
 pub const JSON_STARTS: usize = 64;
+
+/// Bytes in one reply from a model's API, with the framing of its stream.
+pub const REPLY_BYTES: usize = 256 << 20;

@@ -1,5 +1,6 @@
 //! Ways to reach a model, behind one trait.
 
+mod api;
 mod retry;
 mod structured;
 
@@ -17,6 +18,7 @@ use crate::event::Activity;
 use crate::ir::{ContextTier, Effort, Fields, Provider, Retry, Runtime, Tools};
 use crate::mcp::{self, Servers};
 use crate::template::Variables;
+use api::{Api, Claude, Openai};
 
 /// One question to a model, with everything rendered.
 #[derive(Clone)]
@@ -177,10 +179,10 @@ impl Providers {
     }
 }
 
-fn build(provider: Provider, _setup: &Setup) -> Result<Rc<dyn Backend>, Failure> {
+fn build(provider: Provider, setup: &Setup) -> Result<Rc<dyn Backend>, Failure> {
     match provider {
-        Provider::Claude => todo!("api"),
-        Provider::Openai => todo!("api"),
+        Provider::Claude => Ok(Rc::new(Api::<Claude>::new(setup)?)),
+        Provider::Openai => Ok(Rc::new(Api::<Openai>::new(setup)?)),
 
         Provider::Copilot => todo!("vendors"),
         Provider::ClaudeAgentSdk => todo!("vendors"),

@@ -104,7 +104,7 @@ fn objects(mut text: &str) -> impl Iterator<Item = Result<Value, Rejection>> {
         text = &text[text.find('{')?..];
         let parsed = Deserializer::from_str(text).into_iter().next()?;
         text = &text[braced_length(text)..];
-        Some(parsed.map_err(Rejection::from))
+        Some(parsed.map_err(|error| Rejection::from(&error)))
     };
     std::iter::from_fn(next).take(limits::JSON_STARTS)
 }
@@ -130,8 +130,8 @@ fn braced_length(text: &str) -> usize {
     text.len()
 }
 
-impl From<serde_json::Error> for Rejection {
-    fn from(error: serde_json::Error) -> Self {
+impl From<&serde_json::Error> for Rejection {
+    fn from(error: &serde_json::Error) -> Self {
         Self { reason: Recovery::Syntax, error: format!("its JSON is faulty: {error}") }
     }
 }
