@@ -11,9 +11,14 @@ mod diagnostic;
 mod ir;
 mod limits;
 mod lower;
+mod skills;
 mod source;
 mod template;
 mod yaml;
+
+#[cfg(test)]
+#[path = "../tests/support/generated.rs"]
+mod generated;
 
 #[cfg(feature = "cli")]
 mod cli;

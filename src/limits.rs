@@ -3,6 +3,15 @@
 /// Bytes in one workflow, prompt or include.
 pub const FILE_BYTES: u64 = 16 << 20;
 
+/// Bytes in a plan.
+pub const PLAN_BYTES: u64 = 128 << 20;
+
+/// Findings reported for one workflow and the files that it uses.
+pub const FINDINGS: usize = 1000;
+
+/// Rounds of `--fix`. One repair can bring the next fault to light.
+pub const FIX_ROUNDS: usize = 16;
+
 /// Levels of sub-workflow calls in one run.
 pub const CALL_DEPTH: u32 = 10;
 

@@ -1,23 +1,140 @@
-use std::io;
+//! The real files: bounded reads, atomic writes, and paths as people want to see them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
-use crate::source::{Files, decode};
+use crate::limits;
+use crate::source::{Files, decode, normalize, relative};
 
-/// The real files.
+/// The files as they were when first read. Threads can share it.
 #[derive(Default)]
-pub struct Disk {}
+pub struct Disk {
+    read: Mutex<HashMap<PathBuf, Arc<OnceLock<Content>>>>,
+    /// Text that stands in for a file's own, by the file's real path.
+    pub overlay: BTreeMap<PathBuf, Arc<str>>,
+}
+
+type Content = Result<Arc<str>, (io::ErrorKind, String)>;
 
 impl Files for Disk {
     fn read(&self, path: &Path) -> io::Result<Arc<str>> {
-        decode(&std::fs::read(path)?)
+        if !self.overlay.is_empty()
+            && let Some(text) = self.overlay.get(&real_path(path))
+        {
+            return Ok(text.clone());
+        }
+        // The lock is not held while reading, so only threads that want this file wait for it.
+        let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = read.entry(path.to_owned()).or_default().clone();
+        drop(read);
+        let content = slot.get_or_init(|| {
+            let text = read_bytes(path, limits::FILE_BYTES).and_then(|bytes| decode(&bytes));
+            text.map_err(|error| (error.kind(), reason(&error)))
+        });
+        content.clone().map_err(|(kind, reason)| io::Error::new(kind, reason))
     }
 
     fn canonical(&self, path: &Path) -> io::Result<PathBuf> {
-        path.canonicalize()
+        or_here(path).canonicalize().or_else(|error| {
+            Some(real_path(path)).filter(|real| self.overlay.contains_key(real)).ok_or(error)
+        })
     }
 
-    fn list(&self, _folder: &Path) -> io::Result<Vec<String>> {
-        todo!("tooling")
+    fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
+        let mut names = fs::read_dir(or_here(folder))?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect::<io::Result<Vec<_>>>()?;
+        names.sort();
+        Ok(names)
     }
+}
+
+/// The content of a regular file of at most `limit` bytes.
+pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    // Asked before opening, because opening a pipe waits for a writer.
+    let metadata = fs::metadata(path)?;
+    if metadata.is_dir() {
+        Err(io::Error::new(io::ErrorKind::IsADirectory, "it is a folder"))
+    } else if !metadata.is_file() {
+        Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"))
+    } else if metadata.len() > limit {
+        Err(too_large(limit))
+    } else {
+        read_stream(File::open(path)?, limit)
+    }
+}
+
+pub fn read_stream(stream: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8 << 10);
+    stream.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit { Err(too_large(limit)) } else { Ok(bytes) }
+}
+
+fn too_large(limit: u64) -> io::Error {
+    let reason = format!("it is larger than the limit of {} MiB", limit >> 20);
+    io::Error::new(io::ErrorKind::FileTooLarge, reason)
+}
+
+/// Creates or replaces a file in one step. Its permissions, and any symlink to it, stay.
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    match &existing {
+        // A device or a pipe, such as `/dev/stdout`, must be written to and not replaced.
+        Some(metadata) if !metadata.is_file() => return fs::write(path, content),
+        Some(metadata) if metadata.permissions().readonly() => {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+        }
+        _ => {}
+    }
+    let path = real_path(path);
+    let folder = path.parent().unwrap_or(&path);
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    if let Some(metadata) = existing {
+        draft.as_file().set_permissions(metadata.permissions())?;
+    }
+    draft.write_all(content)?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path).map(drop).map_err(|failure| failure.error)
+}
+
+/// The absolute path with symlinks resolved, also of a file that does not exist yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    or_here(path).canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => real_path(folder).join(name),
+        _ => path.to_owned(),
+    })
+}
+
+static WORKING_DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| real_path(Path::new(".")));
+
+/// The way to `path` from the working directory, with `/` between its parts.
+pub fn from_here(path: &Path) -> String {
+    // `..` after a symlink cannot be worked out from the text.
+    let climbs = path.iter().any(|part| part == "..");
+    let absolute = if climbs { real_path(path) } else { normalize(&WORKING_DIRECTORY.join(path)) };
+    relative(&WORKING_DIRECTORY, &absolute)
+}
+
+/// The same for a person to read: an absolute path that leads elsewhere stays as it is.
+pub fn shown(path: &Path) -> String {
+    let way = from_here(path);
+    if path.is_absolute() && way.starts_with("..") { path.display().to_string() } else { way }
+}
+
+/// An error as the end of a sentence, without the system's number for it.
+pub fn reason(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "there is no such file or folder".to_owned(),
+        io::ErrorKind::PermissionDenied if error.raw_os_error().is_some() => {
+            "permission is denied".to_owned()
+        }
+        _ => error.to_string(),
+    }
+}
+
+fn or_here(path: &Path) -> &Path {
+    if path.as_os_str().is_empty() { Path::new(".") } else { path }
 }

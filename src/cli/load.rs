@@ -2,11 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::disk::Disk;
+use super::disk::{self, Disk};
 use super::{Outcome, Stop, render};
-use crate::analysis::{Settings, analyze};
+use crate::analysis::{self, Analysis, Settings};
+use crate::diagnostic::{Level, Rule, rules};
 use crate::ir::{Plan, Provider};
-use crate::lower::Purpose;
+use crate::limits;
+use crate::lower::{Options, Purpose};
+use crate::source::{Files, decode};
+use crate::template::Variables;
 
 /// The flags of every command that checks a workflow.
 #[derive(Clone, Default, clap::Args)]
@@ -14,9 +18,19 @@ pub struct CheckFlags {
     /// Use this provider as the default, in place of the workflow's
     #[arg(short, long, value_name = "NAME")]
     pub provider: Option<Provider>,
-    /// Do not report this rule
-    #[arg(long, value_name = "RULE")]
-    pub allow: Vec<String>,
+    /// Do not report this rule; repeat it, or separate rules with commas
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rules::allowable)]
+    pub allow: Vec<&'static Rule>,
+}
+
+/// The same for the commands that never read the environment.
+#[derive(Clone, Default, clap::Args)]
+pub struct OfflineFlags {
+    #[command(flatten)]
+    pub check: CheckFlags,
+    /// Give a value to a ${VARIABLE} that shapes the workflow, such as a provider or a limit
+    #[arg(short = 'D', long, value_name = "NAME=VALUE", value_parser = definition)]
+    pub define: Vec<(String, String)>,
 }
 
 pub struct Loaded {
@@ -27,15 +41,55 @@ pub struct Loaded {
 
 /// Loads a workflow or a plan, with shaping variables from the environment. Prints its warnings, and stops on errors.
 pub fn load(path: &Path, flags: &CheckFlags) -> Outcome<Loaded> {
-    let mut settings = Settings::default();
-    settings.lower = crate::lower::Options {
-        purpose: Purpose::Run,
-        provider: flags.provider,
-        defines: std::env::vars().collect(),
-    };
+    let environment = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let settings = flags.settings(Purpose::Run, environment.collect());
     let analysis = analyze(path, &Disk::default(), &settings);
     render::diagnostics(&analysis.diagnostics, &analysis.sources);
     let plan = analysis.into_plan().ok_or(Stop::Reported)?;
-    let file = path.canonicalize().map_err(|error| Stop::Failed(error.to_string()))?;
-    Ok(Loaded { plan, folder: file.parent().map(Path::to_owned).unwrap_or_default() })
+    Ok(Loaded {
+        plan,
+        folder: disk::real_path(path).parent().map(Path::to_owned).unwrap_or_default(),
+    })
+}
+
+/// Checks the file at `path`, be it a workflow or a plan.
+pub fn analyze(path: &Path, disk: &Disk, settings: &Settings) -> Analysis {
+    let text = disk.read(path).or_else(|error| match error.kind() {
+        // A plan holds several files, so it may be larger than any of them.
+        std::io::ErrorKind::FileTooLarge if is_json(path) => {
+            decode(&disk::read_bytes(path, limits::PLAN_BYTES)?)
+        }
+        _ => Err(error),
+    });
+    match text {
+        Ok(text) if Plan::is_meant(&text, is_json(path)) => analysis::reopen(path, &text, settings),
+        _ => analysis::analyze(path, disk, settings),
+    }
+}
+
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
+impl CheckFlags {
+    pub fn settings(&self, purpose: Purpose, defines: Variables) -> Settings {
+        Settings {
+            lower: Options { purpose, provider: self.provider, defines },
+            levels: self.allow.iter().map(|rule| (rule.name.to_owned(), Level::Off)).collect(),
+            ..Settings::default()
+        }
+    }
+}
+
+impl OfflineFlags {
+    pub fn settings(&self, purpose: Purpose) -> Settings {
+        self.check.settings(purpose, self.define.iter().cloned().collect())
+    }
+}
+
+fn definition(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = (text.split_once('=').filter(|(name, _)| !name.trim().is_empty()))
+        .ok_or("write it as NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
 }

@@ -1,6 +1,10 @@
 //! The command line: arguments, the disk, rendering and progress.
 
+mod check;
+mod compile;
+mod completions;
 mod disk;
+mod explain;
 mod load;
 mod render;
 
@@ -10,8 +14,15 @@ use clap::{Parser, Subcommand};
 
 /// Check, compile and run multi-agent YAML workflows.
 #[derive(Parser)]
-#[command(name = "conductor", version)]
+#[command(name = "conductor", version, disable_version_flag = true)]
+#[command(after_help = "\
+Examples:
+  conductor check workflow.yaml
+  conductor run workflow.yaml -i topic=tides")]
 struct Cli {
+    /// Print the version
+    #[arg(short, short_alias = 'V', long, action = clap::ArgAction::Version)]
+    version: (),
     #[command(flatten)]
     verbosity: Verbosity,
     #[command(subcommand)]
@@ -28,10 +39,23 @@ struct Verbosity {
     silent: bool,
 }
 
+impl Verbosity {
+    /// Prints a line that says what was done, unless less was asked for.
+    fn say(self, line: &str) {
+        if !self.quiet && !self.silent {
+            render::eprint(&format!("{}\n", render::printable(line)));
+        }
+    }
+}
+
 // Each command has a module with an `Args` struct and a `run` function.
 #[derive(Subcommand)]
 enum Command {
-    Version,
+    #[command(visible_alias = "validate")]
+    Check(check::Args),
+    Compile(compile::Args),
+    Explain(explain::Args),
+    Completions(completions::Args),
 }
 
 /// Why a command stopped.
@@ -50,7 +74,10 @@ type Outcome<T = ExitCode> = Result<T, Stop>;
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let outcome: Outcome = match cli.command {
-        Command::Version => Ok(ExitCode::SUCCESS),
+        Command::Check(args) => check::run(&args, cli.verbosity),
+        Command::Compile(args) => compile::run(&args, cli.verbosity),
+        Command::Explain(args) => explain::run(&args),
+        Command::Completions(args) => completions::run(&args),
     };
     outcome.unwrap_or_else(|stop| {
         if let Stop::Failed(message) | Stop::Usage(message) = &stop {

@@ -15,6 +15,16 @@ pub enum Level {
     Error,
 }
 
+impl Level {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
 /// A kind of finding. `explain`, the manual and SARIF all derive from these.
 #[derive(Debug)]
 pub struct Rule {
@@ -39,6 +49,14 @@ pub struct Rule {
 pub struct Example {
     pub bad: &'static str,
     pub good: &'static str,
+}
+
+impl Rule {
+    /// The reason, without the blank that a doc comment puts before each line.
+    pub fn explanation(&self) -> String {
+        let lines = self.reason.lines().map(|line| line.strip_prefix(' ').unwrap_or(line));
+        lines.collect::<Vec<_>>().join("\n")
+    }
 }
 
 impl PartialEq for Rule {

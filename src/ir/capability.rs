@@ -73,6 +73,8 @@ pub struct Capabilities {
     pub server_timeout: Support,
     pub step_tools: Support,
     pub tool_output: Support,
+    /// Whether `spill_to_file: false` turns the cap on tool results off.
+    pub caps_only_by_spilling: bool,
     pub temperature: Support,
     pub max_temperature: f64,
     pub max_tokens: Support,
@@ -102,6 +104,7 @@ const COPILOT: Capabilities = Capabilities {
     server_timeout: Honoured,
     step_tools: Honoured,
     tool_output: Honoured,
+    caps_only_by_spilling: true,
     temperature: Ignored,
     max_temperature: 1.0,
     max_tokens: Ignored,
@@ -121,6 +124,7 @@ const COPILOT: Capabilities = Capabilities {
 
 const CLAUDE: Capabilities = Capabilities {
     remote_servers: Refused,
+    caps_only_by_spilling: false,
     temperature: Honoured,
     max_tokens: Honoured,
     request_timeout: Honoured,
@@ -145,6 +149,7 @@ const CLAUDE_AGENT_SDK: Capabilities = Capabilities {
     server_timeout: Ignored,
     step_tools: Refused,
     tool_output: Ignored,
+    caps_only_by_spilling: false,
     temperature: Refused,
     max_tokens: Refused,
     context_tier: Ignored,

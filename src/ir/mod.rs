@@ -14,6 +14,7 @@ mod runtime;
 pub mod scope;
 mod server;
 pub mod shape;
+mod soundness;
 mod step;
 mod template;
 mod types;

@@ -70,3 +70,16 @@ pub fn normalize(path: &Path) -> PathBuf {
     }
     normal
 }
+
+/// The way from `folder` to `path`, with `/` between its parts. Both are absolute and normal.
+pub fn relative(folder: &Path, path: &Path) -> String {
+    let shared = folder.iter().zip(path).take_while(|(a, b)| a == b).count();
+    if shared == 0 && path.has_root() {
+        // It is on another drive.
+        return path.display().to_string();
+    }
+    let up = folder.iter().skip(shared).map(|_| "..".into());
+    let parts: Vec<_> =
+        up.chain(path.iter().skip(shared).map(|part| part.to_string_lossy())).collect();
+    if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
+}

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use files::{Files, MemoryFiles, decode, normalize};
+pub use files::{Files, MemoryFiles, decode, normalize, relative};
 pub use span::{FileId, Span, Spanned};
 
 /// Every file that one workflow is made of.
@@ -42,6 +42,11 @@ impl Sources {
 
     pub fn iter(&self) -> impl Iterator<Item = (FileId, &SourceFile)> {
         (0..).map(FileId).zip(&self.0)
+    }
+
+    /// Gives every file another path.
+    pub fn rename(&mut self, rename: impl Fn(&std::path::Path) -> PathBuf) {
+        self.0.iter_mut().for_each(|file| file.path = rename(&file.path));
     }
 
     pub fn get(&self, file: FileId) -> Option<&SourceFile> {

@@ -39,3 +39,26 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
 pub fn named(name: &str) -> Option<&'static Rule> {
     all().find(|rule| rule.name == name)
 }
+
+/// The rule of that name, or else what to tell the user who wrote it.
+pub fn known(name: &str) -> Result<&'static Rule, String> {
+    named(name).ok_or_else(|| match super::wording::closest(name, all().map(|rule| rule.name)) {
+        Some(meant) => format!("there is no rule `{name}`; did you mean `{meant}`?"),
+        None => format!("there is no rule `{name}`; `conductor explain` lists them"),
+    })
+}
+
+/// The same, for a rule that the user wants to allow.
+pub fn allowable(name: &str) -> Result<&'static Rule, String> {
+    let rule = known(name)?;
+    let why = match is_on_providers(rule) {
+        _ if rule.allowable => return Ok(rule),
+        true => "the provider would not do what the workflow says",
+        false => "a workflow that breaks it cannot run",
+    };
+    Err(format!("`{name}` cannot be allowed: {why}"))
+}
+
+pub fn is_on_providers(rule: &Rule) -> bool {
+    capability::FAMILY.contains(&rule)
+}

@@ -1,0 +1,99 @@
+//! `conductor.toml`: a project's rule levels, and the files that `check` leaves out.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::source::{Files, Sources, Span};
+
+/// Settings for the workflows in this folder and below it.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "conductor.toml")]
+pub struct Config {
+    /// The version of this format: 1, which is also the default.
+    #[schemars(with = "Option<u32>", range(min = 1, max = 1))]
+    version: Option<Spanned<u32>>,
+    /// Patterns as in `.gitignore`, for what `check` skips when it searches a folder.
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    /// The level of each rule that should not have its usual one.
+    #[schemars(with = "BTreeMap<String, Level>", !default)]
+    #[serde(default)]
+    rules: BTreeMap<Spanned<String>, Level>,
+}
+
+type Fault = (Range<usize>, String);
+
+impl Config {
+    pub const FILE_NAME: &str = "conductor.toml";
+    const VERSION: u32 = 1;
+
+    /// The settings file that applies in `folder`, which must be absolute.
+    pub fn nearest(folder: &Path, files: &dyn Files) -> Option<PathBuf> {
+        folder.ancestors().map(|folder| folder.join(Self::FILE_NAME)).find(|path| {
+            !files.read(path).is_err_and(|error| {
+                matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+            })
+        })
+    }
+
+    /// What could be read of a settings file, and what is wrong with it.
+    pub fn parse(text: &str) -> (Self, Vec<Fault>) {
+        let config: Self = match toml::from_str(text) {
+            Ok(config) => config,
+            Err(error) => {
+                let message = error.message().replace("field", "key").replace("variant", "level");
+                return (Self::default(), vec![(error.span().unwrap_or_default(), message)]);
+            }
+        };
+        let version = config.version.iter().filter(|version| *version.get_ref() != Self::VERSION);
+        let version = version.map(|version| {
+            let message =
+                format!("this conductor reads version {} of these settings", Self::VERSION);
+            (version.span(), message)
+        });
+        let levels = config.rules.iter().filter_map(|(name, &level)| {
+            let rule = match level {
+                Level::Error => rules::known(name.get_ref()),
+                Level::Warning | Level::Off => rules::allowable(name.get_ref()),
+            };
+            Some((name.span(), rule.err()?))
+        });
+        let faults = version.chain(levels).collect();
+        (config, faults)
+    }
+
+    /// The levels that apply to `workflow`. A faulty settings file joins its sources and findings.
+    pub(super) fn levels_for(
+        workflow: &Path,
+        files: &dyn Files,
+        sources: &mut Sources,
+        out: &mut Vec<Diagnostic>,
+    ) -> BTreeMap<String, Level> {
+        let real = files.canonical(workflow).ok();
+        let Some(path) = real.and_then(|real| Self::nearest(real.parent()?, files)) else {
+            return BTreeMap::new();
+        };
+        let (text, (config, faults)) = match files.read(&path) {
+            Ok(text) => (text.clone(), Self::parse(&text)),
+            Err(error) => {
+                let fault = (0..0, format!("cannot read `{}`: {error}", Self::FILE_NAME));
+                ("".into(), (Self::default(), vec![fault]))
+            }
+        };
+        if !faults.is_empty() {
+            let file = sources.add(path, text);
+            out.extend(faults.into_iter().map(|(at, message)| {
+                Diagnostic::new(rules::INVALID_CONFIG, Span::new(file, at), message)
+            }));
+        }
+        config.rules.into_iter().map(|(name, level)| (name.into_inner(), level)).collect()
+    }
+}

@@ -1,0 +1,165 @@
+//! From files to findings: the one path that `check`, `compile`, `run` and the editor all take.
+
+mod allow;
+mod config;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use crate::check::{self, Inferred, Query};
+use crate::diagnostic::wording::count;
+use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::ir::{Plan, Program};
+use crate::limits;
+use crate::lower::{self, Lowered, Purpose};
+use crate::source::{Files, Sources, Span};
+
+pub use config::Config;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub lower: lower::Options,
+    /// Levels by rule name, over those of `conductor.toml`. `--allow` sets a rule to off.
+    pub levels: BTreeMap<String, Level>,
+    /// Whether to record every use of a name.
+    pub uses: bool,
+    /// A file and an offset in it, for which to list what could stand there.
+    pub cursor: Option<(PathBuf, u32)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Analysis {
+    pub sources: Sources,
+    pub program: Option<Program>,
+    /// In the order of their places, without those that are off or allowed.
+    pub diagnostics: Vec<Diagnostic>,
+    pub inferred: Inferred,
+    /// Every place that names a file, with that file's path.
+    pub links: Vec<(Span, PathBuf)>,
+    /// Whether the sources are the copies in a plan.
+    pub from_plan: bool,
+    /// The rules whose findings were overridden.
+    allowed: BTreeSet<String>,
+}
+
+/// Checks the workflow at `root`, under the nearest `conductor.toml`.
+pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis {
+    let Lowered { sources, program, diagnostics, links, comments, .. } =
+        lower::lower(root, files, &settings.lower);
+    let mut analysis = Analysis { sources, program, diagnostics, links, ..Analysis::default() };
+    if let Some(program) = &analysis.program {
+        let (sources, out) = (&analysis.sources, &mut analysis.diagnostics);
+        let query = query(settings, sources, files);
+        analysis.inferred = check::check(program, sources, &query, out);
+        check::skills(program, sources, files, out);
+    }
+    allow::apply(&mut analysis, &comments, settings);
+
+    let mut levels =
+        Config::levels_for(root, files, &mut analysis.sources, &mut analysis.diagnostics);
+    levels.extend(settings.levels.clone());
+    analysis.set_levels(&levels);
+    if settings.lower.purpose == Purpose::Compile {
+        analysis.refuse_secrets();
+    }
+    analysis.tidy()
+}
+
+/// Reads the text of a plan and checks it again, since anyone may have edited it.
+pub fn reopen(path: &Path, text: &str, settings: &Settings) -> Analysis {
+    let plan = Plan::from_json(text).and_then(|plan| match settings.lower.provider {
+        Some(name) if name != plan.program.runtime.provider.name => Err(format!(
+            "it was compiled for `{}`, and `--provider` cannot change a plan",
+            plan.program.runtime.provider.name
+        )),
+        _ => Ok(plan),
+    });
+    let mut analysis = Analysis::default();
+    match plan {
+        Ok(Plan { program, allowed, sources, .. }) => {
+            let query = Query { uses: settings.uses, cursor: None };
+            analysis.inferred = check::check(&program, &sources, &query, &mut analysis.diagnostics);
+            let mut levels = settings.levels.clone();
+            levels.extend(allowed.into_iter().map(|rule| (rule, Level::Off)));
+            analysis.set_levels(&levels);
+            analysis = Analysis { program: Some(program), sources, from_plan: true, ..analysis };
+        }
+        Err(reason) => {
+            let whole = Span::new(analysis.sources.add(path.to_owned(), "".into()), 0..0);
+            let message = format!("cannot use this plan: {reason}");
+            let found = Diagnostic::new(rules::INVALID_PLAN, whole, message);
+            analysis.diagnostics.push(found.help("make it again with `conductor compile`"));
+        }
+    }
+    analysis.tidy()
+}
+
+fn query(settings: &Settings, sources: &Sources, files: &dyn Files) -> Query {
+    let cursor = settings.cursor.as_ref().and_then(|(path, offset)| {
+        let path = files.canonical(path).ok()?;
+        let (file, _) = sources
+            .iter()
+            .find(|(_, file)| files.canonical(&file.path).is_ok_and(|real| real == path))?;
+        Some((file, *offset))
+    });
+    Query { uses: settings.uses, cursor }
+}
+
+impl Analysis {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// The plan, unless there are errors.
+    pub fn into_plan(self) -> Option<Plan> {
+        let sound = !self.has_errors();
+        let program = self.program.filter(|_| sound)?;
+        Some(Plan {
+            plan_version: Plan::VERSION,
+            program,
+            allowed: self.allowed,
+            sources: self.sources,
+        })
+    }
+
+    fn set_levels(&mut self, levels: &BTreeMap<String, Level>) {
+        self.diagnostics.retain_mut(|found| {
+            if let Some(&level) = levels.get(found.rule.name).filter(|_| found.rule.allowable) {
+                if level < found.level {
+                    self.allowed.insert(found.rule.name.to_owned());
+                }
+                found.level = level;
+            }
+            found.level != Level::Off
+        });
+    }
+
+    fn refuse_secrets(&mut self) {
+        for found in self.diagnostics.iter_mut().filter(|found| found.rule == rules::LITERAL_SECRET)
+        {
+            found.level = Level::Error;
+            found.notes.push(format!(
+                "a plan must hold no secret; if this is none, pass `--allow {}`",
+                found.rule.name
+            ));
+        }
+    }
+
+    /// Puts the findings in order, each once, and keeps their number within the limit.
+    fn tidy(mut self) -> Self {
+        let found = &mut self.diagnostics;
+        found.sort_by_key(|found| (found.span, found.rule.name));
+        let mut seen = rustc_hash::FxHashSet::default();
+        found.retain(|found| seen.insert((found.span, found.rule.name, found.message.clone())));
+        if found.len() > limits::FINDINGS {
+            // Errors come first, so that leaving some out never changes the verdict.
+            found.sort_by_key(|found| !found.is_error());
+            let rest = found.split_off(limits::FINDINGS);
+            found.sort_by_key(|found| (found.span, found.rule.name));
+            let message = format!("{} not shown, starting here", count(rest.len(), "more finding"));
+            let notice = Diagnostic::new(rules::TOO_MANY_FINDINGS, rest[0].span, message);
+            found.push(notice.help("mend those above, and check again"));
+        }
+        self
+    }
+}

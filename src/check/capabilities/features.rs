@@ -1,0 +1,290 @@
+//! The rows of the capability table, each against the setting that it is about.
+
+use super::{Clash, providers_that};
+use crate::diagnostic::rules;
+use crate::ir::{
+    Capabilities, Model, Program, Provider, Runtime, Server, Setting, SkillSupport, Support, Tools,
+};
+use crate::source::Span;
+
+use Support::{Honoured, Ignored, Refused};
+
+type Row = fn(&Capabilities) -> Support;
+
+pub fn clashes(program: &Program, model: &Model) -> Vec<Clash> {
+    let (provider, runtime) = (model.provider.name, &program.runtime);
+    let servers =
+        program.servers_of(model).filter_map(|(_, server)| self::server(server, provider));
+    let settings =
+        settings(runtime, model).filter_map(|(key, span, row)| setting(key, span?, row, provider));
+    let others = [
+        tools(runtime, model),
+        temperature(runtime, provider),
+        effort(model),
+        skills(model),
+        sandbox(model),
+        spill(runtime, provider),
+        endpoint(runtime, provider),
+    ];
+    // Of two findings on one temperature, the error is the one to mend.
+    let too_hot = others[1].as_ref().map(|clash| clash.span);
+    let settings = settings.filter(|clash| Some(clash.span) != too_hot);
+    servers.chain(settings).chain(others.into_iter().flatten()).collect()
+}
+
+fn honouring(row: Row) -> Vec<Provider> {
+    providers_that(|can| row(can) == Honoured)
+}
+
+/// The first thing about a server that the provider cannot do.
+fn server(server: &Server, provider: Provider) -> Option<Clash> {
+    let (can, name) = (provider.capabilities(), &*server.name);
+    let transport: Row = match server.transport.remote() {
+        Some(_) => |can| can.remote_servers,
+        None => |can| can.stdio_servers,
+    };
+    let able = || {
+        providers_that(|can| {
+            transport(can) == Honoured && (server.filter.is_none() || can.server_filter == Honoured)
+        })
+    };
+    if can.stdio_servers == Refused {
+        Some(Clash {
+            rule: rules::UNSUPPORTED_MCP,
+            span: server.name.span,
+            fault: format!("cannot use MCP servers such as `{name}`"),
+            label: "its tools would be missing",
+            remedy: "write `tools: []` on the steps that do not need it".into(),
+            able: able(),
+        })
+    } else if transport(can) == Refused {
+        Some(Clash {
+            rule: rules::UNSUPPORTED_TRANSPORT,
+            span: server.transport.span,
+            fault: format!("cannot use the {} server `{name}`", server.transport.name()),
+            label: "only stdio servers work on this provider",
+            remedy: format!("give each step a `tools` list that leaves out `{name}`"),
+            able: able(),
+        })
+    } else if let Some(filter) = server.filter.as_ref().filter(|_| can.server_filter == Refused) {
+        Some(Clash {
+            rule: rules::UNSUPPORTED_TOOL_FILTER,
+            span: filter.span,
+            fault: format!("cannot limit the tools of the server `{name}`"),
+            label: "the model would get all of its tools",
+            remedy: "offer them all with `tools: [\"*\"]`".into(),
+            able: able(),
+        })
+    } else {
+        let timeout = server.timeout_ms.filter(|_| can.server_timeout != Honoured)?;
+        Some(Clash {
+            rule: rules::IGNORED_SETTING,
+            span: timeout.span,
+            fault: format!("may ignore the `timeout` of the server `{name}`"),
+            label: "older versions of its program drop this",
+            remedy: "limit the whole step with `timeout_seconds`".into(),
+            able: providers_that(|can| {
+                transport(can) == Honoured && can.server_timeout == Honoured
+            }),
+        })
+    }
+}
+
+/// The settings that a provider simply has or lacks: the key, where it is set, and its row.
+fn settings(
+    runtime: &Runtime,
+    model: &Model,
+) -> impl Iterator<Item = (&'static str, Option<Span>, Row)> {
+    let recovers = model.provider.name.capabilities().recovery_attempts > 0;
+    // A block that only sets the recovery attempts asks for no retry.
+    let retry = model.retry.as_ref().filter(|retry| {
+        retry.max_attempts > 1 || !(recovers && retry.max_parse_recovery_attempts.is_some())
+    });
+    let all: [(_, _, Row); _] = [
+        ("temperature", runtime.temperature.map(|it| it.span), |can| can.temperature),
+        ("max_tokens", runtime.max_tokens.map(|it| it.span), |can| can.max_tokens),
+        ("timeout", runtime.timeout_seconds.map(|it| it.span), |can| can.request_timeout),
+        ("tool_output", runtime.tool_output.span, |can| can.tool_output),
+        ("context_tier", model.context_tier.as_ref().map(span_of), |can| can.context_tier),
+        ("working_dir", model.working_dir.as_ref().map(|it| it.span), |can| can.working_dir),
+        ("session_key", model.session_key.as_ref().map(|it| it.span), |can| can.session_key),
+        ("retry", retry.map(|it| it.span), |can| can.retry),
+        ("dialog", model.dialog.as_ref().map(|it| it.span), |can| can.dialog),
+        ("plugins", model.plugins.first().map(|it| it.span), |can| can.plugins),
+    ];
+    all.into_iter()
+}
+
+fn setting(key: &str, span: Span, row: Row, provider: Provider) -> Option<Clash> {
+    let (rule, verb, label) = match row(provider.capabilities()) {
+        Honoured => return None,
+        Ignored => (rules::IGNORED_SETTING, "ignores", "this has no effect"),
+        Refused => (rules::UNSUPPORTED_SETTING, "does not support", "this cannot be honoured"),
+    };
+    let remedy = match (key, provider) {
+        ("timeout", _) => "limit each step with `max_session_seconds`",
+        ("tool_output", Provider::ClaudeAgentSdk) => {
+            "set the variable `MAX_MCP_OUTPUT_TOKENS` instead"
+        }
+        _ => "remove it",
+    };
+    Some(Clash {
+        rule,
+        span,
+        fault: format!("{verb} `{key}`"),
+        label,
+        remedy: remedy.into(),
+        able: honouring(row),
+    })
+}
+
+fn tools(runtime: &Runtime, model: &Model) -> Option<Clash> {
+    let Tools::Only { names, inherited } = &model.tools else { return None };
+    let (provider, span) = (model.provider.name, names.span);
+    let can = provider.capabilities();
+    let clash = |fault: &str, label, remedy: &str| Clash {
+        rule: rules::UNSUPPORTED_TOOL_LIST,
+        span,
+        fault: fault.into(),
+        label,
+        remedy: remedy.into(),
+        able: honouring(|can| can.step_tools),
+    };
+    if can.step_tools == Honoured {
+        return model.tools.limit(provider).is_none().then(|| Clash {
+            rule: rules::IGNORED_TOOL_LIST,
+            able: Vec::new(),
+            ..clash(
+                "does not limit tools by these names",
+                "the model still gets every tool",
+                "name MCP tools as `server__tool`, write `tools: []` for no tools, or remove the list",
+            )
+        });
+    }
+    if !names.is_empty() {
+        let label = if *inherited {
+            "steps without a list of their own take this one"
+        } else {
+            "this limit would be lost"
+        };
+        return Some(clash("cannot limit a step to a list of tools", label, "remove the list"));
+    }
+    let server = runtime.servers.first().filter(|_| can.stdio_servers == Honoured)?;
+    let fault = format!("cannot keep the tools of the server `{}` from a step", *server.name);
+    Some(clash(
+        &fault,
+        "the model would still get every server's tools",
+        "remove `tools: []` or the servers",
+    ))
+}
+
+fn temperature(runtime: &Runtime, provider: Provider) -> Option<Clash> {
+    let can = provider.capabilities();
+    let asked = runtime
+        .temperature
+        .filter(|asked| **asked > can.max_temperature && can.temperature != Refused)?;
+    Some(Clash {
+        rule: rules::UNSUPPORTED_SETTING,
+        span: asked.span,
+        fault: format!("takes no `temperature` above {}", can.max_temperature),
+        label: "this is too high",
+        remedy: "lower it".into(),
+        able: providers_that(|can| can.temperature == Honoured && can.max_temperature >= *asked),
+    })
+}
+
+fn effort(model: &Model) -> Option<Clash> {
+    let setting = model.effort.as_ref()?;
+    let takes = |can: &Capabilities| match setting {
+        Setting::Fixed(effort) => can.max_effort >= Some(**effort),
+        Setting::Rendered(_) => can.max_effort.is_some(),
+    };
+    let can = model.provider.name.capabilities();
+    let (fault, remedy) = match can.max_effort {
+        _ if takes(can) => return None,
+        Some(most) => (format!("takes no reasoning effort above `{}`", most.name()), "lower it"),
+        None => ("does not support a reasoning effort".to_owned(), "remove it"),
+    };
+    Some(Clash {
+        rule: rules::UNSUPPORTED_SETTING,
+        span: span_of(setting),
+        fault,
+        label: "this cannot be honoured",
+        remedy: remedy.into(),
+        able: providers_that(takes),
+    })
+}
+
+fn skills(model: &Model) -> Option<Clash> {
+    let discovery = model.skill_discovery.as_ref().filter(|from| from.project || from.personal);
+    let discovery = discovery.map(|discovery| discovery.span);
+    let (span, fault, remedy) = match model.provider.name.capabilities().skills {
+        SkillSupport::Native | SkillSupport::InPlugins => return None,
+        SkillSupport::Injected => {
+            (discovery?, "cannot discover skills", "list the ones you need under `skills`")
+        }
+        SkillSupport::None => (
+            model.skills.first().map(|skill| skill.span).or(discovery)?,
+            "cannot use skills",
+            "remove them",
+        ),
+    };
+    Some(Clash {
+        rule: rules::UNSUPPORTED_SKILLS,
+        span,
+        fault: fault.into(),
+        label: "the step would run without these skills",
+        remedy: remedy.into(),
+        able: providers_that(|can| can.skills == SkillSupport::Native),
+    })
+}
+
+fn sandbox(model: &Model) -> Option<Clash> {
+    Some(Clash {
+        rule: rules::IGNORED_SETTING,
+        span: model.sandbox.filter(|_| model.provider.name != Provider::Aca)?,
+        fault: "ignores `sandbox`".into(),
+        label: "the step does not run in a sandbox",
+        remedy: "remove it; only `aca` has a sandbox".into(),
+        able: Vec::new(),
+    })
+}
+
+fn spill(runtime: &Runtime, provider: Provider) -> Option<Clash> {
+    let output = &runtime.tool_output;
+    let uncapped =
+        output.enabled && !*output.spill_to_file && provider.capabilities().caps_only_by_spilling;
+    uncapped.then(|| Clash {
+        rule: rules::UNCAPPED_TOOL_OUTPUT,
+        span: output.spill_to_file.span,
+        fault: "cannot cap a tool's result without saving it to a file".into(),
+        label: "this turns `max_chars` off",
+        remedy: "set `spill_to_file: true`".into(),
+        able: providers_that(|can| can.tool_output == Honoured && !can.caps_only_by_spilling),
+    })
+}
+
+fn endpoint(runtime: &Runtime, provider: Provider) -> Option<Clash> {
+    let applies = provider == Provider::Openai && runtime.provider.name == provider;
+    let url = runtime
+        .endpoint
+        .base_url
+        .as_ref()
+        .filter(|_| applies && runtime.endpoint.api_key.is_none())?;
+    Some(Clash {
+        rule: rules::ENDPOINT_WITHOUT_KEY,
+        span: url.span,
+        fault: "needs an `api_key` beside `base_url`".into(),
+        label: "`OPENAI_API_KEY` is never sent to another server unasked",
+        remedy: "add `api_key: ${OPENAI_API_KEY}`, or `api_key: unused` if the server takes none"
+            .into(),
+        able: Vec::new(),
+    })
+}
+
+fn span_of<T>(setting: &Setting<T>) -> Span {
+    match setting {
+        Setting::Fixed(value) => value.span,
+        Setting::Rendered(template) => template.span,
+    }
+}

@@ -1,0 +1,129 @@
+//! `conductor check`
+
+mod find;
+mod fix;
+mod format;
+mod report;
+mod sarif;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::disk::{self, Disk};
+use super::load::OfflineFlags;
+use super::render::{self, Paint};
+use super::{Outcome, Stop, Verbosity};
+use crate::diagnostic::Level;
+use crate::diagnostic::wording::count;
+use crate::limits;
+use crate::lower::Purpose;
+use crate::source::decode;
+use format::Format;
+use report::Report;
+
+/// Find the mistakes in workflows, without running anything
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  conductor check workflow.yaml
+  conductor check . --strict --format github
+  conductor check workflow.yaml --provider claude
+  conductor check workflows/ --fix
+
+Exits with 0 if there are no errors, with 1 if there are, and with 2 on a wrong call.")]
+pub struct Args {
+    /// Workflows, plans, folders to search, or - for standard input [default: .]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Exit with 1 on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// Apply the fixes that are certain
+    #[arg(long)]
+    fix: bool,
+    /// Show what --fix would change, and change nothing
+    #[arg(long, conflicts_with = "format")]
+    diff: bool,
+    /// The name of the workflow on standard input, which places the files that it uses
+    #[arg(long, value_name = "PATH")]
+    stdin_filename: Option<PathBuf>,
+    #[command(flatten)]
+    flags: OfflineFlags,
+}
+
+pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
+    let mut disk = Disk::default();
+    let piped = args.read_stdin(&mut disk)?;
+    let targets = args.targets(piped, &disk)?;
+    let settings = args.flags.settings(Purpose::Check);
+    let check = |disk: &Disk| Report::of(&targets, disk, &settings);
+
+    let mut report = check(&disk);
+    if args.diff {
+        let failed = args.fails(&report);
+        let (changes, _) = fix::repair(report, &mut disk, check);
+        render::print(&changes.diff())?;
+        verbosity.say(&format!("{} would be mended", count(changes.findings, "finding")));
+        return Ok(ExitCode::from(u8::from(failed || changes.findings > 0)));
+    }
+    if args.fix {
+        let changes;
+        (changes, report) = fix::repair(report, &mut disk, check);
+        changes.write(piped.map(disk::real_path).as_deref())?;
+        verbosity.say(&format!("mended {}", count(changes.findings, "finding")));
+    }
+    match piped.filter(|_| args.fix) {
+        // As a filter, standard output is for the workflow.
+        Some(name) => {
+            render::print(&disk.overlay[&disk::real_path(name)])?;
+            render::eprint(&args.format.write(&report, Paint::for_stream(&io::stderr())));
+        }
+        None => render::print(&args.format.write(&report, Paint::for_stream(&io::stdout())))?,
+    }
+    if args.format.has_summary() {
+        verbosity.say(&report.summary());
+    }
+    Ok(ExitCode::from(u8::from(args.fails(&report))))
+}
+
+impl Args {
+    fn fails(&self, report: &Report) -> bool {
+        report.count(Level::Error) > 0 || (self.strict && report.count(Level::Warning) > 0)
+    }
+
+    /// Lays standard input over the disk if it is asked for, and gives its name.
+    fn read_stdin(&self, disk: &mut Disk) -> Outcome<Option<&Path>> {
+        let dash = self.paths.iter().any(|path| path == Path::new("-"));
+        let name = match &self.stdin_filename {
+            Some(name) if dash || self.paths.is_empty() => name,
+            Some(_) => {
+                return Err(Stop::Usage("`--stdin-filename` needs `-` among the paths".into()));
+            }
+            None if dash => Path::new("<stdin>"),
+            None => return Ok(None),
+        };
+        let text = disk::read_stream(io::stdin().lock(), limits::FILE_BYTES)
+            .and_then(|bytes| decode(&bytes))
+            .map_err(|error| Stop::Failed(format!("cannot read standard input: {error}")))?;
+        disk.overlay.insert(disk::real_path(name), text);
+        Ok(Some(name))
+    }
+
+    fn targets(&self, piped: Option<&Path>, disk: &Disk) -> Outcome<Vec<PathBuf>> {
+        let named = self.paths.iter().map(PathBuf::as_path).filter(|path| *path != Path::new("-"));
+        let named: Vec<&Path> = piped.into_iter().chain(named).collect();
+        if !named.is_empty() {
+            return find::workflows(&named, disk);
+        }
+        match find::workflows(&[Path::new(".")], disk)? {
+            none if none.is_empty() => {
+                Err(Stop::Usage("name a workflow, or a folder that holds some".into()))
+            }
+            found => Ok(found),
+        }
+    }
+}

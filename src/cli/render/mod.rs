@@ -1,0 +1,181 @@
+//! Diagnostics and messages, as a terminal shows them.
+
+mod excerpt;
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::io::{self, IsTerminal, Write};
+
+use clap::builder::styling::{AnsiColor, Style};
+
+use super::{Outcome, Stop};
+use crate::diagnostic::{Diagnostic, Fix, Level, rules};
+use crate::source::{Sources, Span};
+
+/// Prints diagnostics in full, on standard error.
+pub fn diagnostics(found: &[Diagnostic], sources: &Sources) {
+    eprint(&full(found, sources, Paint::for_stream(&io::stderr())));
+}
+
+/// Prints an error that has no place in a file.
+pub fn error(message: &str) {
+    placeless(Level::Error, message);
+}
+
+/// Prints a warning that has no place in a file.
+pub fn warning(message: &str) {
+    placeless(Level::Warning, message);
+}
+
+fn placeless(level: Level, message: &str) {
+    let word = Paint::for_stream(&io::stderr()).level(level, level.name());
+    eprint(&format!("{word}: {}\n", printable(message)));
+}
+
+/// Writes to standard output. A reader that has stopped reading is no failure.
+pub fn print(text: &str) -> Outcome<()> {
+    let mut stdout = anstream::AutoStream::always(io::stdout().lock());
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Stop::Failed(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes to standard error. If that fails, there is nowhere left to say so.
+pub fn eprint(text: &str) {
+    let _ = anstream::AutoStream::always(io::stderr().lock()).write_all(text.as_bytes());
+}
+
+/// Text from a file, a model or a tool, with its control characters made visible. Line feeds and tabs stay.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if text.chars().all(|c| c == '\n' || visible(c) == c) {
+        return text.into();
+    }
+    text.replace("\r\n", "\n").chars().map(|c| if c == '\n' { c } else { visible(c) }).collect()
+}
+
+/// The same for text that must stay on one line.
+pub fn one_line(text: &str) -> String {
+    text.chars().map(visible).collect()
+}
+
+/// Indented JSON and a line end, with no character in it that a terminal would obey.
+pub fn json(value: &serde_json::Value) -> String {
+    let mut out = String::new();
+    for c in format!("{value:#}\n").chars() {
+        match c == '\n' || visible(c) == c {
+            true => out.push(c),
+            false => out += &format!("\\u{:04x}", c as u32),
+        }
+    }
+    out
+}
+
+fn visible(c: char) -> char {
+    const PICTURES: u32 = 0x2400;
+    match c {
+        '\t' => c,
+        '\0'..='\x1f' => char::from_u32(PICTURES + c as u32).unwrap_or(char::REPLACEMENT_CHARACTER),
+        '\x7f' => '␡',
+        // The 8-bit controls, then those that break a line or reorder the text after them.
+        '\u{80}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            char::REPLACEMENT_CHARACTER
+        }
+        _ => c,
+    }
+}
+
+/// Whether to use colour.
+#[derive(Clone, Copy)]
+pub struct Paint(bool);
+
+impl Paint {
+    pub fn for_stream(stream: &impl IsTerminal) -> Self {
+        let variable = |name| std::env::var_os(name).unwrap_or_default();
+        Self(stream.is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb")
+    }
+
+    pub fn bold(self, text: &str) -> String {
+        self.with(Style::new().bold(), text)
+    }
+
+    pub fn colour(self, colour: AnsiColor, text: &str) -> String {
+        self.with(colour.on_default(), text)
+    }
+
+    pub fn level(self, level: Level, text: &str) -> String {
+        let colour = if level == Level::Error { AnsiColor::Red } else { AnsiColor::Yellow };
+        self.with(colour.on_default().bold(), text)
+    }
+
+    fn with(self, style: Style, text: &str) -> String {
+        if self.0 { format!("{style}{text}{style:#}") } else { text.to_owned() }
+    }
+}
+
+/// Each diagnostic with the lines that it is about, and a blank line after it.
+pub fn full(found: &[Diagnostic], sources: &Sources, paint: Paint) -> String {
+    let secrets = found.iter().filter(|found| found.rule == rules::LITERAL_SECRET);
+    let page = Page { sources, paint, secrets: secrets.map(|found| found.span).collect() };
+    let mut out = String::new();
+    for found in found {
+        let _ =
+            writeln!(out, "{}: {}", heading(found, paint), paint.bold(&printable(&found.message)));
+        page.excerpts(found, &mut out);
+        for note in &found.notes {
+            page.remark("note", note, &mut out);
+        }
+        match (&found.help, &found.fix) {
+            (Some(help), _) => page.remark("help", help, &mut out),
+            (None, Some(fix)) => page.remark("help", &fix.title, &mut out),
+            (None, None) => {}
+        }
+        if let Some(fix) = &found.fix {
+            page.fix(fix, &mut out);
+        }
+        out.push('\n');
+    }
+    out
+}
+
+/// `error[unknown-step]`
+pub fn heading(found: &Diagnostic, paint: Paint) -> String {
+    paint.level(found.level, &format!("{}[{}]", found.level.name(), found.rule.name))
+}
+
+struct Page<'a> {
+    sources: &'a Sources,
+    paint: Paint,
+    /// Text that must not reach a log.
+    secrets: Vec<Span>,
+}
+
+impl Page<'_> {
+    fn remark(&self, kind: &str, text: &str, out: &mut String) {
+        let kind = self.paint.colour(AnsiColor::Cyan, kind);
+        let _ = writeln!(out, "  {kind}: {}", printable(text).replace('\n', "\n        "));
+    }
+
+    /// The lines as the fix would leave them.
+    fn fix(&self, fix: &Fix, out: &mut String) {
+        const LINES: usize = 6;
+        let [edit] = &fix.edits[..] else { return };
+        let Some(line) = self.line(edit.span).filter(|_| !edit.text.is_empty()) else { return };
+        let rest = self.line(Span { start: edit.span.end, ..edit.span });
+        let (before, after) = (
+            &line.text[..line.offset(edit.span.start)],
+            rest.as_ref().map_or("", |rest| &rest.text[rest.offset(edit.span.end)..]),
+        );
+        let changed = format!("{before}{}{after}", printable(&edit.text));
+        for (index, text) in changed.lines().take(LINES).enumerate() {
+            let number = line.index + index + 1;
+            let _ = writeln!(
+                out,
+                " {number} {}",
+                self.paint.colour(AnsiColor::Green, &format!("+ {text}"))
+            );
+        }
+    }
+}

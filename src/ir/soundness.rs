@@ -1,0 +1,147 @@
+//! The invariants of the IR that its types cannot state. Lowering keeps them; an edited plan may not.
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Plan, Step, StepId, StepKind, Target, Workflow};
+use crate::source::Span;
+
+/// Far above any number of seconds or dollars, and far below what overflows a clock.
+const LARGEST_AMOUNT: f64 = 1e15;
+
+pub fn verify(plan: &Plan) -> Result<(), String> {
+    let program = &plan.program;
+    ensure(!program.workflows.is_empty(), "it holds no workflow")?;
+    let mut walk = Walk { plan, steps: 0, generator: SchemaGenerator::default() };
+    walk.all(&program.runtime)?;
+    walk.all(&program.variables)?;
+    for workflow in &program.workflows {
+        walk.steps = workflow.steps.len();
+        walk.all(workflow)?;
+        ensure(workflow[*workflow.entry].inline_in.is_none(), "its entry point is inside a group")?;
+        for (id, step) in workflow.steps() {
+            structure(workflow, id, step)
+                .map_err(|fault| format!("in `{}`, {fault}", *step.name))?;
+        }
+    }
+    Ok(())
+}
+
+fn structure(workflow: &Workflow, id: StepId, step: &Step) -> Result<(), String> {
+    let mut targets: Vec<Target> = step.routes.iter().map(|route| *route.to).collect();
+    let fits_a_group = |step: &Step| {
+        matches!(step.kind, StepKind::Model(_) | StepKind::Set(_) | StepKind::Tool(_))
+    };
+    match &step.kind {
+        StepKind::Gate(gate) => {
+            ensure(!gate.options.is_empty(), "there are no options")?;
+            targets.extend(gate.options.iter().map(|option| *option.route));
+        }
+        StepKind::Questions(questions) => targets.extend(questions.abort.map(|abort| *abort)),
+        StepKind::Parallel(group) => {
+            let mut members = group.members.iter().map(|member| &workflow[**member]);
+            let fit = members.all(|member| fits_a_group(member) && member.inline_in.is_none());
+            ensure(fit && !group.members.is_empty(), "the members cannot run in a group")?;
+        }
+        StepKind::ForEach(group) => {
+            let body = &workflow[group.body];
+            let fits = fits_a_group(body) || matches!(body.kind, StepKind::Call(_));
+            ensure(fits && body.inline_in == Some(id), "the step cannot run in this group")?;
+            ensure(group.max_concurrent > 0, "`max_concurrent` is 0")?;
+        }
+        _ => {}
+    }
+    if let Some(group) = step.inline_in {
+        let holds_it =
+            matches!(&workflow[group].kind, StepKind::ForEach(group) if group.body == id);
+        ensure(holds_it, "the group that it names does not hold it")?;
+    }
+    let is_named =
+        |target: &Target| !matches!(*target, Target::Step(to) if workflow[to].inline_in.is_some());
+    ensure(targets.iter().all(is_named), "a route leads into a group")
+}
+
+/// Finds every id and span by following the IR's own schema, so that a new field cannot be forgotten.
+struct Walk<'a> {
+    plan: &'a Plan,
+    /// How many steps the workflow at hand has.
+    steps: usize,
+    generator: SchemaGenerator,
+}
+
+impl Walk<'_> {
+    fn all<T: Serialize + JsonSchema>(&mut self, part: &T) -> Result<(), String> {
+        let schema = self.generator.subschema_for::<T>().to_value();
+        self.visit(&serde_json::to_value(part).map_err(|error| error.to_string())?, &schema)
+    }
+
+    fn visit(&self, value: &Value, schema: &Value) -> Result<(), String> {
+        if value.is_null() || !schema.is_object() {
+            return Ok(());
+        }
+        if let Some((_, name)) = schema["$ref"].as_str().and_then(|path| path.rsplit_once('/')) {
+            self.named(name, value)?;
+            return self
+                .visit(value, self.generator.definitions().get(name).unwrap_or(&Value::Null));
+        }
+        // Each variant of an enum has a key of its own, so only the right one matches anything.
+        for variant in ["oneOf", "anyOf"].iter().filter_map(|key| schema[key].as_array()).flatten()
+        {
+            self.visit(value, variant)?;
+        }
+        match value {
+            Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
+                self.visit(
+                    field,
+                    schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]),
+                )
+            }),
+            Value::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
+                self.visit(item, schema["prefixItems"].get(index).unwrap_or(&schema["items"]))
+            }),
+            Value::Number(number) if schema["format"] == "double" => {
+                let fits =
+                    number.as_f64().is_some_and(|amount| (0.0..=LARGEST_AMOUNT).contains(&amount));
+                ensure(fits, "an amount is out of range")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn named(&self, name: &str, value: &Value) -> Result<(), String> {
+        let Plan { program, sources, .. } = self.plan;
+        let index = |length: usize, noun: &str| match value.as_u64() {
+            Some(index) if index < length as u64 => Ok(()),
+            _ => Err(format!("it refers to {noun} {value}, which it does not hold")),
+        };
+        match name {
+            "StepId" => index(self.steps, "step"),
+            "WorkflowId" => index(program.workflows.len(), "workflow"),
+            "ServerId" => index(program.runtime.servers.len(), "server"),
+            "FileId" => index(sources.iter().count(), "file"),
+            "Span" => {
+                let text = Span::deserialize(value)
+                    .ok()
+                    .and_then(|span| sources.get(span.file)?.text.get(span.range()));
+                ensure(text.is_some(), "a place lies outside its source text")
+            }
+            "Template" => {
+                let text = value["text"].as_str().unwrap_or_default();
+                let mut end = 0;
+                for fixed in value["fixed"].as_array().into_iter().flatten() {
+                    let at = |key: &str| fixed[key].as_u64().unwrap_or_default() as usize;
+                    let fits = at("start") >= end && text.get(at("start")..at("end")).is_some();
+                    ensure(fits, "a variable lies outside its template")?;
+                    end = at("end");
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn ensure(holds: bool, fault: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(fault.to_owned()) }
+}
