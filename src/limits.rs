@@ -1,5 +1,7 @@
 //! Bounds on whatever an input controls. Each is far above real use, and reaching one is a diagnostic.
 
+use std::time::Duration;
+
 /// Bytes in one workflow, prompt or include.
 pub const FILE_BYTES: u64 = 16 << 20;
 
@@ -48,3 +50,23 @@ pub const JSON_STARTS: usize = 64;
 
 /// Bytes in one reply from a model's API, with the framing of its stream.
 pub const REPLY_BYTES: usize = 256 << 20;
+
+/// Bytes in one message from an MCP server.
+pub const MCP_MESSAGE_BYTES: usize = 128 << 20;
+
+/// Pages in a server's list of tools.
+pub const MCP_TOOL_PAGES: usize = 10_000;
+
+/// HTTP requests that may be waiting for one server. Further calls queue.
+pub const MCP_OPEN_REQUESTS: usize = 256;
+
+/// How long a server without a `timeout` has to start, to answer a call, and to answer after stray output.
+pub const MCP_START: Duration = Duration::from_secs(60);
+pub const MCP_CALL: Duration = Duration::from_secs(600);
+pub const MCP_AFTER_RUBBISH: Duration = Duration::from_secs(10);
+
+/// How long a server has to start, however short its `timeout`.
+pub const MCP_SHORTEST_START: Duration = Duration::from_secs(5);
+
+/// Bytes in a server's OAuth metadata, and in what the Azure CLI prints.
+pub const OAUTH_BYTES: usize = 1 << 20;

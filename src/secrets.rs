@@ -7,6 +7,9 @@ use crate::template::{Reference, Text, Variables};
 /// A value shorter than this, such as `1`, is hidden only where it stands as a word of its own.
 const SHORT: usize = 6;
 
+/// The least length of what may be a key.
+const KEY: usize = 8;
+
 /// Values to hide in text that others wrote, such as a program's stderr or the body of an HTTP error.
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -27,12 +30,25 @@ impl Secrets {
         let in_url = reqwest::Url::parse_with_params("x:", [("", value)]).ok();
         let in_url = in_url.as_ref().and_then(|url| url.query()?.strip_prefix('='));
         let spellings = [value, &in_json[1..in_json.len() - 1]].into_iter().chain(in_url);
-        for spelling in spellings.chain(value.lines().map(str::trim)) {
+        // A server may quote just the key out of a header or an address.
+        let parts = value.split(|c: char| c.is_whitespace() || "/?&=:@".contains(c));
+        let keys = parts.filter(|part| {
+            part.len() >= 2 * KEY || (part.len() >= KEY && part.contains(char::is_numeric))
+        });
+        for spelling in spellings.chain(value.lines().map(str::trim)).chain(keys) {
             if !spelling.is_empty() && self.spellings.iter().all(|(known, _)| known != spelling) {
                 self.spellings.push((spelling.to_owned(), shown.to_owned()));
             }
         }
         self.spellings.sort_by_key(|(spelling, _)| Reverse(spelling.len()));
+    }
+
+    /// Only the values that could be keys, for text in which a common word must stay as it is.
+    pub fn credentials(&self) -> Self {
+        let mut keys = self.clone();
+        keys.spellings
+            .retain(|(value, _)| value.len() >= KEY && !value.contains(char::is_whitespace));
+        keys
     }
 
     /// Cut a text short only after this: half a secret is not recognised.

@@ -1,0 +1,202 @@
+//! Gives the arguments of a `type: mcp` step, which templates have turned into text, their types back.
+
+use std::str::Chars;
+
+use serde_json::{Map, Value};
+
+use crate::ir::{Type, ValueKind};
+use crate::template::convert::{OutputType, set_value};
+use crate::template::python;
+
+#[derive(Debug, PartialEq)]
+pub struct Mismatch {
+    /// Such as `point.x` or `ids[2]`.
+    pub path: String,
+    /// It leaves out the value, which may have come from a variable.
+    pub problem: String,
+}
+
+/// Text stays text wherever the schema takes it or says nothing. All other checks are the server's.
+pub fn typed(
+    arguments: Map<String, Value>,
+    schema: &Value,
+) -> Result<Map<String, Value>, Mismatch> {
+    fit_entries(arguments, &Type::of_json_schema(schema), "")
+}
+
+fn fit(value: Value, ty: &Type, path: &str) -> Result<Value, Mismatch> {
+    if ty.is_unknown() || ty.admits(&value) {
+        return Ok(value);
+    }
+    let takes = |kind| ty.variants().iter().any(|variant| variant.kind() == Some(kind));
+    match value {
+        Value::String(text) => {
+            match ty.variants().iter().find_map(|variant| read(&text, variant)) {
+                Some(value) => fit(value, ty, path),
+                None if takes(ValueKind::String) => Ok(text.into()),
+                None => Err(Mismatch { path: path.to_owned(), problem: problem(&text, ty) }),
+            }
+        }
+        Value::Number(_) | Value::Bool(_) if ty.admits(&value.to_string().into()) => {
+            Ok(value.to_string().into())
+        }
+        Value::Array(items) => first_fit(ty, items, |variant, items| {
+            let Type::List(item) = variant else { return None };
+            let fit =
+                |(at, value): (usize, &Value)| fit(value.clone(), item, &format!("{path}[{at}]"));
+            Some(items.iter().enumerate().map(fit).collect())
+        }),
+        Value::Object(entries) => first_fit(ty, entries, |variant, entries| {
+            variant.as_object()?;
+            Some(fit_entries(entries.clone(), variant, &format!("{path}.")).map(Value::from))
+        }),
+        other => Ok(other),
+    }
+}
+
+/// The result for the variant that it suits, else for the first of its kind, else `value` as it is.
+fn first_fit<T: Into<Value>>(
+    ty: &Type,
+    value: T,
+    attempt: impl Fn(&Type, &T) -> Option<Result<Value, Mismatch>>,
+) -> Result<Value, Mismatch> {
+    let attempts = ty.variants().iter().filter_map(|variant| attempt(variant, &value));
+    let best = attempts.min_by_key(|fitted| match fitted {
+        Ok(fitted) => u8::from(!ty.admits(fitted)),
+        Err(_) => 2,
+    });
+    best.unwrap_or_else(|| Ok(value.into()))
+}
+
+fn fit_entries(
+    entries: Map<String, Value>,
+    ty: &Type,
+    prefix: &str,
+) -> Result<Map<String, Value>, Mismatch> {
+    let Some(object) = ty.as_object() else { return Ok(entries) };
+    let fit_entry = |(key, value): (String, Value)| {
+        let ty = object.members.get(&key).map(|member| &member.ty).or(object.rest.as_ref());
+        let value = fit(value, ty.unwrap_or(&Type::Unknown), &format!("{prefix}{key}"))?;
+        Ok((key, value))
+    };
+    entries.into_iter().map(fit_entry).collect()
+}
+
+/// The value of type `ty`, other than a string, that `text` spells.
+fn read(text: &str, ty: &Type) -> Option<Value> {
+    let text = python::trim(text);
+    let value = match ty.kind() {
+        None => matches!(text, "None" | "null" | "").then_some(Value::Null)?,
+        Some(ValueKind::String) => return None,
+        Some(ValueKind::Boolean) => set_value(text, OutputType::Boolean).ok()?,
+        Some(ValueKind::Number) => {
+            let number = set_value(text, OutputType::Number).ok()?;
+            // `6 / 2` renders as `3.0`, which many servers refuse for an integer.
+            let whole = text.strip_suffix(".0").filter(|_| !ty.admits(&0.5.into()));
+            whole.and_then(|whole| set_value(whole, OutputType::Integer).ok()).unwrap_or(number)
+        }
+        Some(kind @ (ValueKind::Array | ValueKind::Object)) => {
+            let data = serde_json::from_str(text).ok();
+            let data = data.or_else(|| serde_json::from_str(&python_to_json(text)?).ok());
+            return data.filter(|data| ValueKind::of(data) == Some(kind));
+        }
+    };
+    ty.admits(&value).then_some(value)
+}
+
+fn problem(text: &str, ty: &Type) -> String {
+    let wanted = ty.variants().iter().map(|variant| match variant {
+        Type::Literal(value) => value.to_string(),
+        Type::Number(bounds) if bounds.whole => "an integer".to_owned(),
+        Type::Number(_) => "a number".to_owned(),
+        Type::Bool => "a boolean".to_owned(),
+        Type::List(_) => "an array".to_owned(),
+        Type::Object(_) => "an object".to_owned(),
+        _ => "null".to_owned(),
+    });
+    let found =
+        if text.trim().is_empty() { "it is empty" } else { "its text cannot be read as that" };
+    format!("must be {}, but {found}", wanted.collect::<Vec<_>>().join(" or "))
+}
+
+/// Respells a list or a mapping as a template prints it, such as `['it\'s', None]`.
+fn python_to_json(text: &str) -> Option<String> {
+    let mut json = String::new();
+    let mut rest = text;
+    loop {
+        let (plain, quoted) = rest.split_at(rest.find(['\'', '"']).unwrap_or(rest.len()));
+        let words = [("None", "null"), ("True", "true"), ("False", "false")];
+        json += &words.iter().fold(plain.to_owned(), |plain, (from, to)| plain.replace(from, to));
+        let mut chars = quoted.chars();
+        let Some(quote) = chars.next() else { return Some(json) };
+        json += &Value::from(python_string(&mut chars, quote)?).to_string();
+        rest = chars.as_str();
+    }
+}
+
+fn python_string(chars: &mut Chars, quote: char) -> Option<String> {
+    let code = |chars: &mut Chars, digits| {
+        char::from_u32(u32::from_str_radix(&chars.take(digits).collect::<String>(), 16).ok()?)
+    };
+    let mut string = String::new();
+    loop {
+        string.push(match chars.next()? {
+            end if end == quote => return Some(string),
+            '\\' => match chars.next()? {
+                'n' => '\n',
+                'r' => '\r',
+                't' => '\t',
+                'x' => code(chars, 2)?,
+                'u' => code(chars, 4)?,
+                'U' => code(chars, 8)?,
+                itself => itself,
+            },
+            plain => plain,
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn fitted(value: Value, schema: Value) -> Result<Value, Mismatch> {
+        fit(value, &Type::of_json_schema(&schema), "a")
+    }
+
+    #[test]
+    fn text_takes_the_type_that_is_asked_for() {
+        let either = json!({"type": ["integer", "string"]});
+        let shapes = json!({"anyOf": [
+            {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]},
+            {"type": "object", "properties": {"on": {"type": "boolean"}}, "required": ["on"]},
+        ]});
+        for (given, schema, expected) in [
+            (json!("007"), json!({"type": "string"}), json!("007")),
+            (json!("7"), json!({}), json!("7")),
+            (json!("7"), either, json!("7")),
+            (json!(7), json!({"type": "string"}), json!("7")),
+            (json!(" 3.0\n"), json!({"type": "integer"}), json!(3)),
+            (json!("2"), json!({"enum": ["all", 2]}), json!(2)),
+            (json!("None"), json!({"type": ["number", "null"]}), json!(null)),
+            (json!({"on": "True"}), shapes, json!({"on": true})),
+            (
+                json!(r#"['a\nb', "it's None", None, {'k': True}, '\x00\\']"#),
+                json!({"type": "array"}),
+                json!(["a\nb", "it's None", null, {"k": true}, "\0\\"]),
+            ),
+        ] {
+            assert_eq!(fitted(given, schema), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn a_mismatch_names_its_place() {
+        let schema = json!({"type": "array", "items": {"type": "integer"}});
+        let wrong = fitted(json!(["1", "2.5"]), schema).unwrap_err();
+        assert_eq!(wrong.path, "a[1]");
+        assert_eq!(wrong.problem, "must be an integer, but its text cannot be read as that");
+    }
+}

@@ -1,0 +1,165 @@
+//! `tool_output`: the cap on each result, and the files that keep what was cut.
+
+use std::cell::OnceCell;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde_json::{Map, Value};
+
+use super::Notify;
+use crate::event::Activity;
+use crate::ir::ToolOutput;
+use crate::template::Variables;
+
+const ASK_FOR_LESS: &str = "To see the rest, call the tool with arguments that return less.";
+const READ_THE_FILE: &str =
+    "You can read or search the full output there with your file-system tools.";
+
+pub struct Limit {
+    /// `usize::MAX` if it is switched off.
+    max_chars: usize,
+    spills: bool,
+    spill_dir: Option<PathBuf>,
+    /// The private folder, once there is one.
+    folder: OnceCell<PathBuf>,
+    notify: Notify,
+}
+
+impl Limit {
+    pub fn new(settings: &ToolOutput, variables: &Variables, notify: Notify) -> Self {
+        let max_chars = usize::try_from(settings.max_chars).ok().filter(|_| settings.enabled);
+        let spill_dir = settings.spill_dir.as_ref().map(|dir| dir.resolve(variables));
+        Self {
+            max_chars: max_chars.unwrap_or(usize::MAX),
+            spills: *settings.spill_to_file,
+            spill_dir: spill_dir.filter(|dir| !dir.is_empty()).map(PathBuf::from),
+            folder: OnceCell::new(),
+            notify,
+        }
+    }
+
+    /// Cuts the text that a model is to get.
+    pub fn apply(
+        &self,
+        text: &mut String,
+        tool: &str,
+        can_read_files: impl Fn() -> bool,
+        report: &dyn Fn(Activity),
+    ) {
+        let Some(end) = end_of(text, self.max_chars) else { return };
+        let (marker, path) = self.set_aside(text, text.chars().count(), tool, report);
+        let hint = if path.is_some() && can_read_files() { READ_THE_FILE } else { ASK_FOR_LESS };
+        *text = format!("{}\n\n[{marker}. {hint}]", &text[..end]);
+    }
+
+    /// Cuts the text blocks of a step's output, which share the cap. Every block keeps its place.
+    pub fn apply_to_blocks(
+        &self,
+        blocks: &mut [Map<String, Value>],
+        tool: &str,
+        report: &dyn Fn(Activity),
+    ) {
+        let texts: Vec<&str> =
+            blocks.iter().filter_map(|block| block.get("text")?.as_str()).collect();
+        let chars = texts.iter().map(|text| text.chars().count()).sum();
+        if chars <= self.max_chars {
+            return;
+        }
+        let (marker, path) = self.set_aside(&texts.join("\n"), chars, tool, report);
+        let (mut room, mut marker) = (self.max_chars, format!("\n\n[{marker}]"));
+        for block in blocks {
+            let Some(Value::String(text)) = block.get_mut("text") else { continue };
+            let Some(end) = end_of(text, room) else {
+                room -= text.chars().count();
+                continue;
+            };
+            *text = text[..end].to_owned() + &std::mem::take(&mut marker);
+            room = 0;
+            block.insert("truncated".into(), true.into());
+            block.extend(path.clone().map(|path| ("spill_path".into(), path.into())));
+        }
+    }
+
+    /// Spills the whole text and reports the cut. Returns the marker's facts, and the file.
+    fn set_aside(
+        &self,
+        whole: &str,
+        original_chars: usize,
+        tool: &str,
+        report: &dyn Fn(Activity),
+    ) -> (String, Option<String>) {
+        let spilled = self.spills.then(|| self.spill(whole, tool)).transpose();
+        let path = spilled.unwrap_or_else(|error| {
+            (self.notify)(&format!("cannot save the full output of `{tool}`: {error}"));
+            None
+        });
+        let kept_chars = self.max_chars;
+        let (tool, spill_path) = (tool.to_owned(), path.clone());
+        report(Activity::ToolOutputTruncated { tool, original_chars, kept_chars, spill_path });
+        let saved = path.as_ref().map(|path| format!("; full output saved to: {path}"));
+        let saved = saved.unwrap_or_default();
+        (format!("output truncated: {original_chars} chars -> {kept_chars} kept{saved}"), path)
+    }
+
+    fn spill(&self, text: &str, tool: &str) -> io::Result<String> {
+        let folder = match self.folder.get() {
+            Some(folder) => folder,
+            None => {
+                let folder = private_folder(self.spill_dir.as_deref())?;
+                self.folder.get_or_init(|| folder)
+            }
+        };
+        // A step may have cleared it away since.
+        create_folder(folder)?;
+        let plain = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+        let prefix: String = tool.chars().filter(plain).take(64).chain(['-']).collect();
+        // A temporary file has mode 0600, and never replaces another.
+        let mut file =
+            tempfile::Builder::new().prefix(&prefix).suffix(".txt").tempfile_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        Ok(file.keep()?.1.display().to_string())
+    }
+}
+
+/// Where the first `chars` characters end, if there are more.
+fn end_of(text: &str, chars: usize) -> Option<usize> {
+    (text.len() > chars).then(|| text.char_indices().nth(chars))?.map(|(end, _)| end)
+}
+
+/// A folder that others can enter is never used, nor are its permissions changed: a new one is made.
+fn private_folder(chosen: Option<&Path>) -> io::Result<PathBuf> {
+    let usual = || env::temp_dir().join("conductor").join("tool-output");
+    let folder = std::path::absolute(chosen.map_or_else(usual, Path::to_owned))?;
+    let created = create_folder(&folder);
+    if created.is_ok() && is_private(&folder) {
+        return Ok(folder);
+    }
+    let parent = if chosen.is_some() { created.map(|()| folder)? } else { env::temp_dir() };
+    let mut fresh = tempfile::Builder::new();
+    #[cfg(unix)]
+    fresh.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    Ok(fresh.prefix("tool-output-").tempdir_in(parent)?.keep())
+}
+
+fn create_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+#[cfg(unix)]
+fn is_private(folder: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    // SAFETY: it takes no arguments and cannot fail.
+    let user = unsafe { libc::geteuid() };
+    fs::symlink_metadata(folder)
+        .is_ok_and(|found| found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0)
+}
+
+/// The temporary folder is each user's own there.
+#[cfg(not(unix))]
+fn is_private(_: &Path) -> bool {
+    true
+}

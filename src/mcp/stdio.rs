@@ -1,0 +1,154 @@
+//! A server that is a child process, with one message on each line.
+
+use std::collections::VecDeque;
+use std::env;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures::future::ready;
+use futures::{Sink, SinkExt, Stream, stream};
+use indexmap::IndexMap;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::sync::{Mutex, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::codec::{FramedWrite, LinesCodec, LinesCodecError};
+
+use super::health::{Health, SharedSecrets};
+use crate::limits;
+use crate::process::Process;
+
+/// All that a server gets of our environment.
+#[cfg(not(windows))]
+const INHERITED: &str = "HOME LOGNAME PATH SHELL TERM USER";
+#[cfg(windows)]
+const INHERITED: &str = "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT \
+    PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
+
+/// How much of the end of stderr is kept, and how much is shown.
+const STDERR_BYTES: usize = 64 << 10;
+const STDERR_LINES: usize = 12;
+
+/// How long each stage of a process's end may take.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub struct Child {
+    process: Mutex<Process>,
+    stderr: watch::Receiver<VecDeque<u8>>,
+}
+
+pub trait Outgoing: Sink<ClientJsonRpcMessage, Error = LinesCodecError> + Send + Unpin {}
+impl<T: Sink<ClientJsonRpcMessage, Error = LinesCodecError> + Send + Unpin> Outgoing for T {}
+
+type Incoming = stream::BoxStream<'static, ServerJsonRpcMessage>;
+
+/// Starts a server. The pair is its transport; the error is the bare cause.
+pub fn spawn(
+    program: &str,
+    args: &[String],
+    variables: &IndexMap<String, String>,
+    dir: &Path,
+    health: Health,
+) -> Result<(Child, (impl Outgoing + use<>, Incoming)), String> {
+    let path = variables.get("PATH").map(Into::into).or_else(|| env::var_os("PATH"));
+    // This finds `npx.cmd` on Windows. If it finds nothing, the system's own error says why.
+    let mut command = Command::new(which::which_in(program, path, dir).unwrap_or(program.into()));
+    let inherited = INHERITED.split(' ').filter_map(|name| Some((name, env::var_os(name)?)));
+    command.args(args).current_dir(dir).env_clear().envs(inherited).envs(variables);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut process = Process::spawn(&mut command).map_err(|error| error.to_string())?;
+    let child = &mut process.child;
+    let (Some(stdin), Some(stdout), Some(stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        unreachable!("all three are piped");
+    };
+    let (tail, kept) = watch::channel(VecDeque::new());
+    tokio::spawn(keep_tail(stderr, tail));
+    let pipes = (write_messages(stdin), Box::pin(read_messages(stdout, health)) as Incoming);
+    Ok((Child { process: Mutex::new(process), stderr: kept }, pipes))
+}
+
+impl Child {
+    /// Ends once the process has, although something that it started may hold its output open.
+    pub async fn until_gone(&self) {
+        let _ = self.process.lock().await.child.wait().await;
+        // Its last answer may still be in the pipe.
+        sleep(GRACE).await;
+    }
+
+    /// How it ended, as in "exited with status 3".
+    pub async fn ending(&self) -> String {
+        let mut stderr = self.stderr.clone();
+        let status = timeout(GRACE, async { self.process.lock().await.child.wait().await }).await;
+        let _ = timeout(GRACE, async { while stderr.changed().await.is_ok() {} }).await;
+        match status {
+            Ok(Ok(status)) => match status.code() {
+                Some(code) => format!("exited with status {code}"),
+                None => format!("was killed ({status})"),
+            },
+            _ => "closed its output".to_owned(),
+        }
+    }
+
+    pub fn stderr_note(&self, secrets: &SharedSecrets) -> Option<String> {
+        let bytes: Vec<u8> = self.stderr.borrow().iter().copied().collect();
+        let text = String::from_utf8_lossy(&bytes);
+        // A line that has lost its start may begin with half a secret.
+        let whole = text.split(['\n', '\r']).skip(usize::from(bytes.len() == STDERR_BYTES));
+        let lines: Vec<&str> = whole.filter(|line| !line.trim().is_empty()).collect();
+        let last = lines[lines.len().saturating_sub(STDERR_LINES)..].iter();
+        let shown: String = last.map(|line| format!("\n  {}", secrets.excerpt(line))).collect();
+        (!shown.is_empty()).then(|| format!("the end of its stderr:{shown}"))
+    }
+
+    /// Gives it time to act on the end of its input, then on SIGTERM. Dropping kills what is left.
+    pub async fn stop(&self) {
+        let Ok(mut process) = timeout(GRACE, self.process.lock()).await else { return };
+        let _ = timeout(GRACE, process.child.wait()).await;
+        #[cfg(unix)]
+        if let Some(id) = process.child.id() {
+            // SAFETY: it takes no pointers. The child has not been reaped, so the group is still its own.
+            unsafe { libc::killpg(id as libc::pid_t, libc::SIGTERM) };
+            let _ = timeout(GRACE, process.child.wait()).await;
+        }
+    }
+}
+
+fn write_messages(stdin: ChildStdin) -> impl Outgoing {
+    FramedWrite::new(stdin, LinesCodec::new()).with(|message: ClientJsonRpcMessage| {
+        ready(serde_json::to_string(&message).map_err(|error| LinesCodecError::Io(error.into())))
+    })
+}
+
+fn read_messages(stdout: ChildStdout, health: Health) -> impl Stream<Item = ServerJsonRpcMessage> {
+    let reader = BufReader::with_capacity(64 << 10, stdout);
+    stream::unfold((reader, health), async |(mut reader, health)| {
+        loop {
+            let mut line = Vec::new();
+            let mut bounded = (&mut reader).take(limits::MCP_MESSAGE_BYTES as u64 + 1);
+            bounded.read_until(b'\n', &mut line).await.ok().filter(|&length| length > 0)?;
+            if line.len() > limits::MCP_MESSAGE_BYTES && !line.ends_with(b"\n") {
+                health.overflow();
+                return None;
+            }
+            if let Some(message) = health.decode(&String::from_utf8_lossy(&line)) {
+                return Some((message, (reader, health)));
+            }
+            // A flood of stray lines must not keep the timers from running.
+            tokio::task::coop::consume_budget().await;
+        }
+    })
+}
+
+async fn keep_tail(mut stderr: ChildStderr, tail: watch::Sender<VecDeque<u8>>) {
+    let mut chunk = vec![0; 8 << 10];
+    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+        tail.send_modify(|tail| {
+            tail.extend(&chunk[..length]);
+            tail.drain(..tail.len().saturating_sub(STDERR_BYTES));
+        });
+    }
+}
