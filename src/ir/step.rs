@@ -204,6 +204,8 @@ pub struct ToolCall {
     pub server: Spanned<ServerId>,
     pub tool: Spanned<String>,
     pub arguments: Vec<(Spanned<String>, ToolArgument)>,
+    /// The workflow's `runtime.working_dir`, in which a stdio server runs.
+    pub working_dir: Option<Template>,
     pub timeout_seconds: Option<Spanned<f64>>,
 }
 
