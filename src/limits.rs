@@ -70,3 +70,18 @@ pub const MCP_SHORTEST_START: Duration = Duration::from_secs(5);
 
 /// Bytes in a server's OAuth metadata, and in what the Azure CLI prints.
 pub const OAUTH_BYTES: usize = 1 << 20;
+
+/// Steps in rendering one template; every 64 bytes of text handled count as one more.
+pub const RENDER_STEPS: u64 = 5_000_000;
+
+/// Bytes that the filters and operators of one rendering may make or look at, in all.
+pub const RENDER_WORK_BYTES: usize = 384 << 20;
+
+/// Bytes in one text or list that a template makes, and in its result.
+pub const RENDER_VALUE_BYTES: usize = 64 << 20;
+
+/// minijinja's measure of recursion: a macro call costs 6, and an include 10.
+pub const RENDER_DEPTH: usize = 300;
+
+/// Levels in a value that a template prints or compares.
+pub const RENDER_VALUE_DEPTH: usize = 256;

@@ -115,7 +115,8 @@ impl<'a> Parser<'a> {
 
     /// In Python `|` joins bits, so `items | length` would look for a field named `length`.
     pub(super) fn refuse_bare_filter(&self) -> Parsed<()> {
-        if self.previous.text != "|" || builtins::find(FILTERS, self.token.text).is_none() {
+        let is_filter = |name: &str| name.len() > 1 && builtins::find(FILTERS, name).is_some();
+        if self.previous.text != "|" || !is_filter(self.token.text) {
             return Ok(());
         }
         let message = format!("a bare condition cannot use the filter `{}`", self.token.text);

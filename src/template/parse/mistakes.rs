@@ -87,7 +87,7 @@ impl Parser<'_> {
                     .help("inside a tag, write the name without braces"),
             );
         }
-        if !closed || self.sees("}") {
+        if !closed {
             return Some(
                 SyntaxError::new(self.opener, format!("this `{opener}` is never closed"))
                     .help(format!("end the tag with `{closer}`; {USE_RAW}")),
@@ -116,9 +116,12 @@ impl Parser<'_> {
         let bare = self.dialect == Dialect::Bare;
         let error = |message: &str, help: &str| Some(SyntaxError::new(at, message).help(help));
         match (self.previous.text, written) {
-            (_, "{") if bare && self.sees_opener() => error(
-                "this condition is not a template, so it cannot hold a tag",
-                "a condition is a template only if it has both `{{` and `}}`",
+            (_, "{") if bare && self.sees_opener() => Some(
+                SyntaxError::new(
+                    Extent { end: at.end + 1, ..at },
+                    "a bare condition cannot hold a tag",
+                )
+                .help("a condition is a template only if it has both `{{` and `}}`"),
             ),
             (_, "\n") if bare => error(
                 "a bare condition ends with its line",
