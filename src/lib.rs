@@ -13,6 +13,7 @@ mod limits;
 mod lower;
 mod skills;
 mod source;
+mod syntax;
 mod template;
 mod yaml;
 

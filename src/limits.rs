@@ -36,6 +36,15 @@ pub const YAML_DEPTH: usize = 100;
 pub const ALIAS_NODES: usize = 1_000_000;
 pub const ALIAS_BYTES: usize = 64 << 20;
 
+/// Bytes that `!file` tags and includes bring in, counting a file each time that it is used.
+pub const INCLUDED_BYTES: usize = 128 << 20;
+
+/// Entries of a prompt's folder that are looked at for an include with a computed name.
+pub const COMPUTED_INCLUDES: usize = 2000;
+
+/// Unknown names in one workflow for which a similar name is sought.
+pub const SUGGESTIONS: usize = 100;
+
 /// Bytes that are parsed again to find the faults after a value that lacks its quotes.
 pub const YAML_REREAD_BYTES: usize = 4 << 20;
 

@@ -1,11 +1,57 @@
 //! Syntax to IR: defaults, name resolution, sub-workflows.
 
+mod calls;
+mod fields;
+mod groups;
+mod includes;
+mod model;
+mod names;
+mod paths;
+mod people;
+mod provider;
+mod runtime;
+mod servers;
+mod skills;
+mod steps;
+mod text;
+mod variables;
+mod workflow;
+
+use std::collections::VecDeque;
+use std::io;
 use std::path::Path;
 
-use crate::diagnostic::Diagnostic;
-use crate::ir::{Program, Provider};
-use crate::source::{Files, Sources, Span};
+use rustc_hash::FxHashMap;
+
+use crate::diagnostic::{Diagnostic, Rule, rules};
+use crate::ir::{Lock, Program, Provider, VariableUse, WorkflowId};
+use crate::source::{FileId, Files, Sources, Span};
+use crate::syntax::Reader;
 use crate::template::Variables;
+
+/// Reads the workflow at `root`, and all that it names.
+pub fn lower(root: &Path, files: &dyn Files, options: &Options) -> Lowered {
+    let mut lowerer = Lowerer {
+        reader: Reader::new(files, &options.defines),
+        options,
+        variables: Vec::new(),
+        callees: FxHashMap::default(),
+        workflow_count: 0,
+        waiting: VecDeque::new(),
+        names: names::Names::default(),
+    };
+    let program = lowerer.program(root);
+    if options.purpose != Purpose::Check {
+        lowerer.report_unfixed();
+    }
+    let Reader { sources, diagnostics, mut comments, mut links, .. } = lowerer.reader;
+    // An alias, or a file that is included twice, is read more than once.
+    comments.sort_unstable();
+    comments.dedup();
+    links.sort_unstable();
+    links.dedup();
+    Lowered { sources, program, diagnostics, comments, links }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -41,6 +87,63 @@ pub struct Lowered {
     pub links: Vec<(Span, std::path::PathBuf)>,
 }
 
-pub fn lower(_root: &Path, _files: &dyn Files, _options: &Options) -> Lowered {
-    todo!("front")
+struct Lowerer<'a> {
+    reader: Reader<'a>,
+    options: &'a Options,
+    variables: Vec<VariableUse>,
+    /// Every file that was taken for a workflow, with its id if it is one.
+    callees: FxHashMap<FileId, Option<WorkflowId>>,
+    workflow_count: u32,
+    /// Workflows that have an id and are not lowered yet, in the order of their ids.
+    waiting: VecDeque<calls::Parsed>,
+    /// The names in the workflow that is being lowered.
+    names: names::Names,
+}
+
+impl Lowerer<'_> {
+    fn program(&mut self, path: &Path) -> Option<Program> {
+        let file = self.reader.open_root(path)?;
+        self.enqueue(file, None)?;
+        let mut shared = None;
+        let mut workflows = Vec::new();
+        while let Some(parsed) = self.waiting.pop_front() {
+            workflows.push(self.workflow(parsed, &mut shared));
+        }
+        let runtime = shared?.runtime;
+        let lock = runtime.servers.first().and_then(|first| self.lock(path, first.name.span));
+        Some(Program { workflows, runtime, lock, variables: std::mem::take(&mut self.variables) })
+    }
+
+    fn lock(&mut self, root: &Path, servers: Span) -> Option<Lock> {
+        let path = Lock::path_for(root);
+        let lock = match self.reader.files.read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
+            read => read.map_err(|error| error.to_string()).and_then(|text| Lock::from_json(&text)),
+        };
+        let damaged = |reason| {
+            let message = format!("cannot read the lock file `{}`: {reason}", path.display());
+            Diagnostic::new(rules::INVALID_LOCK, servers, message)
+                .help("write it again with `conductor mcp lock`")
+        };
+        lock.map_err(|reason| self.report(damaged(reason))).ok()
+    }
+
+    fn report(&mut self, diagnostic: Diagnostic) {
+        self.reader.report(diagnostic);
+    }
+
+    /// Reports a fault that needs no more than its message.
+    fn say(&mut self, rule: &'static Rule, span: Span, message: impl Into<String>) {
+        self.report(Diagnostic::new(rule, span, message));
+    }
+
+    fn advise(
+        &mut self,
+        rule: &'static Rule,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
+        self.report(Diagnostic::new(rule, span, message).help(help));
+    }
 }

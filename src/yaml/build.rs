@@ -73,6 +73,7 @@ pub fn build<'a, 'input>(
     while !tree.open.is_empty() {
         tree.close(None);
     }
+    tree.document.copied_bytes = tree.copied.bytes + tree.copied.nodes * size_of::<Node>();
     (tree.document, error)
 }
 
@@ -117,11 +118,7 @@ impl<'a> Builder<'a> {
     fn scalar(&self, text: Cow<'a, str>, style: ScalarStyle, mut span: Span) -> Node<'a> {
         let (ty, style) = match style {
             ScalarStyle::Plain { implicit: true, .. } => {
-                let nothing = Scalar { text: "".into(), ty: Type::Null, style: Style::Plain };
-                return Node {
-                    span: Span { end: span.start, ..span },
-                    kind: Kind::Scalar(nothing),
-                };
+                return Node::null(Span { end: span.start, ..span });
             }
             ScalarStyle::Plain { .. } => (scalar::type_of(&text, self.legacy), Style::Plain),
             ScalarStyle::SingleQuoted { .. } => (Type::Text, Style::SingleQuoted),

@@ -135,7 +135,7 @@ pub(super) fn second_document(span: Span) -> Diagnostic {
         .help("remove the `---` above, or move this part to a file of its own")
 }
 
-pub(super) fn too_deep(span: Span) -> Diagnostic {
+pub fn too_deep(span: Span) -> Diagnostic {
     let message = format!("values are nested more than {} deep", limits::YAML_DEPTH);
     Diagnostic::new(rules::TOO_LARGE, span, message)
 }

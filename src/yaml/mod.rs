@@ -14,7 +14,7 @@ use crate::limits;
 use crate::source::{FileId, Span};
 
 pub use data::{DataError, to_json};
-pub use errors::quoted;
+pub use errors::{quoted, too_deep};
 pub use scalar::{Type, number};
 
 /// Reads `text` as one YAML document, with aliases and merge keys expanded.
@@ -53,6 +53,8 @@ pub struct Document<'a> {
     pub diagnostics: Vec<Diagnostic>,
     /// False if an error stopped the reading, so that `root` holds only what came before it.
     pub complete: bool,
+    /// Roughly how much memory its aliases took.
+    pub copied_bytes: usize,
     /// How many documents began, empty ones included.
     documents: usize,
 }
@@ -100,6 +102,11 @@ pub enum Style {
 }
 
 impl<'a> Node<'a> {
+    pub fn null(span: Span) -> Self {
+        let nothing = Scalar { text: "".into(), ty: Type::Null, style: Style::Plain };
+        Self { span, kind: Kind::Scalar(nothing) }
+    }
+
     pub fn scalar(&self) -> Option<&Scalar<'a>> {
         match &self.kind {
             Kind::Scalar(scalar) => Some(scalar),

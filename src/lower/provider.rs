@@ -1,0 +1,167 @@
+//! `runtime.provider`: a name, or a mapping with that provider's settings.
+
+use super::Lowerer;
+use super::model::name_list;
+use crate::diagnostic::{Diagnostic, rules, wording};
+use crate::ir::{Api, Choice, Chosen, Endpoint, Provider};
+use crate::source::{Span, Spanned};
+use crate::syntax::{self, Either, Nullable, Optional, OrMapping};
+use crate::template::Text;
+
+type Written = OrMapping<Provider, syntax::Endpoint>;
+
+impl Lowerer<'_> {
+    /// `None` if it could not be read.
+    pub fn default_provider(
+        &mut self,
+        written: Optional<Written>,
+        is_root: bool,
+    ) -> Option<(Choice, Endpoint)> {
+        if let Some(name) = self.options.provider.filter(|_| is_root) {
+            if let Some(replaced) = written.entry().map(|entry| entry.whole) {
+                self.reader.unfixed.retain(|it| !replaced.touches(it.span.file, it.span.start));
+            }
+            return Some((Choice { name, chosen: Chosen::ByFlag }, Endpoint::default()));
+        }
+        let by_default = Choice { name: Provider::default(), chosen: Chosen::ByDefault };
+        let Some(entry) = written.entry() else { return Some((by_default, Endpoint::default())) };
+        let (name, mapping) = match entry.value? {
+            Either::Usual(name) => {
+                (Some(Spanned::new(name, entry.whole)), syntax::Endpoint::default())
+            }
+            Either::Special(mapping) if mapping.name.is_unread() => return None,
+            Either::Special(mut mapping) => (std::mem::take(&mut mapping.name).setting(), mapping),
+        };
+        let choice = name.map_or(by_default, |name| self.choice(name, Chosen::InRuntime));
+        let chosen_at = name.map_or(entry.key, |name| name.span);
+        if self.keys_fit(&mapping, choice.name, chosen_at) {
+            match choice.name {
+                Provider::Copilot => self.check_copilot(&mapping),
+                Provider::Aca => self.check_aca(&mapping, chosen_at),
+                _ => {}
+            }
+        }
+        Some((choice, self.endpoint(mapping)))
+    }
+
+    pub fn choice(&mut self, name: Spanned<Provider>, chosen: fn(Span) -> Chosen) -> Choice {
+        if *name == Provider::Aca {
+            self.say(
+                rules::NOT_RUN_YET,
+                name.span,
+                "the `aca` provider can be checked, but not run yet",
+            );
+        }
+        Choice { name: name.value, chosen: chosen(name.span) }
+    }
+
+    /// Reports the keys that are for other providers.
+    fn keys_fit(&mut self, it: &syntax::Endpoint, provider: Provider, chosen_at: Span) -> bool {
+        use Provider::*;
+        let keys: [(&str, Option<Span>, &[Provider]); 21] = [
+            ("base_url", it.base_url.key(), &[Copilot, Openai, Claude, Hermes]),
+            ("api_key", it.api_key.key(), &[Copilot, Openai, Claude, Hermes]),
+            ("type", it.r#type.key(), &[Copilot]),
+            ("wire_api", it.wire_api.key(), &[Copilot]),
+            ("headers", it.headers.key(), &[Copilot]),
+            ("azure", it.azure.key(), &[Copilot]),
+            ("bearer_token", it.bearer_token.key(), &[Copilot]),
+            ("runtime_url", it.runtime_url.key(), &[Copilot]),
+            ("runtime_token", it.runtime_token.key(), &[Copilot]),
+            ("auth_token", it.auth_token.key(), &[Claude]),
+            ("hermes_home", it.hermes_home.key(), &[Hermes]),
+            ("hermes_toolsets", it.hermes_toolsets.key(), &[Hermes]),
+            ("hermes_skip_memory", it.hermes_skip_memory.key(), &[Hermes]),
+            ("hermes_skip_context_files", it.hermes_skip_context_files.key(), &[Hermes]),
+            ("pool_endpoint", it.pool_endpoint.key(), &[Aca]),
+            ("api_version", it.api_version.key(), &[Aca]),
+            ("inner_provider", it.inner_provider.key(), &[Aca]),
+            ("identifier_scope", it.identifier_scope.key(), &[Aca]),
+            ("egress", it.egress.key(), &[Aca]),
+            ("lifecycle", it.lifecycle.key(), &[Aca]),
+            ("auth", it.auth.key(), &[Aca]),
+        ];
+        let mut fit = true;
+        for (name, key, owners) in keys {
+            let Some(key) = key.filter(|_| !owners.contains(&provider)) else { continue };
+            let message = format!("the `{}` provider has no setting `{name}`", provider.name());
+            let owners = wording::and_list(owners.iter().map(|owner| owner.name()));
+            let diagnostic = Diagnostic::new(rules::MISPLACED_KEY, key, message)
+                .related(chosen_at, "the provider is chosen here")
+                .help(format!("it is for {owners}"));
+            self.report(diagnostic);
+            fit = false;
+        }
+        fit
+    }
+
+    fn check_copilot(&mut self, it: &syntax::Endpoint) {
+        let is_routed = it.base_url.key().or(it.api_key.key()).or(it.bearer_token.key()).is_some();
+        let routing = [it.r#type.key(), it.wire_api.key(), it.headers.key(), it.azure.key()];
+        if let Some(key) = routing.into_iter().flatten().next().filter(|_| !is_routed) {
+            let name = self.reader.sources.slice(key);
+            let message = format!("`{name}` needs `base_url`, `api_key` or `bearer_token`");
+            self.say(rules::MISSING_KEY, key, message);
+        }
+        if let Some(key) = it.azure.key().filter(|_| !it.r#type.lacks(|api| *api == Api::Azure)) {
+            self.say(rules::MISSING_KEY, key, "`azure` needs `type: azure`");
+        }
+        if let Some(key) = it.runtime_token.key().filter(|_| it.runtime_url.key().is_none()) {
+            self.say(rules::MISSING_KEY, key, "`runtime_token` needs `runtime_url`");
+        }
+        if let Some(key) =
+            it.headers.key().filter(|_| it.headers.get().is_some_and(|it| it.0.is_empty()))
+        {
+            self.say(rules::INVALID_VALUE, key, "`headers` cannot be empty");
+        }
+    }
+
+    fn check_aca(&mut self, it: &syntax::Endpoint, chosen_at: Span) {
+        if it.pool_endpoint.key().is_none() {
+            let help = "write `provider: {name: aca, pool_endpoint: https://…}`";
+            self.advise(
+                rules::MISSING_KEY,
+                chosen_at,
+                "the `aca` provider needs `pool_endpoint`",
+                help,
+            );
+        }
+        let Some(address) = it.pool_endpoint.get().filter(|it| !it.text.contains("${")) else {
+            return;
+        };
+        let rest = address.text.trim().strip_prefix("https://").unwrap_or_default();
+        if rest.is_empty() || rest.starts_with('/') || rest.contains(['?', '#']) {
+            let message = "`pool_endpoint` must be an `https` address with no query or fragment";
+            self.say(rules::INVALID_VALUE, address.span, message);
+        }
+    }
+
+    fn endpoint(&mut self, it: syntax::Endpoint) -> Endpoint {
+        let auth_token = self.filled(it.auth_token, "auth_token");
+        let api_version = it.azure.value().and_then(|azure| azure.api_version.value());
+        Endpoint {
+            base_url: it
+                .base_url
+                .setting()
+                .map(|url| url.map(|url| self.literal(url, "`base_url`"))),
+            api_key: self.filled(it.api_key, "api_key"),
+            bearer_token: self.filled(it.bearer_token, "bearer_token").or(auth_token),
+            api: it.r#type.value(),
+            wire_api: it.wire_api.value(),
+            headers: self.literals(it.headers.value(), "`headers`"),
+            azure_api_version: api_version.map(|version| self.text(version)),
+            runtime_url: self.filled(it.runtime_url, "runtime_url"),
+            runtime_token: self.filled(it.runtime_token, "runtime_token"),
+            hermes_home: it.hermes_home.value().map(|home| self.literal(home, "`hermes_home`")),
+            hermes_toolsets: name_list(it.hermes_toolsets).map(|names| names.value),
+            hermes_skip_memory: it.hermes_skip_memory.value(),
+            hermes_skip_context_files: it.hermes_skip_context_files.value(),
+        }
+    }
+
+    /// A setting that cannot be blank.
+    fn filled(&mut self, key: Nullable<syntax::Text>, name: &str) -> Option<Spanned<Text>> {
+        self.forbid_blank(&key, name);
+        Some(key.setting()?.map(|text| self.literal(text, "a provider's setting")))
+    }
+}

@@ -1,0 +1,283 @@
+//! Steps and their routes, and the kinds of step that need little.
+
+use super::Lowerer;
+use super::model::Inherited;
+use super::names::{Body, Declared};
+use super::runtime::Shared;
+use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::ir::scope::Scope;
+use crate::ir::*;
+use crate::source::{Span, Spanned};
+use crate::syntax::{self, Data, Either, List, Optional, Structure};
+use crate::template::convert;
+
+/// What the steps of one workflow are lowered against.
+pub struct Setup<'s> {
+    pub shared: &'s Shared,
+    pub inherited: Inherited,
+    /// `None` if it could not be read.
+    pub mode: Option<ContextMode>,
+}
+
+impl Lowerer<'_> {
+    pub fn steps(&mut self, declared: Vec<Declared>, setup: &Setup) -> Vec<Step> {
+        let mut inline = super::groups::Inline { first_id: declared.len(), steps: Vec::new() };
+        let mut steps = Vec::with_capacity(declared.len());
+        for step in declared {
+            let step = self.step(step, None, setup, &mut steps, &mut inline);
+            steps.push(step);
+        }
+        steps.append(&mut inline.steps);
+        steps
+    }
+
+    /// `earlier` holds the steps before it, and so all that a group can hold.
+    pub fn step(
+        &mut self,
+        declared: Declared,
+        inline_in: Option<StepId>,
+        setup: &Setup,
+        earlier: &mut [Step],
+        inline: &mut super::groups::Inline,
+    ) -> Step {
+        let Declared { name, span, common, body, skipped } = declared;
+        let mut gaps = StepGaps::default();
+        let kind = match body {
+            Body::Step(step) => self.kind(step, &name, skipped, setup, &mut gaps),
+            Body::Parallel(group) => Some(self.parallel(group, &name, earlier, &mut gaps)),
+            Body::ForEach(group) => self.for_each(group, setup, earlier, inline),
+        };
+        // A key that was refused may have been meant to route the step.
+        gaps.routes |= skipped == Level::Error && common.routes.key().is_none();
+        gaps.output |= kind.is_none();
+        let input_span = common.input.key();
+        Step {
+            name,
+            span,
+            description: common.description.value(),
+            input: self.listed(common.input, inline_in.is_some(), setup.mode, &mut gaps),
+            input_span,
+            routes: self.routes(common.routes, &mut gaps),
+            inline_in,
+            kind: kind
+                .unwrap_or(StepKind::Set(Set { value: SetValue::Many(Vec::new()), output: None })),
+            gaps,
+        }
+    }
+
+    /// `None` if too little of it could be read.
+    fn kind(
+        &mut self,
+        step: syntax::Step,
+        name: &Spanned<String>,
+        skipped: Level,
+        setup: &Setup,
+        gaps: &mut StepGaps,
+    ) -> Option<StepKind> {
+        use syntax::Step as Written;
+        Some(match step {
+            Written::Agent(step) => {
+                if skipped == Level::Off {
+                    self.require_prompt(&step, name);
+                }
+                gaps.output = skipped == Level::Error && step.output.key().is_none();
+                StepKind::Model(self.model(step, setup, gaps).into())
+            }
+            Written::Script(step) => StepKind::Script(self.script(step, gaps).into()),
+            Written::Set(step) => StepKind::Set(self.set(step, name.span, skipped, gaps)?),
+            Written::Wait(step) => StepKind::Wait(self.wait(step)),
+            Written::HumanGate(step) => StepKind::Gate(self.gate(step, gaps)),
+            Written::Questions(step) => {
+                StepKind::Questions(self.questions(step, name.span, gaps).into())
+            }
+            Written::Workflow(step) => StepKind::Call(self.call(step, gaps)?),
+            Written::Mcp(step) => StepKind::Tool(self.tool_call(step, setup, gaps)?.into()),
+            Written::Terminate(step) => StepKind::Terminate(self.terminate(step, gaps)),
+            Written::Unknown(_) => {
+                gaps.routes = true;
+                return None;
+            }
+        })
+    }
+
+    fn routes(&mut self, routes: Optional<List<syntax::Route>>, gaps: &mut StepGaps) -> Vec<Route> {
+        gaps.routes |= routes.is_unread();
+        let written = routes.value().unwrap_or_default();
+        let mut routes = Vec::with_capacity(written.len());
+        for entry in written {
+            let is_whole = entry.skipped == Level::Off;
+            let route = entry.value.and_then(|route| self.route(route, is_whole));
+            gaps.routes |= route
+                .as_ref()
+                .is_none_or(|route| !is_whole || route.when.as_ref().is_some_and(|when| when.gap));
+            routes.extend(route);
+        }
+        routes
+    }
+
+    fn route(&mut self, route: syntax::Route, is_whole: bool) -> Option<Route> {
+        let when = route.when.entry().map(|when| match when.value {
+            Some(text) => self.condition(text),
+            None => self.stand_in(when.span, Scope::Route),
+        });
+        let to = self.target(&route.to.name()?)?;
+        // Without the key that was refused, it would look like a route that is always taken.
+        let is_doubtful =
+            !is_whole && when.is_none() && self.options.purpose == super::Purpose::Check;
+        let when = when.or_else(|| is_doubtful.then(|| self.stand_in(to.span, Scope::Route)));
+        Some(Route {
+            to,
+            when,
+            output: self.entries(route.output.value().unwrap_or_default(), Scope::Route),
+        })
+    }
+
+    fn script(&mut self, step: syntax::ScriptStep, gaps: &mut StepGaps) -> Script {
+        self.forbid_blank(&step.command, "command");
+        let args = step.args.value().unwrap_or_default();
+        let env_names: Vec<_> =
+            step.env.get().iter().flat_map(|env| &env.0).map(|it| &*it.0).collect();
+        for text in args.iter().filter_map(|arg| arg.value.as_ref()).chain(step.stdin.get()) {
+            self.report_shell_variables(text, &env_names);
+        }
+        Script {
+            command: self.needed(step.command, Scope::Step),
+            args: args.into_iter().map(|arg| self.item(arg, Scope::Step)).collect(),
+            env: self.literals(step.env.value(), "a script's `env`"),
+            working_dir: self.optional(step.working_dir, Scope::Step),
+            stdin: self.optional(step.stdin, Scope::Step),
+            timeout_seconds: step.timeout.setting().map(|timeout| timeout.map(|seconds| seconds.0)),
+            output: self.output_fields(step.output, gaps),
+        }
+    }
+
+    fn set(
+        &mut self,
+        step: syntax::SetStep,
+        name: Span,
+        skipped: Level,
+        gaps: &mut StepGaps,
+    ) -> Option<Set> {
+        let keys = [("value", step.value.key()), ("values", step.values.key())];
+        if skipped != Level::Error {
+            self.require_one_of(keys, "a set step", name);
+        }
+        if let (Some(key), None, Some(_)) = (step.output_type.key(), keys[0].1, keys[1].1) {
+            let help = "it applies to a single `value`";
+            self.advise(
+                rules::CONFLICTING_KEYS,
+                key,
+                "`output_type` cannot go with `values`",
+                help,
+            );
+        }
+        gaps.output |= step.output_type.is_unread() || step.values.lacks(syntax::Map::has_unread);
+        gaps.output |= keys.iter().all(|(_, key)| key.is_some());
+        let output = self.output_fields(step.output, gaps);
+        let value = match self.optional(step.value, Scope::Step) {
+            Some(value) => SetValue::One(value, step.output_type.value().unwrap_or_default()),
+            None => SetValue::Many(self.entries(step.values.value()?, Scope::Step)),
+        };
+        Some(Set { value, output })
+    }
+
+    /// Reports a step that has both of two keys, or neither.
+    pub fn require_one_of(&mut self, keys: [(&str, Option<Span>); 2], noun: &str, name: Span) {
+        let [(first, first_key), (second, second_key)] = keys;
+        match (first_key, second_key) {
+            (None, None) => {
+                self.say(rules::MISSING_KEY, name, format!("{noun} needs `{first}` or `{second}`"));
+            }
+            (Some(first_key), Some(second_key)) => {
+                let message = format!("{noun} takes `{first}` or `{second}`, not both");
+                let diagnostic = Diagnostic::new(rules::CONFLICTING_KEYS, second_key, message);
+                self.report(
+                    diagnostic.related(first_key, "the other one").help("remove one of them"),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn wait(&mut self, step: syntax::WaitStep) -> Wait {
+        let entry = step.duration.entry();
+        let span = entry.as_ref().map(|entry| entry.span).unwrap_or_default();
+        let duration = match entry.and_then(|entry| entry.value) {
+            Some(Either::Special(text)) => self.template(text, Scope::Step),
+            Some(Either::Usual(seconds)) => Template {
+                text: seconds.0.to_string(),
+                gap: false,
+                ..self.stand_in(span, Scope::Step)
+            },
+            None => self.stand_in(span, Scope::Step),
+        };
+        if !duration.gap
+            && !duration.text.contains('{')
+            && let Err(message) = convert::duration(&duration.text)
+        {
+            self.say(rules::INVALID_VALUE, span, message);
+        }
+        Wait { duration, reason: self.optional(step.reason, Scope::Step) }
+    }
+
+    fn terminate(&mut self, step: syntax::TerminateStep, gaps: &mut StepGaps) -> Terminate {
+        self.forbid_blank(&step.reason, "reason");
+        gaps.output |= step.output_template.lacks(syntax::Map::has_unread);
+        let output = step.output_template.entry().map(|entry| entry.value.unwrap_or_default());
+        Terminate {
+            status: step.status.value().unwrap_or(Status::Success),
+            reason: self.needed(step.reason, Scope::Step),
+            output: output.map(|output| self.entries(output, Scope::Result)),
+        }
+    }
+
+    fn tool_call(
+        &mut self,
+        step: syntax::McpStep,
+        setup: &Setup,
+        gaps: &mut StepGaps,
+    ) -> Option<ToolCall> {
+        let timeout_seconds =
+            step.timeout.setting().map(|timeout| timeout.map(|seconds| seconds.0));
+        if let Some(timeout) = timeout_seconds.filter(|timeout| timeout.value == 0.0) {
+            self.say(rules::INVALID_VALUE, timeout.span, "`timeout` must be more than 0");
+        }
+        gaps.input |= step.arguments.lacks(syntax::Map::has_unread);
+        let arguments = self.arguments(step.arguments.value().unwrap_or_default());
+        let server =
+            step.server.name().and_then(|name| self.server_named(&name, &setup.shared.runtime));
+        let tool = step.tool.name()?;
+        if tool.trim().is_empty() || tool.contains("{{") {
+            self.say(
+                rules::INVALID_VALUE,
+                tool.span,
+                "`tool` must be a tool's name, and is not a template",
+            );
+            return None;
+        }
+        let working_dir = setup.inherited.working_dir.clone();
+        Some(ToolCall { server: server?, tool, arguments, timeout_seconds, working_dir })
+    }
+
+    fn arguments(&mut self, map: syntax::Map<Data>) -> Vec<(Spanned<String>, ToolArgument)> {
+        map.read().map(|(name, data)| (name, self.argument(data))).collect()
+    }
+
+    fn argument(&mut self, data: Spanned<Data>) -> ToolArgument {
+        let Spanned { value, span } = data;
+        match value {
+            Data::Special(text) => ToolArgument::Template(self.template(text, Scope::Step)),
+            Data::Usual(Structure::Scalar(scalar)) => {
+                ToolArgument::Scalar(Spanned::new(scalar, span))
+            }
+            Data::Usual(Structure::List(items)) => {
+                let items =
+                    items.into_iter().filter_map(|item| Some(self.argument(item.spanned()?)));
+                ToolArgument::List(Spanned::new(items.collect(), span))
+            }
+            Data::Usual(Structure::Map(map)) => {
+                ToolArgument::Map(Spanned::new(self.arguments(map), span))
+            }
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! What we know about mappings, and about the keys and words that people put in them.
+//! A mapping goes by the name of its struct.
+
+use super::keys_of;
+use crate::syntax::{Context, Header, Limits, Root, Runtime};
+
+/// Whether the reference drops a mapping's unknown keys, so that workflows which have some do run.
+pub fn is_open(mapping: &str) -> bool {
+    matches!(
+        mapping,
+        "Input"
+            | "Context"
+            | "Limits"
+            | "Cost"
+            | "Price"
+            | "Hooks"
+            | "Runtime"
+            | "Server"
+            | "Reasoning"
+            | "Retry"
+            | "Dialog"
+            | "GateOption"
+    )
+}
+
+/// The name of a mapping that its key does not name well.
+pub fn noun(mapping: &str) -> Option<&'static str> {
+    Some(match mapping {
+        "Root" => "the top level",
+        "Input" => "an input",
+        "Field" => "an output field",
+        "Price" => "a price",
+        "Server" => "an MCP server",
+        "Route" => "a route",
+        "GateOption" => "an option",
+        "Question" => "a question",
+        "Plugin" => "a plugin",
+        "PluginSource" => "a plugin source",
+        "Parallel" => "a parallel group",
+        "ForEach" => "a for_each group",
+        "UnknownStep" => "a step",
+        _ => return None,
+    })
+}
+
+/// Whether a key that is ignored in an open mapping was there to forbid or to limit something.
+pub fn restricts(mapping: &str, key: &str, is_amount: bool) -> bool {
+    let key = key.to_lowercase();
+    let mentions = |words: &[&str]| words.iter().any(|word| key.contains(word));
+    match mapping {
+        "Limits" => is_amount || mentions(&["max", "timeout", "budget"]),
+        "Context" => mentions(&["mode", "max"]),
+        "Runtime" => mentions(&["max_", "timeout", "budget", "limits", "tools", "tool_output"]),
+        "Server" => mentions(&["tool", "timeout", "allow", "deny", "exclude", "disabled"]),
+        _ => false,
+    }
+}
+
+/// Where a key belongs that stands in the wrong one of the workflow's outer mappings.
+pub fn home(mapping: &str, key: &str) -> Option<&'static str> {
+    let homes = [
+        ("Root", "at the top level", keys_of::<Root>()),
+        ("Limits", "under `workflow.limits`", keys_of::<Limits>()),
+        ("Header", "under `workflow`", keys_of::<Header>()),
+        ("Runtime", "under `workflow.runtime`", keys_of::<Runtime>()),
+        ("Context", "under `workflow.context`", keys_of::<Context>()),
+    ];
+    let is_step = super::steps::kind_of(mapping).is_some();
+    if !is_step && homes.iter().all(|(name, ..)| *name != mapping) {
+        return None;
+    }
+    homes.iter().find(|(.., keys)| keys.contains(&key)).map(|(_, home, _)| *home)
+}
+
+/// Where a key comes from that another version of the language has.
+pub fn origin(mapping: &str, key: &str) -> Option<&'static str> {
+    let mapping = if super::steps::kind_of(mapping).is_some() { "Step" } else { mapping };
+    match (mapping, key) {
+        ("Header", "mcp" | "defaults" | "bundle" | "workspace")
+        | ("Step", "execution" | "restart" | "settings_dir")
+        | ("Dialog", "conversation_prompt")
+        | ("Endpoint", "setting_sources" | "auth_mode" | "native_tools" | "system_prompt_preset") => {
+            Some("it belongs to versions of microsoft/conductor after 0.1.33")
+        }
+        ("Header", "notifications")
+        | ("Step", "raises" | "stages" | "interactive_input")
+        | ("Route", "on_error") => Some(FROM_A_FORK),
+        _ => None,
+    }
+}
+
+const FROM_A_FORK: &str = "it comes from a fork of microsoft/conductor, or a proposal for it";
+
+pub fn word_note(word: &str) -> Option<&'static str> {
+    match word {
+        "codex" | "pydantic-deep" | "claudebox" | "stub" | "notification" => Some(FROM_A_FORK),
+        "parallel" | "for_each" => {
+            Some("groups go in the top-level lists `parallel` and `for_each`")
+        }
+        _ => None,
+    }
+}
+
+/// Keys that other tools, or other places in this language, have for the same thing.
+pub fn key_synonyms(key: &str) -> impl Iterator<Item = &'static str> {
+    let synonyms: &[_] = match key {
+        "timeout" => &["timeout_seconds"],
+        "timeout_seconds" => &["timeout"],
+        "steps" | "members" => &["agents"],
+        "entry" | "start" => &["entry_point"],
+        "kind" | "transport" => &["type"],
+        "id" => &["name"],
+        "if" | "condition" => &["when"],
+        "next" | "goto" | "target" | "to" | "route" => &["to", "route"],
+        "inputs" | "with" => &["input_mapping", "input"],
+        "cwd" | "working_directory" => &["working_dir"],
+        "environment" => &["env"],
+        "args" => &["arguments"],
+        "question" => &["text"],
+        "max_retries" | "retries" => &["max_attempts"],
+        "allowed_tools" | "allowedTools" => &["tools"],
+        "concurrency" => &["max_concurrent"],
+        _ => &[],
+    };
+    synonyms.iter().copied()
+}
+
+pub fn word_synonyms(word: &str) -> impl Iterator<Item = &'static str> {
+    let synonyms: &[_] = match word {
+        "integer" | "int" | "float" => &["integer", "number"],
+        "str" | "text" => &["string"],
+        "bool" => &["boolean"],
+        "list" | "array" => &["array", "list"],
+        "dict" | "map" | "object" => &["object", "dict"],
+        "llm" | "model" => &["agent"],
+        "gate" | "human" => &["human_gate"],
+        "shell" | "command" => &["script"],
+        "anthropic" => &["claude"],
+        "streamable-http" | "streamable_http" | "https" => &["http"],
+        "local" => &["stdio"],
+        "failure" | "error" => &["failed"],
+        _ => &[],
+    };
+    synonyms.iter().copied()
+}

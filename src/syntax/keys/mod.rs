@@ -1,0 +1,175 @@
+//! What to say about a key that is missing, or that does not belong where it is.
+
+mod known;
+mod steps;
+
+use serde::de::{Deserialize, Deserializer, Visitor};
+
+use super::read::Error;
+use crate::diagnostic::{Diagnostic, Fix, rules, wording};
+use crate::source::{Sources, Span};
+use crate::yaml::{Entry, Node, Type};
+
+pub use known::is_open;
+pub use steps::{KINDS, STEP, UNKNOWN_TYPE, implied_type, step_types, type_entry};
+
+/// A mapping that is being read as the struct `name`.
+pub struct Mapping<'m> {
+    pub name: &'static str,
+    pub keys: &'static [&'static str],
+    pub node: &'m Node<'m>,
+    /// The key whose value it is.
+    pub owner: Option<&'m Node<'m>>,
+    /// The least text that stands for it.
+    pub mark: Span,
+    /// Keys that count as given, though they were not written.
+    pub supplied: &'m [&'static str],
+    pub required: &'m [(&'static str, &'static str)],
+    pub sources: &'m Sources,
+}
+
+pub struct Verdict {
+    pub diagnostic: Diagnostic,
+    /// The key that was meant. Only a workflow that cannot run is read so.
+    pub read_as: Option<&'static str>,
+}
+
+/// `None` if the key is harmless.
+pub fn judge(mapping: &Mapping, entry: &Entry) -> Option<Verdict> {
+    let (key, span) = (entry.key.text()?, entry.key.inner_span());
+    let title = mapping.title();
+    if let Some(origin) = known::origin(mapping.name, key) {
+        let rule = if is_open(mapping.name) { rules::IGNORED_KEY } else { rules::UNSUPPORTED_KEY };
+        let diagnostic = Diagnostic::new(rule, span, format!("`{key}` is not supported"))
+            .note(origin)
+            .help("remove it");
+        return Some(Verdict { diagnostic, read_as: None });
+    }
+    if mapping.name == steps::UNKNOWN_STRUCT {
+        return None;
+    }
+    if steps::is_of_another_kind(mapping, key) {
+        return steps::judge(mapping, entry);
+    }
+
+    // An exact name from elsewhere is a better guess than a distant likeness.
+    let home = known::home(mapping.name, key);
+    let meant = (mapping.synonym(key).or_else(|| wording::closest(key, mapping.absent())))
+        .filter(|meant| home.is_none() || meant.len().abs_diff(key.len()) <= 1)
+        .or_else(|| mapping.namesake(key).filter(|_| home.is_none()));
+    let refused = !is_open(mapping.name) || meant.is_some_and(|meant| mapping.requires(meant));
+    let is_amount = entry.value.scalar().is_some_and(|value| {
+        matches!(value.ty, Type::Int(_) | Type::Float(_)) || value.text.starts_with("${")
+    });
+    let restricts = known::restricts(mapping.name, meant.unwrap_or(key), is_amount);
+    let diagnostic = if refused {
+        Diagnostic::new(rules::UNKNOWN_KEY, span, format!("{title} has no key `{key}`"))
+    } else if restricts && !entry.value.is_null() {
+        let message = format!("{title} has no key `{key}`, so this limit would not apply");
+        Diagnostic::new(rules::LOST_RESTRICTION, span, message)
+    } else {
+        let message = format!("{title} has no key `{key}`, so it is ignored");
+        Diagnostic::new(rules::IGNORED_KEY, span, message)
+    };
+    let diagnostic = match (meant, home) {
+        (Some(meant), _) => offer(diagnostic, key, meant, mapping.keys),
+        (None, Some(home)) => diagnostic.help(format!("`{key}` belongs {home}")),
+        (None, None) => diagnostic.help(format!("its keys are {}", all_of(mapping.keys))),
+    };
+    Some(Verdict { diagnostic, read_as: meant.filter(|_| refused) })
+}
+
+pub fn missing(mapping: &Mapping, key: &str) -> Diagnostic {
+    let name = mapping.node.get("name").filter(|_| mapping.owner.is_none());
+    let span = name.map_or(mapping.mark, Node::inner_span);
+    Diagnostic::new(rules::MISSING_KEY, span, format!("{} needs `{key}`", mapping.title()))
+}
+
+/// Adds the way out to a diagnostic on `written`, which is none of `words`.
+pub fn offer_word(diagnostic: Diagnostic, written: &str, words: &[&'static str]) -> Diagnostic {
+    let meant = known::word_synonyms(written).find(|meant| words.contains(meant));
+    let diagnostic = match meant.or_else(|| wording::closest(written, words.iter().copied())) {
+        Some(meant) => offer(diagnostic, written, meant, words),
+        None => diagnostic.help(format!("it can be {}", wording::or_list(words))),
+    };
+    known::word_note(written).into_iter().fold(diagnostic, Diagnostic::note)
+}
+
+fn offer(diagnostic: Diagnostic, written: &str, meant: &str, choices: &[&str]) -> Diagnostic {
+    let certain = wording::is_sure_slip(written, meant, choices);
+    let fix = Fix { certain, ..Fix::suggested(diagnostic.span, meant) };
+    diagnostic.help(format!("did you mean `{meant}`?")).fix(fix)
+}
+
+/// The whole list, which the wording of other lists would cut short.
+fn all_of(keys: &[&str]) -> String {
+    keys.iter().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ")
+}
+
+impl Mapping<'_> {
+    /// The keys that it may have, and does not.
+    pub fn absent(&self) -> impl Iterator<Item = &'static str> {
+        let is_absent = |key: &&str| self.node.get(key).is_none() && !self.supplied.contains(key);
+        self.keys.iter().copied().filter(is_absent)
+    }
+
+    pub fn requires(&self, key: &str) -> bool {
+        self.required.contains(&(self.name, key))
+    }
+
+    /// How a message names it.
+    fn title(&self) -> String {
+        let noun = steps::kind_of(self.name).map(|kind| kind.noun).or(known::noun(self.name));
+        match (noun, self.owner.and_then(Node::text)) {
+            (Some(noun), _) => noun.to_owned(),
+            (None, Some(owner)) => format!("`{owner}`"),
+            (None, None) => "this mapping".to_owned(),
+        }
+    }
+
+    fn synonym(&self, key: &str) -> Option<&'static str> {
+        known::key_synonyms(key).find(|meant| self.absent().any(|absent| absent == *meant))
+    }
+
+    /// The one key that `key` is a longer or a shorter form of: `max_attempts` for `attempts`.
+    fn namesake(&self, key: &str) -> Option<&'static str> {
+        let is_part = |part: &str, whole: &str| {
+            whole.strip_suffix(part).is_some_and(|rest| rest.ends_with('_'))
+                || whole.strip_prefix(part).is_some_and(|rest| rest.starts_with('_'))
+        };
+        let mut found = self.absent().filter(|known| is_part(key, known) || is_part(known, key));
+        found.next().filter(|_| found.next().is_none())
+    }
+}
+
+/// The keys of a struct, which serde tells to whoever is asked to read one.
+fn keys_of<T: for<'de> Deserialize<'de>>() -> &'static [&'static str] {
+    struct Listener<'k>(&'k mut &'static [&'static str]);
+
+    impl<'de> Deserializer<'de> for Listener<'_> {
+        type Error = Error;
+
+        fn deserialize_struct<V: Visitor<'de>>(
+            self,
+            _: &'static str,
+            keys: &'static [&'static str],
+            visitor: V,
+        ) -> Result<V::Value, Error> {
+            *self.0 = keys;
+            self.deserialize_any(visitor)
+        }
+
+        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
+            Err(Error::Reported)
+        }
+
+        serde::forward_to_deserialize_any! {
+            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+            unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+        }
+    }
+
+    let mut keys: &[&str] = &[];
+    drop(T::deserialize(Listener(&mut keys)));
+    keys
+}

@@ -1,0 +1,274 @@
+//! Serde's views of lists, mappings and variants.
+
+use std::slice::Iter;
+
+use serde::de::value::StrDeserializer;
+use serde::de::{
+    DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
+
+use super::place::{Place, Site};
+use super::{Error, wire};
+use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::syntax::keys::{self, Mapping};
+use crate::yaml::{Entry, Kind, Node};
+
+/// A value, and then where it is; see [`crate::syntax::Entry`].
+pub struct EntryParts<'r, 'a, 'n> {
+    place: Place<'r, 'a, 'n>,
+    taken: usize,
+}
+
+impl<'r, 'a, 'n> EntryParts<'r, 'a, 'n> {
+    pub fn new(place: Place<'r, 'a, 'n>) -> Self {
+        Self { place, taken: 0 }
+    }
+
+    fn number(&mut self) -> u128 {
+        let (node, key) = (self.place.site.node, self.place.site.own_key());
+        match self.taken {
+            2 => wire::pack(key.unwrap_or(node).inner_span()),
+            3 => wire::pack(node.inner_span()),
+            4 => wire::pack(key.unwrap_or(node).span.to(node.span)),
+            _ => {
+                let skipped = std::mem::replace(&mut self.place.reader.skipped, Level::Off);
+                wire::index_in(wire::LEVELS, skipped)
+            }
+        }
+    }
+}
+
+impl<'de> SeqAccess<'de> for EntryParts<'_, '_, '_> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        self.taken += 1;
+        if self.taken > 1 {
+            return wire::number(seed, Some(self.number()));
+        }
+        Place { reader: self.place.reader, site: self.place.site }.run(seed).map(Some)
+    }
+}
+
+pub struct Items<'r, 'a, 'n> {
+    pub place: Place<'r, 'a, 'n>,
+    pub items: Iter<'n, Node<'n>>,
+}
+
+impl<'de> SeqAccess<'de> for Items<'_, '_, '_> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        let Some(item) = self.items.next() else { return Ok(None) };
+        Place { reader: self.place.reader, site: self.place.site.item(item) }.run(seed).map(Some)
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.items.len())
+    }
+}
+
+/// A mapping whose keys the author chooses.
+pub struct Entries<'r, 'a, 'n> {
+    pub place: Place<'r, 'a, 'n>,
+    pub entries: Iter<'n, Entry<'n>>,
+    pub current: Option<&'n Entry<'n>>,
+}
+
+impl<'de> MapAccess<'de> for Entries<'_, '_, '_> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        for entry in &mut self.entries {
+            if let Some(key) = key_of(&mut self.place, entry) {
+                self.current = Some(entry);
+                return seed.deserialize(StrDeserializer::new(key)).map(Some);
+            }
+            if matches!(entry.key.kind, Kind::Invalid) {
+                return Err(Error::Reported);
+            }
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        let entry = self.current.ok_or(Error::Reported)?;
+        Place { reader: self.place.reader, site: self.place.site.value(entry) }.run(seed)
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.entries.len())
+    }
+}
+
+fn key_of<'n>(place: &mut Place, entry: &'n Entry<'n>) -> Option<&'n str> {
+    let key = entry.key.text();
+    if key.is_none() && !matches!(entry.key.kind, Kind::Invalid) {
+        place.fail(Diagnostic::new(rules::WRONG_TYPE, entry.key.span, "a key must be text"));
+    }
+    key
+}
+
+/// A mapping whose keys the grammar gives.
+pub struct Fields<'r, 'a, 'n> {
+    place: Place<'r, 'a, 'n>,
+    name: &'static str,
+    keys: &'static [&'static str],
+    entries: Iter<'n, Entry<'n>>,
+    /// `None` while standing in for a missing key.
+    current: Option<&'n Entry<'n>>,
+    /// Keys that were not written, and yet have been handed over.
+    supplied: Vec<&'static str>,
+    skipped: Level,
+}
+
+impl<'r, 'a, 'n> Fields<'r, 'a, 'n> {
+    pub fn new(
+        place: Place<'r, 'a, 'n>,
+        name: &'static str,
+        keys: &'static [&'static str],
+    ) -> Self {
+        let entries = place.site.node.entries().iter();
+        Self {
+            place,
+            name,
+            keys,
+            entries,
+            current: None,
+            supplied: Vec::new(),
+            skipped: Level::Off,
+        }
+    }
+
+    pub fn finish(self, error: Option<&Error>) {
+        let reader = self.place.reader;
+        reader.skipped = self.skipped;
+        if let Some(&Error::MissingKey(key)) = error
+            && !reader.required.contains(&(self.name, key))
+        {
+            reader.required.push((self.name, key));
+        }
+    }
+
+    fn next_key(&mut self) -> Option<&'n str> {
+        while let Some(entry) = self.entries.next() {
+            self.current = Some(entry);
+            match key_of(&mut self.place, entry) {
+                Some(key) if self.keys.contains(&key) => return Some(key),
+                Some(_) => {
+                    if let Some(meant) = self.stray(entry) {
+                        self.supplied.push(meant);
+                        return Some(meant);
+                    }
+                }
+                None => self.skipped = Level::Error,
+            }
+        }
+        self.current = None;
+        let mapping = self.mapping();
+        let missing = mapping.absent().find(|key| mapping.requires(key))?;
+        if !mapping.node.entries().iter().any(|entry| matches!(entry.key.kind, Kind::Invalid)) {
+            let diagnostic = keys::missing(&mapping, missing);
+            self.place.reader.report(diagnostic);
+        }
+        self.supplied.push(missing);
+        Some(missing)
+    }
+
+    /// Reports a key that does not belong, and gives the key as which to read it, if any.
+    fn stray(&mut self, entry: &Entry) -> Option<&'static str> {
+        let verdict = keys::judge(&self.mapping(), entry)?;
+        if verdict.read_as.is_none() {
+            self.skipped = self.skipped.max(verdict.diagnostic.level);
+        }
+        self.place.reader.report(verdict.diagnostic);
+        verdict.read_as
+    }
+
+    fn mapping(&self) -> Mapping<'_> {
+        Mapping {
+            name: self.name,
+            keys: self.keys,
+            node: self.place.site.node,
+            owner: self.place.site.own_key(),
+            mark: self.place.site.mark(),
+            supplied: &self.supplied,
+            required: &self.place.reader.required,
+            sources: &self.place.reader.sources,
+        }
+    }
+}
+
+impl<'de> MapAccess<'de> for Fields<'_, '_, '_> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        if self.entries.len() == 0 && self.place.reader.required.is_empty() {
+            return Ok(None);
+        }
+        self.next_key().map(|key| seed.deserialize(StrDeserializer::new(key))).transpose()
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        let hole;
+        let site = match self.current {
+            Some(entry) => self.place.site.value(entry),
+            None => {
+                hole = Node { span: self.place.site.mark(), kind: Kind::Invalid };
+                Site::root(&hole)
+            }
+        };
+        Place { reader: self.place.reader, site }.run(seed)
+    }
+}
+
+pub struct Variant<'r, 'a, 'n> {
+    pub name: &'static str,
+    pub place: Place<'r, 'a, 'n>,
+}
+
+impl<'de> EnumAccess<'de> for Variant<'_, '_, '_> {
+    type Error = Error;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Error> {
+        Ok((seed.deserialize(StrDeserializer::<Error>::new(self.name))?, self))
+    }
+}
+
+impl<'de> VariantAccess<'de> for Variant<'_, '_, '_> {
+    type Error = Error;
+
+    fn unit_variant(mut self) -> Result<(), Error> {
+        let is_empty = self.place.site.node.is_null();
+        if is_empty { Ok(()) } else { Err(self.place.wrong_type("empty", None)) }
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
+        self.place.run(seed)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
+        self.place.deserialize_seq(visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        keys: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        self.place.deserialize_struct(self.name, keys, visitor)
+    }
+}

@@ -1,0 +1,125 @@
+//! The JSON Schema of a workflow, for editors. It refuses what the reader calls an error.
+
+use std::borrow::Cow;
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Map, Value, json};
+
+use super::keys::{self, KINDS};
+use super::{Root, Step};
+
+/// Where a key says whether it is required, until its mapping has been told.
+pub const REQUIRED_MARK: &str = "x-required";
+
+const VARIABLE: &str = r"\$\{.+\}";
+/// An editor shows the validator `!file PATH` as the text `PATH`.
+const DATA_FILE: &str = r"\.(ya?ml|json)$";
+
+pub fn schema() -> Value {
+    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(list_required));
+    let mut schema = settings.into_generator().into_root_schema_for::<Root>().to_value();
+    schema["title"] = "Conductor workflow".into();
+    schema["additionalProperties"] = false.into();
+    for part in ["properties", "definitions"] {
+        schema[part].as_object_mut().into_iter().flat_map(Map::values_mut).for_each(admit_text);
+    }
+    for (name, definition) in schema["definitions"].as_object_mut().into_iter().flatten() {
+        if definition.get("properties").is_some() && name != keys::STEP {
+            restrict_keys(name, definition);
+        }
+    }
+    schema
+}
+
+fn list_required(schema: &mut Schema) {
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
+    let mut marks = Vec::new();
+    for (key, property) in properties {
+        let mark = property.as_object_mut().and_then(|it| it.shift_remove(REQUIRED_MARK));
+        marks.extend(mark.map(|mark| (key.clone(), mark == true)));
+    }
+    if marks.is_empty() {
+        return;
+    }
+    let required: Vec<_> = marks.into_iter().filter(|mark| mark.1).map(|mark| mark.0).collect();
+    schema.remove("required");
+    if !required.is_empty() {
+        schema.insert("required".into(), required.into());
+    }
+}
+
+fn restrict_keys(name: &str, mapping: &mut Value) {
+    if let Some(kind) = KINDS.iter().find(|kind| kind.mapping == name) {
+        let harmless: Vec<_> =
+            kind.ignored.iter().copied().filter(|key| *key != "timeout").collect();
+        if !harmless.is_empty() {
+            let ignored =
+                json!({"description": "Ignored on this kind of step.", "deprecated": true});
+            mapping["patternProperties"] = json!({format!("^({})$", harmless.join("|")): ignored});
+        }
+    }
+    if !keys::is_open(name) || name == "Limits" {
+        mapping["additionalProperties"] = false.into();
+    }
+}
+
+/// Lets text stand where the reader takes it: for a number, a boolean, a word or a whole `!file`.
+fn admit_text(schema: &mut Value) {
+    let Value::Object(schema) = schema else { return };
+    for (keyword, inner) in schema.iter_mut() {
+        match (keyword.as_str(), inner) {
+            ("items" | "additionalProperties", inner) => admit_text(inner),
+            ("properties", Value::Object(inner)) => inner.values_mut().for_each(admit_text),
+            ("anyOf", Value::Array(choices)) => choices.iter_mut().for_each(admit_text),
+            ("oneOf", Value::Array(words)) => {
+                words.push(json!({"type": "string", "pattern": VARIABLE}));
+            }
+            _ => {}
+        }
+    }
+    let mut types = match schema.get("type") {
+        Some(Value::Array(types)) => types.clone(),
+        other => other.cloned().into_iter().collect(),
+    };
+    let pattern = match types.first().and_then(Value::as_str) {
+        Some("object" | "array") => DATA_FILE.to_owned(),
+        Some("integer" | "number") => format!(r"{VARIABLE}|^\s*[-+]?[0-9._]+\s*$"),
+        Some("boolean") => format!("{VARIABLE}|^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff)$"),
+        _ => return,
+    };
+    types.push("string".into());
+    schema.insert("type".into(), types.into());
+    schema.insert("pattern".into(), pattern.into());
+}
+
+/// Conditions on `type`, rather than a choice, so that an editor reports the fault in the right kind.
+impl JsonSchema for Step {
+    fn schema_name() -> Cow<'static, str> {
+        keys::STEP.into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut words = Vec::new();
+        let mut cases = Vec::new();
+        for (index, kind) in KINDS.iter().enumerate() {
+            let then = (kind.schema)(generator);
+            let description = &generator.definitions()[kind.mapping]["description"];
+            words.push(json!({"const": kind.name, "description": description}));
+            let test = match index {
+                0 => json!({"properties": {"type": {"enum": [kind.name, null]}}}),
+                _ => json!({"properties": {"type": {"const": kind.name}}, "required": ["type"]}),
+            };
+            cases.push(json!({"if": test, "then": then}));
+        }
+        words.push(json!({"type": "null"}));
+        let kind = json!({"description": "The kind of step. Default: `agent`.", "oneOf": words});
+        json_schema!({
+            "description": "One step of a workflow.",
+            "type": "object",
+            "properties": {"type": kind},
+            "allOf": cases,
+        })
+    }
+}
