@@ -94,3 +94,9 @@ pub const RENDER_DEPTH: usize = 300;
 
 /// Levels in a value that a template prints or compares.
 pub const RENDER_VALUE_DEPTH: usize = 256;
+
+/// Bytes in one message from a vendor's program.
+pub const VENDOR_MESSAGE_BYTES: usize = 256 << 20;
+
+/// Seconds that a vendor's program may take to say whether it is ready.
+pub const VENDOR_START_SECONDS: u64 = 120;

@@ -154,6 +154,11 @@ pub struct SkillLimits {
 pub const TOOL_SEPARATOR: &str = "__";
 
 impl Tools {
+    /// Whether the list is empty, which turns a provider's built-in tools off too.
+    pub fn is_none(&self) -> bool {
+        matches!(self, Self::Only { names, .. } if names.is_empty())
+    }
+
     /// Whether the step may call this tool. The server's own filter applies as well.
     pub fn allows(&self, server: &str, tool: &str, provider: Provider) -> bool {
         self.limit(provider)

@@ -167,6 +167,29 @@ impl Servers {
         try_join_all(checks).await.map(drop)
     }
 
+    /// Starts a server and holds the tools that are `used` against any lock. Gives the tools on offer.
+    pub async fn examine(
+        &self,
+        server: ServerId,
+        used: impl Fn(&str) -> bool,
+        dir: &Path,
+    ) -> Result<Vec<String>, Error> {
+        let server = self.get(server);
+        let catalogue = server.catalogue(dir).await?;
+        server.compare_with_lock(&catalogue, |tool| server.declared.offers(tool) && used(tool))?;
+        Ok(catalogue.keys().filter(|tool| server.declared.offers(tool)).cloned().collect())
+    }
+
+    /// The text without any server's variables or tokens.
+    pub fn redact(&self, text: &str) -> String {
+        self.servers.iter().fold(text.into(), |text, server| server.secrets.lock().redact(&text))
+    }
+
+    /// The private folder for tool results that are too large for a model.
+    pub fn spill_folder(&self) -> std::io::Result<&Path> {
+        self.limit.folder()
+    }
+
     /// Ends every server in good order. Dropping kills them.
     pub async fn shutdown(&self) {
         join_all(self.servers.iter().map(Server::shutdown)).await;

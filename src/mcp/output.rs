@@ -102,7 +102,7 @@ impl Limit {
         (format!("output truncated: {original_chars} chars -> {kept_chars} kept{saved}"), path)
     }
 
-    fn spill(&self, text: &str, tool: &str) -> io::Result<String> {
+    pub fn folder(&self) -> io::Result<&Path> {
         let folder = match self.folder.get() {
             Some(folder) => folder,
             None => {
@@ -112,6 +112,11 @@ impl Limit {
         };
         // A step may have cleared it away since.
         create_folder(folder)?;
+        Ok(folder)
+    }
+
+    fn spill(&self, text: &str, tool: &str) -> io::Result<String> {
+        let folder = self.folder()?;
         let plain = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
         let prefix: String = tool.chars().filter(plain).take(64).chain(['-']).collect();
         // A temporary file has mode 0600, and never replaces another.

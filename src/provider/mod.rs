@@ -1,8 +1,12 @@
 //! Ways to reach a model, behind one trait.
 
 mod api;
+mod claude_code;
+mod copilot;
+mod hermes;
 mod retry;
 mod structured;
+mod vendor;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -14,11 +18,16 @@ use std::time::Duration;
 use futures::future::{LocalBoxFuture, join_all};
 use serde_json::{Map, Value};
 
+use crate::diagnostic::wording;
 use crate::event::Activity;
-use crate::ir::{ContextTier, Effort, Fields, Provider, Retry, Runtime, Tools};
+use crate::ir::{ContextTier, Effort, Endpoint, Fields, Provider, Retry, Runtime, Tools};
 use crate::mcp::{self, Servers};
 use crate::template::Variables;
 use api::{Api, Claude, Openai};
+use claude_code::ClaudeCode;
+use copilot::Copilot;
+use hermes::Hermes;
+use vendor::Discreet;
 
 /// One question to a model, with everything rendered.
 #[derive(Clone)]
@@ -103,6 +112,13 @@ impl Failure {
         Self { kind, ..Self::fatal(message) }
     }
 
+    /// `unit` is what the provider counts as an iteration, such as "request".
+    pub fn out_of_iterations(limit: u32, unit: &str) -> Self {
+        let spent = wording::count(limit as usize, unit);
+        Self::fatal(format!("the model had not answered after {spent}"))
+            .help("raise `max_agent_iterations` to allow more")
+    }
+
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
@@ -122,6 +138,13 @@ pub struct Setup {
     /// The whole environment.
     pub variables: Rc<Variables>,
     pub servers: Rc<Servers>,
+}
+
+impl Setup {
+    /// The provider mapping, which applies only to the provider that it names.
+    pub fn mapping(&self, provider: Provider) -> Option<&Endpoint> {
+        (self.runtime.provider.name == provider).then_some(&self.runtime.endpoint)
+    }
 }
 
 /// One provider, shared by all the steps of a run that use it.
@@ -183,10 +206,9 @@ fn build(provider: Provider, setup: &Setup) -> Result<Rc<dyn Backend>, Failure> 
     match provider {
         Provider::Claude => Ok(Rc::new(Api::<Claude>::new(setup)?)),
         Provider::Openai => Ok(Rc::new(Api::<Openai>::new(setup)?)),
-
-        Provider::Copilot => todo!("vendors"),
-        Provider::ClaudeAgentSdk => todo!("vendors"),
-        Provider::Hermes => todo!("vendors"),
+        Provider::Copilot => Ok(Rc::new(Discreet::new(Copilot::new(setup)?, setup))),
+        Provider::ClaudeAgentSdk => Ok(Rc::new(Discreet::new(ClaudeCode::new(setup), setup))),
+        Provider::Hermes => Ok(Rc::new(Discreet::new(Hermes::new(setup), setup))),
         Provider::Aca => Err(Failure::fatal("the `aca` provider is not run yet")),
     }
 }

@@ -58,8 +58,7 @@ impl<D: Dialect> Conversation<'_, D> {
                 return Ok(answer);
             }
         }
-        let message = format!("the model had not answered after {limit} requests");
-        Err(Failure::fatal(message).help("raise `max_agent_iterations` to allow more"))
+        Err(Failure::out_of_iterations(limit, "request"))
     }
 
     async fn ask(&mut self) -> Result<Turn, Failure> {

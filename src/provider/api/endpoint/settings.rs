@@ -33,7 +33,7 @@ pub struct Found {
 
 impl<'a> Settings<'a> {
     pub fn new(setup: &'a Setup, provider: Provider) -> Self {
-        let mapping = (setup.runtime.provider.name == provider).then_some(&setup.runtime.endpoint);
+        let mapping = setup.mapping(provider);
         let (headers, key_sources, secrets) = Default::default();
         Self { setup, mapping, headers, key_sources, secrets }
     }

@@ -1,0 +1,99 @@
+//! The command line of one step, and the private files that it names.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use tempfile::{TempDir, TempPath};
+use tokio::process::Command;
+
+use super::servers::{self, Attached};
+use super::skills;
+use crate::ir;
+use crate::provider::Request;
+
+/// Leaves out the user's and the project's settings, hooks and instructions.
+pub const NO_SETTINGS: &str = "--setting-sources=";
+pub const DEFAULT_TURNS: u32 = 50;
+/// The built-in tools that would otherwise ask first. The switch that allows everything is refused
+/// to root, and there is no wildcard.
+const BUILT_IN: &str = "Agent,Task,Workflow,Bash,PowerShell,Monitor,Read,Glob,Grep,LSP,Edit,Write,\
+    NotebookEdit,EnterWorktree,ExitWorktree,WebFetch,WebSearch,Skill";
+
+/// Dropping it removes the files.
+pub struct Invocation {
+    pub command: Command,
+    files: Vec<TempPath>,
+    plugins: Option<TempDir>,
+}
+
+impl Invocation {
+    pub fn new(program: &Path, request: &Request<'_>, servers: &[Attached]) -> io::Result<Self> {
+        let mut this = Self { command: Command::new(program), files: Vec::new(), plugins: None };
+        // The variable marks a shell inside Claude Code, where some versions refuse to start.
+        this.command.current_dir(request.working_dir).env_remove("CLAUDECODE");
+        this.command.args([
+            "-p",
+            "--input-format",
+            "stream-json",
+            "--output-format",
+            "stream-json",
+        ]);
+        this.command.args(["--verbose", NO_SETTINGS, "--strict-mcp-config"]);
+        this.conversation(request)?;
+        this.tools(request, servers)?;
+        Ok(this)
+    }
+
+    fn conversation(&mut self, request: &Request<'_>) -> io::Result<()> {
+        self.file("--system-prompt-file", ".txt", request.system_prompt.unwrap_or_default())?;
+        let command = &mut self.command;
+        if let Some(model) = request.model {
+            command.args(["--model", model]);
+        }
+        let turns = request.max_agent_iterations.unwrap_or(DEFAULT_TURNS);
+        command.args(["--max-turns", &turns.to_string()]);
+        if let Some(fields) = request.output {
+            command.args(["--json-schema", &ir::json_schema(fields).to_string()]);
+        }
+        if let Some(id) = request.session {
+            // A snapshot would keep the system prompt of the step that began the conversation.
+            command.arg(format!("--resume={id}")).args(["--system-prompt-snapshot", "off"]);
+        } else if !request.keep_session {
+            command.arg("--no-session-persistence");
+        }
+        Ok(())
+    }
+
+    fn tools(&mut self, request: &Request<'_>, servers: &[Attached]) -> io::Result<()> {
+        let (offered, built_in) = match (request.tools.is_none(), request.skills) {
+            (false, _) => ("default", BUILT_IN),
+            (true, []) => ("", ""),
+            (true, _) => ("Skill", "Skill"),
+        };
+        let mut allowed: Vec<_> = servers.iter().map(Attached::tool_prefix).collect();
+        allowed.push(built_in.into());
+        self.command.args(["--tools", offered, "--permission-mode", "dontAsk"]);
+        self.command.args(["--allowedTools", &allowed.join(",")]);
+        if !servers.is_empty() {
+            self.file("--mcp-config", ".json", &servers::config(servers).to_string())?;
+        }
+        if request.skills.is_empty() {
+            self.command.arg("--disable-slash-commands");
+            return Ok(());
+        }
+        let plugins = self.plugins.insert(TempDir::with_prefix("conductor-skills-")?);
+        for plugin in skills::as_plugins(request.skills, plugins.path())? {
+            self.command.arg("--plugin-dir").arg(plugin);
+        }
+        Ok(())
+    }
+
+    /// Passes text in a new file that only this user can read, since a command line is public.
+    fn file(&mut self, flag: &str, suffix: &str, content: &str) -> io::Result<()> {
+        let mut file = tempfile::Builder::new().prefix("conductor-").suffix(suffix).tempfile()?;
+        file.write_all(content.as_bytes())?;
+        self.command.arg(flag).arg(file.path());
+        self.files.push(file.into_temp_path());
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! The `claude-agent-sdk` provider: one Claude Code process for each attempt.
+
+mod invocation;
+mod servers;
+mod skills;
+mod stream;
+
+use std::path::Path;
+
+use futures::future::LocalBoxFuture;
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+
+use super::vendor::{self, Lines, Program};
+use super::{Backend, Failure, Reply, Request, Setup};
+use crate::event::Activity;
+use crate::ir::Provider;
+use crate::limits::VENDOR_MESSAGE_BYTES;
+use invocation::Invocation;
+use servers::Attached;
+use stream::Transcript;
+
+const PROGRAM: Program = Program {
+    name: "claude",
+    variable: "CLAUDE_CLI_PATH",
+    install: "npm install -g @anthropic-ai/claude-code",
+};
+/// The first version that can take a prompt as plain text.
+const OLDEST: [u32; 3] = [2, 1, 248];
+const LOG_IN: &str = "run `claude auth login`, or set ANTHROPIC_API_KEY";
+
+pub struct ClaudeCode {
+    setup: Setup,
+}
+
+impl ClaudeCode {
+    pub fn new(setup: &Setup) -> Self {
+        Self { setup: setup.clone() }
+    }
+
+    async fn check(&self) -> Result<String, Failure> {
+        let path = PROGRAM.locate(&self.setup.variables)?;
+        let printed = output(&path, &["--version"]).await?;
+        let version = printed.split_whitespace().next().unwrap_or_default();
+        if is_too_old(version) {
+            let [major, minor, patch] = OLDEST;
+            let message = format!("`claude` is {version}, and {major}.{minor}.{patch} is needed");
+            return Err(Failure::fatal(message).help(format!("run `{}`", PROGRAM.install)));
+        }
+        Ok(format!("claude {version} at {}, {}", path.display(), self.login(&path).await?))
+    }
+
+    async fn login(&self, path: &Path) -> Result<&'static str, Failure> {
+        if self.setup.variables.get("ANTHROPIC_API_KEY").is_some_and(|key| !key.is_empty()) {
+            return Ok("with the key in ANTHROPIC_API_KEY");
+        }
+        let status = output(path, &[invocation::NO_SETTINGS, "auth", "status", "--json"]).await?;
+        if serde_json::from_str(&status).is_ok_and(|status: Value| status["loggedIn"] == false) {
+            return Err(Failure::fatal("`claude` is not logged in").help(LOG_IN));
+        }
+        Ok("logged in")
+    }
+
+    async fn ask(&self, request: &Request<'_>) -> Result<Reply, Failure> {
+        let servers = vendor::reached_servers(&self.setup, Provider::ClaudeAgentSdk, request).await;
+        let servers = Attached::all(servers?);
+        let mut transcript = self.run(request, &servers).await?;
+        if request.session.is_some() && transcript.found_no_conversation() {
+            let notice = "`claude` no longer has this step's conversation, so a new one starts";
+            (request.report)(Activity::Notice(notice.into()));
+            transcript = self.run(&Request { session: None, ..request.clone() }, &servers).await?;
+        }
+        transcript.reply(request)
+    }
+
+    async fn run(
+        &self,
+        request: &Request<'_>,
+        servers: &[Attached<'_>],
+    ) -> Result<Transcript, Failure> {
+        let path = PROGRAM.locate(&self.setup.variables)?;
+        // Declared first, so that on every way out its files are removed after the child has gone.
+        let mut invocation = Invocation::new(&path, request, servers).map_err(|error| {
+            Failure::fatal(format!("cannot write `claude`'s settings: {error}"))
+        })?;
+        let (mut running, mut stdin, stdout) = PROGRAM.start(&mut invocation.command)?;
+        // Without `client_composed`, `@file` in a prompt reads that file and `/name` runs a command.
+        let message = json!({"role": "user", "content": request.prompt});
+        let line = json!({"type": "user", "message": message, "client_composed": true});
+        // A program that has already ended says why below.
+        let _ = stdin.write_all(format!("{line}\n").as_bytes()).await;
+        drop(stdin);
+
+        let (mut lines, mut transcript) = (Lines::new(stdout), Transcript::default());
+        while let Some(message) = lines.next().await {
+            transcript.note(message, servers, request.report)?;
+        }
+        if !transcript.has_result() {
+            return Err(Failure::fatal(running.last_words().await));
+        }
+        running.finish().await;
+        Ok(transcript)
+    }
+}
+
+impl Backend for ClaudeCode {
+    fn ready(&self) -> LocalBoxFuture<'_, Result<String, Failure>> {
+        Box::pin(vendor::starting(PROGRAM.name, self.check()))
+    }
+
+    fn attempt<'a>(
+        &'a self,
+        request: &'a Request<'a>,
+    ) -> LocalBoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(self.ask(request))
+    }
+}
+
+/// What the program prints when it is asked about itself.
+async fn output(path: &Path, args: &[&str]) -> Result<String, Failure> {
+    let (mut running, stdin, stdout) = PROGRAM.start(Command::new(path).args(args))?;
+    drop(stdin);
+    let mut printed = String::new();
+    match stdout.take(VENDOR_MESSAGE_BYTES as u64).read_to_string(&mut printed).await {
+        Ok(1..) => Ok(printed),
+        _ => Err(Failure::fatal(running.last_words().await)),
+    }
+}
+
+fn is_too_old(version: &str) -> bool {
+    let numbers: Result<Vec<u32>, _> = version.split('.').map(str::parse).collect();
+    numbers.is_ok_and(|numbers| numbers[..] < OLDEST[..])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn versions_are_compared_as_numbers_and_an_unknown_form_passes() {
+        let too_old = ["2.1.99", "1.9.999", "2.1.248", "2.10.0", "nightly"].map(super::is_too_old);
+        assert_eq!(too_old, [true, true, false, false, false]);
+    }
+}

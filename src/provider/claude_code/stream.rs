@@ -1,0 +1,223 @@
+//! Reads what Claude Code prints, one message at a time.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::servers::{self, Attached};
+use super::{LOG_IN, invocation};
+use crate::event::{Activity, Recovery, Usage};
+use crate::ir::Fields;
+use crate::provider::structured::{self, Rejection};
+use crate::provider::{Answer, Failure, FailureKind, Reply, Request, vendor};
+
+/// The tool through which the model gives a structured answer.
+const OUTPUT_TOOL: &str = "StructuredOutput";
+/// How often the program sends a structured answer back.
+const OUTPUT_TRIES: u32 = 5;
+/// The model of the messages that the program writes itself.
+const NO_MODEL: &str = "<synthetic>";
+
+#[derive(Default)]
+pub struct Transcript {
+    model: String,
+    /// The id of the message under way. Its blocks arrive one by one.
+    message: Value,
+    turns: u32,
+    /// All that the model has said since it last called a tool.
+    text: String,
+    /// The names of the tools at work, by the id of the call.
+    running: HashMap<String, String>,
+    recoveries: u32,
+    result: Value,
+}
+
+type Report<'a> = &'a dyn Fn(Activity);
+
+impl Transcript {
+    pub fn note(
+        &mut self,
+        line: Value,
+        servers: &[Attached],
+        report: Report,
+    ) -> Result<(), Failure> {
+        match (text(&line["type"]), text(&line["subtype"])) {
+            ("system", "init") => {
+                self.model = text(&line["model"]).into();
+                check_servers(&line, servers)?;
+            }
+            ("system", "api_retry") => report(retry(&line)),
+            ("system", "permission_denied") => {
+                let tool = servers::tool_name(servers, text(&line["tool_name"]));
+                report(Activity::Notice(format!("`claude` denied the model a call of `{tool}`")));
+            }
+            ("assistant", _) if line["message"]["model"] != NO_MODEL => {
+                self.assistant(&line, servers, report);
+            }
+            ("user", _) => items(&line["message"]["content"]).for_each(|b| self.result(b, report)),
+            ("result", _) => {
+                self.spent(&line).into_iter().for_each(report);
+                self.result = line;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn has_result(&self) -> bool {
+        !self.result.is_null()
+    }
+
+    pub fn found_no_conversation(&self) -> bool {
+        items(&self.result["errors"]).any(|error| text(error).starts_with("No conversation found"))
+    }
+
+    pub fn reply(self, request: &Request<'_>) -> Result<Reply, Failure> {
+        // An error from the API has the subtype `success`.
+        if self.result["is_error"] == true || self.result["subtype"] != "success" {
+            return Err(self.failure(request.max_agent_iterations));
+        }
+        let answer = match request.output {
+            Some(fields) => self.object(fields)?,
+            None => Answer::Text(self.whole_text().into()),
+        };
+        let session = self.result["session_id"].as_str().filter(|_| request.keep_session);
+        Ok(Reply { answer, session: session.map(str::to_owned), model: self.model })
+    }
+
+    fn assistant(&mut self, line: &Value, servers: &[Attached], report: Report) {
+        // A subagent's tools count, but its words are not the step's.
+        let (message, own) = (&line["message"], line["parent_tool_use_id"].is_null());
+        if own && self.message != message["id"] {
+            self.message = message["id"].clone();
+            self.model = text(&message["model"]).into();
+            self.turns += 1;
+            report(Activity::TurnStart { turn: self.turns });
+        }
+        for block in items(&message["content"]) {
+            match text(&block["type"]) {
+                "text" if own => {
+                    self.text += text(&block["text"]);
+                    report(Activity::Message(text(&block["text"]).into()));
+                }
+                "thinking" if own && !text(&block["thinking"]).is_empty() => {
+                    report(Activity::Reasoning(text(&block["thinking"]).into()));
+                }
+                "tool_use" => {
+                    self.text.clear();
+                    let tool = servers::tool_name(servers, text(&block["name"]));
+                    self.running.insert(text(&block["id"]).into(), tool.clone());
+                    if tool != OUTPUT_TOOL {
+                        report(Activity::ToolStart { tool, arguments: block["input"].clone() });
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn result(&mut self, block: &Value, report: Report) {
+        let Some(tool) = self.running.remove(text(&block["tool_use_id"])) else { return };
+        let parts = items(&block["content"]).filter_map(|part| part["text"].as_str());
+        let result = parts.chain(block["content"].as_str()).collect::<Vec<_>>().join("\n");
+        if tool != OUTPUT_TOOL {
+            report(Activity::ToolComplete { tool, result });
+        } else if block["is_error"] == true {
+            self.recoveries += 1;
+            let (attempt, max_attempts, reason) = (self.recoveries, OUTPUT_TRIES, Recovery::Schema);
+            report(Activity::ParseRecovery { attempt, max_attempts, reason, error: result });
+        }
+    }
+
+    /// The result's other figures add up over a resumed conversation, so they would count twice.
+    fn spent(&self, result: &Value) -> Vec<Activity> {
+        let usage = |counts: &Value, keys: [&str; 4]| {
+            let [input, output, cache_read, cache_write] =
+                keys.map(|key| counts[key].as_u64().unwrap_or(0));
+            Usage { input, output, cache_read, cache_write }
+        };
+        let Some(models) = result["model_usage_since_last_result"].as_object() else {
+            let cache = ["cache_read_input_tokens", "cache_creation_input_tokens"];
+            let keys = ["input_tokens", "output_tokens", cache[0], cache[1]];
+            let (model, usage) = (self.model.clone(), usage(&result["usage"], keys));
+            return vec![Activity::Spent { model, usage, cost_usd: None }];
+        };
+        let keys =
+            ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
+        let spent = |(model, counts): (&String, &Value)| Activity::Spent {
+            model: model.clone(),
+            usage: usage(counts, keys),
+            cost_usd: counts["costUSD"].as_f64(),
+        };
+        models.iter().map(spent).collect()
+    }
+
+    /// When a reply hits the token limit the program asks for the rest, and its result is only that.
+    fn whole_text(&self) -> &str {
+        let last = text(&self.result["result"]);
+        if self.text.trim_end().ends_with(last.trim()) { &self.text } else { last }
+    }
+
+    fn object(&self, fields: &Fields) -> Result<Answer, Failure> {
+        let checked = match &self.result["structured_output"] {
+            Value::Null => structured::from_text(text(&self.result["result"]), fields, |_, _| {}),
+            object => structured::accept(object.clone(), fields, |_, _| {}),
+        };
+        checked.map(Answer::Object).map_err(|Rejection { error, .. }| bad_output(&error))
+    }
+
+    fn failure(&self, max_turns: Option<u32>) -> Failure {
+        let said = items(&self.result["errors"]).chain([&self.result["result"]]);
+        let said = said.filter_map(Value::as_str).collect::<Vec<_>>().join("; ");
+        match text(&self.result["subtype"]) {
+            "error_max_turns" => {
+                Failure::out_of_iterations(max_turns.unwrap_or(invocation::DEFAULT_TURNS), "turn")
+            }
+            "error_max_structured_output_retries" => bad_output(&said),
+            // The program has made its own retries.
+            _ if self.result["api_error_status"] == 401 => {
+                Failure::fatal(format!("`claude` says: {said}")).help(LOG_IN)
+            }
+            _ => Failure::fatal(format!("`claude` says: {said}")),
+        }
+    }
+}
+
+fn check_servers(init: &Value, servers: &[Attached]) -> Result<(), Failure> {
+    for Attached { server, key, .. } in servers {
+        let entry = items(&init["mcp_servers"]).find(|entry| entry["name"] == *key);
+        match entry.map_or("missing", |entry| text(&entry["status"])) {
+            "connected" => {}
+            status => {
+                let status = format!("`claude` lists it as {status}");
+                return Err(vendor::server_failure(server, &status, None));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn retry(line: &Value) -> Activity {
+    let count = |key| line[key].as_u64().unwrap_or(0) as u32;
+    Activity::Retry {
+        attempt: count("attempt"),
+        max_attempts: count("max_retries").saturating_add(1),
+        error: text(&line["error"]).into(),
+        error_type: "ProviderError",
+        delay_seconds: line["retry_delay_ms"].as_f64().unwrap_or(0.0) / 1000.0,
+    }
+}
+
+fn bad_output(why: &str) -> Failure {
+    let message = format!("the model gave no structured output that fits `output`: {why}");
+    Failure { kind: FailureKind::BadOutput, ..Failure::fatal(message) }
+        .help("say more in the prompt or the field's `description`")
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}

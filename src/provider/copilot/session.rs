@@ -1,0 +1,89 @@
+//! A step's settings, in the words of `session.create`.
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::ir::{Provider, Server, Tools, tool_of};
+use crate::mcp::Connection;
+use crate::provider::Request;
+use crate::provider::vendor::LITERAL_DOLLAR;
+
+/// With more tools than this, the program hides them behind a search. Its own default is 30.
+const DIRECT_TOOLS: u32 = 120;
+/// Expands to nothing.
+const NOTHING: &str = "${CONDUCTOR_NEVER_SET:-}";
+
+pub fn settings(request: &Request<'_>, servers: &[(&Server, Connection)]) -> Value {
+    let servers = servers.iter().map(|(server, connection)| {
+        (&server.name.value, server_settings(server, connection, request.tools))
+    });
+    let no_tools = request.tools.is_none();
+    let skill_loader: &[&str] = if request.skills.is_empty() { &[] } else { &["builtin:skill"] };
+    // The program's own system prompt is about its tools and lists the skills.
+    let mode = if no_tools && request.skills.is_empty() { "replace" } else { "append" };
+    let skills: Vec<_> = request.skills.iter().map(|folder| folder.to_string_lossy()).collect();
+    json!({
+        "clientName": "conductor",
+        "model": request.model,
+        "reasoningEffort": request.effort,
+        "contextTier": request.context_tier,
+        "systemMessage": request.system_prompt.map(|text| json!({"mode": mode, "content": text})),
+        "workingDirectory": request.working_dir.to_string_lossy(),
+        "streaming": true,
+        "requestPermission": true,
+        "availableTools": no_tools.then_some(skill_loader),
+        "toolSearch": {"deferThreshold": DIRECT_TOOLS},
+        "skillDirectories": skills,
+        "envValueMode": "direct",
+        "mcpServers": Value::from_iter(servers),
+    })
+}
+
+/// The object without the settings that are not made.
+pub fn without_nulls(mut object: Value) -> Value {
+    if let Value::Object(fields) = &mut object {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+fn server_settings(server: &Server, connection: &Connection, tools: &Tools) -> Value {
+    let remote = |kind, url, headers: &IndexMap<String, String>| {
+        let headers = headers.iter().map(|(name, value)| (name, literal(value)));
+        json!({"type": kind, "url": literal(url), "headers": Value::from_iter(headers)})
+    };
+    let mut settings = match connection {
+        Connection::Stdio { command, args, env } => {
+            // The program replaces a value that is the name of a variable by that variable's value.
+            let env = env.iter().map(|(name, value)| (name, literal(value) + NOTHING));
+            let args = Value::from_iter(args.iter().map(|arg| literal(arg)));
+            let env = Value::from_iter(env);
+            json!({"type": "stdio", "command": literal(command), "args": args, "env": env})
+        }
+        Connection::Http { url, headers } => remote("http", url, headers),
+        Connection::Sse { url, headers } => remote("sse", url, headers),
+    };
+    settings["tools"] = json!(permitted(server, tools));
+    settings["timeout"] = json!(server.timeout_ms.map(|timeout| timeout.value));
+    // With its cache, the program would report a server as pending and start it only when called.
+    settings["disableToolCache"] = json!(true);
+    without_nulls(settings)
+}
+
+/// What passes both the server's filter and the step's list. Given to the server in this way,
+/// the limit needs none of the program's own tool names, and holds for its subagents too.
+fn permitted<'a>(server: &'a Server, tools: &'a Tools) -> Vec<&'a str> {
+    match (tools.limit(Provider::Copilot), &server.filter) {
+        (Some(names), _) => (names.iter())
+            .filter_map(|name| tool_of(name, &server.name))
+            .filter(|&tool| tool != "*" && server.offers(tool))
+            .collect(),
+        (None, Some(filter)) => filter.iter().map(|name| name.as_str()).collect(),
+        (None, None) => vec!["*"],
+    }
+}
+
+/// Text that arrives as it is, although the program expands `$NAME` and `${NAME}`.
+fn literal(text: &str) -> String {
+    text.replace('$', LITERAL_DOLLAR)
+}
