@@ -41,9 +41,7 @@ pub struct Loaded {
 
 /// Loads a workflow or a plan, with shaping variables from the environment. Prints its warnings, and stops on errors.
 pub fn load(path: &Path, flags: &CheckFlags) -> Outcome<Loaded> {
-    let environment = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let settings = flags.settings(Purpose::Run, environment.collect());
+    let settings = flags.settings(Purpose::Run, environment());
     let analysis = analyze(path, &Disk::default(), &settings);
     render::diagnostics(&analysis.diagnostics, &analysis.sources);
     let plan = analysis.into_plan().ok_or(Stop::Reported)?;
@@ -51,6 +49,13 @@ pub fn load(path: &Path, flags: &CheckFlags) -> Outcome<Loaded> {
         plan,
         folder: disk::real_path(path).parent().map(Path::to_owned).unwrap_or_default(),
     })
+}
+
+/// The variables of this process that are valid text.
+pub fn environment() -> Variables {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
 }
 
 /// Checks the file at `path`, be it a workflow or a plan.

@@ -4,6 +4,7 @@ mod check;
 mod compile;
 mod completions;
 mod disk;
+mod doctor;
 mod explain;
 mod load;
 mod render;
@@ -54,6 +55,7 @@ enum Command {
     #[command(visible_alias = "validate")]
     Check(check::Args),
     Compile(compile::Args),
+    Doctor(doctor::Args),
     Explain(explain::Args),
     Completions(completions::Args),
 }
@@ -76,6 +78,7 @@ pub fn main() -> ExitCode {
     let outcome: Outcome = match cli.command {
         Command::Check(args) => check::run(&args, cli.verbosity),
         Command::Compile(args) => compile::run(&args, cli.verbosity),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),
     };

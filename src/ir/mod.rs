@@ -20,6 +20,8 @@ mod template;
 mod types;
 mod workflow;
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +80,25 @@ impl Program {
             StepKind::Model(model) => Some((step, &**model)),
             _ => None,
         })
+    }
+
+    /// The servers that some step can reach.
+    pub fn servers_in_use(&self) -> BTreeSet<ServerId> {
+        let mut used = BTreeSet::new();
+        for (_, step) in self.steps() {
+            match &step.kind {
+                StepKind::Model(model) => used.extend(self.servers_of(model).map(|(id, _)| id)),
+                StepKind::Tool(call) => used.extend([*call.server]),
+                _ => {}
+            }
+        }
+        used
+    }
+
+    /// The variables that a run needs: all but those of servers that no step uses.
+    pub fn variables_in_use(&self) -> impl Iterator<Item = &VariableUse> {
+        let used = self.servers_in_use();
+        self.variables.iter().filter(move |it| it.server.is_none_or(|id| used.contains(&id)))
     }
 
     /// The servers whose tools `model` can reach.
