@@ -100,3 +100,9 @@ pub const VENDOR_MESSAGE_BYTES: usize = 256 << 20;
 
 /// Seconds that a vendor's program may take to say whether it is ready.
 pub const VENDOR_START_SECONDS: u64 = 120;
+
+/// Bytes that a script may write to each of its two streams.
+pub const SCRIPT_OUTPUT_BYTES: u64 = 256 << 20;
+
+/// Passes through for_each groups without items, which use no iterations and so could loop for ever.
+pub const EMPTY_PASSES: usize = 10_000;

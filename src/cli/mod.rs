@@ -1,6 +1,7 @@
 //! The command line: arguments, the disk, rendering and progress.
 
 mod check;
+mod checkpoint;
 mod compile;
 mod completions;
 mod disk;
@@ -8,6 +9,7 @@ mod doctor;
 mod explain;
 mod load;
 mod render;
+mod run;
 
 use std::process::ExitCode;
 
@@ -56,6 +58,12 @@ enum Command {
     Check(check::Args),
     Compile(compile::Args),
     Doctor(doctor::Args),
+    Run(run::Args),
+    Resume(run::resume::Args),
+    #[command(subcommand)]
+    Checkpoint(checkpoint::Command),
+    #[command(hide = true)]
+    Checkpoints(checkpoint::List),
     Explain(explain::Args),
     Completions(completions::Args),
 }
@@ -74,11 +82,16 @@ type Outcome<T = ExitCode> = Result<T, Stop>;
 
 /// Runs the `conductor` command with the arguments of this process.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(run::expand_dotted_inputs(std::env::args_os()));
     let outcome: Outcome = match cli.command {
         Command::Check(args) => check::run(&args, cli.verbosity),
         Command::Compile(args) => compile::run(&args, cli.verbosity),
         Command::Doctor(args) => doctor::run(&args),
+        Command::Run(args) => run::run(args, cli.verbosity),
+        Command::Resume(args) => run::resume::run(args, cli.verbosity),
+        Command::Checkpoint(checkpoint::Command::List(args)) | Command::Checkpoints(args) => {
+            checkpoint::list(&args)
+        }
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),
     };

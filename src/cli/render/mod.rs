@@ -92,6 +92,8 @@ fn visible(c: char) -> char {
 pub struct Paint(bool);
 
 impl Paint {
+    pub const NONE: Self = Self(false);
+
     pub fn for_stream(stream: &impl IsTerminal) -> Self {
         let variable = |name| std::env::var_os(name).unwrap_or_default();
         Self(stream.is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb")

@@ -1,0 +1,212 @@
+//! `conductor run`
+
+mod dry_run;
+mod progress;
+mod prompt;
+pub mod resume;
+mod session;
+mod signal;
+mod summary;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::{Map, Value};
+
+use super::load::{self, CheckFlags};
+use super::{Outcome, Stop, Verbosity, disk, render};
+use crate::diagnostic::wording;
+use crate::ir::Workflow;
+use crate::run::instructions::{self, Instructions};
+use crate::run::{State, inputs};
+use session::Session;
+
+/// Check a workflow or a plan, run it, and print its result as JSON
+#[derive(clap::Args)]
+pub struct Args {
+    /// A workflow file, or a plan from `conductor compile`
+    workflow: PathBuf,
+    /// Give an input, read as its declared type; --input.NAME=VALUE works too
+    #[arg(short, long, value_name = "NAME=VALUE", value_parser = pair)]
+    input: Vec<(String, String)>,
+    /// Give an input as JSON
+    #[arg(long, value_name = "NAME=JSON", value_parser = json_pair)]
+    input_json: Vec<(String, Value)>,
+    /// Show the steps and routes, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Put this file's text before every prompt
+    #[arg(long, value_name = "FILE")]
+    instructions: Vec<PathBuf>,
+    /// Do the same with AGENTS.md, CLAUDE.md and .github's instructions, up to the repository's root
+    #[arg(long)]
+    workspace_instructions: bool,
+    /// List the instruction files that were loaded
+    #[arg(long)]
+    print_loaded_instructions: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// The flags of both `run` and `resume`.
+#[derive(clap::Args)]
+struct Flags {
+    #[command(flatten)]
+    check: CheckFlags,
+    /// Take the first option of every gate, skip all questions, and stop at the iteration limit
+    #[arg(long)]
+    skip_gates: bool,
+    /// Add this text to every prompt from now on
+    #[arg(long, value_name = "TEXT")]
+    guidance: Vec<String>,
+    /// Add an entry to the workflow's metadata in the event log
+    #[arg(short, long, value_name = "KEY=VALUE", value_parser = pair)]
+    metadata: Vec<(String, String)>,
+    /// Also write the full progress to this file; `auto` picks one in the temporary folder
+    #[arg(short, long, value_name = "PATH")]
+    log_file: Option<PathBuf>,
+    /// A run never listens for keys, so this is always in effect.
+    #[arg(long = "no-interactive", hide = true)]
+    _no_interactive: bool,
+    #[arg(long, hide = true)]
+    web: bool,
+    #[arg(long, hide = true)]
+    web_bg: bool,
+    #[arg(long, hide = true)]
+    web_port: Option<String>,
+}
+
+pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
+    args.flags.refuse_web()?;
+    refuse_registry(&args.workflow)?;
+    let loaded = load::load(&args.workflow, &args.flags.check)?;
+    if args.dry_run {
+        render::print(&dry_run::describe(&loaded.plan))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut state = State::new(args.inputs(loaded.plan.program.root()));
+    state.instructions = args.instructions()?;
+    Session { workflow: args.workflow, loaded, flags: args.flags, verbosity }.run(state, None)
+}
+
+impl Args {
+    fn inputs(&self, workflow: &Workflow) -> Map<String, Value> {
+        let typed = self
+            .input
+            .iter()
+            .map(|(name, text)| (name.clone(), inputs::read(workflow, name, text)));
+        let given: Map<String, Value> = typed.chain(self.input_json.iter().cloned()).collect();
+        let declared = || workflow.inputs.iter().map(|input| input.name.as_str());
+        for name in
+            given.keys().filter(|name| declared().len() > 0 && workflow.input(name).is_none())
+        {
+            let hint = wording::closest(name, declared())
+                .map(|meant| format!("; did you mean `{meant}`?"));
+            render::warning(&format!(
+                "the workflow declares no input `{name}`{}",
+                hint.unwrap_or_default()
+            ));
+        }
+        given
+    }
+
+    fn instructions(&self) -> Outcome<Instructions> {
+        let discovered = match self.workspace_instructions {
+            true => instructions::discover(&current_directory()?, &disk::Disk::default()),
+            false => Vec::new(),
+        };
+        let read = |path: &PathBuf| {
+            if self.print_loaded_instructions {
+                render::eprint(&format!(
+                    "instructions from {}\n",
+                    render::one_line(&disk::shown(path))
+                ));
+            }
+            instructions::read(path, &disk::Disk::default()).map_err(|error| {
+                Stop::Failed(format!(
+                    "cannot read the instructions `{}`: {}",
+                    path.display(),
+                    disk::reason(&error)
+                ))
+            })
+        };
+        if self.print_loaded_instructions && discovered.is_empty() && self.instructions.is_empty() {
+            render::eprint("no instruction files were loaded\n");
+        }
+        Ok(Instructions {
+            discovered: discovered.iter().map(read).collect::<Outcome<_>>()?,
+            given: self.instructions.iter().map(read).collect::<Outcome<_>>()?,
+        })
+    }
+}
+
+impl Flags {
+    fn refuse_web(&self) -> Outcome<()> {
+        let flags = [
+            ("--web", self.web),
+            ("--web-bg", self.web_bg),
+            ("--web-port", self.web_port.is_some()),
+        ];
+        match wording::and_list(flags.iter().filter(|(_, given)| *given).map(|(flag, _)| flag)) {
+            names if names.is_empty() => Ok(()),
+            names => Err(Stop::Failed(format!(
+                "the web dashboard is not supported yet, so {names} cannot be used; progress is shown on the terminal"
+            ))),
+        }
+    }
+}
+
+fn refuse_registry(path: &Path) -> Outcome<()> {
+    let text = path.to_string_lossy();
+    let is_bare_name = path.extension().is_none() && path.components().count() == 1;
+    if path.exists() || !(is_bare_name || text.contains('@') && path.extension().is_none()) {
+        return Ok(());
+    }
+    Err(Stop::Failed(format!(
+        "there is no file `{text}`, and registry references cannot be run yet"
+    )))
+}
+
+/// Rewrites `--input.NAME=VALUE` and `--input.NAME VALUE` as `--input=NAME=VALUE`, which clap can read.
+pub fn expand_dotted_inputs(mut args: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut expanded = Vec::new();
+    while let Some(arg) = args.next() {
+        let Some(rest) = arg.to_str().and_then(|text| text.strip_prefix("--input.")) else {
+            let is_last_flag = arg == "--";
+            expanded.push(arg);
+            if is_last_flag {
+                expanded.extend(&mut args);
+            }
+            continue;
+        };
+        let mut flag = OsString::from(format!("--input={rest}"));
+        if !rest.contains('=')
+            && let Some(value) = args.next()
+        {
+            flag.extend(["=".into(), value]);
+        }
+        expanded.push(flag);
+    }
+    expanded
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    let (name, value) = (text.split_once('=').filter(|(name, _)| !name.trim().is_empty()))
+        .ok_or("write it as NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn json_pair(text: &str) -> Result<(String, Value), String> {
+    let (name, json) = pair(text)?;
+    Ok((
+        name,
+        serde_json::from_str(&json).map_err(|error| format!("the value is not JSON: {error}"))?,
+    ))
+}
+
+fn current_directory() -> Outcome<PathBuf> {
+    std::env::current_dir().map_err(|error| {
+        Stop::Failed(format!("cannot find the current directory: {}", disk::reason(&error)))
+    })
+}

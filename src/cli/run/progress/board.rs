@@ -1,0 +1,138 @@
+//! The live part of the display: a row for each running step, and the totals.
+
+use std::time::{Duration, Instant};
+
+use clap::builder::styling::AnsiColor;
+use indexmap::IndexMap;
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::super::summary::{effort, time};
+use super::preview;
+use crate::cli::render::{self, Paint};
+use crate::event::{Activity, Event, Site, Spend};
+
+const ROWS: usize = 12;
+const SPINNER: [&str; 8] = ["⠋", "⠙", "⠹", "⠼", "⠴", "⠦", "⠧", "⠏"];
+
+pub struct Board {
+    screen: MultiProgress,
+    lines: Vec<ProgressBar>,
+    /// By label, in the order in which they started.
+    running: IndexMap<String, Row>,
+    spent: Spend,
+    frames: usize,
+}
+
+struct Row {
+    since: Instant,
+    /// The label of the group or the call in which it runs.
+    parent: Option<String>,
+    doing: String,
+    /// A group's parts: those that are over, and all.
+    parts: Option<(usize, usize)>,
+}
+
+impl Board {
+    pub fn on_terminal() -> Option<Self> {
+        let target = ProgressDrawTarget::stderr_with_hz(u8::MAX);
+        (!target.is_hidden()).then(|| Self {
+            screen: MultiProgress::with_draw_target(target),
+            lines: Vec::new(),
+            running: IndexMap::new(),
+            spent: Spend::default(),
+            frames: 0,
+        })
+    }
+
+    pub fn see(&mut self, site: &Site, event: &Event) {
+        match event {
+            Event::Started => {
+                let group =
+                    site.group.map(|id| Site { id, group: None, item_key: None, ..*site }.label());
+                let parent = group.or_else(|| (!site.path.is_empty()).then(|| site.path.join("/")));
+                let doing = site.step().kind.name().to_owned();
+                self.running.insert(
+                    site.label(),
+                    Row { since: Instant::now(), parent, doing, parts: None },
+                );
+            }
+            Event::Finished { .. } | Event::Failed { .. } => self.end(site),
+            Event::Parts { total, done } => {
+                self.update(site, |row| row.parts = Some((*done, *total)))
+            }
+            Event::Activity(Activity::ToolStart { tool, .. }) => {
+                self.update(site, |row| row.doing = preview(tool))
+            }
+            Event::Activity(Activity::TurnStart { turn }) => {
+                self.update(site, |row| row.doing = format!("turn {turn}"))
+            }
+            Event::Charged(spend) => self.spent = self.spent + *spend,
+            _ => {}
+        }
+    }
+
+    pub fn draw(&mut self, elapsed: Duration, paint: Paint) {
+        self.frames += 1;
+        let spinner = paint.colour(AnsiColor::Cyan, SPINNER[self.frames % SPINNER.len()]);
+        let rows = self.running.iter().take(ROWS).map(|(label, row)| {
+            let doing = row.parts.map_or_else(
+                || row.doing.clone(),
+                |(done, total)| format!("{done} of {total} done"),
+            );
+            format!(
+                "{spinner} {}  {doing}, {}",
+                paint.bold(&render::one_line(label)),
+                time(row.since.elapsed())
+            )
+        });
+        let hidden = self.running.len().saturating_sub(ROWS);
+        let more = (hidden > 0).then(|| format!("  and {hidden} more"));
+        let texts: Vec<String> =
+            rows.chain(more).chain([format!("  Total: {}", effort(elapsed, self.spent))]).collect();
+        self.resize(texts.len());
+        self.lines.iter().zip(texts).for_each(|(line, text)| line.set_message(text));
+    }
+
+    pub fn clear(&mut self) {
+        if !self.lines.is_empty() {
+            self.resize(0);
+            let _ = self.screen.clear();
+        }
+    }
+
+    /// Lets `print` write lines that stay.
+    pub fn above(&self, print: impl FnOnce()) {
+        self.screen.suspend(print);
+    }
+
+    fn resize(&mut self, count: usize) {
+        for line in self.lines.drain(count.min(self.lines.len())..) {
+            self.screen.remove(&line);
+        }
+        let style = ProgressStyle::with_template("{wide_msg}").expect("the template is valid");
+        self.lines.resize_with(count, || {
+            self.screen.add(ProgressBar::new_spinner().with_style(style.clone()))
+        });
+    }
+
+    fn update(&mut self, site: &Site, change: impl FnOnce(&mut Row)) {
+        self.running.get_mut(&site.label()).map(change);
+    }
+
+    fn end(&mut self, site: &Site) {
+        let label = site.label();
+        let parent = self.running.shift_remove(&label).and_then(|row| row.parent);
+        if let Some((done, _)) =
+            parent.and_then(|parent| self.running.get_mut(&parent)?.parts.as_mut())
+        {
+            *done += 1;
+        }
+        // What was cancelled inside it has sent no event. A parent comes before its children.
+        let mut ended = vec![label];
+        self.running.retain(|label, row| {
+            let is_orphan = row.parent.as_ref().is_some_and(|parent| ended.contains(parent));
+            ended.extend(is_orphan.then(|| label.clone()));
+            !is_orphan
+        });
+    }
+}
