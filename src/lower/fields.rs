@@ -135,7 +135,8 @@ impl Lowerer<'_> {
 
     fn pattern(&mut self, pattern: Spanned<String>) -> Option<String> {
         if let Err(reason) = compile_pattern(&pattern) {
-            self.say(rules::INVALID_VALUE, pattern.span, reason);
+            let message = "`pattern` is not a valid regular expression";
+            self.report(Diagnostic::new(rules::INVALID_VALUE, pattern.span, message).note(reason));
             return None;
         }
         Some(pattern.value)

@@ -14,6 +14,7 @@ mod servers;
 mod skills;
 mod steps;
 mod text;
+mod tool_call;
 mod variables;
 mod workflow;
 

@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use super::steps::Setup;
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::scope::Scope;
 use crate::ir::*;
 use crate::source::{Span, Spanned};
@@ -129,7 +129,7 @@ impl Lowerer<'_> {
     fn retry(&mut self, entry: syntax::Entry<syntax::Retry>) -> Option<Spanned<Retry>> {
         let retry = entry.value?;
         // A misspelt key has been reported, and was most likely this one.
-        if retry.max_attempts.key().is_none() && entry.skipped == crate::diagnostic::Level::Off {
+        if retry.max_attempts.key().is_none() && entry.skipped == Level::Off {
             let message = "`retry` without `max_attempts` turns retries off";
             let help = "add `max_attempts: 3`, which is what a step without `retry` gets";
             self.advise(rules::RETRIES_OFF, entry.key, message, help);

@@ -5,7 +5,7 @@ use std::collections::hash_map;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowerer;
-use crate::diagnostic::{Diagnostic, Fix, Level, rules};
+use crate::diagnostic::{Diagnostic, Fix, Level, Rule, rules};
 use crate::ir::scope::{CONTEXT, OUTPUT, WORKFLOW};
 use crate::ir::{StepId, Target};
 use crate::limits;
@@ -81,17 +81,6 @@ impl Declared {
 impl Names {
     pub fn get(&self, name: &str) -> Option<Known> {
         self.by_name.get(name).copied()
-    }
-
-    /// Adds the step that `written` may be a slip for.
-    pub fn suggest(&mut self, diagnostic: Diagnostic, written: &str) -> Diagnostic {
-        self.suggestions += 1;
-        if self.suggestions > limits::SUGGESTIONS {
-            return diagnostic;
-        }
-        let mut known: Vec<_> = self.by_name.iter().collect();
-        known.sort_unstable_by_key(|(_, known)| known.id);
-        diagnostic.suggest(written, known.iter().map(|(name, _)| name.as_str()), "the steps are")
     }
 }
 
@@ -188,14 +177,12 @@ impl Lowerer<'_> {
     }
 
     pub fn step_named(&mut self, name: &Spanned<String>) -> Option<Spanned<StepId>> {
-        if let Some(known) = self.names.get(name) {
-            return Some(Spanned::new(known.id, name.span));
-        }
-        if !self.names.has_gap {
-            let diagnostic = self.names.suggest(unknown_target(name), name);
+        let known = self.names.get(name);
+        if known.is_none() {
+            let diagnostic = self.unknown_step(name, rules::UNKNOWN_TARGET)?;
             self.report(diagnostic);
         }
-        None
+        known.map(|known| Spanned::new(known.id, name.span))
     }
 
     pub fn target(&mut self, name: &Spanned<String>) -> Option<Spanned<Target>> {
@@ -203,18 +190,38 @@ impl Lowerer<'_> {
             return Some(Spanned::new(Target::End, name.span));
         }
         let means_end = name.trim_start_matches('$').eq_ignore_ascii_case("end");
-        if means_end && !self.names.has_gap && self.names.get(name).is_none() {
-            let diagnostic = unknown_target(name).help("`$end` ends the workflow");
-            self.report(diagnostic.fix(Fix::certain(name.span, END)));
+        if means_end && self.names.get(name).is_none() {
+            let fix = Fix { certain: !self.names.has_gap, ..Fix::suggested(name.span, END) };
+            self.report(
+                no_step(name, rules::UNKNOWN_TARGET).help("`$end` ends the workflow").fix(fix),
+            );
             return None;
         }
         Some(self.step_named(name)?.map(Target::Step))
     }
+
+    /// `None` if it may be the name of a step whose own name could not be read.
+    pub fn unknown_step(
+        &mut self,
+        name: &Spanned<String>,
+        rule: &'static Rule,
+    ) -> Option<Diagnostic> {
+        let mut diagnostic = no_step(name, rule);
+        self.names.suggestions += 1;
+        if self.names.suggestions <= limits::SUGGESTIONS {
+            let mut known: Vec<_> = self.names.by_name.iter().collect();
+            known.sort_unstable_by_key(|(_, known)| known.id);
+            diagnostic =
+                diagnostic.suggest(name, known.iter().map(|it| it.0.as_str()), "the steps are");
+        }
+        let is_slip = diagnostic.fix.as_ref().is_some_and(|fix| fix.certain);
+        (!self.names.has_gap || is_slip && self.reader.unfixed.is_empty()).then_some(diagnostic)
+    }
 }
 
-fn unknown_target(name: &Spanned<String>) -> Diagnostic {
+fn no_step(name: &Spanned<String>, rule: &'static Rule) -> Diagnostic {
     let message = format!("there is no step or group named `{}`", **name);
-    let diagnostic = Diagnostic::new(rules::UNKNOWN_TARGET, name.span, message);
+    let diagnostic = Diagnostic::new(rule, name.span, message);
     if name.contains("{{") { diagnostic.note("this key is not a template") } else { diagnostic }
 }
 

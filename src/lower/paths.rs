@@ -56,7 +56,7 @@ impl Lowerer<'_> {
         let mut path = match self.path(parts, text.span) {
             Ok(path) => path,
             Err(unknown) => {
-                let diagnostic = self.unknown_root(&unknown, rules::DANGLING_INPUT)?;
+                let diagnostic = self.unknown_step(&unknown, rules::DANGLING_INPUT)?;
                 self.report(Diagnostic { level, ..diagnostic });
                 return None;
             }
@@ -96,7 +96,7 @@ impl Lowerer<'_> {
             Ok(path) => return Some(path),
             Err(unknown) => unknown,
         };
-        let diagnostic = self.unknown_root(&unknown, rules::UNKNOWN_SOURCE)?;
+        let diagnostic = self.unknown_step(&unknown, rules::UNKNOWN_SOURCE)?;
         self.report(diagnostic);
         None
     }
@@ -152,16 +152,6 @@ impl Lowerer<'_> {
             Spanned::new(PathRoot::Step(known.id), first.span)
         };
         Ok(DataPath { root, keys, span })
-    }
-
-    fn unknown_root(
-        &mut self,
-        name: &Spanned<String>,
-        rule: &'static crate::diagnostic::Rule,
-    ) -> Option<Diagnostic> {
-        let message = format!("there is no step or group named `{}`", **name);
-        (!self.names.has_gap)
-            .then(|| self.names.suggest(Diagnostic::new(rule, name.span, message), name))
     }
 
     fn incomplete(&self, text: &Spanned<String>, parts: &Parts, forms: &str) -> Diagnostic {

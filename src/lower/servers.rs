@@ -35,15 +35,7 @@ impl Lowerer<'_> {
         let server = entry.value.filter(|server| !server.r#type.is_unread())?;
         let written_type = server.r#type.0.as_ref().map(|entry| entry.whole);
         let kind = server.r#type.get().copied().unwrap_or(syntax::Transport::Stdio);
-        if entry.skipped == Level::Off || server.command.key().or(server.url.key()).is_some() {
-            self.check_transport(&server, &name, kind, written_type)?;
-        } else {
-            self.say(
-                rules::MISSING_KEY,
-                name.span,
-                format!("`{}` needs `command` or `url`", *name),
-            );
-        }
+        self.check_transport(&server, &name, kind, written_type)?;
         let has_filter_gap = server.tools.lacks(|tools| tools.iter().any(|it| it.value.is_none()));
         let mut remote = |url, headers: Optional<_>| {
             Some(Remote {

@@ -1,6 +1,7 @@
 //! Steps and their routes, and the kinds of step that need little.
 
 use super::Lowerer;
+use super::groups::Inline;
 use super::model::Inherited;
 use super::names::{Body, Declared};
 use super::runtime::Shared;
@@ -8,7 +9,7 @@ use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::scope::Scope;
 use crate::ir::*;
 use crate::source::{Span, Spanned};
-use crate::syntax::{self, Data, Either, List, Optional, Structure};
+use crate::syntax::{self, Either, List, Optional};
 use crate::template::convert;
 
 /// What the steps of one workflow are lowered against.
@@ -21,7 +22,7 @@ pub struct Setup<'s> {
 
 impl Lowerer<'_> {
     pub fn steps(&mut self, declared: Vec<Declared>, setup: &Setup) -> Vec<Step> {
-        let mut inline = super::groups::Inline { first_id: declared.len(), steps: Vec::new() };
+        let mut inline = Inline { first_id: declared.len(), steps: Vec::new() };
         let mut steps = Vec::with_capacity(declared.len());
         for step in declared {
             let step = self.step(step, None, setup, &mut steps, &mut inline);
@@ -38,7 +39,7 @@ impl Lowerer<'_> {
         inline_in: Option<StepId>,
         setup: &Setup,
         earlier: &mut [Step],
-        inline: &mut super::groups::Inline,
+        inline: &mut Inline,
     ) -> Step {
         let Declared { name, span, common, body, skipped } = declared;
         let mut gaps = StepGaps::default();
@@ -106,7 +107,7 @@ impl Lowerer<'_> {
         let mut routes = Vec::with_capacity(written.len());
         for entry in written {
             let is_whole = entry.skipped == Level::Off;
-            let route = entry.value.and_then(|route| self.route(route, is_whole));
+            let route = entry.value.and_then(|route| self.route(route));
             gaps.routes |= route
                 .as_ref()
                 .is_none_or(|route| !is_whole || route.when.as_ref().is_some_and(|when| when.gap));
@@ -115,16 +116,13 @@ impl Lowerer<'_> {
         routes
     }
 
-    fn route(&mut self, route: syntax::Route, is_whole: bool) -> Option<Route> {
+    fn route(&mut self, route: syntax::Route) -> Option<Route> {
         let when = route.when.entry().map(|when| match when.value {
             Some(text) => self.condition(text),
             None => self.stand_in(when.span, Scope::Route),
         });
         let to = self.target(&route.to.name()?)?;
-        // Without the key that was refused, it would look like a route that is always taken.
-        let is_doubtful =
-            !is_whole && when.is_none() && self.options.purpose == super::Purpose::Check;
-        let when = when.or_else(|| is_doubtful.then(|| self.stand_in(to.span, Scope::Route)));
+
         Some(Route {
             to,
             when,
@@ -228,56 +226,6 @@ impl Lowerer<'_> {
             status: step.status.value().unwrap_or(Status::Success),
             reason: self.needed(step.reason, Scope::Step),
             output: output.map(|output| self.entries(output, Scope::Result)),
-        }
-    }
-
-    fn tool_call(
-        &mut self,
-        step: syntax::McpStep,
-        setup: &Setup,
-        gaps: &mut StepGaps,
-    ) -> Option<ToolCall> {
-        let timeout_seconds =
-            step.timeout.setting().map(|timeout| timeout.map(|seconds| seconds.0));
-        if let Some(timeout) = timeout_seconds.filter(|timeout| timeout.value == 0.0) {
-            self.say(rules::INVALID_VALUE, timeout.span, "`timeout` must be more than 0");
-        }
-        gaps.input |= step.arguments.lacks(syntax::Map::has_unread);
-        let arguments = self.arguments(step.arguments.value().unwrap_or_default());
-        let server =
-            step.server.name().and_then(|name| self.server_named(&name, &setup.shared.runtime));
-        let tool = step.tool.name()?;
-        if tool.trim().is_empty() || tool.contains("{{") {
-            self.say(
-                rules::INVALID_VALUE,
-                tool.span,
-                "`tool` must be a tool's name, and is not a template",
-            );
-            return None;
-        }
-        let working_dir = setup.inherited.working_dir.clone();
-        Some(ToolCall { server: server?, tool, arguments, timeout_seconds, working_dir })
-    }
-
-    fn arguments(&mut self, map: syntax::Map<Data>) -> Vec<(Spanned<String>, ToolArgument)> {
-        map.read().map(|(name, data)| (name, self.argument(data))).collect()
-    }
-
-    fn argument(&mut self, data: Spanned<Data>) -> ToolArgument {
-        let Spanned { value, span } = data;
-        match value {
-            Data::Special(text) => ToolArgument::Template(self.template(text, Scope::Step)),
-            Data::Usual(Structure::Scalar(scalar)) => {
-                ToolArgument::Scalar(Spanned::new(scalar, span))
-            }
-            Data::Usual(Structure::List(items)) => {
-                let items =
-                    items.into_iter().filter_map(|item| Some(self.argument(item.spanned()?)));
-                ToolArgument::List(Spanned::new(items.collect(), span))
-            }
-            Data::Usual(Structure::Map(map)) => {
-                ToolArgument::Map(Spanned::new(self.arguments(map), span))
-            }
         }
     }
 }

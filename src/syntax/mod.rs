@@ -11,6 +11,6 @@ mod schema;
 mod value;
 
 pub use grammar::*;
-pub use read::{Mark, Reader};
+pub use read::Reader;
 pub use schema::schema;
 pub use value::*;

@@ -8,10 +8,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
 use super::keys::{self, KINDS};
-use super::{Root, Step};
+use super::read::wire;
+use super::{Either, Entry, Key, Name, Real, Root, Step, Structure, Text, Whole};
 
 /// Where a key says whether it is required, until its mapping has been told.
-pub const REQUIRED_MARK: &str = "x-required";
+const REQUIRED_MARK: &str = "x-required";
 
 const VARIABLE: &str = r"\$\{.+\}";
 /// An editor shows the validator `!file PATH` as the text `PATH`.
@@ -60,8 +61,13 @@ fn restrict_keys(name: &str, mapping: &mut Value) {
             mapping["patternProperties"] = json!({format!("^({})$", harmless.join("|")): ignored});
         }
     }
-    if !keys::is_open(name) || name == "Limits" {
+    if !keys::is_open(name) {
         mapping["additionalProperties"] = false.into();
+    } else if let words @ [_, ..] = keys::restricting_words(name) {
+        let known: Vec<_> =
+            mapping["properties"].as_object().into_iter().flat_map(Map::keys).collect();
+        let harmless = json!({"not": {"pattern": words.join("|")}});
+        mapping["propertyNames"] = json!({"anyOf": [{"enum": known}, harmless]});
     }
 }
 
@@ -122,4 +128,58 @@ impl JsonSchema for Step {
             "allOf": cases,
         })
     }
+}
+
+/// Gives a wrapper the schema that its body makes, in place rather than by name.
+macro_rules! inline_schema {
+    ($([$($generics:tt)*] $type:ty => |$generator:pat_param| $schema:expr;)*) => {$(
+        impl<$($generics)*> JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                std::any::type_name::<Self>().into()
+            }
+
+            fn json_schema($generator: &mut SchemaGenerator) -> Schema {
+                $schema
+            }
+        }
+    )*};
+}
+
+inline_schema! {
+    [T: JsonSchema] Entry<T> => |generator| generator.subschema_for::<T>();
+    [T: JsonSchema, const REQUIRED: bool, const NULLABLE: bool] Key<T, REQUIRED, NULLABLE> => |generator| {
+        let mut schema = match NULLABLE {
+            true => generator.subschema_for::<Option<T>>(),
+            false => generator.subschema_for::<T>(),
+        };
+        schema.insert(REQUIRED_MARK.into(), REQUIRED.into());
+        schema
+    };
+    [T: JsonSchema] super::Map<T> => |generator| {
+        json_schema!({"type": "object", "additionalProperties": generator.subschema_for::<T>()})
+    };
+    [] Name => |_| json_schema!({"type": "string"});
+    [] Text => |_| json_schema!({"type": "string"});
+    [] Structure => |_| json_schema!({});
+    [const MIN: u64, const MAX: u64] Whole<MIN, MAX> => |_| bounded("integer", MIN, MAX);
+    [const MIN: u64, const MAX: u64] Real<MIN, MAX> => |_| bounded("number", MIN, MAX);
+    [A: JsonSchema, B: JsonSchema, const WHEN: usize] Either<A, B, WHEN> => |generator| {
+        let mut special = generator.subschema_for::<B>();
+        if WHEN == wire::IS_TEMPLATE {
+            special.insert("pattern".into(), r"\{[{%]".into());
+        }
+        json_schema!({"anyOf": [generator.subschema_for::<A>(), special]})
+    };
+}
+
+fn bounded(kind: &str, min: u64, max: u64) -> Schema {
+    let mut schema = json_schema!({"type": kind, "minimum": min});
+    if max != u64::MAX {
+        schema.insert("maximum".into(), max.into());
+    }
+    schema
 }

@@ -46,6 +46,10 @@ pub(super) fn describe(file: FileId, text: &str, error: &ScanError) -> Diagnosti
         InvalidIndentation | InvalidBlockScalarIndent => {
             ("this line is wrongly indented".into(), ALIGN)
         }
+        ExpectedFlowMappingSeparator | ExpectedFlowSequenceSeparator => (
+            "expected `,` or a closing bracket".into(),
+            "between brackets, quote text that holds `{{`, `${`, `,` or `: `",
+        ),
         _ => {
             let message = format!("this is not valid YAML: {}", error.info());
             return Diagnostic::new(rules::INVALID_YAML, span, message);

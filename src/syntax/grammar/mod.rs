@@ -122,11 +122,14 @@ pub struct Price {
 #[derive(Deserialize, JsonSchema)]
 pub struct Hooks {
     /// It has no effect.
-    pub on_start: Nullable<String>,
+    #[serde(rename = "on_start")]
+    pub _on_start: Nullable<String>,
     /// It has no effect.
-    pub on_complete: Nullable<String>,
+    #[serde(rename = "on_complete")]
+    pub _on_complete: Nullable<String>,
     /// It has no effect.
-    pub on_error: Nullable<String>,
+    #[serde(rename = "on_error")]
+    pub _on_error: Nullable<String>,
 }
 
 /// Steps that run side by side. Read their results as `GROUP.outputs.STEP`.

@@ -43,17 +43,27 @@ pub fn noun(mapping: &str) -> Option<&'static str> {
     })
 }
 
-/// Whether a key that is ignored in an open mapping was there to forbid or to limit something.
-pub fn restricts(mapping: &str, key: &str, is_amount: bool) -> bool {
-    let key = key.to_lowercase();
-    let mentions = |words: &[&str]| words.iter().any(|word| key.contains(word));
+/// What shows that an unknown key in an open mapping was there to forbid or to limit something.
+pub fn restricting_words(mapping: &str) -> &'static [&'static str] {
     match mapping {
-        "Limits" => is_amount || mentions(&["max", "timeout", "budget"]),
-        "Context" => mentions(&["mode", "max"]),
-        "Runtime" => mentions(&["max_", "timeout", "budget", "limits", "tools", "tool_output"]),
-        "Server" => mentions(&["tool", "timeout", "allow", "deny", "exclude", "disabled"]),
-        _ => false,
+        "Limits" => &["max", "time", "budget", "limit", "cost", "iter"],
+        "Context" => &["mode", "max"],
+        "Runtime" => &["max_", "timeout", "budget", "limits", "tools", "tool_output"],
+        "Server" => &["tool", "timeout", "allow", "deny", "exclude", "disabled"],
+        _ => &[],
     }
+}
+
+/// The key whose value people write in place of the whole mapping.
+pub fn main_key(mapping: &str) -> Option<&'static str> {
+    Some(match mapping {
+        "Input" | "Field" => "type",
+        "Route" => "to",
+        "Question" => "text",
+        "Reasoning" => "effort",
+        "Context" => "mode",
+        _ => return None,
+    })
 }
 
 /// Where a key belongs that stands in the wrong one of the workflow's outer mappings.
@@ -83,6 +93,7 @@ pub fn origin(mapping: &str, key: &str) -> Option<&'static str> {
             Some("it belongs to versions of microsoft/conductor after 0.1.33")
         }
         ("Header", "notifications")
+        | ("Endpoint", "codex")
         | ("Step", "raises" | "stages" | "interactive_input")
         | ("Route", "on_error") => Some(FROM_A_FORK),
         _ => None,
@@ -116,8 +127,10 @@ pub fn key_synonyms(key: &str) -> impl Iterator<Item = &'static str> {
         "cwd" | "working_directory" => &["working_dir"],
         "environment" => &["env"],
         "args" => &["arguments"],
+        "output" => &["output_template"],
         "question" => &["text"],
-        "max_retries" | "retries" => &["max_attempts"],
+        "skill_directories" => &["skills"],
+        "attempts" | "max_retries" | "retries" => &["max_attempts"],
         "allowed_tools" | "allowedTools" => &["tools"],
         "concurrency" => &["max_concurrent"],
         _ => &[],

@@ -8,9 +8,9 @@ use serde::de::{Deserialize, Deserializer, Visitor};
 use super::read::Error;
 use crate::diagnostic::{Diagnostic, Fix, rules, wording};
 use crate::source::{Sources, Span};
-use crate::yaml::{Entry, Node, Type};
+use crate::yaml::{Entry, Node};
 
-pub use known::is_open;
+pub use known::{is_open, main_key, restricting_words};
 pub use steps::{KINDS, STEP, UNKNOWN_TYPE, implied_type, step_types, type_entry};
 
 /// A mapping that is being read as the struct `name`.
@@ -48,6 +48,16 @@ pub fn judge(mapping: &Mapping, entry: &Entry) -> Option<Verdict> {
     if mapping.name == steps::UNKNOWN_STRUCT {
         return None;
     }
+    if mistakes_input(mapping.name, entry) {
+        let message = "a called workflow's inputs go under `input_mapping`";
+        let diagnostic = Diagnostic::new(rules::MISPLACED_KEY, span, message)
+            .note("`input` lists what this step's own templates can read")
+            .fix(Fix::suggested(span, "input_mapping"));
+        return Some(Verdict {
+            diagnostic,
+            read_as: mapping.synonym("inputs").filter(|it| *it != key),
+        });
+    }
     if steps::is_of_another_kind(mapping, key) {
         return steps::judge(mapping, entry);
     }
@@ -57,11 +67,9 @@ pub fn judge(mapping: &Mapping, entry: &Entry) -> Option<Verdict> {
     let meant = (mapping.synonym(key).or_else(|| wording::closest(key, mapping.absent())))
         .filter(|meant| home.is_none() || meant.len().abs_diff(key.len()) <= 1)
         .or_else(|| mapping.namesake(key).filter(|_| home.is_none()));
-    let refused = !is_open(mapping.name) || meant.is_some_and(|meant| mapping.requires(meant));
-    let is_amount = entry.value.scalar().is_some_and(|value| {
-        matches!(value.ty, Type::Int(_) | Type::Float(_)) || value.text.starts_with("${")
-    });
-    let restricts = known::restricts(mapping.name, meant.unwrap_or(key), is_amount);
+    let refused = !is_open(mapping.name) || meant.is_some_and(|meant| mapping.fails_without(meant));
+    let intent = meant.unwrap_or(key).to_lowercase();
+    let restricts = restricting_words(mapping.name).iter().any(|word| intent.contains(word));
     let diagnostic = if refused {
         Diagnostic::new(rules::UNKNOWN_KEY, span, format!("{title} has no key `{key}`"))
     } else if restricts && !entry.value.is_null() {
@@ -79,6 +87,13 @@ pub fn judge(mapping: &Mapping, entry: &Entry) -> Option<Verdict> {
     Some(Verdict { diagnostic, read_as: meant.filter(|_| refused) })
 }
 
+/// Whether a workflow step has `input` for `input_mapping`.
+pub fn mistakes_input(mapping: &str, entry: &Entry) -> bool {
+    !entry.value.entries().is_empty()
+        && mapping == "WorkflowStep"
+        && entry.key.text() == Some("input")
+}
+
 pub fn missing(mapping: &Mapping, key: &str) -> Diagnostic {
     let name = mapping.node.get("name").filter(|_| mapping.owner.is_none());
     let span = name.map_or(mapping.mark, Node::inner_span);
@@ -87,12 +102,15 @@ pub fn missing(mapping: &Mapping, key: &str) -> Diagnostic {
 
 /// Adds the way out to a diagnostic on `written`, which is none of `words`.
 pub fn offer_word(diagnostic: Diagnostic, written: &str, words: &[&'static str]) -> Diagnostic {
+    let listed = format!("it can be {}", wording::or_list(words));
+    if let Some(note) = known::word_note(written) {
+        return diagnostic.note(note).help(listed);
+    }
     let meant = known::word_synonyms(written).find(|meant| words.contains(meant));
-    let diagnostic = match meant.or_else(|| wording::closest(written, words.iter().copied())) {
+    match meant.or_else(|| wording::closest(written, words.iter().copied())) {
         Some(meant) => offer(diagnostic, written, meant, words),
-        None => diagnostic.help(format!("it can be {}", wording::or_list(words))),
-    };
-    known::word_note(written).into_iter().fold(diagnostic, Diagnostic::note)
+        None => diagnostic.help(listed),
+    }
 }
 
 fn offer(diagnostic: Diagnostic, written: &str, meant: &str, choices: &[&str]) -> Diagnostic {
@@ -115,6 +133,15 @@ impl Mapping<'_> {
 
     pub fn requires(&self, key: &str) -> bool {
         self.required.contains(&(self.name, key))
+    }
+
+    fn fails_without(&self, key: &str) -> bool {
+        let lacks = |key| self.node.get(key).is_none();
+        match (self.name, key) {
+            ("Server", "command" | "url") => lacks("command") && lacks("url"),
+            ("Server", "type") => lacks("command"),
+            _ => self.requires(key),
+        }
     }
 
     /// How a message names it.

@@ -162,11 +162,7 @@ pub fn judge(step: &Mapping, entry: &Entry) -> Option<Verdict> {
         }
         _ => Diagnostic::new(rules::IGNORED_KEY, span, format!("{noun} ignores `{key}`")),
     };
-    let meant = step.synonym(key).or_else(|| {
-        step.absent().find(|known| {
-            [known.strip_suffix('s'), key.strip_suffix('s')].contains(&Some(key.min(known)))
-        })
-    });
+    let meant = step.synonym(key);
     let diagnostic = match (meant, kind.name, key) {
         (Some(meant), ..) => offer(diagnostic, key, meant, step.keys),
         (_, "human_gate", "routes") => diagnostic.help("a gate follows its options' `route`"),

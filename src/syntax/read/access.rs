@@ -163,7 +163,11 @@ impl<'r, 'a, 'n> Fields<'r, 'a, 'n> {
         while let Some(entry) = self.entries.next() {
             self.current = Some(entry);
             match key_of(&mut self.place, entry) {
-                Some(key) if self.keys.contains(&key) => return Some(key),
+                Some(key)
+                    if self.keys.contains(&key) && !keys::mistakes_input(self.name, entry) =>
+                {
+                    return Some(key);
+                }
                 Some(_) => {
                     if let Some(meant) = self.stray(entry) {
                         self.supplied.push(meant);

@@ -1,7 +1,9 @@
 //! Reads files into typed values, and collects what is wrong with them.
 
 mod access;
+mod deserializer;
 mod files;
+mod pieces;
 mod place;
 mod scalars;
 pub(super) mod wire;

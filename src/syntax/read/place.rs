@@ -1,14 +1,11 @@
-//! A `Deserializer` for one node of the tree.
+//! One node of the tree, as it is being read.
 
-use serde::de::value::{StrDeserializer, StringDeserializer};
-use serde::de::{DeserializeSeed, Deserializer, Visitor};
+use serde::de::DeserializeSeed;
 
-use super::access::{Entries, EntryParts, Fields, Items, Variant};
 use super::{Error, Reader, wire};
-use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::diagnostic::{Diagnostic, rules};
 use crate::limits;
 use crate::source::{FileId, Span};
-use crate::syntax::keys;
 use crate::yaml::{self, Kind, Node, Type};
 
 pub struct Place<'r, 'a, 'n> {
@@ -106,7 +103,7 @@ impl<'a, 'n> Place<'_, 'a, 'n> {
     }
 
     /// Calls `read` on the node, or on the data in the file that it names.
-    fn data<T>(mut self, read: impl FnOnce(Place) -> Result<T, Error>) -> Result<T, Error> {
+    pub fn data<T>(mut self, read: impl FnOnce(Place) -> Result<T, Error>) -> Result<T, Error> {
         let span = self.site.node.span;
         let Some(path) = self.site.file() else {
             if self.site.depth > limits::YAML_DEPTH {
@@ -130,7 +127,7 @@ impl<'a, 'n> Place<'_, 'a, 'n> {
     }
 
     /// Whether the node names a file that holds a list or a mapping.
-    fn names_data(&mut self) -> bool {
+    pub fn names_data(&mut self) -> bool {
         let Some(path) = self.site.file() else { return false };
         let name = path.text().unwrap_or_default();
         self.reader.open(path.span.file, name, path.inner_span()).is_ok_and(|file| {
@@ -140,14 +137,14 @@ impl<'a, 'n> Place<'_, 'a, 'n> {
         })
     }
 
-    fn mapping(&mut self) -> Result<&'n [yaml::Entry<'n>], Error> {
+    pub fn mapping(&mut self) -> Result<&'n [yaml::Entry<'n>], Error> {
         match &self.site.node.kind {
             Kind::Map(entries) => Ok(entries),
             _ => Err(self.wrong_type("a mapping", None)),
         }
     }
 
-    fn passes(&mut self, test: usize) -> bool {
+    pub fn passes(&mut self, test: usize) -> bool {
         let node = self.site.node;
         let text = node.scalar().filter(|scalar| matches!(scalar.ty, Type::Text | Type::Date));
         match test {
@@ -158,176 +155,5 @@ impl<'a, 'n> Place<'_, 'a, 'n> {
             }
             _ => node.scalar().is_some(),
         }
-    }
-}
-
-/// Methods that all read the node in the same way.
-macro_rules! forward {
-    ($($method:ident)* => $target:ident) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            self.$target(visitor)
-        }
-    )*};
-}
-
-impl<'de> Deserializer<'de> for Place<'_, '_, '_> {
-    type Error = Error;
-
-    forward!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_u8 deserialize_u16
-        deserialize_u32 deserialize_u64 => deserialize_i64);
-    forward!(deserialize_f32 => deserialize_f64);
-    forward!(deserialize_char deserialize_str deserialize_identifier => deserialize_string);
-    forward!(deserialize_bytes deserialize_byte_buf deserialize_unit => deserialize_any);
-
-    /// Takes anything, as `metadata` does: a tag that means nothing to us is dropped.
-    fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        match &self.site.node.kind {
-            Kind::Scalar(scalar) => (scalar.to_json())
-                .unwrap_or_else(|_| scalar.text.as_ref().into())
-                .deserialize_any(visitor)
-                .map_err(|error| Error::Complaint(error.to_string())),
-            Kind::List(_) => self.deserialize_seq(visitor),
-            Kind::Map(_) => self.deserialize_map(visitor),
-            Kind::Tagged(..) if self.names_data() => {
-                self.data(|place| place.deserialize_any(visitor))
-            }
-            Kind::Tagged(..) if self.site.file().is_some() => self.deserialize_string(visitor),
-            Kind::Tagged(_, node) => {
-                Place { site: Site { node, ..self.site }, ..self }.deserialize_any(visitor)
-            }
-            Kind::Invalid => Err(Error::Reported),
-        }
-    }
-
-    fn deserialize_bool<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_bool(self.boolean()?)
-    }
-
-    fn deserialize_i64<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_i64(self.whole()?)
-    }
-
-    fn deserialize_f64<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_f64(self.real()?)
-    }
-
-    fn deserialize_string<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_string(self.text()?.text)
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.site.node.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        mut self,
-        name: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        match name {
-            wire::ENTRY => visitor.visit_seq(EntryParts::new(self)),
-            wire::NAME => visitor.visit_str(&self.fixed_text("text")?),
-            wire::TEXT => {
-                let text = self.text()?;
-                let quoting = wire::index_in(wire::QUOTINGS, text.quoting);
-                let numbers = [wire::pack(text.span), quoting, text.is_file.into()];
-                let text = StringDeserializer::new(text.text);
-                visitor.visit_seq(wire::Sequence(Some(text), numbers.into_iter()))
-            }
-            _ => visitor.visit_newtype_struct(self),
-        }
-    }
-
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.data(|mut place| match &place.site.node.kind {
-            Kind::List(items) => visitor.visit_seq(Items { place, items: items.iter() }),
-            Kind::Scalar(scalar)
-                if scalar.ty == Type::Text && scalar.style != yaml::Style::Block =>
-            {
-                let item = match scalar.style {
-                    yaml::Style::Plain if scalar.text.contains([',', '?', '{', '[']) => {
-                        yaml::quoted(&scalar.text)
-                    }
-                    _ => place.reader.sources.slice(place.site.node.span).to_owned(),
-                };
-                let fix = Fix::suggested(place.site.node.span, format!("[{item}]"));
-                Err(place.wrong_type("a list", Some(fix)))
-            }
-            _ => Err(place.wrong_type("a list", None)),
-        })
-    }
-
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
-        self.deserialize_seq(visitor)
-    }
-
-    fn deserialize_tuple_struct<V: Visitor<'de>>(
-        mut self,
-        name: &'static str,
-        test: usize,
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        match name {
-            wire::EITHER if self.passes(test) => visitor.visit_some(self),
-            wire::EITHER => visitor.visit_newtype_struct(self),
-            _ => self.deserialize_seq(visitor),
-        }
-    }
-
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.data(|mut place| {
-            let entries = place.mapping()?.iter();
-            visitor.visit_map(Entries { place, entries, current: None })
-        })
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        name: &'static str,
-        keys: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        self.data(|mut place| {
-            place.mapping()?;
-            let mut fields = Fields::new(place, name, keys);
-            let value = visitor.visit_map(&mut fields);
-            fields.finish(value.as_ref().err());
-            value
-        })
-    }
-
-    fn deserialize_unit_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        visitor.visit_unit()
-    }
-
-    /// A step's variant is its `type`. Any other enum is a word, or a mapping with one key.
-    fn deserialize_enum<V: Visitor<'de>>(
-        mut self,
-        name: &'static str,
-        variants: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        if name == keys::STEP {
-            return self.data(|mut place| {
-                place.mapping()?;
-                let name = place.step_type();
-                visitor.visit_enum(Variant { name, place })
-            });
-        }
-        if let [entry] = self.site.node.entries()
-            && let Some(&name) = variants.iter().find(|name| entry.key.text() == Some(name))
-        {
-            let place = Place { site: self.site.value(entry), ..self };
-            return visitor.visit_enum(Variant { name, place });
-        }
-        visitor.visit_enum(StrDeserializer::new(self.word(variants)?))
-    }
-
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_unit()
     }
 }

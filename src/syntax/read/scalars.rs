@@ -124,6 +124,20 @@ impl<'n> Place<'_, '_, 'n> {
         place.word(&keys::step_types()).unwrap_or(keys::UNKNOWN_TYPE)
     }
 
+    /// A fix that puts the node in brackets, if it is one line of text.
+    pub fn wrap(&self, open: &str, close: &str) -> Option<Fix> {
+        let (scalar, span) = (self.site.node.scalar()?, self.site.node.span);
+        let item = match scalar.style {
+            _ if scalar.ty != Type::Text || scalar.text.contains('\n') => return None,
+            Style::Block => return None,
+            Style::Plain if scalar.text.contains([',', '?', '{', '[']) => {
+                &yaml::quoted(&scalar.text)
+            }
+            _ => self.reader.sources.slice(span),
+        };
+        Some(Fix::suggested(span, format!("{open}{item}{close}")))
+    }
+
     pub fn wrong_type(&mut self, wanted: &str, fix: Option<Fix>) -> Error {
         let (found, help) = match &self.site.node.kind {
             Kind::Invalid => return Error::Reported,
