@@ -87,7 +87,7 @@ pub const RENDER_STEPS: u64 = 5_000_000;
 pub const RENDER_WORK_BYTES: usize = 384 << 20;
 
 /// Bytes in one text or list that a template makes, and in its result.
-pub const RENDER_VALUE_BYTES: usize = 64 << 20;
+pub const RENDER_VALUE_BYTES: usize = 32 << 20;
 
 /// minijinja's measure of recursion: a macro call costs 6, and an include 10.
 pub const RENDER_DEPTH: usize = 300;

@@ -130,9 +130,10 @@ fn pick<'a, T>(
     // Going backwards is going forwards in the mirror, where index `i` is `-1 - i`.
     let place = |index: i64| position(if step < 0 { !index } else { index }, length);
     let (start, stop) = (start.map_or(0, place), stop.map_or(length, place));
+    let count = stop.saturating_sub(start);
     match step < 0 {
-        true => Box::new(items.rev().take(stop).skip(start).step_by(stride)),
-        false => Box::new(items.take(stop).skip(start).step_by(stride)),
+        true => Box::new(items.rev().skip(start).take(count).step_by(stride)),
+        false => Box::new(items.skip(start).take(count).step_by(stride)),
     }
 }
 

@@ -38,9 +38,14 @@ pub fn fits_items(count: usize) -> Outcome<()> {
     fits(count.saturating_mul(ITEM_BYTES))
 }
 
+/// To be asked before text is quoted, which makes each control character several times longer.
+pub fn fits_quoted(text: &str) -> Outcome<()> {
+    fits(text.len() + text.bytes().filter(u8::is_ascii_control).count() * 3)
+}
+
 /// The next level down in a value.
 pub fn deeper(depth: usize) -> Outcome<usize> {
-    spend(ITEM_BYTES)?;
+    spend(ITEM_BYTES / 2)?;
     if depth < limits::RENDER_VALUE_DEPTH {
         return Ok(depth + 1);
     }

@@ -34,7 +34,9 @@ fn equal_at(left: &Value, right: &Value, depth: usize) -> Outcome<bool> {
             return Err(missing.error());
         }
         (View::Missing(_), View::Missing(_)) | (View::None, View::None) => true,
-        (View::Text(a), View::Text(b)) => budget::spend(a.len().min(b.len())).map(|()| a == b)?,
+        (View::Text(a), View::Text(b)) => {
+            a.len() == b.len() && budget::spend(a.len() / 8).map(|()| a == b)?
+        }
         (View::Items(a), View::Items(b)) if same_shape(a, b) && a.shape != Shape::Lazy => {
             let (first, second) = (value::iterate(left)?, value::iterate(right)?);
             first.len() == second.len()
@@ -119,6 +121,11 @@ pub fn contains(container: &Value, wanted: &Value) -> Outcome<bool> {
             Ok(text.contains(value::expect_text(wanted, "what is looked for in text")?))
         }
         View::Mapping(mapping) => Ok(mapping.get(wanted)?.is_some()),
+        View::Items(items) if items.shape != Shape::Lazy => {
+            // Item by item, as a copy of a long list would cost more than the search.
+            let items = (0..).map_while(|index| value::lock(&items.items).get(index).cloned());
+            all(items, |item| equal(&item, wanted).map(|equal| !equal)).map(|absent| !absent)
+        }
         _ => {
             let (items, failure) = value::iterate_until_failure(container)?;
             let found = !all(&items, |item| equal(item, wanted).map(|equal| !equal))?;

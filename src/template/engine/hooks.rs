@@ -26,12 +26,7 @@ pub fn environment() -> Environment<'static> {
 }
 
 fn add_reads(hooks: &mut Environment) {
-    hooks.add_filter("name", |found: &Value, name: &str, site: usize| {
-        functions::or_function(found, FUNCTIONS, name, site)
-    });
-    hooks.add_filter("field", |base: &Value, name: &Value, site: usize| {
-        access::item_or_attribute(base, name, Some(site))
-    });
+    hooks.add_filter("path", path);
     hooks.add_filter("item", |base: &Value, key: &Value, site: usize| {
         access::item_or_attribute(base, key, Some(site))
     });
@@ -49,7 +44,7 @@ fn add_reads(hooks: &mut Environment) {
     });
     hooks.add_filter("bare_item", access::required_item);
     hooks.add_filter("present", present);
-    hooks.add_filter("items", |items: &Value| value::iterate(items).map(Value::from));
+    hooks.add_filter("items", items);
     hooks.add_filter("file", file);
 }
 
@@ -109,8 +104,28 @@ fn escapes(state: &State) -> bool {
     !matches!(state.auto_escape(), AutoEscape::None)
 }
 
+/// `a.b.c`, given what `a` is. Its parts have consecutive sites.
+fn path(found: &Value, path: &str, site: usize) -> Outcome {
+    let mut parts = path.split('.');
+    let first = functions::or_function(found, FUNCTIONS, parts.next().unwrap_or_default(), site);
+    (parts.zip(site + 1..)).try_fold(first, |base, (field, site)| {
+        access::item_or_attribute(&base, &field.into(), Some(site))
+    })
+}
+
 fn present(found: &Value) -> Outcome {
     value::is_true(found).map(|_| found.clone())
+}
+
+/// What minijinja is to loop over or spread. It can unpack a list, but not text.
+fn items(source: &Value, are_unpacked: Option<bool>) -> Outcome {
+    let prepare = |item: Value| match view(&item) {
+        View::Text(_) if are_unpacked == Some(true) => value::list(value::iterate(&item)?),
+        // Loops that held each other could not be freed without recursion.
+        View::Native => Err(fail("`loop` and imported files cannot be looped over")),
+        _ => Ok(item),
+    };
+    value::iterate(source)?.into_iter().map(prepare).collect()
 }
 
 /// The name under which the first of the files that exists was compiled.

@@ -65,7 +65,10 @@ impl Writer {
                 }
                 (["{", "}"], pairs.into_iter().map(|(key, item)| (Some(key), item)).collect())
             }
-            View::Text(text) => return self.put(&python::json_string(text)),
+            View::Text(text) => {
+                return budget::fits_quoted(text)
+                    .and_then(|()| self.put(&python::json_string(text)));
+            }
             _ if self.standard || literal(value).is_some() => return self.put(&required(value)?),
             _ => return self.put(&python::json_string(&print::text(value)?)),
         };

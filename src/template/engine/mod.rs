@@ -51,14 +51,16 @@ pub struct RenderError {
     pub include: Option<String>,
 }
 
-/// Renders templates, compiling each text once.
+/// Renders templates, keeping the compiled form of those that are used again.
 pub struct Engine {
     variables: Variables,
     environment: OnceLock<Environment<'static>>,
-    /// One text may be compiled with different includes.
-    templates: Mutex<FxHashMap<String, Vec<Arc<Program>>>>,
-    conditions: Mutex<FxHashMap<String, Arc<Program>>>,
+    templates: Cache,
+    conditions: Cache,
 }
+
+/// For each text seen, its programs: it may be used with different includes.
+type Cache = Mutex<FxHashMap<String, Vec<Arc<Program>>>>;
 
 impl Engine {
     pub fn new(variables: Variables) -> Self {
@@ -92,29 +94,43 @@ impl Engine {
     }
 
     fn template(&self, text: &str, includes: &Includes) -> Result<Arc<Program>, RenderError> {
-        let mut templates = value::lock(&self.templates);
-        let mut known = templates.get(text).into_iter().flatten();
-        if let Some(program) = known.find(|program| program.has_includes(includes)) {
-            return Ok(program.clone());
-        }
-        let program = Program::template(self.environment(), text, includes, &self.variables)?;
-        let program = Arc::new(program);
-        templates.entry(text.to_owned()).or_default().push(program.clone());
-        Ok(program)
+        compiled(&self.templates, text, includes, || {
+            Program::template(self.environment(), text, includes, &self.variables)
+        })
     }
 
     fn condition(&self, written: &str) -> Result<Arc<Program>, RenderError> {
-        let mut conditions = value::lock(&self.conditions);
-        if let Some(program) = conditions.get(written) {
-            return Ok(program.clone());
-        }
-        let bound = text::resolve(written, &self.variables);
-        let program = Arc::new(Program::condition(self.environment(), written, &bound)?);
-        conditions.insert(written.to_owned(), program.clone());
-        Ok(program)
+        compiled(&self.conditions, written, &Includes::new(), || {
+            Program::condition(
+                self.environment(),
+                written,
+                &text::resolve(written, &self.variables),
+            )
+        })
     }
 
     fn environment(&self) -> Environment<'static> {
         self.environment.get_or_init(hooks::environment).clone()
     }
+}
+
+/// Most texts are rendered once, and minijinja reserves some 12 KiB for even the smallest. Keeping
+/// that costs more than compiling does, so a program is kept only from its second use.
+fn compiled(
+    cache: &Cache,
+    text: &str,
+    includes: &Includes,
+    compile: impl FnOnce() -> Result<Program, RenderError>,
+) -> Result<Arc<Program>, RenderError> {
+    let mut cache = value::lock(cache);
+    let Some(programs) = cache.get_mut(text) else {
+        cache.insert(text.to_owned(), Vec::new());
+        return compile().map(Arc::new);
+    };
+    if let Some(program) = programs.iter().find(|program| program.has_includes(includes)) {
+        return Ok(program.clone());
+    }
+    let program = Arc::new(compile()?);
+    programs.push(program.clone());
+    Ok(program)
 }

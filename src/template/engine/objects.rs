@@ -1,6 +1,8 @@
 //! What minijinja needs to know of our values, to test, unpack, hash and free them.
 
+use std::cell::RefCell;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use minijinja::Value;
@@ -76,30 +78,40 @@ impl std::error::Error for Origin {}
 
 impl Drop for Items {
     fn drop(&mut self) {
-        free(std::mem::take(&mut lock(&self.items)));
+        free(lock(&self.items).drain(..));
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let entries = std::mem::take(&mut *lock(&self.0));
-        free(entries.into_values().filter(|value| value.as_object().is_some()).collect());
+        free(lock(&self.0).drain(..).flat_map(|(key, value)| [key, value]));
     }
 }
 
+impl Drop for Special {
+    fn drop(&mut self) {
+        free([std::mem::take(&mut self.inner)].into_iter());
+    }
+}
+
+thread_local! {
+    /// The values still to be freed, while some are being freed. It has no destructor, because
+    /// minijinja may hold on to some of our values until the thread ends.
+    static UNFREED: RefCell<ManuallyDrop<Option<Vec<Value>>>> =
+        const { RefCell::new(ManuallyDrop::new(None)) };
+}
+
 /// A loop can nest values deeper than the stack would let us free them by recursion.
-fn free(mut pending: Vec<Value>) {
-    while let Some(value) = pending.pop() {
-        let items = value.downcast_object::<Items>();
-        let mapping = value.downcast_object::<Mapping>();
-        let special = value.downcast_object::<Special>();
-        drop(value);
-        if let Some(items) = items.and_then(Arc::into_inner) {
-            pending.append(&mut lock(&items.items));
-        } else if let Some(mapping) = mapping.and_then(Arc::into_inner) {
-            pending.extend(lock(&mapping.0).drain(..).map(|(_, value)| value));
-        } else if let Some(special) = special.and_then(Arc::into_inner) {
-            pending.push(special.inner);
+fn free(values: impl Iterator<Item = Value>) {
+    let is_outermost = UNFREED.with_borrow_mut(|unfreed| {
+        let was_idle = unfreed.is_none();
+        unfreed.get_or_insert_default().extend(values.filter(|value| value.as_object().is_some()));
+        was_idle
+    });
+    if is_outermost {
+        while let Some(value) = UNFREED.with_borrow_mut(|unfreed| unfreed.as_mut()?.pop()) {
+            drop(value);
         }
+        UNFREED.with_borrow_mut(|unfreed| **unfreed = None);
     }
 }

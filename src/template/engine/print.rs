@@ -62,6 +62,7 @@ struct Parts {
 impl Printer {
     fn write(&mut self, value: &Value, depth: usize) -> Outcome<()> {
         let Some(Parts { open, items, close }) = self.parts(value)? else {
+            budget::fits_quoted(value.as_str().unwrap_or_default())?;
             return self.put(&scalar(value));
         };
         let depth = budget::deeper(depth)?;

@@ -182,11 +182,9 @@ fn message(error: &Error) -> String {
         ErrorKind::OutOfFuel => {
             format!("the template takes more than {} steps to render", limits::RENDER_STEPS)
         }
-        ErrorKind::CannotUnpack if detail.contains("not iterable") => {
-            "one value cannot fill several names; for a mapping's pairs, add `.items()`".into()
-        }
         ErrorKind::CannotUnpack => {
-            detail.replace("sequence of wrong length", "wrong number of values")
+            "the number of values is not the number of names; a mapping's pairs need `.items()`"
+                .into()
         }
         _ if detail.contains("recursion limit") => {
             "macros, includes or brackets are nested too deeply".into()

@@ -85,7 +85,7 @@ fn line_ends_become_newlines() {
 #[test]
 fn one_text_can_have_different_includes() {
     let engine = engine();
-    for part in ["one", "two", "one"] {
+    for part in ["one", "one", "two", "one", "two"] {
         let rendered = engine.render("{% include 'p' %}", &[("p", part)].into(), &names());
         assert_eq!(rendered.as_deref(), Ok(part));
     }

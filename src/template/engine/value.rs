@@ -169,6 +169,7 @@ pub fn length(value: &Value) -> Outcome<usize> {
         View::Items(items) if items.shape != Shape::Lazy => Ok(lock(&items.items).len()),
         View::Mapping(mapping) => Ok(lock(&mapping.0).len()),
         View::Missing(Missing { lenient: true, .. }) => Ok(0),
+        View::Native if let Some(length) = value.get_attr("length")?.as_usize() => Ok(length),
         _ => Err(wrong(value, |noun| format!("{noun} has no length"))),
     }
 }
@@ -211,9 +212,7 @@ impl Mapping {
     pub fn insert(&self, key: Value, value: Value) -> Outcome<()> {
         check_key(&key, 0)?;
         budget::spend(3 * ITEM_BYTES)?;
-        // The old value may hold this mapping, so it is dropped after the lock is.
-        let replaced = lock(&self.0).insert(key, value);
-        drop(replaced);
+        lock(&self.0).insert(key, value);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use super::lexer::Kind;
 use super::{Dialect, Parsed, Parser};
 use crate::template::builtins::{self, BARE_FUNCTIONS, FILTERS};
-use crate::template::tree::{Argument, Expr, ExprKind, Extent, Literal, Name};
+use crate::template::tree::{Argument, Expr, ExprKind, Extent, Name};
 use crate::template::{SyntaxError, python};
 
 /// Parses a condition in bare form, refusing all that could never be evaluated there.
@@ -164,15 +164,26 @@ impl<'a> Parser<'a> {
         if self.token.kind != Kind::Symbol || !(self.sees(":") || self.sees("}")) {
             return Err(self.unexpected("`}`"));
         }
-        let end = start + self.text[start..].find('}').ok_or_else(unpaired)? + 1;
         if self.sees("}") {
-            return Ok((value, end));
+            return Ok((value, start + 1));
         }
+        let mut open = 1;
+        let closes = |character| {
+            open += i32::from(character == '{') - i32::from(character == '}');
+            open == 0
+        };
+        let end = start + self.text[start..].find(closes).ok_or_else(unpaired)? + 1;
         let at = Extent::new(brace.start as usize, end);
         let node = |kind| Box::new(Expr { kind, at });
-        let pattern = Literal::Text(format!("{{{}", &self.text[start..end]).into());
-        let method =
-            ExprKind::Attribute(node(ExprKind::Literal(pattern)), Name { text: "format", at });
+        let pattern = [
+            vec![self.piece_of_string(brace, true)?],
+            self.nested(|parser| parser.format_parts(Extent::new(start, end - 1), true))?,
+            vec![self.piece_of_string(Extent::new(end - 1, end), true)?],
+        ];
+        let method = ExprKind::Attribute(
+            node(ExprKind::Format(pattern.concat())),
+            Name { text: "format", at },
+        );
         Ok((*node(ExprKind::Call(node(method), vec![Argument::Positional(value)])), end))
     }
 }

@@ -108,7 +108,7 @@ impl<'a> Scanner<'a> {
             let after = &self.text[brace + 1..];
             let end = match self.marks.at_brace(brace) {
                 // `$${{` gives `${{`: one dollar, and a tag.
-                Some(Mark::Escape(_)) if after.starts_with('{') => brace - 1,
+                Some(Mark::Escape(_)) if after.starts_with('{') => start.max(brace - 1),
                 Some(mark) => {
                     self.position = mark.at().end;
                     continue;

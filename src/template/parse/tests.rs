@@ -31,6 +31,7 @@ fn tags_are_found_in_broken_text() {
     let text = "${A:-{#} {{ '}}' ~ ${B}}} {# {{ a }} #}{% raw %}{{ b }}{% endraw %}{{ c. {% if";
     let found: Vec<_> = tags(text).iter().map(|tag| &text[tag.range()]).collect();
     assert_eq!(found, ["{{ '}}' ~ ${B}}}", "{{ c. ", "{% if"]);
+    assert_eq!(tags("{{ $${{"), [Extent::new(0, 5), Extent::new(5, 7)]);
 }
 
 #[test]

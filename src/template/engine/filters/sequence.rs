@@ -7,19 +7,22 @@ use crate::template::engine::arguments::Arguments;
 use crate::template::engine::value::{
     self, Items, Missing, Outcome, Shape, View, fail, lock, view, wrong,
 };
-use crate::template::engine::{arithmetic, compare, print};
+use crate::template::engine::{arithmetic, budget, compare, print};
 
 /// `first`, `last` or `random`.
 pub fn pick(subject: &Value, name: &str) -> Outcome {
     let item = match (view(subject), name) {
         (View::Items(lazy @ Items { shape: Shape::Lazy, .. }), "first") => {
             let mut items = lock(&lazy.items);
+            budget::spend(items.len())?;
             let first = (!items.is_empty()).then(|| items.remove(0));
             first.map(Ok).or_else(|| lock(&lazy.failure).take().map(Err)).transpose()?
         }
         (lazy @ View::Items(Items { shape: Shape::Lazy, .. }), _) => {
             return Err(fail(format!("`{name}` does not work on {}", lazy.noun())));
         }
+        (View::Items(items), "first") => lock(&items.items).first().cloned(),
+        (View::Items(items), "last") => lock(&items.items).last().cloned(),
         (View::Text(text), "first") => text.chars().next().map(Value::from),
         (View::Text(text), "last") => text.chars().next_back().map(Value::from),
         (_, "first") => value::iterate(subject)?.into_iter().next(),

@@ -42,6 +42,7 @@ pub fn urlencode(subject: &Value) -> Outcome {
 fn percent_encode(subject: &Value, in_query: bool) -> Outcome<String> {
     let mut encoded = String::new();
     for byte in print::text(subject)?.bytes() {
+        budget::fits(encoded.len())?;
         match byte {
             b' ' if in_query => encoded.push('+'),
             b'/' if !in_query => encoded.push('/'),

@@ -153,13 +153,12 @@ impl Fields<'_> {
             return Ok(print::text(&value)?.into_owned());
         }
         let spec = Spec::parse(&self.fill(spec, true)?)?;
-        match (view(&value), spec.kind) {
-            (View::Text(text), None | Some('s'))
-                if spec.sign.is_none() && spec.grouping.is_none() =>
-            {
-                spec.text(text)
-            }
-            (View::Int(_), None | Some('d')) if spec.precision.is_some() => {
+        let is_whole =
+            view(&value).int().is_some() && spec.kind.is_none_or(|it| "bcdnoxX".contains(it));
+        let is_plain = spec.sign.is_none() && spec.grouping.is_none() && !spec.alternate;
+        match (value.as_str(), spec.kind) {
+            (Some(text), None | Some('s')) if is_plain => spec.text(text),
+            _ if is_whole && spec.precision.is_some() => {
                 Err(fail("a whole number has no precision; add `f` to the format"))
             }
             _ => spec.number(&value),

@@ -1,20 +1,21 @@
 //! Expressions as chains of hooks.
 
-use super::{IMPLICIT_PARAMETERS, Rewriter, Scope};
+use super::{IMPLICIT_PARAMETERS, Rewriter, Scope, Site};
 use crate::template::tree::{Argument, CompareOp, Expr, ExprKind, Extent, Literal, Name};
 
 impl Rewriter<'_> {
     pub(super) fn expression(&mut self, expr: &Expr) -> &mut Self {
         let at = expr.at;
         match &expr.kind {
-            ExprKind::Name(name) => self.read(name, at),
+            ExprKind::Name("loop") if self.in_loop => self.put("loop"),
+            ExprKind::Name(name) => self.read(name, at, &[]),
             ExprKind::Literal(literal) => self.literal(literal),
             ExprKind::Captured => self.put("held"),
             ExprKind::List(_) => self.collection("list", expr),
             ExprKind::Tuple(_) => self.collection("tuple", expr),
             ExprKind::Map(_) => self.collection("mapping", expr),
             ExprKind::Format(_) => self.collection("concatenate", expr),
-            ExprKind::Attribute(base, name) => self.attribute(base, name),
+            ExprKind::Attribute(base, name) => self.attribute(base, name, at),
             ExprKind::Index(base, index) => {
                 let hook = if self.bare { "bare_item" } else { "item" };
                 self.operand(base).lookup(hook, at, base.at, |this| this.expression(index))
@@ -83,18 +84,24 @@ impl Rewriter<'_> {
         }
     }
 
-    fn read(&mut self, name: &str, at: Extent) -> &mut Self {
-        if name == "loop" && self.in_loop {
-            return self.put("loop");
-        }
+    /// Reads `name` and its `fields`, from the last to the first, with one hook. Most templates
+    /// are little else, and are compiled much faster so.
+    fn read(&mut self, name: &str, at: Extent, fields: &[&Name]) -> &mut Self {
         if let Some(index) = IMPLICIT_PARAMETERS.iter().position(|implicit| *implicit == name) {
             self.implicit[index] = true;
         }
         if self.scope == Scope::Shared && !self.names.contains(name) {
             self.names.insert(name.to_owned());
         }
-        let hook = if self.bare { "bare_name" } else { "name" };
-        self.name(name).lookup(hook, at, at, |this| this.string(name))
+        let hook = if self.bare { "bare_name" } else { "path" };
+        let path = fields.iter().rfold(name.to_owned(), |path, field| path + "." + field.text);
+        self.name(name).lookup(hook, at, at, |this| this.string(&path));
+        fields.iter().rfold(at, |subject, field| {
+            let at = Extent { start: at.start, end: field.at.end };
+            self.sites.push(Site { file: self.file, offset: self.source.len(), at, subject });
+            at
+        });
+        self
     }
 
     fn literal(&mut self, literal: &Literal) -> &mut Self {
@@ -114,10 +121,21 @@ impl Rewriter<'_> {
         self.put("]").hook(hook, expr.at)
     }
 
-    fn attribute(&mut self, base: &Expr, name: &Name) -> &mut Self {
-        let hook = if self.bare { "bare_field" } else { "field" };
-        let at = Extent { start: base.at.start, end: name.at.end };
-        self.operand(base).lookup(hook, at, base.at, |this| this.string(name.text))
+    fn attribute(&mut self, base: &Expr, name: &Name, at: Extent) -> &mut Self {
+        let (mut root, mut fields) = (base, vec![name]);
+        while let ExprKind::Attribute(inner, field) = &root.kind {
+            fields.push(field);
+            root = inner;
+        }
+        match root.kind {
+            ExprKind::Name(first) if !self.bare && first != "loop" && root.at.start == at.start => {
+                self.read(first, root.at, &fields)
+            }
+            _ => {
+                let hook = if self.bare { "bare_field" } else { "item" };
+                self.operand(base).lookup(hook, at, base.at, |this| this.string(name.text))
+            }
+        }
     }
 
     fn slice(&mut self, base: &Expr, bounds: &[Option<Expr>], at: Extent) -> &mut Self {

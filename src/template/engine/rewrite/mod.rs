@@ -1,7 +1,7 @@
 //! Writes our tree as minijinja source in which every operation is a call of a hook.
 //!
-//! `{{ a.b + 1 }}` becomes `{{ v_a|name("a",0)|field("b",1)|binary("+",1) }}`, where the numbers
-//! are sites. Hooks are filters, so that a long chain does not nest.
+//! `{{ a.b + 1 }}` becomes `{{ v_a|path("a.b",0)|binary("+",1) }}`, where the 0 is a site.
+//! Hooks are filters, so that a long chain does not nest.
 
 mod expression;
 
@@ -163,7 +163,7 @@ impl<'v> Rewriter<'v> {
                 self.file("import ", file, *with_context, false).put(" as module%}");
                 for (name, alias) in names {
                     self.put("{%set ").name(alias.unwrap_or(*name).text).put("=module");
-                    self.lookup("field", name.at, file.at, |this| this.string(name.text)).put("%}");
+                    self.lookup("item", name.at, file.at, |this| this.string(name.text)).put("%}");
                 }
                 self
             }
@@ -204,12 +204,20 @@ impl<'v> Rewriter<'v> {
     fn for_loop(&mut self, each: &Loop) -> &mut Self {
         self.put("{%for ").mark(each.target.at).target(&each.target).put(" in ");
         self.operand(&each.items).hook("items", each.items.at);
+        if let ExprKind::Tuple(_) = each.target.kind {
+            self.put("(true)");
+        }
         if let Some(filter) = &each.filter {
             self.put(" if ").truth(filter);
         }
         self.put(if each.recursive { " recursive%}" } else { "%}" });
+        // minijinja applies the filter to the outermost items only.
+        let filter = each.filter.as_ref().filter(|_| each.recursive);
+        if let Some(filter) = filter {
+            self.put("{%if ").truth(filter).put("%}");
+        }
         let was_in_loop = std::mem::replace(&mut self.in_loop, true);
-        self.nodes(&each.body);
+        self.body(&each.body).put(filter.map_or("", |_| "{%endif%}"));
         self.in_loop = was_in_loop;
         self.put("{%else%}").body(&each.otherwise).put("{%endfor%}")
     }
