@@ -58,7 +58,10 @@ pub fn call(state: &mut State, callee: &Value, arguments: Arguments) -> Outcome 
             };
             match role {
                 Role::CyclerNext => cycle(items, place.fetch_add(1, Relaxed)),
-                _ => Ok(place.store(0, Relaxed).into()),
+                _ => {
+                    place.store(0, Relaxed);
+                    Ok(().into())
+                }
             }
         }
         Role::LoopCycle => {
