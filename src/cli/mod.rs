@@ -8,6 +8,7 @@ mod disk;
 mod doctor;
 mod explain;
 mod load;
+mod mcp;
 mod render;
 mod run;
 
@@ -64,6 +65,7 @@ enum Command {
     Checkpoint(checkpoint::Command),
     #[command(hide = true)]
     Checkpoints(checkpoint::List),
+    Mcp(mcp::Args),
     Explain(explain::Args),
     Completions(completions::Args),
 }
@@ -92,6 +94,7 @@ pub fn main() -> ExitCode {
         Command::Checkpoint(checkpoint::Command::List(args)) | Command::Checkpoints(args) => {
             checkpoint::list(&args)
         }
+        Command::Mcp(args) => mcp::run(&args, cli.verbosity),
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),
     };

@@ -32,7 +32,7 @@ pub use content::{Image, ModelResult, for_model};
 use output::Limit;
 use server::Server;
 use session::Answer;
-pub use toolbox::{OfferedTool, Toolbox};
+pub use toolbox::{Toolbox, full_name};
 
 /// A run's servers. Each starts on first use, once for each working directory, and is then shared.
 pub struct Servers {
@@ -119,7 +119,7 @@ impl Servers {
         report: &dyn Fn(Activity),
     ) -> Result<shape::ToolOutput, Error> {
         let server = self.get(server);
-        let name = toolbox::full_name(server.name(), tool);
+        let name = full_name(server.name(), tool);
         if !server.declared.offers(tool) {
             let error = Error::of(&server.declared, format!("does not offer `{tool}`"));
             return Err(error.help("add it to the server's `tools`"));
@@ -159,7 +159,7 @@ impl Servers {
 
     /// With a lock, fails if a tool that `tools` reaches has changed. For providers that start servers themselves.
     pub async fn verify(&self, tools: &Tools, provider: Provider, dir: &Path) -> Result<(), Error> {
-        let locked = self.reached(tools, provider).filter(|server| server.locked().is_some());
+        let locked = self.reached(tools, provider).filter(|server| server.locked.is_some());
         let checks = locked.map(|server| async move {
             let catalogue = server.catalogue(dir).await?;
             server.compare_with_lock(&catalogue, |tool| server.lets(tools, provider, tool))

@@ -25,8 +25,7 @@ pub struct Server {
     /// Without a token.
     pub settings: Connection,
     pub secrets: SharedSecrets,
-    /// Its entry in the lock, if there is a lock.
-    lock: Option<Option<LockedServer>>,
+    pub locked: Option<LockedServer>,
     notify: Notify,
     remote: OnceCell<Result<Remote, Error>>,
     sessions: ByFolder<Session>,
@@ -49,7 +48,7 @@ impl Server {
             settings: bind(&declared.transport, variables, &mut secrets),
             secrets: SharedSecrets::new(secrets),
             declared: declared.clone(),
-            lock: lock.map(|lock| lock.servers.get(&*declared.name).cloned()),
+            locked: lock.and_then(|lock| lock.servers.get(&*declared.name).cloned()),
             notify,
             remote: OnceCell::new(),
             sessions: ByFolder::default(),
@@ -133,7 +132,7 @@ impl Server {
             Ok(None) => return Ok(Login::default()),
             Err(reason) => return Ok(Login::failed(reason)),
         };
-        if let Some(locked) = self.locked() {
+        if let Some(locked) = &self.locked {
             let now = self.secrets.lock().credentials().redact(&scope);
             self.stop_on(drift::of_scope(locked.oauth_scope.as_deref(), Some(&now)))?;
         }
@@ -161,22 +160,13 @@ impl Server {
         }
     }
 
-    pub fn locked(&self) -> Option<&LockedServer> {
-        let entry = self.lock.as_ref()?;
-        if entry.is_none() {
-            let name = self.name();
-            (self.notify)(&format!("MCP server `{name}` is not in the lock, so it is not checked"));
-        }
-        entry.as_ref()
-    }
-
     /// Fails if any tool that is `used` is not as the lock has it.
     pub fn compare_with_lock(
         &self,
         now: &Catalogue,
         used: impl Fn(&str) -> bool,
     ) -> Result<(), Error> {
-        match self.locked() {
+        match &self.locked {
             Some(locked) if !drift::of_tools(&locked.tools, now, &used).is_empty() => {
                 self.stop_on(drift::of_tools(&locked.tools, &self.lockable(now), &used))
             }

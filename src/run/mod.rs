@@ -201,7 +201,7 @@ impl Ending {
 }
 
 /// A path as a workflow writes it: under `~`, or relative to `folder`.
-fn locate(written: &Path, folder: &Path) -> PathBuf {
+pub fn locate(written: &Path, folder: &Path) -> PathBuf {
     normalize(&match (written.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(written),

@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 
 use super::{Live, Options, World};
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{Callee, Chosen, Model, Program, Provider, ServerId, Skill, Step, StepKind};
+use crate::ir::{
+    Callee, Chosen, Model, Program, Provider, ServerId, Skill, Step, StepKind, VariableUse,
+};
 use crate::source::Span;
 use crate::template::{Reference, Variables};
 
@@ -36,6 +38,13 @@ pub fn variables(program: &Program, variables: &Variables) -> Vec<Diagnostic> {
     let used = servers_in_use(program);
     let needed =
         program.variables.iter().filter(|it| it.server.is_none_or(|id| used.contains(&id)));
+    missing(needed, variables)
+}
+
+pub fn missing<'a>(
+    needed: impl Iterator<Item = &'a VariableUse>,
+    variables: &Variables,
+) -> Vec<Diagnostic> {
     let mut missing = IndexMap::new();
     for variable in needed {
         for name in

@@ -5,7 +5,7 @@ mod progress;
 mod prompt;
 pub mod resume;
 mod session;
-mod signal;
+pub mod signal;
 mod summary;
 
 use std::ffi::OsString;
@@ -205,7 +205,7 @@ fn json_pair(text: &str) -> Result<(String, Value), String> {
     ))
 }
 
-fn current_directory() -> Outcome<PathBuf> {
+pub fn current_directory() -> Outcome<PathBuf> {
     std::env::current_dir().map_err(|error| {
         Stop::Failed(format!("cannot find the current directory: {}", disk::reason(&error)))
     })
