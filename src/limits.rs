@@ -106,3 +106,19 @@ pub const SCRIPT_OUTPUT_BYTES: u64 = 256 << 20;
 
 /// Passes through for_each groups without items, which use no iterations and so could loop for ever.
 pub const EMPTY_PASSES: usize = 10_000;
+
+/// Macro calls and includes that the checker follows from one template, and how deep.
+pub const CHECKED_EXPANSIONS: u32 = 500;
+pub const CHECKED_EXPANSION_DEPTH: u32 = 6;
+
+/// Operations on the conditions of one workflow, and tests in one condition. Past either, the checker
+/// keeps quiet about flow.
+pub const LOGIC_WORK: usize = 4_000_000;
+pub const LOGIC_DEPTH: u32 = 1500;
+
+/// Routes that the flow search may follow in one workflow, and in one search beyond a few times their number.
+pub const FLOW_EDGES: usize = 2_000_000;
+pub const FLOW_EDGES_PER_SEARCH: usize = 20_000;
+
+/// Findings on the templates of one workflow.
+pub const FLOW_FINDINGS: usize = 1000;

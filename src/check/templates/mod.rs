@@ -1,79 +1,164 @@
+//! Types and flow: every template, along every path.
+//!
+//! Each template is evaluated once, on terms instead of values. That leaves hazards: conditions under
+//! which it would fail. When all routes are known, a search tells which of them a run can meet.
+
+mod absence;
+mod conditions;
+mod contracts;
+mod coverage;
+mod destinations;
+mod eval;
+mod hazard;
+mod index;
+mod injection;
+mod interpreters;
+mod rendered;
+mod shapes;
+mod steps;
+mod tool_arguments;
+mod value;
+
+use std::borrow::Cow;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::flow::Flow;
+use super::flow::graph::Graph;
+use super::logic::{Cond, TermId};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Program, Type};
-use crate::source::{FileId, Sources, Span};
+use crate::ir::{Callee, Offsets, Program, StepId, StepKind, Template, Type, Workflow, WorkflowId};
+use crate::source::{Sources, Span};
+use contracts::Contract;
+use hazard::Hazard;
+pub use index::{Candidate, CandidateKind, Inferred, Presence, Query, Signature, Use};
+use injection::Leaks;
+use value::{Place, Value};
 
-/// What an editor wants to know, beyond the diagnostics.
-#[derive(Clone, Debug, Default)]
-pub struct Query {
-    /// Whether to record every use of a name.
-    pub uses: bool,
-    /// A place inside a name, a field or a string literal, for which to list what could stand there.
-    pub cursor: Option<(FileId, u32)>,
+pub fn check(program: &Program, graphs: &[Graph], sources: &Sources, query: &Query, out: &mut Vec<Diagnostic>) -> Inferred {
+    let mut contracts: Vec<_> = program.workflows.iter().zip(graphs).map(|(workflow, graph)| Contract::declared(workflow, graph)).collect();
+    let called: FxHashSet<_> = program.workflows.iter().flat_map(callees).collect();
+    let mut inferred = Inferred::default();
+    inferred.workflows.resize_with(program.workflows.len(), Signature::default);
+    let mut leaks = Leaks::default();
+    for id in callees_first(program) {
+        let index = id.0 as usize;
+        let mut checker = Checker::new(program, id, &graphs[index], sources, query);
+        checker.is_called = called.contains(&id);
+        checker.callees = callees(&program[id]).map(|callee| (callee, contracts[callee.0 as usize].clone())).collect();
+        checker.leaks = leaks;
+        checker.walk();
+        checker.report_hazards();
+        checker.report_uncovered();
+        contracts[index] = checker.contract();
+        let steps = program[id].steps().map(|(step, _)| checker.output_type(step)).collect();
+        inferred.workflows[index] = Signature { steps, result: contracts[index].result.clone() };
+        inferred.uses.extend(checker.finish_uses());
+        inferred.candidates.append(&mut checker.candidates);
+        out.append(&mut checker.diagnostics);
+        leaks = checker.leaks;
+    }
+    contracts::check_calls(program, &contracts, out);
+    leaks.report(program, sources, out);
+    inferred
 }
 
-/// The types that the checker worked out.
-#[derive(Debug, Default)]
-pub struct Inferred {
-    /// One for each of the program's workflows.
-    pub workflows: Vec<Signature>,
-    /// Empty unless asked for.
-    pub uses: Vec<Use>,
-    /// Empty unless asked for.
-    pub candidates: Vec<Candidate>,
+fn callees(workflow: &Workflow) -> impl Iterator<Item = WorkflowId> {
+    workflow.steps.iter().filter_map(|step| match &step.kind {
+        StepKind::Call(call) => if let Callee::Local(callee) = *call.callee { Some(callee) } else { None },
+        _ => None,
+    })
 }
 
-#[derive(Debug, Default)]
-pub struct Signature {
-    /// For each step, the type of its `.output`, or of the whole of a group.
-    pub steps: Vec<Type>,
-    /// The workflow's result.
-    pub result: Type,
+/// Every workflow after those that it calls, as far as recursion allows.
+fn callees_first(program: &Program) -> Vec<WorkflowId> {
+    let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut pending: Vec<_> = (0..program.workflows.len() as u32).rev().map(|index| (WorkflowId(index), false)).collect();
+    while let Some((id, has_callees_done)) = pending.pop() {
+        if has_callees_done {
+            order.push(id);
+        } else if seen.insert(id) {
+            pending.push((id, true));
+            pending.extend(callees(&program[id]).map(|callee| (callee, false)));
+        }
+    }
+    order
 }
 
-/// A name or a field in a template, a condition or a dotted path, or a key of an `input_mapping`.
-/// A prompt file that several steps share has one for each.
-#[derive(Clone, Debug)]
-pub struct Use {
-    /// Only the name: in `s_output`, the `s`; in `x['key']`, the `key`.
-    pub span: Span,
-    /// The type of the expression up to and including it.
-    pub ty: Type,
-    pub presence: Presence,
-    /// The span of the name of the step, input or field that it refers to.
-    pub declared: Option<Span>,
+/// All that is known while one workflow is checked.
+struct Checker<'p> {
+    program: &'p Program,
+    id: WorkflowId,
+    workflow: &'p Workflow,
+    sources: &'p Sources,
+    query: &'p Query,
+    /// Whether a step calls this workflow, and so may leave a required input out.
+    is_called: bool,
+    callees: FxHashMap<WorkflowId, Contract>,
+    flow: Flow<'p>,
+    steps_by_name: FxHashMap<&'p str, StepId>,
+    /// What each step's name stands for, once it is asked.
+    step_terms: Vec<Option<TermId>>,
+    /// The types of `set` values and of the result's entries, by the span of their template.
+    converted: FxHashMap<Span, Type>,
+    /// Lists that hold one entry for each time that a step ran.
+    passes: FxHashMap<TermId, StepId>,
+    imported_macros: Vec<(&'p str, Value<'p>)>,
+    inputs_read: FxHashSet<Cow<'p, str>>,
+    /// How many templates have been evaluated.
+    evaluations: u32,
+    hazards: Vec<Hazard<'p>>,
+    /// For each step whose routes may all be false, when they are.
+    uncovered: Vec<(StepId, Cond)>,
+    leaks: Leaks<'p>,
+    diagnostics: Vec<Diagnostic>,
+    uses: Vec<index::PendingUse<'p>>,
+    candidates: Vec<Candidate>,
+    offered: FxHashSet<String>,
+    /// Those of the template that was last asked about.
+    offsets: Option<(&'p Template, Offsets)>,
 }
 
-/// Whether a value is there when its place is reached, guards included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Presence {
-    Always,
-    Sometimes,
-    Never,
-}
+impl<'p> Checker<'p> {
+    fn new(program: &'p Program, id: WorkflowId, graph: &'p Graph, sources: &'p Sources, query: &'p Query) -> Self {
+        let workflow = &program[id];
+        let mut steps_by_name = FxHashMap::with_capacity_and_hasher(workflow.steps.len(), Default::default());
+        for (step, named) in workflow.named_steps() {
+            steps_by_name.entry(named.name.as_str()).or_insert(step);
+        }
+        Self {
+            program,
+            id,
+            workflow,
+            sources,
+            query,
+            is_called: false,
+            callees: FxHashMap::default(),
+            flow: Flow::new(workflow, graph),
+            steps_by_name,
+            step_terms: vec![None; workflow.steps.len()],
+            converted: FxHashMap::default(),
+            passes: FxHashMap::default(),
+            imported_macros: Vec::new(),
+            inputs_read: FxHashSet::default(),
+            evaluations: 0,
+            hazards: Vec::new(),
+            uncovered: Vec::new(),
+            leaks: Leaks::default(),
+            diagnostics: Vec::new(),
+            uses: Vec::new(),
+            candidates: Vec::new(),
+            offered: FxHashSet::default(),
+            offsets: None,
+        }
+    }
 
-/// A name, a field, or in a comparison an enum value, that could stand at the cursor.
-#[derive(Clone, Debug)]
-pub struct Candidate {
-    pub text: String,
-    pub ty: Type,
-    pub kind: CandidateKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CandidateKind {
-    Step,
-    Variable,
-    Field,
-    Method,
-    Function,
-    Value,
-}
-
-pub fn check(
-    _program: &Program,
-    _sources: &Sources,
-    _query: &Query,
-    _out: &mut Vec<Diagnostic>,
-) -> Inferred {
-    Inferred::default()
+    fn span(&mut self, place: Place<'p>) -> Span {
+        let (template, at) = match place {
+            Place::At(span) => return span,
+            Place::In(template, at) => (template, at),
+        };
+        self.offsets.take_if(|(known, _)| !std::ptr::eq(*known, template));
+        self.offsets.get_or_insert_with(|| (template, template.offsets(self.sources))).1.span(at.range())
+    }
 }

@@ -38,4 +38,30 @@ agents:
     prompt: Sort the open tickets.
 ",
     }
+
+    /// Whoever can influence that text can run commands. It is followed through `set` steps,
+    /// scripts, groups and sub-workflows into the source text of `sh -c`, `python -c`, `node -e`,
+    /// `pwsh -Command` and their kin. Quotes around the expression do not help, since the text can
+    /// close them. Numbers, booleans, members of an `enum` and strings with a strict `pattern` are
+    /// safe.
+    INJECTION = "injection", Warning, allowable, "text from a model or a tool becomes source code" {
+        bad: r#"agents:
+  - name: describe
+    prompt: Write a commit message.
+    routes: [{to: commit}]
+  - name: commit
+    type: script
+    command: sh
+    args: [-c, "git commit -m '{{ describe.output.result }}'"]
+"#,
+        good: r#"agents:
+  - name: describe
+    prompt: Write a commit message.
+    routes: [{to: commit}]
+  - name: commit
+    type: script
+    command: sh
+    args: [-c, 'git commit -m "$1"', sh, "{{ describe.output.result }}"]
+"#,
+    }
 }

@@ -1,0 +1,238 @@
+//! Whether a run can come to a place with a condition true, and by which route.
+//!
+//! The search goes backwards from the place. Passing a step turns the condition into what must have
+//! held before that step, so paths are never listed: those that meet share one formula.
+
+mod dominators;
+pub mod graph;
+
+use std::collections::VecDeque;
+
+use petgraph::visit::EdgeRef;
+use rustc_hash::FxHashMap;
+
+use super::logic::{Cond, Logic, Owner, Term, TermId, Test};
+use crate::ir::{StepId, Workflow};
+use crate::limits;
+use graph::{Edge, Graph, Node, node};
+
+/// A moment in a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Site {
+    Before(Node),
+    /// The step's result is stored, and no route is taken yet.
+    After(Node),
+}
+
+/// What must hold at a site whenever a path passes it.
+pub type Tolls = FxHashMap<Site, Cond>;
+
+#[derive(Debug, PartialEq)]
+pub enum Found {
+    /// The nodes of a shortest route, from the entry.
+    Route(Vec<Node>),
+    Impossible,
+    /// The search reached its limit.
+    Unsure,
+}
+
+pub struct Flow<'p> {
+    workflow: &'p Workflow,
+    pub graph: &'p Graph,
+    pub logic: Logic<'p>,
+    /// When each edge is taken.
+    taken: Vec<Cond>,
+    /// What a step's result always satisfies, beyond its type.
+    pub promises: FxHashMap<StepId, Cond>,
+    /// For each value of a `set` step, what it is in terms of the state before that step.
+    pub definitions: FxHashMap<TermId, Vec<(Cond, TermId)>>,
+    /// How many more edges all searches together may pass.
+    fuel: usize,
+}
+
+/// A node that the search has come to, with what must hold before it.
+struct Visit {
+    node: Node,
+    needs: Cond,
+    /// The edges that lead on towards the goal, each with the visit at its end.
+    onward: Vec<(Edge, usize)>,
+}
+
+impl Site {
+    pub fn node(self) -> Node {
+        let (Self::Before(node) | Self::After(node)) = self;
+        node
+    }
+}
+
+impl<'p> Flow<'p> {
+    pub fn new(workflow: &'p Workflow, graph: &'p Graph) -> Self {
+        Self {
+            workflow,
+            graph,
+            logic: Logic::new(),
+            taken: vec![Cond::TRUE; graph.edges.edge_count()],
+            promises: FxHashMap::default(),
+            definitions: FxHashMap::default(),
+            fuel: limits::FLOW_EDGES,
+        }
+    }
+
+    pub fn set_condition(&mut self, edge: Edge, taken: Cond) {
+        self.taken[edge.index()] = taken;
+    }
+
+    /// Whether `step` has a stored result at `site`.
+    pub fn has_run(&mut self, step: StepId, site: Site) -> Cond {
+        let (earlier, here) = (node(step), site.node());
+        if site == Site::After(earlier) || self.graph.must_precede(earlier, here) {
+            Cond::TRUE
+        } else if self.graph.complete && self.graph.is_reached(here) && !self.graph.may_precede(earlier, here) {
+            Cond::FALSE
+        } else {
+            let runs = self.logic.counter(Term::Runs(step));
+            self.logic.test(runs, Test::Truthy)
+        }
+    }
+
+    pub fn route_to(&mut self, site: Site, goal: Cond) -> Found {
+        self.route_paying(site, goal, &Tolls::default())
+    }
+
+    /// Like `route_to`, for the first time that a run comes to `site`.
+    pub fn first_route_to(&mut self, site: Site, goal: Cond) -> Found {
+        self.route_paying(site, goal, &Tolls::from_iter([(site, Cond::FALSE)]))
+    }
+
+    pub fn route_paying(&mut self, site: Site, goal: Cond, tolls: &Tolls) -> Found {
+        if !self.graph.is_reached(site.node()) {
+            return Found::Unsure;
+        }
+        let needs = match site {
+            Site::Before(_) => goal,
+            Site::After(node) => self.before(node, goal),
+        };
+        let mut visits = vec![Visit { node: site.node(), needs, onward: Vec::new() }];
+        let mut queue = VecDeque::from([(0, 0)]);
+        // For each node: all that was asked of it so far, and its latest visit with that visit's depth.
+        let mut seen: FxHashMap<Node, (Cond, usize, u32)> = FxHashMap::default();
+        let floor = self.fuel.saturating_sub(limits::FLOW_EDGES_PER_SEARCH + 8 * self.taken.len());
+        while let Some((at, depth)) = queue.pop_front() {
+            let Visit { node, needs, .. } = visits[at];
+            if node == self.graph.entry && self.holds_at_start(needs) {
+                return Found::Route(self.retrace(&visits, at, tolls));
+            }
+            for edge in self.graph.arriving(node).take_while(|_| needs != Cond::FALSE) {
+                if self.fuel <= floor || self.logic.gave_up() {
+                    return Found::Unsure;
+                }
+                let (from, needs) = (edge.source(), self.back_over(edge.id(), needs, tolls));
+                let (asked, latest, its_depth) = seen.entry(from).or_insert((Cond::FALSE, 0, 0));
+                let wider = self.logic.or(*asked, needs);
+                if std::mem::replace(asked, wider) == wider {
+                    continue;
+                }
+                if *its_depth != depth + 1 {
+                    (*latest, *its_depth) = (visits.len(), depth + 1);
+                    queue.push_back((*latest, depth + 1));
+                    visits.push(Visit { node: from, needs: Cond::FALSE, onward: Vec::new() });
+                }
+                visits[*latest].needs = self.logic.or(visits[*latest].needs, needs);
+                visits[*latest].onward.push((edge.id(), at));
+            }
+        }
+        if self.logic.gave_up() { Found::Unsure } else { Found::Impossible }
+    }
+
+    /// Walks from the entry to the goal, taking at each fork an edge that fits the route so far.
+    fn retrace(&mut self, visits: &[Visit], mut at: usize, tolls: &Tolls) -> Vec<Node> {
+        let (mut nodes, mut edges) = (vec![visits[at].node], Vec::new());
+        while let Some((last, others)) = visits[at].onward.split_last() {
+            let fits = |&&(edge, next): &&(Edge, usize)| self.can_follow(&edges, edge, visits[next].needs, tolls);
+            let &(edge, next) = others.iter().find(fits).unwrap_or(last);
+            edges.push(edge);
+            nodes.push(visits[next].node);
+            at = next;
+        }
+        nodes
+    }
+
+    fn can_follow(&mut self, route: &[Edge], edge: Edge, needs: Cond, tolls: &Tolls) -> bool {
+        let mut needs = self.back_over(edge, needs, tolls);
+        for &edge in route.iter().rev() {
+            if needs.is_constant() || self.fuel == 0 {
+                break;
+            }
+            needs = self.back_over(edge, needs, tolls);
+        }
+        self.holds_at_start(needs)
+    }
+
+    /// What must hold before the step that `edge` leaves, for `needs` to hold at its end.
+    fn back_over(&mut self, edge: Edge, needs: Cond, tolls: &Tolls) -> Cond {
+        self.fuel = self.fuel.saturating_sub(1);
+        let from = self.graph.edges.raw_edges()[edge.index()].source();
+        let toll = |site| tolls.get(&site).copied().unwrap_or(Cond::TRUE);
+        let after = self.logic.all([needs, self.taken[edge.index()], toll(Site::After(from))]);
+        let before = self.before(from, after);
+        self.logic.and(before, toll(Site::Before(from)))
+    }
+
+    /// What must hold before `node` for `after` to be possible after it.
+    fn before(&mut self, node: Node, after: Cond) -> Cond {
+        let Some(step) = self.graph.step(node).filter(|_| !after.is_constant()) else { return after };
+        let mut cond = self.logic.and(after, self.promises.get(&step).copied().unwrap_or(Cond::TRUE));
+        // The step's new result may be anything of its type.
+        for term in self.logic.terms_in(cond) {
+            let changes = matches!(self.logic[term].owner, Owner::Step(owner) if owner == step)
+                || self.logic[term].owner == Owner::Fleeting;
+            if changes && !self.logic[term].term.is_clock() && !self.definitions.contains_key(&term) {
+                cond = self.logic.for_some_value(term, cond);
+            }
+        }
+        let (workflow, graph, definitions) = (self.workflow, self.graph, &self.definitions);
+        let cond = self.logic.rewrite(cond, &mut |logic, term, test| match (&logic[term].term, test) {
+            (&Term::Runs(counted), _) if counted != step => None,
+            (Term::Runs(_) | Term::Iteration, Test::Less(bound)) => Some(logic.test(term, Test::less(bound.get() - 1.0))),
+            (Term::Recent(1), _) => {
+                let name = logic.text(workflow[step].name.as_str());
+                Some(logic.test(name, test))
+            }
+            (&Term::Recent(back), _) => {
+                let newer = logic.recent(back - 1);
+                Some(logic.test(newer, test))
+            }
+            _ if logic[term].owner == Owner::Step(step) => definitions.get(&term).map(|cases| logic.test_cases(cases, test)),
+            _ => None,
+        });
+        // What the graph alone can tell ends most searches within a few steps.
+        self.logic.rewrite(cond, &mut |logic, term, test| match logic[term].term {
+            Term::Runs(counted) if !graph.may_precede(graph::node(counted), node) => Some(Cond::TRUE),
+            Term::Runs(counted) if test == Test::less(1.0) && graph.must_precede(graph::node(counted), node) => {
+                Some(Cond::FALSE)
+            }
+            _ => None,
+        })
+    }
+
+    fn holds_at_start(&mut self, cond: Cond) -> bool {
+        let cond = self.logic.rewrite(cond, &mut |logic, term, _| match logic[term].term {
+            // Counters are only ever asked whether they are less than a positive bound.
+            Term::Runs(_) | Term::Iteration => Some(Cond::TRUE),
+            Term::Recent(_) => Some(Cond::FALSE),
+            _ => None,
+        });
+        self.logic.is_possible(cond)
+    }
+
+    /// As in `triage → reject → $end`.
+    pub fn describe(&self, route: &[Node]) -> String {
+        const SHOWN_AT_EACH_END: usize = 6;
+        let name = |&node: &Node| self.graph.step(node).map_or("$end", |step| self.workflow[step].name.as_str());
+        let mut names: Vec<&str> = route.iter().map(name).collect();
+        if names.len() > 3 * SHOWN_AT_EACH_END {
+            names.splice(SHOWN_AT_EACH_END..names.len() - SHOWN_AT_EACH_END, ["…"]);
+        }
+        names.join(" → ")
+    }
+}

@@ -1,0 +1,118 @@
+//! Boolean formulas as binary decision diagrams, so that equal formulas are the same number.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::limits;
+
+/// A formula.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Cond(u32);
+
+/// The index of a yes-or-no question. Higher ones are decided first.
+pub type Variable = u32;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Decision {
+    pub variable: Variable,
+    pub yes: Cond,
+    pub no: Cond,
+}
+
+#[derive(Default)]
+pub struct Diagrams {
+    decisions: Vec<Decision>,
+    known: FxHashMap<Decision, Cond>,
+    choices: FxHashMap<[Cond; 3], Cond>,
+    work: usize,
+}
+
+impl Cond {
+    pub const FALSE: Self = Self(0);
+    pub const TRUE: Self = Self(1);
+
+    pub fn is_constant(self) -> bool {
+        self.0 < 2
+    }
+}
+
+impl From<bool> for Cond {
+    fn from(truth: bool) -> Self {
+        Self(truth.into())
+    }
+}
+
+impl Diagrams {
+    /// Whether a limit was reached. From then on no formula can be trusted.
+    pub fn gave_up(&self) -> bool {
+        self.work > limits::LOGIC_WORK
+    }
+
+    /// Counts a piece of work at this depth of recursion, and says whether it may be done.
+    pub fn may_work(&mut self, depth: u32) -> bool {
+        self.work += if depth > limits::LOGIC_DEPTH { limits::LOGIC_WORK } else { 1 };
+        !self.gave_up()
+    }
+
+    pub fn variable(&mut self, variable: Variable) -> Cond {
+        self.decide(Decision { variable, yes: Cond::TRUE, no: Cond::FALSE })
+    }
+
+    pub fn decision(&self, cond: Cond) -> Option<Decision> {
+        cond.0.checked_sub(2).map(|index| self.decisions[index as usize])
+    }
+
+    /// `yes` where `test` holds, and `no` elsewhere.
+    pub fn choose(&mut self, test: Cond, yes: Cond, no: Cond) -> Cond {
+        self.choose_at(0, [test, yes, no])
+    }
+
+    fn choose_at(&mut self, depth: u32, operands @ [test, yes, no]: [Cond; 3]) -> Cond {
+        match operands {
+            [Cond::TRUE, ..] => return yes,
+            [Cond::FALSE, ..] => return no,
+            [_, Cond::TRUE, Cond::FALSE] => return test,
+            _ if yes == no => return yes,
+            _ => {}
+        }
+        if let Some(&known) = self.choices.get(&operands) {
+            return known;
+        }
+        if !self.may_work(depth) {
+            return Cond::FALSE;
+        }
+        let decisions = operands.map(|cond| self.decision(cond));
+        let variable = decisions.iter().flatten().map(|decision| decision.variable).max().unwrap_or_default();
+        let side = |pick: fn(Decision) -> Cond| {
+            std::array::from_fn(|at| decisions[at].filter(|top| top.variable == variable).map_or(operands[at], pick))
+        };
+        let yes = self.choose_at(depth + 1, side(|top| top.yes));
+        let no = self.choose_at(depth + 1, side(|top| top.no));
+        let result = self.decide(Decision { variable, yes, no });
+        self.choices.insert(operands, result);
+        result
+    }
+
+    fn decide(&mut self, decision: Decision) -> Cond {
+        if decision.yes == decision.no {
+            return decision.yes;
+        }
+        *self.known.entry(decision).or_insert_with(|| {
+            self.decisions.push(decision);
+            Cond(self.decisions.len() as u32 + 1)
+        })
+    }
+
+    /// The variables on which `cond` depends, in order.
+    pub fn variables_in(&self, cond: Cond) -> Vec<Variable> {
+        let (mut variables, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![cond]);
+        while let Some(cond) = pending.pop() {
+            if let Some(decision) = self.decision(cond).filter(|_| seen.insert(cond)) {
+                variables.push(decision.variable);
+                pending.extend([decision.yes, decision.no]);
+            }
+        }
+        variables.sort_unstable();
+        variables.dedup();
+        variables
+    }
+}

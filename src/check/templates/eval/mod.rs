@@ -1,0 +1,287 @@
+//! Runs a template on what is known of its values, noting each way in which it can fail.
+
+mod calls;
+mod comparisons;
+mod expressions;
+mod filters;
+mod members;
+mod names;
+mod statements;
+
+use std::rc::Rc;
+
+use super::Checker;
+use super::hazard::{Fault, Hazard};
+use super::value::{Absent, Case, Operand, Place, Value};
+use crate::check::flow::Site;
+use crate::check::logic::{Cond, Logic, TermId};
+use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::ir::scope::View;
+use crate::ir::{StepId, Template, Type};
+use crate::limits;
+use crate::source::Span;
+use crate::template::tree::{Expr, Extent, Node};
+use crate::template::{self, SyntaxError};
+pub use statements::end_of;
+
+/// Where a template is rendered.
+#[derive(Clone, Copy)]
+pub struct Frame<'p> {
+    pub site: Site,
+    /// Absent for the workflow's `output`.
+    pub step: Option<StepId>,
+    pub view: View<'p>,
+    /// What is known to hold here.
+    pub guard: Cond,
+    /// The current item of the enclosing for_each.
+    pub item: Option<TermId>,
+}
+
+/// A part of what a template prints.
+pub struct Piece<'p> {
+    pub when: Cond,
+    pub in_loop: bool,
+    pub printed: Printed<'p>,
+}
+
+pub enum Printed<'p> {
+    Text(&'p str),
+    Value(Value<'p>, Place<'p>),
+}
+
+pub struct Eval<'c, 'p> {
+    pub checker: &'c mut Checker<'p>,
+    pub frame: Frame<'p>,
+    /// The template that the step names, and the file being read: itself or an include.
+    files: Option<(&'p Template, &'p Template)>,
+    locals: Vec<(&'p str, Value<'p>)>,
+    /// The part of the guard that comes from the template's own tests.
+    branch: Cond,
+    /// What has been printed, if anyone wants to know.
+    pieces: Option<Vec<Piece<'p>>>,
+    /// Blocks that replace those of an extended template.
+    blocks: Vec<(&'p str, Rc<[Node<'p>]>, &'p Template)>,
+    /// The printed expression being evaluated, if an inline `if` could follow it.
+    printing: Option<Extent>,
+    /// Comparisons with a constant that the other side can never equal, and the terms compared with better luck.
+    mismatches: Vec<(TermId, Option<Diagnostic>)>,
+    mode: Mode,
+    /// How many more macro calls and includes may be followed, and how many are open.
+    expansions: (u32, u32),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Mode {
+    bare: bool,
+    /// Inside a template imported without context.
+    blind: bool,
+    in_loop: bool,
+    /// Inside the operand of `default` or `is defined`.
+    excusing: bool,
+}
+
+impl<'c, 'p> Eval<'c, 'p> {
+    pub fn new(checker: &'c mut Checker<'p>, frame: Frame<'p>) -> Self {
+        checker.evaluations += 1;
+        Self {
+            checker,
+            frame,
+            files: None,
+            locals: Vec::new(),
+            branch: Cond::TRUE,
+            pieces: None,
+            blocks: Vec::new(),
+            printing: None,
+            mismatches: Vec::new(),
+            mode: Mode::default(),
+            expansions: (limits::CHECKED_EXPANSIONS, 0),
+        }
+    }
+
+    /// Checks a template whose text nothing else depends on.
+    pub fn check(mut self, template: &'p Template) {
+        self.run(template);
+    }
+
+    /// Checks a template, and gives what it prints unless it cannot be read.
+    pub fn render(mut self, template: &'p Template) -> Option<Vec<Piece<'p>>> {
+        self.pieces = Some(Vec::new());
+        self.run(template).and(self.pieces)
+    }
+
+    /// Checks a condition in bare form, and gives when it holds.
+    pub fn bare(mut self, template: &'p Template) -> Option<Cond> {
+        self.files = Some((template, template));
+        self.mode.bare = true;
+        let expr = self.parsed(template, template::parse_bare)?;
+        let holds = self.condition(&expr);
+        self.report_mismatches();
+        Some(holds)
+    }
+
+    fn run(&mut self, template: &'p Template) -> Option<()> {
+        self.files = Some((template, template));
+        let nodes = self.parsed(template, template::parse)?;
+        self.file_body(&nodes);
+        self.report_mismatches();
+        Some(())
+    }
+
+    fn parsed<T>(&mut self, template: &'p Template, parse: fn(&'p str) -> Result<T, SyntaxError>) -> Option<T> {
+        if template.gap {
+            return None;
+        }
+        let error = match parse(&template.text) {
+            Ok(tree) => return Some(tree),
+            Err(error) => error,
+        };
+        let span = self.checker.span(Place::In(template, error.at));
+        let mut found = Diagnostic::new(rules::TEMPLATE_SYNTAX, span, error.message);
+        if let Some(opened) = error.opened.filter(|opened| *opened != error.at) {
+            found = found.related(self.checker.span(Place::In(template, opened)), "opened here");
+        }
+        found.help = error.help;
+        found.fix = error.replacement.map(|text| Fix::certain(span, text));
+        self.checker.diagnostics.push(found);
+        None
+    }
+
+    pub fn logic(&mut self) -> &mut Logic<'p> {
+        &mut self.checker.flow.logic
+    }
+
+    fn place(&self, at: Extent) -> Place<'p> {
+        self.files.map_or(Place::At(Span::default()), |(_, file)| Place::In(file, at))
+    }
+
+    fn span(&mut self, at: Extent) -> Span {
+        self.checker.span(self.place(at))
+    }
+
+    /// An expression as it was written, if that is short enough to quote.
+    fn quoted(&self, at: Extent) -> String {
+        let short = self.place(at).text().filter(|text| text.len() <= 60 && !text.contains('\n'));
+        short.map_or("this value".to_owned(), |text| format!("`{text}`"))
+    }
+
+    /// A value about which nothing more will be said.
+    pub fn unknown(&mut self) -> Value<'p> {
+        self.anything(Type::Unknown)
+    }
+
+    fn anything(&mut self, ty: Type) -> Value<'p> {
+        self.logic().unique(ty, []).into()
+    }
+
+    /// Evaluates something that only runs when `cond` holds.
+    pub fn assuming<T>(&mut self, cond: Cond, evaluate: impl FnOnce(&mut Self) -> T) -> T {
+        let (guard, branch) = (self.frame.guard, self.branch);
+        (self.frame.guard, self.branch) = (self.logic().and(guard, cond), self.logic().and(branch, cond));
+        let result = evaluate(self);
+        (self.frame.guard, self.branch) = (guard, branch);
+        result
+    }
+
+    fn can_happen(&mut self, cond: Cond) -> bool {
+        let guard = self.frame.guard;
+        self.logic().and(guard, cond) != Cond::FALSE
+    }
+
+    /// Notes that evaluation fails here when `fails` holds.
+    pub fn hazard(&mut self, fails: Cond, fault: impl FnOnce(&mut Self) -> Fault<'p>) {
+        if self.can_happen(fails) {
+            let fault = fault(self);
+            let printed = self.printing.map(|at| self.place(at));
+            let Mode { excusing, bare, .. } = self.mode;
+            let evaluation = self.checker.evaluations;
+            self.checker.hazards.push(Hazard { frame: self.frame, fails, fault, printed, excusing, bare, evaluation });
+        }
+    }
+
+    /// Notes an operation that `operand` does not support.
+    fn misuse(&mut self, operand: &Operand, at: Extent, problem: impl FnOnce(&str) -> String) {
+        self.hazard(operand.when, |eval| {
+            let (subject, span) = (eval.quoted(at), eval.span(at));
+            let found = Diagnostic::new(rules::TYPE_MISMATCH, span, problem(&subject));
+            let found = found.label(format!("this is {}", article(&operand.ty)));
+            eval.fault_of(found, operand, at)
+        });
+    }
+
+    /// A fault that is about null, if `culprit` is null.
+    fn fault_of(&mut self, mut found: Diagnostic, culprit: &Operand, at: Extent) -> Fault<'p> {
+        if let Some(declared) = self.checker.declaration(culprit.term) {
+            found = found.related(declared, "declared here");
+        }
+        let nullable = culprit.ty == Type::Null && culprit.term != TermId::NULL;
+        Fault::Operation { found: Box::new(found), null: nullable.then(|| self.place(at)) }
+    }
+
+    /// Reports something that needs no route to be seen, unless this place is never evaluated.
+    pub fn warn(&mut self, found: Diagnostic) {
+        if self.frame.guard != Cond::FALSE {
+            self.checker.diagnostics.push(found);
+        }
+    }
+
+    /// The value without its undefined cases, each of which fails here.
+    pub fn strict(&mut self, mut value: Value<'p>) -> Value<'p> {
+        let cases = value.0.len();
+        value.0.retain(|(when, case)| {
+            let Case::Missing(absent) = case else { return true };
+            self.hazard(*when, |_| Fault::Absent(absent.clone()));
+            false
+        });
+        // Evaluation goes on only if it did not fail, so the one case left always holds.
+        if let ([(when, _)], true) = (&mut value.0[..], cases > 1) {
+            *when = Cond::TRUE;
+        }
+        if value.0.is_empty() { self.unknown() } else { value }
+    }
+
+    fn strict_value(&mut self, expr: &Expr<'p>) -> Value<'p> {
+        let value = self.value(expr);
+        self.strict(value)
+    }
+
+    /// Evaluates an operand that may be undefined. One that always is may still be a slip.
+    fn excused(&mut self, expr: &Expr<'p>) -> Value<'p> {
+        let outer = std::mem::replace(&mut self.mode.excusing, true);
+        let value = self.value(expr);
+        self.mode.excusing = outer;
+        self.note_excused(&value);
+        value
+    }
+
+    pub fn note_excused(&mut self, value: &Value<'p>) {
+        let absents = value.0.iter().filter_map(|(_, case)| if let Case::Missing(absent) = case { Some(absent) } else { None });
+        let never_there = value.terms().next().is_none();
+        for absent in absents.collect::<Vec<&Rc<Absent>>>() {
+            if let Some(found) = self.checker.never_defined(absent, never_there, self.frame, self.mode.bare) {
+                self.warn(found);
+            }
+        }
+    }
+
+    /// People compare a value with both `true` and `'true'` on purpose; one possible match excuses the rest.
+    fn report_mismatches(&mut self) {
+        let mismatches = std::mem::take(&mut self.mismatches);
+        let is_excused = |term| mismatches.iter().any(|(other, found)| *other == term && found.is_none());
+        let found = mismatches.iter().filter(|(term, _)| !is_excused(*term)).filter_map(|(_, found)| found.clone());
+        self.checker.diagnostics.extend(found);
+    }
+}
+
+/// "a string", "null"
+pub fn article(ty: &Type) -> &'static str {
+    use crate::ir::ValueKind::*;
+    match ty.kind() {
+        Some(String) => "a string",
+        Some(Number) => "a number",
+        Some(Boolean) => "a boolean",
+        Some(Array) => "a list",
+        Some(Object) => "a mapping",
+        None if *ty == Type::Null => "null",
+        None => "a value",
+    }
+}

@@ -1,0 +1,203 @@
+//! Visits every template of a workflow, in the place and with the scope where it is rendered.
+
+use super::Checker;
+use super::eval::{Eval, Frame, Piece, article};
+use super::hazard::Fault;
+use super::injection::Slot;
+use super::value::{Place, Value};
+use crate::check::flow::Site;
+use crate::check::flow::graph::node;
+use crate::check::logic::{Cond, TermId, Test};
+use crate::diagnostic::{Diagnostic, rules};
+use crate::ir::scope::{Scope, View};
+use crate::ir::{ContextMode, DataPath, ForEach, Model, PathRoot, QuestionList, Setting, StepId, StepKind, Template, Type, ValueKind};
+
+impl<'p> Checker<'p> {
+    pub(super) fn walk(&mut self) {
+        let (workflow, graph) = (self.workflow, self.flow.graph);
+        let mut order: Vec<StepId> = workflow.named_steps().map(|(id, _)| id).collect();
+        // The type of a `set` value comes from its template, so those go first, each after its sources.
+        let has_inferred_type = |id: StepId| matches!(workflow[id].kind, StepKind::Set(_)) || workflow[id].kind.is_group();
+        order.sort_by_key(|&id| (!has_inferred_type(id), graph.order(node(id))));
+        for &id in &order {
+            if graph.is_reached(node(id)) || graph.groups_of(id).is_empty() {
+                self.step(id, self.frame(Site::Before(node(id)), id));
+            }
+        }
+        order.iter().for_each(|&id| self.exits(id));
+        let end = Frame { site: Site::Before(graph.output), step: None, view: View::EVERYTHING, guard: Cond::TRUE, item: None };
+        self.result_entries(&workflow.output, end);
+    }
+
+    pub(super) fn frame(&self, site: Site, step: StepId) -> Frame<'p> {
+        Frame { site, step: Some(step), view: View::EVERYTHING, guard: Cond::TRUE, item: None }
+    }
+
+    pub(super) fn eval(&mut self, mut frame: Frame<'p>, template: &Template) -> Eval<'_, 'p> {
+        if let Some(step) = frame.step.filter(|_| !self.workflow.gaps.context || template.scope != Scope::Step) {
+            frame.view = self.workflow.view(step, template.scope);
+        } else if let Some(step) = frame.step {
+            frame.view.item_of = self.workflow.view(step, template.scope).item_of;
+        }
+        Eval::new(self, frame)
+    }
+
+    pub(super) fn check_all(&mut self, frame: Frame<'p>, templates: impl IntoIterator<Item = &'p Template>) {
+        templates.into_iter().for_each(|template| self.eval(frame, template).check(template));
+    }
+
+    pub(super) fn render(&mut self, frame: Frame<'p>, template: &'p Template) -> Option<Vec<Piece<'p>>> {
+        self.eval(frame, template).render(template)
+    }
+
+    /// A step's own templates. A member or an inline step runs at its group's site.
+    fn step(&mut self, id: StepId, mut frame: Frame<'p>) {
+        frame.step = Some(id);
+        frame.guard = self.listed(id, frame);
+        match &self.workflow[id].kind {
+            StepKind::Model(model) => self.model(model, frame),
+            StepKind::Script(script) => self.script(id, script, frame),
+            StepKind::Set(set) => self.set(id, set, frame),
+            StepKind::Wait(wait) => self.check_all(frame, std::iter::once(&wait.duration).chain(&wait.reason)),
+            StepKind::Gate(gate) => self.check_all(frame, [&gate.prompt]),
+            StepKind::Questions(questions) => {
+                self.check_all(frame, &questions.prompt);
+                match &questions.list {
+                    QuestionList::Written(written) => {
+                        let texts = written.iter().flat_map(|asked| std::iter::once(&asked.text).chain(&asked.hint).chain(&asked.choices));
+                        self.check_all(frame, texts);
+                    }
+                    QuestionList::Source(source) => {
+                        let item = self.source_item(source, frame);
+                        self.leak_term(item, Place::At(source.span), Slot::Output(self.id, id, None));
+                    }
+                }
+            }
+            StepKind::Call(call) => self.call(call, frame),
+            StepKind::Tool(call) => self.tool_call(call, frame),
+            StepKind::Terminate(end) => {
+                self.check_all(frame, [&end.reason]);
+                let stored = Frame { site: Site::After(node(id)), ..frame };
+                end.output.iter().for_each(|entries| self.result_entries(entries, stored));
+            }
+            StepKind::Parallel(group) => {
+                group.members.iter().for_each(|member| self.step(**member, frame));
+                self.refresh_step_term(id);
+            }
+            StepKind::ForEach(group) => {
+                let item = self.source_item(&group.source, frame);
+                self.key_by(group, item, frame);
+                self.step(group.body, Frame { item: Some(item), ..frame });
+                self.refresh_step_term(id);
+            }
+        }
+    }
+
+    fn model(&mut self, model: &'p Model, frame: Frame<'p>) {
+        fn rendered<T>(setting: &Option<Setting<T>>) -> Option<&Template> {
+            if let Some(Setting::Rendered(template)) = setting { Some(template) } else { None }
+        }
+        let optional = [&model.system_prompt, &model.model, &model.working_dir].map(Option::as_ref);
+        let settings = [rendered(&model.effort), rendered(&model.context_tier)];
+        self.check_all(frame, std::iter::once(&model.prompt).chain(optional.into_iter().chain(settings).flatten()));
+    }
+
+    /// Checks a step's `input` list, and gives what holds once its required entries are found.
+    fn listed(&mut self, id: StepId, frame: Frame<'p>) -> Cond {
+        let (step, graph) = (&self.workflow[id], self.flow.graph);
+        let is_heeded = self.workflow.context.mode == ContextMode::Explicit && !self.workflow.gaps.context;
+        let mut found = frame.guard;
+        for entry in step.input.iter().filter(|_| is_heeded || self.query.uses || self.query.cursor.is_some()).collect::<Vec<_>>() {
+            // Lowering has reported an undeclared input, and a sibling in the same group.
+            let is_reported = match *entry.path.root {
+                PathRoot::Inputs => self.declares_inputs() && entry.path.keys.first().is_some_and(|name| self.workflow.input(name).is_none()),
+                PathRoot::Step(other) => other != id && graph.groups_of(other).iter().any(|group| graph.groups_of(id).contains(group)),
+            };
+            let guard = if is_heeded && !is_reported { frame.guard } else { Cond::FALSE };
+            let mut eval = Eval::new(self, Frame { guard, ..frame });
+            let there = eval.path(&entry.path, entry.optional).passes(eval.logic(), Test::Defined);
+            let both = self.flow.logic.and(found, there);
+            if guard != Cond::FALSE && !entry.optional && both != Cond::FALSE {
+                found = both;
+            }
+        }
+        found
+    }
+
+    /// Checks that a `source` is a list, and gives one of its items.
+    fn source_item(&mut self, source: &DataPath, frame: Frame<'p>) -> TermId {
+        let mut eval = Eval::new(self, frame);
+        let list = eval.path(source, false);
+        let list = eval.strict(list);
+        for operand in list.operands(eval.logic()) {
+            let is_json = *source.root == PathRoot::Inputs && operand.ty.kind() == Some(ValueKind::String);
+            if is_json {
+                return eval.logic().unique(Type::Unknown, [operand.term]);
+            }
+            if operand.ty.is_unknown() || operand.ty.kind() == Some(ValueKind::Array) {
+                continue;
+            }
+            eval.hazard(operand.when, |eval| {
+                let message = format!("`source` must be a list, but this is {}", article(&operand.ty));
+                let mut found = Diagnostic::new(rules::TYPE_MISMATCH, source.span, message);
+                found.help = eval.checker.shape_hint(operand.term);
+                if let Some(declared) = eval.checker.declaration(operand.term) {
+                    found = found.related(declared, format!("this is `{}`", eval.logic()[operand.term].ty));
+                }
+                Fault::Operation { found: Box::new(found), null: (operand.ty == Type::Null).then_some(Place::At(source.span)) }
+            });
+            if operand.ty != Type::Null {
+                return eval.logic().unique(Type::Unknown, []);
+            }
+        }
+        eval.item_of(&list).as_term(eval.logic())
+    }
+
+    fn key_by(&mut self, group: &'p ForEach, item: TermId, frame: Frame<'p>) {
+        let Some(path) = &group.key_by else { return };
+        let mut eval = Eval::new(self, Frame { guard: Cond::FALSE, ..frame });
+        let mut value = Value::from(item);
+        for key in path.iter() {
+            let owner = value.ty(eval.logic(), Cond::TRUE);
+            value = eval.member(&value, key.as_str().into(), Place::At(key.span));
+            if value.terms().next().is_none() {
+                let found = Diagnostic::new(rules::UNKNOWN_KEY_BY, key.span, format!("the items have no field `{}`", key.value))
+                    .related(group.source.span, format!("each item is `{}`", eval.logic()[item].ty))
+                    .note("results are then keyed by position");
+                let names = owner.as_object().into_iter().flat_map(|object| object.names());
+                return self.diagnostics.push(found.suggest(key, names, "they have"));
+            }
+        }
+    }
+}
+
+impl<'p> Eval<'_, 'p> {
+    /// Follows a dotted path. Unless it is optional, every link must be there.
+    fn path(&mut self, path: &DataPath, optional: bool) -> Value<'p> {
+        let place = Place::At(path.root.span);
+        let mut value = match *path.root {
+            PathRoot::Inputs => self.checker.inputs_term().into(),
+            PathRoot::Step(step) => {
+                let value = self.step(step, place);
+                self.note_use(place, &value, Some(self.checker.workflow[step].name.span));
+                value
+            }
+        };
+        let mut missing = Cond::FALSE;
+        for key in path.keys.iter().map(Some).chain([None]) {
+            let lacks = value.is_missing(self.logic());
+            missing = self.logic().or(missing, lacks);
+            if optional {
+                self.note_excused(&value);
+            } else {
+                value = self.strict(value);
+            }
+            if let Some(key) = key {
+                let span = if key.span.is_empty() { crate::source::Span { start: path.root.span.end, ..path.root.span } } else { key.span };
+                value = self.member(&value, key.value.clone().into(), Place::At(span));
+            }
+        }
+        let found = Value::either(self.logic(), missing, Value::default(), value.clone());
+        if found.0.is_empty() { value } else { found }
+    }
+}
