@@ -28,14 +28,24 @@ pub fn check(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
 
 /// Reports the routes after a catch-all, and gives the steps that they lead to.
 fn dead_routes(step: &Step, graph: &Graph, out: &mut Vec<Diagnostic>) -> Vec<StepId> {
-    let Some(last) = step.routes.iter().position(|route| route.when.is_none()) else { return Vec::new() };
-    let leads_to = |route: &Route| if let Target::Step(next) = *route.to { Some(next) } else { None };
+    let Some(last) = step.routes.iter().position(|route| route.when.is_none()) else {
+        return Vec::new();
+    };
+    let leads_to =
+        |route: &Route| if let Target::Step(next) = *route.to { Some(next) } else { None };
     for route in &step.routes[last + 1..] {
-        let is_spare = route.when.is_none() && leads_to(route).is_none_or(|next| graph.is_reached(node(next)));
+        let is_spare =
+            route.when.is_none() && leads_to(route).is_none_or(|next| graph.is_reached(node(next)));
         let rule = if is_spare { rules::SPARE_ROUTE } else { rules::DEAD_ROUTE };
-        let found = Diagnostic::new(rule, route.to.span, "this route is never taken")
-            .related(step.routes[last].to.span, "this earlier route has no `when`, so it always wins");
-        out.push(found.help("a step takes only its first route that holds; put the one without `when` last"));
+        let found = Diagnostic::new(rule, route.to.span, "this route is never taken").related(
+            step.routes[last].to.span,
+            "this earlier route has no `when`, so it always wins",
+        );
+        out.push(
+            found.help(
+                "a step takes only its first route that holds; put the one without `when` last",
+            ),
+        );
     }
     step.routes[last + 1..].iter().filter_map(leads_to).collect()
 }
@@ -43,25 +53,46 @@ fn dead_routes(step: &Step, graph: &Graph, out: &mut Vec<Diagnostic>) -> Vec<Ste
 fn ignored_outputs(step: &Step, out: &mut Vec<Diagnostic>) {
     for route in step.routes.iter().filter(|route| *route.to != Target::End) {
         if let Some(first) = route.output.first() {
-            let found = Diagnostic::new(rules::IGNORED_ROUTE_OUTPUT, first.name.span, "this route's `output` is thrown away")
-                .related(route.to.span, "only a route to `$end` adds to the result");
+            let found = Diagnostic::new(
+                rules::IGNORED_ROUTE_OUTPUT,
+                first.name.span,
+                "this route's `output` is thrown away",
+            )
+            .related(route.to.span, "only a route to `$end` adds to the result");
             out.push(found.help("to pass values on, keep them in a `set` step"));
         }
     }
 }
 
 /// Reports the first step of each part that no run reaches.
-fn unreachable_steps(workflow: &Workflow, graph: &Graph, cut_off: &[StepId], out: &mut Vec<Diagnostic>) {
-    let mut lost: Vec<_> = workflow.named_steps().filter(|&(id, _)| !graph.is_reached(node(id)) && graph.groups_of(id).is_empty()).collect();
-    let has_way_in = |id| graph.edges.neighbors_directed(node(id), petgraph::Incoming).any(|from| !graph.in_same_loop(from, node(id)));
+fn unreachable_steps(
+    workflow: &Workflow,
+    graph: &Graph,
+    cut_off: &[StepId],
+    out: &mut Vec<Diagnostic>,
+) {
+    let mut lost: Vec<_> = workflow
+        .named_steps()
+        .filter(|&(id, _)| !graph.is_reached(node(id)) && graph.groups_of(id).is_empty())
+        .collect();
+    let has_way_in = |id| {
+        graph
+            .edges
+            .neighbors_directed(node(id), petgraph::Incoming)
+            .any(|from| !graph.in_same_loop(from, node(id)))
+    };
     lost.sort_by_key(|&(id, _)| has_way_in(id));
     let mut is_explained = vec![false; graph.edges.node_count()];
     let mut is_first_of_name = rustc_hash::FxHashMap::default();
-    workflow.named_steps().take_while(|_| !lost.is_empty()).for_each(|(id, step)| _ = is_first_of_name.entry(&*step.name).or_insert(id));
+    workflow
+        .named_steps()
+        .take_while(|_| !lost.is_empty())
+        .for_each(|(id, step)| _ = is_first_of_name.entry(&*step.name).or_insert(id));
     for (id, step) in lost {
         let (mut pending, mut followers) = (vec![node(id)], Vec::new());
         while let Some(next) = pending.pop() {
-            if !graph.is_reached(next) && !std::mem::replace(&mut is_explained[next.index()], true) {
+            if !graph.is_reached(next) && !std::mem::replace(&mut is_explained[next.index()], true)
+            {
                 followers.extend(graph.step(next).map(|step| workflow[step].name.as_str()));
                 pending.extend(graph.edges.neighbors(next));
             }
@@ -70,12 +101,24 @@ fn unreachable_steps(workflow: &Workflow, graph: &Graph, cut_off: &[StepId], out
         if followers.is_empty() || cut_off.contains(&id) || is_first_of_name[&*step.name] != id {
             continue;
         }
-        let mut found = Diagnostic::new(rules::UNREACHABLE_STEP, step.name.span, format!("no route leads to `{}`", *step.name));
+        let mut found = Diagnostic::new(
+            rules::UNREACHABLE_STEP,
+            step.name.span,
+            format!("no route leads to `{}`", *step.name),
+        );
         if followers.len() > 1 {
-            found = found.note(format!("so no run reaches {} either", wording::or_list(&followers[1..])));
+            found = found
+                .note(format!("so no run reaches {} either", wording::or_list(&followers[1..])));
         }
-        let before = id.0.checked_sub(1).map(StepId).filter(|&before| graph.is_reached(node(before))).map(|before| &workflow[before]);
-        let stops_early = |step: &&Step| step.routes.is_empty() && !matches!(step.kind, StepKind::Gate(_) | StepKind::Terminate(_));
+        let before =
+            id.0.checked_sub(1)
+                .map(StepId)
+                .filter(|&before| graph.is_reached(node(before)))
+                .map(|before| &workflow[before]);
+        let stops_early = |step: &&Step| {
+            step.routes.is_empty()
+                && !matches!(step.kind, StepKind::Gate(_) | StepKind::Terminate(_))
+        };
         out.push(match before.filter(stops_early) {
             Some(before) => found
                 .related(before.name.span, "this step has no `routes`, so the run ends after it")
@@ -89,28 +132,51 @@ fn unreachable_steps(workflow: &Workflow, graph: &Graph, cut_off: &[StepId], out
 fn endless_loops(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
     let backwards = Reversed(&graph.edges);
     let mut is_settled = vec![false; graph.edges.node_count()];
-    Bfs::new(backwards, graph.done).iter(backwards).for_each(|can_end| is_settled[can_end.index()] = true);
-    let mut stuck: Vec<Node> = graph.edges.node_indices().filter(|&at| graph.is_reached(at) && !is_settled[at.index()]).collect();
+    Bfs::new(backwards, graph.done)
+        .iter(backwards)
+        .for_each(|can_end| is_settled[can_end.index()] = true);
+    let mut stuck: Vec<Node> = graph
+        .edges
+        .node_indices()
+        .filter(|&at| graph.is_reached(at) && !is_settled[at.index()])
+        .collect();
     stuck.sort_by_key(|&at| graph.order(at));
     for &first in &stuck {
         if is_settled[first.index()] || !graph.in_same_loop(first, first) {
             continue;
         }
-        let members: Vec<Node> = stuck.iter().copied().filter(|&other| graph.in_same_loop(first, other)).collect();
+        let members: Vec<Node> =
+            stuck.iter().copied().filter(|&other| graph.in_same_loop(first, other)).collect();
         members.iter().for_each(|member| is_settled[member.index()] = true);
-        if members.iter().any(|&member| graph.edges.neighbors(member).any(|next| !graph.in_same_loop(member, next))) {
+        if members.iter().any(|&member| {
+            graph.edges.neighbors(member).any(|next| !graph.in_same_loop(member, next))
+        }) {
             continue;
         }
-        let names: Vec<_> = members.iter().filter_map(|&member| graph.step(member)).map(|step| &workflow[step].name).collect();
-        let found = Diagnostic::new(rules::ENDLESS_LOOP, names[0].span, format!("a run that reaches `{}` can never end", **names[0]))
-            .note(format!("every route from {} stays in the loop, until `max_iterations` stops it", wording::and_list(names.iter().map(|name| &name.value))));
+        let names: Vec<_> = members
+            .iter()
+            .filter_map(|&member| graph.step(member))
+            .map(|step| &workflow[step].name)
+            .collect();
+        let found = Diagnostic::new(
+            rules::ENDLESS_LOOP,
+            names[0].span,
+            format!("a run that reaches `{}` can never end", **names[0]),
+        )
+        .note(format!(
+            "every route from {} stays in the loop, until `max_iterations` stops it",
+            wording::and_list(names.iter().map(|name| &name.value))
+        ));
         out.push(found.help("add a route to `$end`"));
     }
 }
 
 fn iteration_limit(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
     let (limit, limit_span) = (workflow.limits.max_iterations, workflow.limits.max_iterations_span);
-    let cost = |edge: EdgeReference<Exit>| match graph.step(edge.source()).map(|step| &workflow[step].kind) {
+    let cost = |edge: EdgeReference<Exit>| match graph
+        .step(edge.source())
+        .map(|step| &workflow[step].kind)
+    {
         Some(StepKind::Parallel(group)) => group.members.len() as u32,
         // Its list may be empty, but even then it needs room to start.
         Some(StepKind::ForEach(_)) => u32::from(graph.step(edge.target()).is_none()),
@@ -122,29 +188,54 @@ fn iteration_limit(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>
     let finding = |rule, message: String, needed: u32| {
         let found = match limit_span {
             Some(span) => Diagnostic::new(rule, span, message),
-            None => Diagnostic::new(rule, workflow.entry.span, message).note(format!("`limits.max_iterations` is {limit} unless it is set")),
+            None => Diagnostic::new(rule, workflow.entry.span, message)
+                .note(format!("`limits.max_iterations` is {limit} unless it is set")),
         };
         let found = found.note("every step counts, and so does each member or item of a group");
-        let raised = limit_span.map(|span| Fix::suggested(span, format!("max_iterations: {needed}")));
-        Diagnostic { fix: raised.filter(|_| needed <= HIGHEST_LIMIT), ..found.help(format!("set `limits.max_iterations` to at least {needed}")) }
+        let raised =
+            limit_span.map(|span| Fix::suggested(span, format!("max_iterations: {needed}")));
+        Diagnostic {
+            fix: raised.filter(|_| needed <= HIGHEST_LIMIT),
+            ..found.help(format!("set `limits.max_iterations` to at least {needed}"))
+        }
     };
     if shortest > limit {
-        let message = format!("the shortest way to the end takes {shortest} iterations, but only {limit} are allowed");
+        let message = format!(
+            "the shortest way to the end takes {shortest} iterations, but only {limit} are allowed"
+        );
         return out.push(finding(rules::ITERATION_LIMIT, message, shortest));
     }
     if limit < HIGHEST_LIMIT {
-        let to_end = dijkstra(Reversed(&graph.edges), graph.done, None, |edge| cost(edge.into_unreversed()));
-        let through = |(id, step)| Some((from_entry.get(&node(id))? + to_end.get(&node(id))?, step));
-        let longest: Option<(u32, &Step)> = workflow.named_steps().filter_map(through).max_by_key(|(needed, _)| *needed);
-        if let Some((needed, step)) = longest.filter(|(needed, _)| (limit + 1..=HIGHEST_LIMIT).contains(needed)) {
-            let message = format!("a run through `{}` takes at least {needed} iterations, but only {limit} are allowed", *step.name);
-            return out.push(finding(rules::TIGHT_ITERATION_LIMIT, message, needed).related(step.name.span, "no run that comes here can end"));
+        let to_end =
+            dijkstra(Reversed(&graph.edges), graph.done, None, |edge| cost(edge.into_unreversed()));
+        let through =
+            |(id, step)| Some((from_entry.get(&node(id))? + to_end.get(&node(id))?, step));
+        let longest: Option<(u32, &Step)> =
+            workflow.named_steps().filter_map(through).max_by_key(|(needed, _)| *needed);
+        if let Some((needed, step)) =
+            longest.filter(|(needed, _)| (limit + 1..=HIGHEST_LIMIT).contains(needed))
+        {
+            let message = format!(
+                "a run through `{}` takes at least {needed} iterations, but only {limit} are allowed",
+                *step.name
+            );
+            return out.push(
+                finding(rules::TIGHT_ITERATION_LIMIT, message, needed)
+                    .related(step.name.span, "no run that comes here can end"),
+            );
         }
     }
-    for (id, step) in workflow.named_steps().filter(|(_, step)| limit_span.is_none() && matches!(step.kind, StepKind::ForEach(_))) {
+    for (id, step) in workflow
+        .named_steps()
+        .filter(|(_, step)| limit_span.is_none() && matches!(step.kind, StepKind::ForEach(_)))
+    {
         let goes_on = graph.edges.neighbors(node(id)).any(|next| graph.step(next).is_some());
         if let Some(used) = from_entry.get(&node(id)).filter(|_| goes_on) {
-            let message = format!("with {} or more, the step after `{}` passes the default iteration limit", wording::count(limit.saturating_sub(*used) as usize, "item"), *step.name);
+            let message = format!(
+                "with {} or more, the step after `{}` passes the default iteration limit",
+                wording::count(limit.saturating_sub(*used) as usize, "item"),
+                *step.name
+            );
             let found = Diagnostic::new(rules::TIGHT_ITERATION_LIMIT, step.name.span, message)
                 .note(format!("each item counts as an iteration, and `limits.max_iterations` is {limit} unless it is set"));
             out.push(found.help("set `limits.max_iterations` to fit the longest list"));

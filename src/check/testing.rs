@@ -46,8 +46,13 @@ fn compare(text: &str) -> Result<(), String> {
     let mut marked = BTreeSet::new();
     for (_, file) in analysis.sources.iter() {
         for (line, text) in (1..).zip(file.text.lines()) {
-            let marks = text.split("# ").skip(1).filter(|mark| mark.starts_with("error: ") || mark.starts_with("warning: "));
-            marked.extend(marks.map(|mark| format!("{}:{line} {}", file.path.display(), mark.trim())));
+            let marks = text
+                .split("# ")
+                .skip(1)
+                .filter(|mark| mark.starts_with("error: ") || mark.starts_with("warning: "));
+            marked.extend(
+                marks.map(|mark| format!("{}:{line} {}", file.path.display(), mark.trim())),
+            );
         }
     }
     let mut report = String::new();
@@ -55,7 +60,12 @@ fn compare(text: &str) -> Result<(), String> {
     for finding in &analysis.diagnostics {
         let file = &analysis.sources[finding.span.file];
         let level = if finding.is_error() { "error" } else { "warning" };
-        let mark = format!("{}:{} {level}: {}", file.path.display(), file.position(finding.span.start).line, finding.rule.name);
+        let mark = format!(
+            "{}:{} {level}: {}",
+            file.path.display(),
+            file.position(finding.span.start).line,
+            finding.rule.name
+        );
         if !marked.contains(&mark) {
             report += &format!("unexpected {mark}: {} {:?}\n", finding.message, finding.notes);
         }
@@ -70,13 +80,17 @@ fn compare(text: &str) -> Result<(), String> {
 fn fixtures_raise_what_they_mark() {
     let mut failures = String::new();
     let mut cases = 0;
-    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/check")).unwrap() {
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/check")).unwrap()
+    {
         let path = entry.unwrap().path();
-        for case in std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n").split("# case: ").skip(1) {
+        for case in
+            std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n").split("# case: ").skip(1)
+        {
             let (title, text) = case.split_once('\n').unwrap();
             cases += 1;
             if let Err(difference) = compare(text) {
-                failures += &format!("{}: {title}\n{difference}\n", path.file_name().unwrap().display());
+                failures +=
+                    &format!("{}: {title}\n{difference}\n", path.file_name().unwrap().display());
             }
         }
     }
@@ -90,7 +104,13 @@ fn each_bad_example_raises_its_rule_and_its_repair_does_not() {
         let mut settings = Settings::default();
         settings.levels.insert(rule.name.to_owned(), rule.level.max(Level::Warning));
         settings.lower.purpose = crate::lower::Purpose::Compile;
-        let raised = |text| analysis(text, &settings).diagnostics.iter().map(|found| (found.rule.name, found.level)).collect::<Vec<_>>();
+        let raised = |text| {
+            analysis(text, &settings)
+                .diagnostics
+                .iter()
+                .map(|found| (found.rule.name, found.level))
+                .collect::<Vec<_>>()
+        };
         let (bad, good) = (raised(example.bad), raised(example.good));
         if bad.iter().all(|(name, _)| *name != rule.name) {
             failures.push(format!("the bad example of {} raises {bad:?}", rule.name));

@@ -10,11 +10,15 @@ pub fn check(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
         match &step.kind {
             StepKind::Script(script) => script_traps(step, script, out),
             StepKind::Gate(gate) => out.extend(skipped_gate_loops(id, gate, graph)),
-            StepKind::Model(model) if model.validator.as_ref().is_some_and(|validator| validator.max_retries == 0) => {
+            StepKind::Model(model)
+                if model.validator.as_ref().is_some_and(|validator| validator.max_retries == 0) =>
+            {
                 let message = format!("the validator of `{}` changes nothing", *step.name);
                 let found = Diagnostic::new(rules::IDLE_VALIDATOR, step.name.span, message)
                     .note("a validator never fails a step, and with `max_retries: 0` it does not run it again either");
-                out.push(found.help("to reject an answer, grade it in a step of its own and route on the verdict"));
+                out.push(found.help(
+                    "to reject an answer, grade it in a step of its own and route on the verdict",
+                ));
             }
             _ => {}
         }
@@ -22,15 +26,27 @@ pub fn check(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
 }
 
 fn trimmed_output(workflow: &Workflow) -> Option<Diagnostic> {
-    let limit = workflow.context.max_tokens.filter(|_| workflow.context.trim != TrimStrategy::Truncate)?;
+    let limit =
+        workflow.context.max_tokens.filter(|_| workflow.context.trim != TrimStrategy::Truncate)?;
     // The last step's output is stored after the last trim, so it is safe.
     let goes_on = |step: &Step| step.routes.iter().any(|route| *route.to != Target::End);
     let (entry, step) = workflow.output.iter().find_map(|entry| {
-        let is_read = |step: &&Step| goes_on(step) && entry.value.text.contains(&format!(" {}.output", *step.name));
-        Some((entry, workflow.steps.iter().find(is_read).filter(|_| !entry.value.text.contains("is defined"))?))
+        let is_read = |step: &&Step| {
+            goes_on(step) && entry.value.text.contains(&format!(" {}.output", *step.name))
+        };
+        Some((
+            entry,
+            workflow
+                .steps
+                .iter()
+                .find(is_read)
+                .filter(|_| !entry.value.text.contains("is defined"))?,
+        ))
     })?;
-    let message = format!("trimming may delete the output of `{}`, which the result needs", *step.name);
-    let found = Diagnostic::new(rules::TRIMMED_OUTPUT, limit.span, message).related(entry.value.span, "read here");
+    let message =
+        format!("trimming may delete the output of `{}`, which the result needs", *step.name);
+    let found = Diagnostic::new(rules::TRIMMED_OUTPUT, limit.span, message)
+        .related(entry.value.span, "read here");
     Some(found.help("use `trim_strategy: truncate`, which keeps every output, or guard the read with `is defined`"))
 }
 
@@ -40,13 +56,26 @@ fn script_traps(step: &Step, script: &Script, out: &mut Vec<Diagnostic>) {
         let found = Diagnostic::new(rules::UNCHECKED_EXIT_CODE, step.name.span, message);
         out.push(found.help("add a route with `when: exit_code != 0`"));
     }
-    for (name, _) in script.output.iter().flatten().filter(|(name, _)| ["exit_code", "stdout", "stderr"].contains(&name.as_str())) {
+    for (name, _) in script
+        .output
+        .iter()
+        .flatten()
+        .filter(|(name, _)| ["exit_code", "stdout", "stderr"].contains(&name.as_str()))
+    {
         let message = format!("a key `{}` in the script's JSON replaces the real one", **name);
-        out.push(Diagnostic::new(rules::SHADOWED_SCRIPT_FIELD, name.span, message).help("print it under another name"));
+        out.push(
+            Diagnostic::new(rules::SHADOWED_SCRIPT_FIELD, name.span, message)
+                .help("print it under another name"),
+        );
     }
-    if let Some(folder) = script.working_dir.as_ref().filter(|folder| !folder.text.starts_with(['/', '\\', '~', '{', '$']) && !folder.text.contains(':')) {
+    if let Some(folder) = script.working_dir.as_ref().filter(|folder| {
+        !folder.text.starts_with(['/', '\\', '~', '{', '$']) && !folder.text.contains(':')
+    }) {
         let message = "a script's `working_dir` is relative to where `conductor` is started, not to the workflow";
-        out.push(Diagnostic::new(rules::RELATIVE_SCRIPT_DIR, folder.span, message).help("start it with `{{ workflow.dir }}/`"));
+        out.push(
+            Diagnostic::new(rules::RELATIVE_SCRIPT_DIR, folder.span, message)
+                .help("start it with `{{ workflow.dir }}/`"),
+        );
     }
 }
 
@@ -55,7 +84,11 @@ fn skipped_gate_loops(id: StepId, gate: &Gate, graph: &Graph) -> Option<Diagnost
     let Target::Step(next) = *first.route else { return None };
     let goes_back = next == id || graph.must_precede(node(next), node(id));
     goes_back.then(|| {
-        Diagnostic::new(rules::FIRST_OPTION_LOOPS, first.route.span, "`--skip-gates` takes this first option every time, and loops")
-            .help("put an option that goes forward first")
+        Diagnostic::new(
+            rules::FIRST_OPTION_LOOPS,
+            first.route.span,
+            "`--skip-gates` takes this first option every time, and loops",
+        )
+        .help("put an option that goes forward first")
     })
 }

@@ -11,6 +11,7 @@ mod load;
 mod mcp;
 mod render;
 mod run;
+mod show;
 
 use std::process::ExitCode;
 
@@ -66,6 +67,7 @@ enum Command {
     #[command(hide = true)]
     Checkpoints(checkpoint::List),
     Mcp(mcp::Args),
+    Show(show::Args),
     Explain(explain::Args),
     Completions(completions::Args),
 }
@@ -95,6 +97,7 @@ pub fn main() -> ExitCode {
             checkpoint::list(&args)
         }
         Command::Mcp(args) => mcp::run(&args, cli.verbosity),
+        Command::Show(args) => show::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),
     };

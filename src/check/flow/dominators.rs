@@ -27,7 +27,8 @@ impl Dominators {
             }
         }
         let predecessors = |of: usize| {
-            let numbers = graph.neighbors_directed(nodes[of], Incoming).map(|node| number[node.index()]);
+            let numbers =
+                graph.neighbors_directed(nodes[of], Incoming).map(|node| number[node.index()]);
             numbers.filter(|&number| number != UNREACHED).map(|number| number as usize)
         };
         let immediate = immediate_dominators(&parent, predecessors);
@@ -59,7 +60,10 @@ impl Dominators {
     }
 }
 
-fn immediate_dominators<I: Iterator<Item = usize>>(parent: &[usize], predecessors: impl Fn(usize) -> I) -> Vec<usize> {
+fn immediate_dominators<I: Iterator<Item = usize>>(
+    parent: &[usize],
+    predecessors: impl Fn(usize) -> I,
+) -> Vec<usize> {
     let mut semi: Vec<usize> = (0..parent.len()).collect();
     // The least semidominator on the way from a node up to `ancestor`, which is shortened as we go.
     let (mut least, mut ancestor) = (semi.clone(), parent.to_vec());

@@ -69,7 +69,16 @@ impl Graph {
         let entry = if workflow.gaps.entry { done } else { node(workflow.entry.value) };
         let lost_routes = workflow.steps.iter().any(|step| step.gaps.routes);
         let complete = !(workflow.gaps.entry || workflow.gaps.steps || lost_routes);
-        Self { dominators: Dominators::new(&edges, entry), rank: ranks(&edges), edges, entry, output, done, complete, groups }
+        Self {
+            dominators: Dominators::new(&edges, entry),
+            rank: ranks(&edges),
+            edges,
+            entry,
+            output,
+            done,
+            complete,
+            groups,
+        }
     }
 
     pub fn step(&self, node: Node) -> Option<StepId> {
@@ -116,13 +125,24 @@ impl Graph {
 
 /// A step's exits in order, without the routes that follow a catch-all.
 fn exits(step: &Step) -> Vec<(Exit, Target)> {
-    let open = step.routes.iter().position(|route| route.when.is_none()).map_or(step.routes.len(), |last| last + 1);
+    let open = step
+        .routes
+        .iter()
+        .position(|route| route.when.is_none())
+        .map_or(step.routes.len(), |last| last + 1);
     let mut exits: Vec<_> = match &step.kind {
-        StepKind::Gate(gate) => {
-            gate.options.iter().enumerate().map(|(at, option)| (Exit::GateOption(at), *option.route)).collect()
-        }
+        StepKind::Gate(gate) => gate
+            .options
+            .iter()
+            .enumerate()
+            .map(|(at, option)| (Exit::GateOption(at), *option.route))
+            .collect(),
         _ if step.routes.is_empty() && !step.gaps.routes => vec![(Exit::End, Target::End)],
-        _ => step.routes[..open].iter().enumerate().map(|(at, route)| (Exit::Route(at), *route.to)).collect(),
+        _ => step.routes[..open]
+            .iter()
+            .enumerate()
+            .map(|(at, route)| (Exit::Route(at), *route.to))
+            .collect(),
     };
     if let StepKind::Questions(questions) = &step.kind {
         exits.extend(questions.abort.map(|target| (Exit::Abort, *target)));

@@ -87,7 +87,10 @@ impl<'p> Flow<'p> {
         let (earlier, here) = (node(step), site.node());
         if site == Site::After(earlier) || self.graph.must_precede(earlier, here) {
             Cond::TRUE
-        } else if self.graph.complete && self.graph.is_reached(here) && !self.graph.may_precede(earlier, here) {
+        } else if self.graph.complete
+            && self.graph.is_reached(here)
+            && !self.graph.may_precede(earlier, here)
+        {
             Cond::FALSE
         } else {
             let runs = self.logic.counter(Term::Runs(step));
@@ -148,7 +151,9 @@ impl<'p> Flow<'p> {
     fn retrace(&mut self, visits: &[Visit], mut at: usize, tolls: &Tolls) -> Vec<Node> {
         let (mut nodes, mut edges) = (vec![visits[at].node], Vec::new());
         while let Some((last, others)) = visits[at].onward.split_last() {
-            let fits = |&&(edge, next): &&(Edge, usize)| self.can_follow(&edges, edge, visits[next].needs, tolls);
+            let fits = |&&(edge, next): &&(Edge, usize)| {
+                self.can_follow(&edges, edge, visits[next].needs, tolls)
+            };
             let &(edge, next) = others.iter().find(fits).unwrap_or(last);
             edges.push(edge);
             nodes.push(visits[next].node);
@@ -180,35 +185,48 @@ impl<'p> Flow<'p> {
 
     /// What must hold before `node` for `after` to be possible after it.
     fn before(&mut self, node: Node, after: Cond) -> Cond {
-        let Some(step) = self.graph.step(node).filter(|_| !after.is_constant()) else { return after };
-        let mut cond = self.logic.and(after, self.promises.get(&step).copied().unwrap_or(Cond::TRUE));
+        let Some(step) = self.graph.step(node).filter(|_| !after.is_constant()) else {
+            return after;
+        };
+        let mut cond =
+            self.logic.and(after, self.promises.get(&step).copied().unwrap_or(Cond::TRUE));
         // The step's new result may be anything of its type.
         for term in self.logic.terms_in(cond) {
             let changes = matches!(self.logic[term].owner, Owner::Step(owner) if owner == step)
                 || self.logic[term].owner == Owner::Fleeting;
-            if changes && !self.logic[term].term.is_clock() && !self.definitions.contains_key(&term) {
+            if changes && !self.logic[term].term.is_clock() && !self.definitions.contains_key(&term)
+            {
                 cond = self.logic.for_some_value(term, cond);
             }
         }
         let (workflow, graph, definitions) = (self.workflow, self.graph, &self.definitions);
-        let cond = self.logic.rewrite(cond, &mut |logic, term, test| match (&logic[term].term, test) {
-            (&Term::Runs(counted), _) if counted != step => None,
-            (Term::Runs(_) | Term::Iteration, Test::Less(bound)) => Some(logic.test(term, Test::less(bound.get() - 1.0))),
-            (Term::Recent(1), _) => {
-                let name = logic.text(workflow[step].name.as_str());
-                Some(logic.test(name, test))
-            }
-            (&Term::Recent(back), _) => {
-                let newer = logic.recent(back - 1);
-                Some(logic.test(newer, test))
-            }
-            _ if logic[term].owner == Owner::Step(step) => definitions.get(&term).map(|cases| logic.test_cases(cases, test)),
-            _ => None,
-        });
+        let cond =
+            self.logic.rewrite(cond, &mut |logic, term, test| match (&logic[term].term, test) {
+                (&Term::Runs(counted), _) if counted != step => None,
+                (Term::Runs(_) | Term::Iteration, Test::Less(bound)) => {
+                    Some(logic.test(term, Test::less(bound.get() - 1.0)))
+                }
+                (Term::Recent(1), _) => {
+                    let name = logic.text(workflow[step].name.as_str());
+                    Some(logic.test(name, test))
+                }
+                (&Term::Recent(back), _) => {
+                    let newer = logic.recent(back - 1);
+                    Some(logic.test(newer, test))
+                }
+                _ if logic[term].owner == Owner::Step(step) => {
+                    definitions.get(&term).map(|cases| logic.test_cases(cases, test))
+                }
+                _ => None,
+            });
         // What the graph alone can tell ends most searches within a few steps.
         self.logic.rewrite(cond, &mut |logic, term, test| match logic[term].term {
-            Term::Runs(counted) if !graph.may_precede(graph::node(counted), node) => Some(Cond::TRUE),
-            Term::Runs(counted) if test == Test::less(1.0) && graph.must_precede(graph::node(counted), node) => {
+            Term::Runs(counted) if !graph.may_precede(graph::node(counted), node) => {
+                Some(Cond::TRUE)
+            }
+            Term::Runs(counted)
+                if test == Test::less(1.0) && graph.must_precede(graph::node(counted), node) =>
+            {
                 Some(Cond::FALSE)
             }
             _ => None,
@@ -228,7 +246,9 @@ impl<'p> Flow<'p> {
     /// As in `triage → reject → $end`.
     pub fn describe(&self, route: &[Node]) -> String {
         const SHOWN_AT_EACH_END: usize = 6;
-        let name = |&node: &Node| self.graph.step(node).map_or("$end", |step| self.workflow[step].name.as_str());
+        let name = |&node: &Node| {
+            self.graph.step(node).map_or("$end", |step| self.workflow[step].name.as_str())
+        };
         let mut names: Vec<&str> = route.iter().map(name).collect();
         if names.len() > 3 * SHOWN_AT_EACH_END {
             names.splice(SHOWN_AT_EACH_END..names.len() - SHOWN_AT_EACH_END, ["…"]);

@@ -81,9 +81,12 @@ impl Diagrams {
             return Cond::FALSE;
         }
         let decisions = operands.map(|cond| self.decision(cond));
-        let variable = decisions.iter().flatten().map(|decision| decision.variable).max().unwrap_or_default();
+        let variable =
+            decisions.iter().flatten().map(|decision| decision.variable).max().unwrap_or_default();
         let side = |pick: fn(Decision) -> Cond| {
-            std::array::from_fn(|at| decisions[at].filter(|top| top.variable == variable).map_or(operands[at], pick))
+            std::array::from_fn(|at| {
+                decisions[at].filter(|top| top.variable == variable).map_or(operands[at], pick)
+            })
         };
         let yes = self.choose_at(depth + 1, side(|top| top.yes));
         let no = self.choose_at(depth + 1, side(|top| top.no));

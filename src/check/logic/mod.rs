@@ -15,8 +15,8 @@ use crate::ir::{Type, ValueKind};
 pub use bdd::Cond;
 use bdd::{Diagrams, Variable};
 pub use probe::{OTHER_TEXT, Sample, as_number};
+use term::TermInfo;
 pub use term::{Owner, Term, TermId};
-use term::{TermInfo};
 
 /// A number that can be a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -137,7 +137,9 @@ impl<'p> Logic<'p> {
         };
         let is_counter = matches!(self[term].term, Term::Runs(_) | Term::Iteration);
         Some(match (&self[term].term, test, number) {
-            (&Term::Plus(base, more), Test::Less(bound), _) => self.test(base, Test::less(bound.get() - more.get())),
+            (&Term::Plus(base, more), Test::Less(bound), _) => {
+                self.test(base, Test::less(bound.get() - more.get()))
+            }
             (&Term::Plus(base, more), _, Some(number)) => {
                 let shifted = self.number(number - more.get());
                 self.test(base, Test::Equals(shifted))
@@ -158,7 +160,10 @@ impl<'p> Logic<'p> {
                 self.test(term, Test::less(bound.get().ceil()))
             }
             (_, _, Some(number)) if is_counter => {
-                let (at_most, less) = (self.test(term, Test::less(number.floor() + 1.0)), self.test(term, Test::less(number)));
+                let (at_most, less) = (
+                    self.test(term, Test::less(number.floor() + 1.0)),
+                    self.test(term, Test::less(number)),
+                );
                 self.without(at_most, less)
             }
             _ => return None,
@@ -180,7 +185,9 @@ impl<'p> Logic<'p> {
         let mut samples = self.samples(term, tests);
         // A length is only asked about where its value is not empty.
         if matches!(self[term].term, Term::Length(_)) {
-            samples.retain(|sample| sample.as_ref().and_then(as_number).is_some_and(|length| length >= 1.0));
+            samples.retain(|sample| {
+                sample.as_ref().and_then(as_number).is_some_and(|length| length >= 1.0)
+            });
             samples.push(Some(1.into()));
         }
         samples
@@ -208,15 +215,22 @@ impl<'p> Logic<'p> {
 
     /// One sample of `term` for each way in which `cond`'s tests of it can come out, with that outcome.
     pub fn outcomes(&mut self, term: TermId, cond: Cond) -> Vec<(Sample, Cond)> {
-        let (variables, tests): (Vec<_>, Vec<_>) =
-            self.questions_in(cond).filter(|&(_, of, _)| of == term).map(|(variable, _, test)| (variable, test)).unzip();
+        let (variables, tests): (Vec<_>, Vec<_>) = self
+            .questions_in(cond)
+            .filter(|&(_, of, _)| of == term)
+            .map(|(variable, _, test)| (variable, test))
+            .unzip();
         let mut seen = FxHashSet::default();
         let mut outcomes = Vec::new();
         for sample in self.possible_samples(term, &tests) {
             let mut outcome = Cond::TRUE;
             for (&variable, &test) in variables.iter().zip(&tests) {
                 let asked = self.diagrams.variable(variable);
-                outcome = if self.passes(sample.as_ref(), test) { self.and(asked, outcome) } else { self.without(outcome, asked) };
+                outcome = if self.passes(sample.as_ref(), test) {
+                    self.and(asked, outcome)
+                } else {
+                    self.without(outcome, asked)
+                };
             }
             if seen.insert(outcome) && self.diagrams.may_work(0) {
                 outcomes.push((sample, outcome));
@@ -229,7 +243,9 @@ impl<'p> Logic<'p> {
     pub fn for_some_value(&mut self, term: TermId, cond: Cond) -> Cond {
         let mut some = Cond::FALSE;
         for sample in self.possible_samples(term, &self.tests_in(cond, term)) {
-            let mut answer = |logic: &mut Self, of, test| (of == term).then(|| logic.passes(sample.as_ref(), test).into());
+            let mut answer = |logic: &mut Self, of, test| {
+                (of == term).then(|| logic.passes(sample.as_ref(), test).into())
+            };
             let with_sample = self.rewrite(cond, &mut answer);
             some = self.or(some, with_sample);
             if some == Cond::TRUE {
@@ -241,7 +257,8 @@ impl<'p> Logic<'p> {
 
     /// Whether any values of the right types make `cond` hold, whatever the route.
     pub fn is_possible(&mut self, cond: Cond) -> bool {
-        self.terms_in(cond).into_iter().fold(cond, |cond, term| self.for_some_value(term, cond)) != Cond::FALSE
+        self.terms_in(cond).into_iter().fold(cond, |cond, term| self.for_some_value(term, cond))
+            != Cond::FALSE
     }
 
     /// Replaces tests by formulas, all at once.
@@ -249,7 +266,13 @@ impl<'p> Logic<'p> {
         self.rewrite_at(0, cond, replace, &mut FxHashMap::default())
     }
 
-    fn rewrite_at(&mut self, depth: u32, cond: Cond, replace: &mut Replace<'_, 'p>, done: &mut FxHashMap<Cond, Cond>) -> Cond {
+    fn rewrite_at(
+        &mut self,
+        depth: u32,
+        cond: Cond,
+        replace: &mut Replace<'_, 'p>,
+        done: &mut FxHashMap<Cond, Cond>,
+    ) -> Cond {
         let Some(decision) = self.diagrams.decision(cond) else { return cond };
         if let Some(&result) = done.get(&cond) {
             return result;

@@ -33,7 +33,8 @@ impl Logic<'_> {
             Test::Is(kind) => ValueKind::of(value) == Some(kind),
             Test::Less(bound) => as_number(value).is_some_and(|number| number < bound.get()),
             Test::Equals(constant) => self.constant(constant).is_some_and(|constant| {
-                constant == value || as_number(value).is_some_and(|number| as_number(constant) == Some(number))
+                constant == value
+                    || as_number(value).is_some_and(|number| as_number(constant) == Some(number))
             }),
         })
     }
@@ -57,13 +58,24 @@ fn add_samples(ty: &Type, named: &[Value], out: &mut Vec<Value>) {
         Type::List(_) => out.extend([json!([]), json!([null])]),
         Type::Object(object) => {
             out.extend(object.members.values().all(|member| !member.required).then(|| json!({})));
-            out.extend((object.rest.is_some() || !object.members.is_empty()).then(|| json!({"": null})));
+            out.extend(
+                (object.rest.is_some() || !object.members.is_empty()).then(|| json!({"": null})),
+            );
         }
-        Type::Union(variants) => variants.iter().for_each(|variant| add_samples(variant, named, out)),
+        Type::Union(variants) => {
+            variants.iter().for_each(|variant| add_samples(variant, named, out))
+        }
         Type::Unknown | Type::Reread => {
             // The kinds that the tests name come first, as they make the best examples.
-            let others = [ValueKind::Boolean, ValueKind::String, ValueKind::Number, ValueKind::Array, ValueKind::Object];
-            let mut kinds: Vec<_> = named.iter().filter_map(ValueKind::of).take(1).chain(others).collect();
+            let others = [
+                ValueKind::Boolean,
+                ValueKind::String,
+                ValueKind::Number,
+                ValueKind::Array,
+                ValueKind::Object,
+            ];
+            let mut kinds: Vec<_> =
+                named.iter().filter_map(ValueKind::of).take(1).chain(others).collect();
             kinds.dedup();
             kinds.into_iter().for_each(|kind| add_samples(&Type::of_kind(kind), named, out));
             out.push(Value::Null);
@@ -73,7 +85,8 @@ fn add_samples(ty: &Type, named: &[Value], out: &mut Vec<Value>) {
 
 /// Each number that is named, and one from each stretch around them.
 fn numbers(bounds: Bounds, named: &[Value]) -> impl Iterator<Item = f64> {
-    let mut marks: Vec<f64> = named.iter().filter_map(as_number).chain([0.0, bounds.min, bounds.max]).collect();
+    let mut marks: Vec<f64> =
+        named.iter().filter_map(as_number).chain([0.0, bounds.min, bounds.max]).collect();
     marks.retain(|mark| mark.is_finite());
     marks.sort_by(f64::total_cmp);
     let whole = marks.iter().flat_map(|mark| [mark.floor() + 1.0, mark.ceil() - 1.0]);

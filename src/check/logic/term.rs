@@ -70,7 +70,9 @@ impl Term<'_> {
 
     pub fn operands(&self) -> &[TermId] {
         match self {
-            Self::Key(inner, _) | Self::Plus(inner, _) | Self::Length(inner) => std::slice::from_ref(inner),
+            Self::Key(inner, _) | Self::Plus(inner, _) | Self::Length(inner) => {
+                std::slice::from_ref(inner)
+            }
             Self::Applied(_, operands) | Self::Unique(_, operands) => operands,
             _ => &[],
         }
@@ -93,14 +95,24 @@ impl<'p> Logic<'p> {
             Term::Step(step) => Owner::Step(step),
             Term::Context | Term::History | Term::Unique(..) => Owner::Fleeting,
             _ if term.is_clock() => Owner::Fleeting,
-            _ => term.operands().iter().fold(Owner::Nobody, |owner, &operand| match (owner, self[operand].owner) {
-                (Owner::Nobody, other) | (other, Owner::Nobody) => other,
-                (first, second) if first == second => first,
-                _ => Owner::Fleeting,
+            _ => term.operands().iter().fold(Owner::Nobody, |owner, &operand| {
+                match (owner, self[operand].owner) {
+                    (Owner::Nobody, other) | (other, Owner::Nobody) => other,
+                    (first, second) if first == second => first,
+                    _ => Owner::Fleeting,
+                }
             }),
         };
         let id = TermId(self.terms.len() as u32);
-        self.terms.push(TermInfo { term: term.clone(), ty: ty(), owner, optional: false, lazy: false, presence: None, truth: None });
+        self.terms.push(TermInfo {
+            term: term.clone(),
+            ty: ty(),
+            owner,
+            optional: false,
+            lazy: false,
+            presence: None,
+            truth: None,
+        });
         self.term_ids.insert(term, id);
         id
     }
@@ -143,7 +155,12 @@ impl<'p> Logic<'p> {
         id
     }
 
-    pub fn applied(&mut self, name: &'p str, operands: impl Into<Box<[TermId]>>, ty: Type) -> TermId {
+    pub fn applied(
+        &mut self,
+        name: &'p str,
+        operands: impl Into<Box<[TermId]>>,
+        ty: Type,
+    ) -> TermId {
         let id = self.term(Term::Applied(name, operands.into()), Type::default);
         self[id].ty = ty;
         id
@@ -195,5 +212,9 @@ impl<'p> Logic<'p> {
 
 /// A whole number prints without a fraction.
 pub fn json_number(number: f64) -> Value {
-    if number.fract() == 0.0 && number.abs() < 1e15 { Value::from(number as i64) } else { Value::from(number) }
+    if number.fract() == 0.0 && number.abs() < 1e15 {
+        Value::from(number as i64)
+    } else {
+        Value::from(number)
+    }
 }

@@ -29,7 +29,9 @@ impl<'p> Checker<'p> {
         for edge in self.flow.graph.leaving(node(id)) {
             let taken = match (*edge.weight(), kind) {
                 (Exit::Route(at), _) => routes[at],
-                (Exit::GateOption(at), StepKind::Gate(gate)) => self.selects(id, gate, at).unwrap_or(Cond::TRUE),
+                (Exit::GateOption(at), StepKind::Gate(gate)) => {
+                    self.selects(id, gate, at).unwrap_or(Cond::TRUE)
+                }
                 (Exit::Abort, _) => aborted,
                 _ => self.flow.logic.not(aborted),
             };
@@ -49,7 +51,8 @@ impl<'p> Checker<'p> {
             if let Some(when) = &route.when {
                 let before = (self.diagnostics.len(), self.hazards.len());
                 let found = self.condition(Frame { guard: open, ..frame }, when);
-                let is_clean = self.diagnostics.len() == before.0 && self.hazards[before.1..].iter().all(|hazard| hazard.fails != Cond::TRUE);
+                let is_clean = self.diagnostics.len() == before.0
+                    && self.hazards[before.1..].iter().all(|hazard| hazard.fails != Cond::TRUE);
                 is_sound &= found.is_some() && is_clean && !self.flow.logic.gave_up();
                 holds = found.unwrap_or_else(|| self.undecided());
                 is_sound = is_sound && self.is_decisive(id, holds, open, &taken);
@@ -58,7 +61,10 @@ impl<'p> Checker<'p> {
             if *route.to == Target::End {
                 self.result_entries(&route.output, Frame { guard: here, ..frame });
             } else {
-                self.check_all(Frame { guard: here, ..frame }, route.output.iter().map(|entry| &entry.value));
+                self.check_all(
+                    Frame { guard: here, ..frame },
+                    route.output.iter().map(|entry| &entry.value),
+                );
             }
             taken.push(here);
             open = self.flow.logic.without(open, holds);
@@ -82,15 +88,25 @@ impl<'p> Checker<'p> {
         let logic = &mut self.flow.logic;
         let (here, fails) = (logic.and(open, holds), logic.not(holds));
         let found = if logic.is_possible(here) {
-            let Some(next) = routes.get(earlier.len() + 1).filter(|_| !logic.is_possible(fails)) else { return true };
-            Diagnostic::new(rules::CONSTANT_CONDITION, when.span, "this condition is always true").related(next.to.span, "so this route is never taken")
+            let Some(next) = routes.get(earlier.len() + 1).filter(|_| !logic.is_possible(fails))
+            else {
+                return true;
+            };
+            Diagnostic::new(rules::CONSTANT_CONDITION, when.span, "this condition is always true")
+                .related(next.to.span, "so this route is never taken")
         } else if let Some(first) = earlier.iter().position(|&taken| {
             let both = logic.and(taken, holds);
             logic.is_possible(both)
         }) {
             let first = routes[first].when.as_ref().unwrap_or(when);
-            let cause = if first.text == when.text { "this earlier route has the same condition" } else { "this earlier route wins" };
-            Diagnostic::new(rules::DEAD_ROUTE, when.span, "this route is never taken").related(first.span, cause).help("routes are tried in order, and the first that holds wins")
+            let cause = if first.text == when.text {
+                "this earlier route has the same condition"
+            } else {
+                "this earlier route wins"
+            };
+            Diagnostic::new(rules::DEAD_ROUTE, when.span, "this route is never taken")
+                .related(first.span, cause)
+                .help("routes are tried in order, and the first that holds wins")
         } else {
             Diagnostic::new(rules::CONSTANT_CONDITION, when.span, "this condition is never true")
         };
@@ -111,13 +127,18 @@ impl<'p> Checker<'p> {
         let mut holds = Cond::FALSE;
         for (applies, form) in forms(&mut self.flow.logic, Some(&pieces)) {
             let truth = match form {
-                Form::Text(text) if text.trim() == "None" => self.text_truth(when, applies, &Type::Null),
+                Form::Text(text) if text.trim() == "None" => {
+                    self.text_truth(when, applies, &Type::Null)
+                }
                 Form::Text(text) => convert::condition(&text).into(),
                 Form::One(term, _) => self.printed_truth(when, applies, term.into()),
-                Form::Mixed(text) if text.trim().to_lowercase().contains(|c| !"false0no".contains(c)) => {
+                Form::Mixed(text)
+                    if text.trim().to_lowercase().contains(|c| !"false0no".contains(c)) =>
+                {
                     let found = Diagnostic::new(rules::CONSTANT_CONDITION, when.span, "this condition is always true")
                         .note("it is rendered as text, and all text but `false`, `0`, `no` or nothing counts as true");
-                    self.diagnostics.push(found.help("put the whole expression inside one `{{ }}`"));
+                    self.diagnostics
+                        .push(found.help("put the whole expression inside one `{{ }}`"));
                     // Taking it at its word would hide what is wrong with the later routes.
                     return None;
                 }
@@ -135,14 +156,24 @@ impl<'p> Checker<'p> {
         for operand in value.operands(&mut self.flow.logic) {
             let logic = &mut self.flow.logic;
             let truthy = logic.test(operand.term, Test::Truthy);
-            let words: Option<Vec<_>> = operand.ty.variants().iter().map(|ty| if let Type::Literal(word) = ty { Some(word) } else { None }).collect();
+            let words: Option<Vec<_>> = operand
+                .ty
+                .variants()
+                .iter()
+                .map(|ty| if let Type::Literal(word) = ty { Some(word) } else { None })
+                .collect();
             let truth = match (words, operand.ty.kind()) {
-                (Some(words), _) => words.into_iter().filter(|word| convert::condition(&python::to_text(word))).fold(Cond::FALSE, |any, word| {
-                    let word = logic.of_value(word);
-                    let is_word = logic.test(operand.term, Test::Equals(word));
-                    logic.or(any, is_word)
-                }),
-                (_, Some(ValueKind::Array | ValueKind::Object) | None) if !operand.ty.is_unknown() => {
+                (Some(words), _) => words
+                    .into_iter()
+                    .filter(|word| convert::condition(&python::to_text(word)))
+                    .fold(Cond::FALSE, |any, word| {
+                        let word = logic.of_value(word);
+                        let is_word = logic.test(operand.term, Test::Equals(word));
+                        logic.or(any, is_word)
+                    }),
+                (_, Some(ValueKind::Array | ValueKind::Object) | None)
+                    if !operand.ty.is_unknown() =>
+                {
                     let (applies, empty) = (logic.and(applies, operand.when), logic.not(truthy));
                     let misread = logic.and(applies, empty);
                     self.text_truth(when, misread, &operand.ty)
@@ -164,7 +195,8 @@ impl<'p> Checker<'p> {
                 Some(_) => ("{}", "compare its size: `| length > 0`"),
             };
             let message = format!("this condition is true even when it gives `{printed}`");
-            let found = Diagnostic::new(rules::CONDITION_AS_TEXT, when.span, message).label(format!("this can be {}", article(ty)));
+            let found = Diagnostic::new(rules::CONDITION_AS_TEXT, when.span, message)
+                .label(format!("this can be {}", article(ty)));
             self.diagnostics.push(found.note("it is rendered as text, and all text but `false`, `0`, `no` or nothing counts as true").help(help));
         }
         Cond::TRUE
@@ -175,11 +207,19 @@ impl<'p> Checker<'p> {
             let found = match slip {
                 BareSlip::Assignment(at) => {
                     let span = self.span(Place::In(when, at));
-                    let found = Diagnostic::new(rules::CONSTANT_CONDITION, span, "`=` does not compare: the condition is just its right side");
+                    let found = Diagnostic::new(
+                        rules::CONSTANT_CONDITION,
+                        span,
+                        "`=` does not compare: the condition is just its right side",
+                    );
                     found.help("write `==`").fix(Fix::certain(span, "=="))
                 }
                 BareSlip::IgnoredTail(at) => {
-                    let found = Diagnostic::new(rules::CONSTANT_CONDITION, self.span(Place::In(when, at)), "this part of the condition is never evaluated");
+                    let found = Diagnostic::new(
+                        rules::CONSTANT_CONDITION,
+                        self.span(Place::In(when, at)),
+                        "this part of the condition is never evaluated",
+                    );
                     found.help("join the parts with `and` or `or`")
                 }
             };

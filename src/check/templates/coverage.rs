@@ -16,8 +16,11 @@ const MOST_NAMED: usize = 4;
 impl Checker<'_> {
     pub(super) fn report_uncovered(&mut self) {
         for (id, open) in std::mem::take(&mut self.uncovered) {
-            let (step, site, open) = (&self.workflow[id], Site::After(node(id)), self.within_named_values(open));
-            let Some(last) = step.routes.last().and_then(|route| route.when.as_ref()) else { continue };
+            let (step, site, open) =
+                (&self.workflow[id], Site::After(node(id)), self.within_named_values(open));
+            let Some(last) = step.routes.last().and_then(|route| route.when.as_ref()) else {
+                continue;
+            };
             if !self.can_meet(site, open) {
                 continue;
             }
@@ -25,7 +28,8 @@ impl Checker<'_> {
                 Some(example) => format!("no route of `{}` is taken when {example}", *step.name),
                 None => format!("the conditions of `{}` can all be false", *step.name),
             };
-            let found = Diagnostic::new(rules::UNCOVERED_CASE, last.span, message).label("if this is false too, the run fails");
+            let found = Diagnostic::new(rules::UNCOVERED_CASE, last.span, message)
+                .label("if this is false too, the run fails");
             self.diagnostics.push(found.help("end the list with a route that has no `when`"));
         }
     }
@@ -39,10 +43,16 @@ impl Checker<'_> {
         let logic = &mut self.flow.logic;
         for term in logic.terms_in(open) {
             let mut source = term;
-            while let Term::Applied("lower" | "upper" | "trim" | "string", operands) = &logic[source].term {
+            while let Term::Applied("lower" | "upper" | "trim" | "string", operands) =
+                &logic[source].term
+            {
                 source = operands[0];
             }
-            let named: Vec<_> = logic.tests_in(open, term).into_iter().filter(|test| matches!(test, Test::Equals(_))).collect();
+            let named: Vec<_> = logic
+                .tests_in(open, term)
+                .into_iter()
+                .filter(|test| matches!(test, Test::Equals(_)))
+                .collect();
             let is_numeric = named.iter().any(|test| matches!(test, Test::Equals(value) if logic.constant(*value).is_some_and(Value::is_number)));
             if logic[source].ty.is_unknown() && named.len() > 1 && !is_numeric {
                 let each: Vec<_> = named.into_iter().map(|test| logic.test(term, test)).collect();
@@ -57,7 +67,9 @@ impl Checker<'_> {
     fn example(&mut self, id: StepId, mut open: Cond) -> Option<String> {
         let (workflow, terms) = (self.workflow, self.flow.logic.terms_in(open));
         let mut parts = Vec::new();
-        for &term in terms.get(..MOST_NAMED.min(terms.len())).filter(|_| terms.len() <= MOST_NAMED)? {
+        for &term in
+            terms.get(..MOST_NAMED.min(terms.len())).filter(|_| terms.len() <= MOST_NAMED)?
+        {
             let tests = self.flow.logic.tests_in(open, term);
             let (outcomes, mut uncovered) = (self.flow.logic.outcomes(term, open), Vec::new());
             for (sample, outcome) in outcomes {
@@ -71,7 +83,10 @@ impl Checker<'_> {
             open = uncovered.first()?.1;
             let values: Vec<_> = uncovered.into_iter().map(|(described, _)| described).collect();
             let subject = self.flow.logic.spell(term, &|step| workflow[step].name.as_str())?;
-            let subject = subject.strip_prefix(&format!("{}.", *workflow[id].name)).filter(|rest| rest.starts_with("output")).unwrap_or(&subject);
+            let subject = subject
+                .strip_prefix(&format!("{}.", *workflow[id].name))
+                .filter(|rest| rest.starts_with("output"))
+                .unwrap_or(&subject);
             parts.push(format!("`{subject}` is {}", values.join(" or ")));
         }
         (!parts.is_empty()).then(|| parts.join(" and "))
@@ -81,27 +96,53 @@ impl Checker<'_> {
     fn describe(&self, term: TermId, sample: &Sample, tests: &[Test]) -> String {
         let logic = &self.flow.logic;
         let Some(value) = sample else { return "missing".to_owned() };
-        let constants = || tests.iter().filter_map(|test| if let Test::Equals(constant) = test { logic.constant(*constant) } else { None });
-        let is_named = constants().any(|named| named == value || as_number(named).is_some_and(|named| Some(named) == value.as_f64()));
-        let is_choice = logic[term].ty.variants().iter().any(|ty| matches!(ty, Type::Literal(choice) if **choice == *value));
+        let constants = || {
+            tests.iter().filter_map(|test| {
+                if let Test::Equals(constant) = test { logic.constant(*constant) } else { None }
+            })
+        };
+        let is_named = constants().any(|named| {
+            named == value || as_number(named).is_some_and(|named| Some(named) == value.as_f64())
+        });
+        let is_choice = logic[term]
+            .ty
+            .variants()
+            .iter()
+            .any(|ty| matches!(ty, Type::Literal(choice) if **choice == *value));
         match value {
             Value::Null => "null".to_owned(),
             Value::Bool(flag) => format!("`{flag}`"),
             _ if is_named || is_choice => format!("`{}`", python::repr(value)),
             Value::Array(items) => if items.is_empty() { "empty" } else { "not empty" }.to_owned(),
-            Value::Object(fields) => if fields.is_empty() { "empty" } else { "not empty" }.to_owned(),
-            Value::String(text) if text == OTHER_TEXT && constants().next().is_some() => "any other string".to_owned(),
+            Value::Object(fields) => {
+                if fields.is_empty() { "empty" } else { "not empty" }.to_owned()
+            }
+            Value::String(text) if text == OTHER_TEXT && constants().next().is_some() => {
+                "any other string".to_owned()
+            }
             Value::String(text) => if text.is_empty() { "empty" } else { "not empty" }.to_owned(),
             Value::Number(number) => {
                 let number = number.as_f64().unwrap_or_default();
-                let bounds = || tests.iter().filter_map(|test| if let Test::Less(bound) = test { Some(bound.get()) } else { None });
-                let low = bounds().filter(|&bound| bound <= number).max_by(f64::total_cmp).map(|low| {
-                    let is_excluded = constants().any(|named| as_number(named) == Some(low));
-                    format!("{} {low}", if is_excluded { "above" } else { "at least" })
-                });
-                let high = bounds().filter(|&bound| bound > number).min_by(f64::total_cmp).map(|high| format!("below {high}"));
+                let bounds = || {
+                    tests.iter().filter_map(|test| {
+                        if let Test::Less(bound) = test { Some(bound.get()) } else { None }
+                    })
+                };
+                let low =
+                    bounds().filter(|&bound| bound <= number).max_by(f64::total_cmp).map(|low| {
+                        let is_excluded = constants().any(|named| as_number(named) == Some(low));
+                        format!("{} {low}", if is_excluded { "above" } else { "at least" })
+                    });
+                let high = bounds()
+                    .filter(|&bound| bound > number)
+                    .min_by(f64::total_cmp)
+                    .map(|high| format!("below {high}"));
                 let limits: Vec<_> = low.into_iter().chain(high).collect();
-                if limits.is_empty() { format!("`{number}`, for instance") } else { limits.join(" and ") }
+                if limits.is_empty() {
+                    format!("`{number}`, for instance")
+                } else {
+                    limits.join(" and ")
+                }
             }
         }
     }

@@ -21,7 +21,10 @@ impl<'p> Checker<'p> {
     pub(super) fn set(&mut self, id: StepId, set: &'p Set, frame: Frame<'p>) {
         let values: Vec<_> = match &set.value {
             SetValue::One(template, wanted) => vec![(None, template, *wanted)],
-            SetValue::Many(entries) => entries.iter().map(|entry| (Some(entry.name.as_str()), &entry.value, OutputType::Auto)).collect(),
+            SetValue::Many(entries) => entries
+                .iter()
+                .map(|entry| (Some(entry.name.as_str()), &entry.value, OutputType::Auto))
+                .collect(),
         };
         let convert = |&(key, template, wanted): &(Option<&'p str>, &'p Template, OutputType)| {
             self.convert(frame, template, Destination::Set(wanted), Slot::Output(self.id, id, key))
@@ -29,10 +32,20 @@ impl<'p> Checker<'p> {
         let converted: Vec<_> = values.iter().map(convert).collect();
         for (&(_, template, _), value) in values.iter().zip(&converted) {
             // A lone constant is a setting that the author means to change, so tests of it are not idle.
-            let is_setting = value.cases.len() == 1 && self.flow.logic.constant(value.cases[0].1).is_some();
-            let ty = if value.ty == Type::Null { Type::Unknown } else if is_setting { value.ty.widened() } else { value.ty.clone() };
+            let is_setting =
+                value.cases.len() == 1 && self.flow.logic.constant(value.cases[0].1).is_some();
+            let ty = if value.ty == Type::Null {
+                Type::Unknown
+            } else if is_setting {
+                value.ty.widened()
+            } else {
+                value.ty.clone()
+            };
             // A member of several groups may have another type in each.
-            let both = self.converted.get(&template.span).map(|known| Type::union([known.clone(), ty.clone()]));
+            let both = self
+                .converted
+                .get(&template.span)
+                .map(|known| Type::union([known.clone(), ty.clone()]));
             self.converted.insert(template.span, both.unwrap_or(ty));
         }
         if let Some(fields) = set.output.as_ref().filter(|_| !self.workflow[id].gaps.output) {
@@ -40,7 +53,9 @@ impl<'p> Checker<'p> {
         }
         self.refresh_step_term(id);
         let output = self.output_term(id);
-        for ((key, ..), value) in values.into_iter().zip(converted).filter(|_| frame.site == Site::Before(node(id))) {
+        for ((key, ..), value) in
+            values.into_iter().zip(converted).filter(|_| frame.site == Site::Before(node(id)))
+        {
             let slot = key.map_or(output, |key| self.flow.logic.key(output, key));
             self.flow.definitions.insert(slot, value.cases);
         }
@@ -49,12 +64,23 @@ impl<'p> Checker<'p> {
     fn check_set_schema(&mut self, set: &Set, fields: &Fields, converted: &[Converted]) {
         let SetValue::Many(entries) = &set.value else { return };
         for (name, field) in fields {
-            let found = match entries.iter().zip(converted).find(|(entry, _)| *entry.name == **name) {
-                None => Diagnostic::new(rules::TYPE_MISMATCH, name.span, format!("`values` has no entry `{}`", **name))
-                    .help("every field of a `set` step's `output` needs a value"),
+            let found = match entries.iter().zip(converted).find(|(entry, _)| *entry.name == **name)
+            {
+                None => Diagnostic::new(
+                    rules::TYPE_MISMATCH,
+                    name.span,
+                    format!("`values` has no entry `{}`", **name),
+                )
+                .help("every field of a `set` step's `output` needs a value"),
                 Some((entry, value)) if value.ty.kind().is_some_and(|kind| kind != field.kind) => {
-                    let message = format!("`{}` is declared as `{}`, but this is {}", **name, field.kind.name(), article(&value.ty));
-                    Diagnostic::new(rules::TYPE_MISMATCH, entry.value.span, message).related(name.span, "declared here")
+                    let message = format!(
+                        "`{}` is declared as `{}`, but this is {}",
+                        **name,
+                        field.kind.name(),
+                        article(&value.ty)
+                    );
+                    Diagnostic::new(rules::TYPE_MISMATCH, entry.value.span, message)
+                        .related(name.span, "declared here")
                 }
                 Some(_) => continue,
             };
@@ -65,14 +91,29 @@ impl<'p> Checker<'p> {
     /// The entries of `output`, an `output_template` or a route's `output`.
     pub(super) fn result_entries(&mut self, entries: &'p Entries, frame: Frame<'p>) {
         for entry in entries {
-            let converted = self.convert(frame, &entry.value, Destination::Result, Slot::Result(self.id, &entry.name));
-            let is_constant = converted.cases.iter().all(|&(_, term)| self.flow.logic.constant(term).is_some());
+            let converted = self.convert(
+                frame,
+                &entry.value,
+                Destination::Result,
+                Slot::Result(self.id, &entry.name),
+            );
+            let is_constant =
+                converted.cases.iter().all(|&(_, term)| self.flow.logic.constant(term).is_some());
             // A constant such as `approved` is one of the values that the caller may test for.
-            self.converted.insert(entry.value.span, if is_constant { converted.ty } else { converted.ty.widened() });
+            self.converted.insert(
+                entry.value.span,
+                if is_constant { converted.ty } else { converted.ty.widened() },
+            );
         }
     }
 
-    pub(super) fn convert(&mut self, frame: Frame<'p>, template: &'p Template, destination: Destination, slot: Slot<'p>) -> Converted {
+    pub(super) fn convert(
+        &mut self,
+        frame: Frame<'p>,
+        template: &'p Template,
+        destination: Destination,
+        slot: Slot<'p>,
+    ) -> Converted {
         let pieces = self.render(frame, template);
         self.leak(pieces.as_deref(), slot);
         if destination == Destination::Set(OutputType::Auto) {
@@ -89,30 +130,74 @@ impl<'p> Checker<'p> {
         }
         // Authors mix kinds here on purpose, as in a number or `''`, and tell them apart by other means.
         let ty = Type::union(types);
-        Converted { cases, ty: if ty.kind().is_none() && ty.variants().len() > 1 { Type::Unknown } else { ty } }
+        Converted {
+            cases,
+            ty: if ty.kind().is_none() && ty.variants().len() > 1 { Type::Unknown } else { ty },
+        }
     }
 
-    fn check_form(&mut self, form: &Form<'p>, when: Cond, template: &Template, destination: Destination) {
+    fn check_form(
+        &mut self,
+        form: &Form<'p>,
+        when: Cond,
+        template: &Template,
+        destination: Destination,
+    ) {
         match (form, destination) {
             (Form::Text(text), Destination::Set(wanted)) if when == Cond::TRUE => {
                 if let Err(problem) = convert::set_value(text, wanted) {
-                    self.diagnostics.push(Diagnostic::new(rules::TYPE_MISMATCH, template.span, problem));
+                    self.diagnostics.push(Diagnostic::new(
+                        rules::TYPE_MISMATCH,
+                        template.span,
+                        problem,
+                    ));
                 }
             }
-            (&Form::One(term, place), Destination::Mapping { wants_text: false } | Destination::Result) => {
+            (
+                &Form::One(term, place),
+                Destination::Mapping { wants_text: false } | Destination::Result,
+            ) => {
                 let ty = self.flow.logic[term].ty.clone();
-                let is_collection = |ty: &Type| matches!(ty.kind(), Some(ValueKind::Array | ValueKind::Object)) && !destination.keeps(ty, false);
-                if let Some(collection) = ty.variants().iter().find(|ty| is_collection(ty)).filter(|_| !self.flow.logic[term].lazy) {
-                    let (span, receiver) = (self.span(place), if destination == Destination::Result { "the result" } else { "the sub-workflow" });
-                    let message = format!("{receiver} gets this as Python text, not as {}", article(collection));
-                    let found = Diagnostic::new(rules::PYTHON_TEXT, span, message).label(format!("this is `{ty}`"));
+                let is_collection = |ty: &Type| {
+                    matches!(ty.kind(), Some(ValueKind::Array | ValueKind::Object))
+                        && !destination.keeps(ty, false)
+                };
+                if let Some(collection) = ty
+                    .variants()
+                    .iter()
+                    .find(|ty| is_collection(ty))
+                    .filter(|_| !self.flow.logic[term].lazy)
+                {
+                    let (span, receiver) = (
+                        self.span(place),
+                        if destination == Destination::Result {
+                            "the result"
+                        } else {
+                            "the sub-workflow"
+                        },
+                    );
+                    let message = format!(
+                        "{receiver} gets this as Python text, not as {}",
+                        article(collection)
+                    );
+                    let found = Diagnostic::new(rules::PYTHON_TEXT, span, message)
+                        .label(format!("this is `{ty}`"));
                     self.diagnostics.push(if self.is_raw_output(term) {
-                        found.help("a step without an `output` schema keeps its reply under `result`")
+                        found.help(
+                            "a step without an `output` schema keeps its reply under `result`",
+                        )
                     } else {
                         with_tojson(found, place.text())
                     });
-                } else if ty == Type::String && destination == Destination::Result && !matches!(self.flow.logic[term].term, Term::Applied("tojson" | "json", _)) {
-                    let found = Diagnostic::new(rules::RESULT_REREAD, self.span(place), "if this string spells a number, a boolean or JSON, the result holds that instead");
+                } else if ty == Type::String
+                    && destination == Destination::Result
+                    && !matches!(self.flow.logic[term].term, Term::Applied("tojson" | "json", _))
+                {
+                    let found = Diagnostic::new(
+                        rules::RESULT_REREAD,
+                        self.span(place),
+                        "if this string spells a number, a boolean or JSON, the result holds that instead",
+                    );
                     self.diagnostics.push(with_tojson(found, place.text()));
                 }
             }
@@ -122,31 +207,50 @@ impl<'p> Checker<'p> {
 
     /// A `set` step reads its text as YAML, which prose does not survive.
     fn check_reread(&mut self, template: &Template, pieces: &[Piece<'p>]) {
-        const HELP: &str = "use `value` with `output_type: string`, or print the whole string with `| tojson`";
+        const HELP: &str =
+            "use `value` with `output_type: string`, or print the whole string with `| tojson`";
         for piece in pieces {
             let Printed::Value(value, place) = &piece.printed else { continue };
             if value.terms().any(|(_, term)| self.is_model_prose(term)) {
-                let found = Diagnostic::new(rules::SET_REREADS_TEXT, self.span(*place), "a model's text is read again as YAML here")
-                    .note("a `: ` makes it a mapping, a ` #` cuts it short, and line breaks are lost");
+                let found = Diagnostic::new(
+                    rules::SET_REREADS_TEXT,
+                    self.span(*place),
+                    "a model's text is read again as YAML here",
+                )
+                .note("a `: ` makes it a mapping, a ` #` cuts it short, and line breaks are lost");
                 return self.diagnostics.push(found.help(HELP));
             }
         }
         let [Piece { printed: Printed::Text(start), .. }, _, ..] = pieces else { return };
-        let key = start.split_once(": ").map(|(key, _)| key).filter(|key| !key.contains(['{', '[', '"', '\'', '\n']));
+        let key = start
+            .split_once(": ")
+            .map(|(key, _)| key)
+            .filter(|key| !key.contains(['{', '[', '"', '\'', '\n']));
         let message = match key {
-            Some(key) if key.starts_with(char::is_uppercase) || key.contains(' ') => format!("this is read as YAML, and becomes a mapping with the key `{key}`"),
-            _ if start.ends_with(" #") && !start.contains(['"', '\'']) => "this is read as YAML, where all from the ` #` on is a comment".to_owned(),
+            Some(key) if key.starts_with(char::is_uppercase) || key.contains(' ') => {
+                format!("this is read as YAML, and becomes a mapping with the key `{key}`")
+            }
+            _ if start.ends_with(" #") && !start.contains(['"', '\'']) => {
+                "this is read as YAML, where all from the ` #` on is a comment".to_owned()
+            }
             _ => return,
         };
-        self.diagnostics.push(Diagnostic::new(rules::SET_REREADS_TEXT, template.span, message).help(HELP));
+        self.diagnostics
+            .push(Diagnostic::new(rules::SET_REREADS_TEXT, template.span, message).help(HELP));
     }
 
     /// Whether `term` is a string field of a model's answer that no `enum` or `pattern` bounds.
     fn is_model_prose(&self, term: TermId) -> bool {
         let Term::Key(owner, name) = &self.flow.logic[term].term else { return false };
-        let Some(StepKind::Model(model)) = self.step_with_output(*owner).map(|step| &self.workflow[step].kind) else { return false };
+        let Some(StepKind::Model(model)) =
+            self.step_with_output(*owner).map(|step| &self.workflow[step].kind)
+        else {
+            return false;
+        };
         let field = model.output.iter().flatten().find(|(declared, _)| **declared == **name);
-        field.is_some_and(|(_, field)| field.kind == ValueKind::String && field.choices.is_empty() && field.pattern.is_none())
+        field.is_some_and(|(_, field)| {
+            field.kind == ValueKind::String && field.choices.is_empty() && field.pattern.is_none()
+        })
     }
 }
 
@@ -157,7 +261,13 @@ pub fn with_tojson(found: Diagnostic, written: Option<&str>) -> Diagnostic {
     let mut fix = Fix::suggested(end, " | tojson");
     if written.is_none_or(|text| text.contains(' ')) {
         fix.edits[0].text.insert(0, ')');
-        fix.edits.insert(0, crate::diagnostic::Edit { span: crate::source::Span { end: found.span.start, ..found.span }, text: "(".to_owned() });
+        fix.edits.insert(
+            0,
+            crate::diagnostic::Edit {
+                span: crate::source::Span { end: found.span.start, ..found.span },
+                text: "(".to_owned(),
+            },
+        );
     }
     found.help("print it with `| tojson`").fix(fix)
 }

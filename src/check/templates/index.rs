@@ -83,26 +83,44 @@ pub struct PendingUse<'p> {
 }
 
 impl<'p> Checker<'p> {
-    pub(super) fn note_use(&mut self, frame: Frame<'p>, place: Place<'p>, value: &Value<'p>, declared: Option<Span>) {
+    pub(super) fn note_use(
+        &mut self,
+        frame: Frame<'p>,
+        place: Place<'p>,
+        value: &Value<'p>,
+        declared: Option<Span>,
+    ) {
         if !self.query.uses {
             return;
         }
         let span = self.span(place);
-        let (ty, missing) = (value.ty(&mut self.flow.logic, frame.guard), value.is_missing(&mut self.flow.logic));
+        let (ty, missing) =
+            (value.ty(&mut self.flow.logic, frame.guard), value.is_missing(&mut self.flow.logic));
         if !span.is_empty() {
-            self.uses.push(PendingUse { found: Use { span, ty, presence: Presence::Always, declared }, frame, missing });
+            self.uses.push(PendingUse {
+                found: Use { span, ty, presence: Presence::Always, declared },
+                frame,
+                missing,
+            });
         }
     }
 
     pub(super) fn finish_uses(&mut self) -> Vec<Use> {
         let pending = std::mem::take(&mut self.uses);
         let finish = |PendingUse { found, frame, missing }: PendingUse| {
-            let (absent, present) = (self.flow.logic.and(frame.guard, missing), self.flow.logic.without(frame.guard, missing));
+            let (absent, present) = (
+                self.flow.logic.and(frame.guard, missing),
+                self.flow.logic.without(frame.guard, missing),
+            );
             let presence = match missing {
                 Cond::FALSE => Presence::Always,
                 Cond::TRUE => Presence::Never,
-                _ if self.flow.route_to(frame.site, absent) == Found::Impossible => Presence::Always,
-                _ if self.flow.route_to(frame.site, present) == Found::Impossible => Presence::Never,
+                _ if self.flow.route_to(frame.site, absent) == Found::Impossible => {
+                    Presence::Always
+                }
+                _ if self.flow.route_to(frame.site, present) == Found::Impossible => {
+                    Presence::Never
+                }
                 _ => Presence::Sometimes,
             };
             Use { presence, ..found }
@@ -112,7 +130,11 @@ impl<'p> Checker<'p> {
 
     pub(super) fn is_at_cursor(&mut self, place: Place<'p>) -> bool {
         let Some((file, offset)) = self.query.cursor else { return false };
-        let is_near = if let Place::In(template, _) = place { template.span.touches(file, offset) } else { true };
+        let is_near = if let Place::In(template, _) = place {
+            template.span.touches(file, offset)
+        } else {
+            true
+        };
         is_near && self.span(place).touches(file, offset)
     }
 

@@ -27,7 +27,10 @@ pub struct Source {
 }
 
 pub fn source_of(script: &Script) -> Option<Source> {
-    let words: Vec<&str> = std::iter::once(&script.command).chain(&script.args).map(|word| word.text.as_str()).collect();
+    let words: Vec<&str> = std::iter::once(&script.command)
+        .chain(&script.args)
+        .map(|word| word.text.as_str())
+        .collect();
     // The interpreter may follow a launcher, as in `uv run python` or `env A=1 sh`.
     words.iter().enumerate().find_map(|(at, word)| {
         let (program, language) = program(word)?;
@@ -49,7 +52,9 @@ fn program(word: &str) -> Option<(String, Language)> {
         "python" | "py" | "pypy" => Language::Python,
         "node" | "nodejs" | "bun" => Language::JavaScript,
         "perl" | "ruby" => Language::Other,
-        _ if name.starts_with("{{") && name.contains("python") => return Some(("python".to_owned(), Language::Python)),
+        _ if name.starts_with("{{") && name.contains("python") => {
+            return Some(("python".to_owned(), Language::Python));
+        }
         _ => return None,
     };
     Some((name.to_owned(), language))
@@ -61,18 +66,31 @@ fn source_among<'a>(language: Language, arguments: &[&'a str]) -> Option<(&'a st
     while let Some(&flag) = arguments.get(at) {
         at += 1;
         let lower = flag.to_lowercase();
-        let letters = flag.strip_prefix('-').filter(|letters| letters.chars().all(|c| c.is_ascii_alphabetic())).unwrap_or_default();
+        let letters = flag
+            .strip_prefix('-')
+            .filter(|letters| letters.chars().all(|c| c.is_ascii_alphabetic()))
+            .unwrap_or_default();
         match language {
             Language::Shell if letters.contains('c') => {
-                let first = at + arguments[at..].iter().take_while(|next| next.starts_with('-') && !next.contains(' ')).count();
+                let first = at
+                    + arguments[at..]
+                        .iter()
+                        .take_while(|next| next.starts_with('-') && !next.contains(' '))
+                        .count();
                 return Some((flag, first..first + 1));
             }
             Language::Python if letters.ends_with('c') => return Some((flag, at..at + 1)),
-            Language::JavaScript if ["-e", "-p", "-pe", "--eval", "--print"].contains(&flag) => return Some((flag, at..at + 1)),
+            Language::JavaScript if ["-e", "-p", "-pe", "--eval", "--print"].contains(&flag) => {
+                return Some((flag, at..at + 1));
+            }
             Language::Other if letters.ends_with(['e', 'E']) => return Some((flag, at..at + 1)),
             // These join all that follows into one command.
-            Language::PowerShell if lower.len() > 1 && "-command".starts_with(&lower) => return Some((flag, at..arguments.len())),
-            Language::Cmd if ["/c", "/k"].contains(&&*lower) => return Some((flag, at..arguments.len())),
+            Language::PowerShell if lower.len() > 1 && "-command".starts_with(&lower) => {
+                return Some((flag, at..arguments.len()));
+            }
+            Language::Cmd if ["/c", "/k"].contains(&&*lower) => {
+                return Some((flag, at..arguments.len()));
+            }
             Language::PowerShell if lower == "-file" || lower.ends_with(".ps1") => return None,
             Language::PowerShell | Language::Cmd => {}
             Language::Shell if letters.ends_with(['o', 'O']) => at += 1,
@@ -92,7 +110,9 @@ mod tests {
 
     #[test]
     fn finds_source_text_past_other_options() {
-        let find = |language, line: &str| source_among(language, &line.split(' ').collect::<Vec<_>>()).map(|(_, found)| found);
+        let find = |language, line: &str| {
+            source_among(language, &line.split(' ').collect::<Vec<_>>()).map(|(_, found)| found)
+        };
         assert_eq!(find(Language::Shell, "-euo pipefail -c SOURCE name data"), Some(3..4));
         assert_eq!(find(Language::Shell, "build.sh -c data"), None);
         assert_eq!(find(Language::Python, "-W ignore -Ic SOURCE data"), Some(3..4));

@@ -35,8 +35,19 @@ pub use index::{Candidate, CandidateKind, Inferred, Presence, Query, Signature, 
 use injection::Leaks;
 use value::{Place, Value};
 
-pub fn check(program: &Program, graphs: &[Graph], sources: &Sources, query: &Query, out: &mut Vec<Diagnostic>) -> Inferred {
-    let mut contracts: Vec<_> = program.workflows.iter().zip(graphs).map(|(workflow, graph)| Contract::declared(workflow, graph)).collect();
+pub fn check(
+    program: &Program,
+    graphs: &[Graph],
+    sources: &Sources,
+    query: &Query,
+    out: &mut Vec<Diagnostic>,
+) -> Inferred {
+    let mut contracts: Vec<_> = program
+        .workflows
+        .iter()
+        .zip(graphs)
+        .map(|(workflow, graph)| Contract::declared(workflow, graph))
+        .collect();
     let called: FxHashSet<_> = program.workflows.iter().flat_map(callees).collect();
     let mut inferred = Inferred::default();
     inferred.workflows.resize_with(program.workflows.len(), Signature::default);
@@ -45,7 +56,9 @@ pub fn check(program: &Program, graphs: &[Graph], sources: &Sources, query: &Que
         let index = id.0 as usize;
         let mut checker = Checker::new(program, id, &graphs[index], sources, query);
         checker.is_called = called.contains(&id);
-        checker.callees = callees(&program[id]).map(|callee| (callee, contracts[callee.0 as usize].clone())).collect();
+        checker.callees = callees(&program[id])
+            .map(|callee| (callee, contracts[callee.0 as usize].clone()))
+            .collect();
         checker.leaks = leaks;
         checker.walk();
         checker.report_hazards();
@@ -65,7 +78,13 @@ pub fn check(program: &Program, graphs: &[Graph], sources: &Sources, query: &Que
 
 fn callees(workflow: &Workflow) -> impl Iterator<Item = WorkflowId> {
     workflow.steps.iter().filter_map(|step| match &step.kind {
-        StepKind::Call(call) => if let Callee::Local(callee) = *call.callee { Some(callee) } else { None },
+        StepKind::Call(call) => {
+            if let Callee::Local(callee) = *call.callee {
+                Some(callee)
+            } else {
+                None
+            }
+        }
         _ => None,
     })
 }
@@ -73,7 +92,8 @@ fn callees(workflow: &Workflow) -> impl Iterator<Item = WorkflowId> {
 /// Every workflow after those that it calls, as far as recursion allows.
 fn callees_first(program: &Program) -> Vec<WorkflowId> {
     let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
-    let mut pending: Vec<_> = (0..program.workflows.len() as u32).rev().map(|index| (WorkflowId(index), false)).collect();
+    let mut pending: Vec<_> =
+        (0..program.workflows.len() as u32).rev().map(|index| (WorkflowId(index), false)).collect();
     while let Some((id, has_callees_done)) = pending.pop() {
         if has_callees_done {
             order.push(id);
@@ -120,9 +140,16 @@ struct Checker<'p> {
 }
 
 impl<'p> Checker<'p> {
-    fn new(program: &'p Program, id: WorkflowId, graph: &'p Graph, sources: &'p Sources, query: &'p Query) -> Self {
+    fn new(
+        program: &'p Program,
+        id: WorkflowId,
+        graph: &'p Graph,
+        sources: &'p Sources,
+        query: &'p Query,
+    ) -> Self {
         let workflow = &program[id];
-        let mut steps_by_name = FxHashMap::with_capacity_and_hasher(workflow.steps.len(), Default::default());
+        let mut steps_by_name =
+            FxHashMap::with_capacity_and_hasher(workflow.steps.len(), Default::default());
         for (step, named) in workflow.named_steps() {
             steps_by_name.entry(named.name.as_str()).or_insert(step);
         }
@@ -159,6 +186,9 @@ impl<'p> Checker<'p> {
             Place::In(template, at) => (template, at),
         };
         self.offsets.take_if(|(known, _)| !std::ptr::eq(*known, template));
-        self.offsets.get_or_insert_with(|| (template, template.offsets(self.sources))).1.span(at.range())
+        self.offsets
+            .get_or_insert_with(|| (template, template.offsets(self.sources)))
+            .1
+            .span(at.range())
     }
 }

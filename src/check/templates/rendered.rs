@@ -38,7 +38,11 @@ pub fn forms<'p>(logic: &mut Logic<'p>, pieces: Option<&[Piece<'p>]>) -> Vec<(Co
             Printed::Text(text) if text.contains("${") => unknown(),
             Printed::Text(text) => vec![(Cond::TRUE, Form::Text((*text).to_owned()))],
             Printed::Value(value, place) => {
-                let form = |term| logic.constant(term).map_or(Form::One(term, *place), |value| Form::Text(python::to_text(value)));
+                let form = |term| {
+                    logic
+                        .constant(term)
+                        .map_or(Form::One(term, *place), |value| Form::Text(python::to_text(value)))
+                };
                 value.terms().map(|(when, term)| (when, form(term))).collect()
             }
         };
@@ -59,7 +63,11 @@ pub fn forms<'p>(logic: &mut Logic<'p>, pieces: Option<&[Piece<'p>]>) -> Vec<(Co
 fn joined<'p>(first: &Form<'p>, second: &Form<'p>) -> Form<'p> {
     match (first, second) {
         (Form::Text(a), Form::Text(b)) => Form::Text(format!("{a}{b}")),
-        (Form::Text(blank), one @ Form::One(..)) | (one @ Form::One(..), Form::Text(blank)) if blank.trim().is_empty() => one.clone(),
+        (Form::Text(blank), one @ Form::One(..)) | (one @ Form::One(..), Form::Text(blank))
+            if blank.trim().is_empty() =>
+        {
+            one.clone()
+        }
         _ => Form::Mixed([first.literal(), second.literal()].concat()),
     }
 }
@@ -122,7 +130,9 @@ impl Destination {
             Type::Literal(value) if nested => is_yaml || value.is_number(),
             Type::Literal(value) => self.read(&python::to_text(value)).as_ref() == Some(value),
             Type::List(item) => self.keeps(item, true),
-            Type::Object(object) => is_yaml && object.members.values().all(|member| self.keeps(&member.ty, true)),
+            Type::Object(object) => {
+                is_yaml && object.members.values().all(|member| self.keeps(&member.ty, true))
+            }
             Type::Union(variants) => variants.iter().all(|variant| self.keeps(variant, nested)),
         }
     }
@@ -132,13 +142,25 @@ impl Destination {
 fn read_back(logic: &Logic, term: TermId, destination: Destination) -> (Option<TermId>, Type) {
     let ty = &logic[term].ty;
     match (&logic[term].term, ty.kind()) {
-        _ if destination == Destination::Set(OutputType::String) => (Some(term), if ty.is_unknown() { Type::Reread } else { ty.clone() }),
-        (Term::Applied("tojson" | "json", operands), _) => (Some(operands[0]), logic[operands[0]].ty.clone()),
+        _ if destination == Destination::Set(OutputType::String) => {
+            (Some(term), if ty.is_unknown() { Type::Reread } else { ty.clone() })
+        }
+        (Term::Applied("tojson" | "json", operands), _) => {
+            (Some(operands[0]), logic[operands[0]].ty.clone())
+        }
         _ if destination.keeps(ty, false) => (Some(term), ty.clone()),
-        (_, Some(ValueKind::Boolean)) => (None, Type::union([Type::literal("True"), Type::literal("False")])),
+        (_, Some(ValueKind::Boolean)) => {
+            (None, Type::union([Type::literal("True"), Type::literal("False")]))
+        }
         _ if *ty == Type::Unknown => (Some(term), Type::Unknown),
-        (_, Some(ValueKind::String) | None) => (ty.variants().iter().all(|ty| *ty != Type::Null).then_some(term), Type::Reread),
-        (_, Some(kind @ (ValueKind::Array | ValueKind::Object))) if matches!(destination, Destination::Set(_)) => (None, Type::of_kind(kind)),
+        (_, Some(ValueKind::String) | None) => {
+            (ty.variants().iter().all(|ty| *ty != Type::Null).then_some(term), Type::Reread)
+        }
+        (_, Some(kind @ (ValueKind::Array | ValueKind::Object)))
+            if matches!(destination, Destination::Set(_)) =>
+        {
+            (None, Type::of_kind(kind))
+        }
         _ => (None, Type::Reread),
     }
 }

@@ -5,8 +5,8 @@ use super::eval::Frame;
 use crate::check::logic::{Term, TermId, Test};
 use crate::ir::shape::{self, Shape};
 use crate::ir::{
-    Callee, FailureMode, ForEach, Gate, Input, Member, Object, Parallel, Question, QuestionList, Questions, Set, SetValue, StepId,
-    StepKind, Template, Type, scope,
+    Callee, FailureMode, ForEach, Gate, Input, Member, Object, Parallel, Question, QuestionList,
+    Questions, Set, SetValue, StepId, StepKind, Template, Type, scope,
 };
 use crate::source::{Span, Spanned};
 
@@ -19,11 +19,16 @@ impl<'p> Checker<'p> {
             StepKind::Model(model) => match &model.output {
                 Some(fields) => Object::of_fields(fields).into(),
                 None if step.gaps.provider => Type::map(Type::String),
-                None => Object::closed(shape::raw_reply_keys(model.provider.name).map(|key| (key, Type::String))).into(),
+                None => Object::closed(
+                    shape::raw_reply_keys(model.provider.name).map(|key| (key, Type::String)),
+                )
+                .into(),
             },
             StepKind::Script(script) => {
                 let mut object = refined::<shape::ScriptOutput>([]);
-                object.members.extend(script.output.iter().flat_map(|fields| Object::of_fields(fields).members));
+                object.members.extend(
+                    script.output.iter().flat_map(|fields| Object::of_fields(fields).members),
+                );
                 Object { rest: Some(Type::Unknown), ..object }.into()
             }
             StepKind::Set(set) => self.set_type(set),
@@ -37,7 +42,10 @@ impl<'p> Checker<'p> {
             },
             StepKind::Tool(call) => {
                 let schema = self.locked_tool(call).and_then(|tool| tool.output_schema.as_ref());
-                refined::<shape::ToolOutput>(schema.map(|schema| ("structured", Type::of_json_schema(schema)))).into()
+                refined::<shape::ToolOutput>(
+                    schema.map(|schema| ("structured", Type::of_json_schema(schema))),
+                )
+                .into()
             }
             StepKind::Terminate(_) => shape::TerminateOutput::ty(),
             StepKind::Parallel(_) if step.gaps.routes => shape::ParallelResult::ty(),
@@ -47,15 +55,23 @@ impl<'p> Checker<'p> {
     }
 
     fn set_type(&self, set: &Set) -> Type {
-        let converted = |template: &Template| self.converted.get(&template.span).cloned().unwrap_or_default();
+        let converted =
+            |template: &Template| self.converted.get(&template.span).cloned().unwrap_or_default();
         let declared = set.output.as_ref().map(Object::of_fields);
         match (&set.value, declared) {
             (SetValue::One(template, _), None) => converted(template),
-            (SetValue::One(..), Some(declared)) => Object { rest: Some(Type::Unknown), ..declared }.into(),
+            (SetValue::One(..), Some(declared)) => {
+                Object { rest: Some(Type::Unknown), ..declared }.into()
+            }
             (SetValue::Many(entries), declared) => {
                 let members = entries.iter().map(|entry| {
-                    let member = declared.as_ref().and_then(|declared| declared.members.get(&*entry.name));
-                    named(&entry.name, member.map_or_else(|| converted(&entry.value), |member| member.ty.clone()), true)
+                    let member =
+                        declared.as_ref().and_then(|declared| declared.members.get(&*entry.name));
+                    named(
+                        &entry.name,
+                        member.map_or_else(|| converted(&entry.value), |member| member.ty.clone()),
+                        true,
+                    )
                 });
                 Object { members: members.collect(), rest: None }.into()
             }
@@ -65,16 +81,27 @@ impl<'p> Checker<'p> {
     fn parallel_type(&self, group: &Parallel) -> Type {
         let all_succeed = group.failure_mode != FailureMode::ContinueOnError;
         let by_member = |ty: &dyn Fn(StepId) -> Type, required| {
-            let members = group.members.iter().map(|member| named(&self.workflow[**member].name, ty(**member), required));
+            let members = group
+                .members
+                .iter()
+                .map(|member| named(&self.workflow[**member].name, ty(**member), required));
             Type::from(Object { members: members.collect(), rest: None })
         };
         let outputs = by_member(&|member| self.output_type(member), all_succeed);
-        refined::<shape::ParallelResult>([("outputs", outputs), ("errors", by_member(&|_| shape::MemberError::ty(), false))]).into()
+        refined::<shape::ParallelResult>([
+            ("outputs", outputs),
+            ("errors", by_member(&|_| shape::MemberError::ty(), false)),
+        ])
+        .into()
     }
 
     fn for_each_type(&self, group: &ForEach) -> Type {
         let each = self.output_type(group.body);
-        refined::<shape::ForEachResult>([("outputs", if group.key_by.is_some() { Type::map(each) } else { Type::list(each) })]).into()
+        refined::<shape::ForEachResult>([(
+            "outputs",
+            if group.key_by.is_some() { Type::map(each) } else { Type::list(each) },
+        )])
+        .into()
     }
 
     /// What the step's name stands for in a template.
@@ -87,8 +114,10 @@ impl<'p> Checker<'p> {
         let (step, output) = (&self.workflow[id], self.output_type(id));
         let term = self.flow.logic.term(Term::Step(id), Type::default);
         // A step whose kind is unknown may be a group.
-        let is_bare = step.kind.is_group() || (step.gaps.output && matches!(step.kind, StepKind::Set(_)));
-        self.flow.logic[term].ty = if is_bare { output } else { Object::closed([(scope::OUTPUT, output)]).into() };
+        let is_bare =
+            step.kind.is_group() || (step.gaps.output && matches!(step.kind, StepKind::Set(_)));
+        self.flow.logic[term].ty =
+            if is_bare { output } else { Object::closed([(scope::OUTPUT, output)]).into() };
         self.step_terms[id.index()] = Some(term);
         match &step.kind {
             _ if step.gaps.routes || step.gaps.output => {}
@@ -102,7 +131,11 @@ impl<'p> Checker<'p> {
     /// What `output` stands for in the step's routes.
     pub(super) fn output_term(&mut self, step: StepId) -> TermId {
         let term = self.step_term(step);
-        if self.workflow[step].kind.is_group() { term } else { self.flow.logic.key(term, scope::OUTPUT) }
+        if self.workflow[step].kind.is_group() {
+            term
+        } else {
+            self.flow.logic.key(term, scope::OUTPUT)
+        }
     }
 
     /// A gate's text is there exactly when an option that asks for it was selected.
@@ -111,20 +144,30 @@ impl<'p> Checker<'p> {
         let answers = self.flow.logic.key(output, "additional_input");
         let mut any_asked = false.into();
         for (at, option) in gate.options.iter().enumerate() {
-            let (Some(field), Some(selected)) = (&option.prompt_for, self.selects(id, gate, at)) else { continue };
+            let (Some(field), Some(selected)) = (&option.prompt_for, self.selects(id, gate, at))
+            else {
+                continue;
+            };
             let logic = &mut self.flow.logic;
             let answer = logic.key(answers, field.as_str());
-            logic[answer].presence = Some(logic.or(logic[answer].presence.unwrap_or(false.into()), selected));
+            logic[answer].presence =
+                Some(logic.or(logic[answer].presence.unwrap_or(false.into()), selected));
             any_asked = logic.or(any_asked, selected);
             logic[answers].truth = Some(any_asked);
         }
     }
 
     /// When the gate's `selected` is the value of this option, unless a variable decides that.
-    pub(super) fn selects(&mut self, id: StepId, gate: &'p Gate, option: usize) -> Option<crate::check::logic::Cond> {
+    pub(super) fn selects(
+        &mut self,
+        id: StepId,
+        gate: &'p Gate,
+        option: usize,
+    ) -> Option<crate::check::logic::Cond> {
         let output = self.output_term(id);
         let logic = &mut self.flow.logic;
-        let (selected, value) = (logic.key(output, "selected"), logic.text(gate.options[option].value.literal()?));
+        let (selected, value) =
+            (logic.key(output, "selected"), logic.text(gate.options[option].value.literal()?));
         Some(logic.test(selected, Test::Equals(value)))
     }
 
@@ -148,7 +191,8 @@ impl<'p> Checker<'p> {
         logic[outputs].truth = Some(true.into());
         if group.failure_mode == FailureMode::ContinueOnError {
             logic[errors].truth = Some(logic.not(all));
-            let (count, members) = (logic.term(Term::Length(outputs), || Type::COUNT), group.members.len() as f64);
+            let (count, members) =
+                (logic.term(Term::Length(outputs), || Type::COUNT), group.members.len() as f64);
             let (some_failed, too_few) = (logic.not(all), logic.test(count, Test::less(members)));
             let (agree, differ) = (logic.and(some_failed, too_few), logic.without(all, too_few));
             let count_fits = logic.or(agree, differ);
@@ -159,8 +203,15 @@ impl<'p> Checker<'p> {
     pub(super) fn workflow_term(&mut self) -> TermId {
         let (inputs, is_called) = (&self.workflow.inputs, self.is_called);
         self.flow.logic.term(Term::Workflow, || {
-            let member = |input: &Input| named(&input.name, Type::of_kind(input.kind), !is_called || input.fallback().is_some());
-            let inputs = Object { members: inputs.iter().map(member).collect(), rest: Some(Type::Unknown) };
+            let member = |input: &Input| {
+                named(
+                    &input.name,
+                    Type::of_kind(input.kind),
+                    !is_called || input.fallback().is_some(),
+                )
+            };
+            let inputs =
+                Object { members: inputs.iter().map(member).collect(), rest: Some(Type::Unknown) };
             refined::<shape::WorkflowInfo>([("input", inputs.into())]).into()
         })
     }
@@ -191,7 +242,9 @@ impl<'p> Checker<'p> {
         match &logic[*owner].term {
             Term::Step(step) if name == scope::OUTPUT => Some(*step),
             Term::Key(group, key) if key == "outputs" => match logic[*group].term {
-                Term::Step(group) if matches!(self.workflow[group].kind, StepKind::Parallel(_)) => self.steps_by_name.get(&**name).copied(),
+                Term::Step(group) if matches!(self.workflow[group].kind, StepKind::Parallel(_)) => {
+                    self.steps_by_name.get(&**name).copied()
+                }
                 _ => None,
             },
             _ => None,
@@ -199,12 +252,16 @@ impl<'p> Checker<'p> {
     }
 
     pub(super) fn is_model_output(&self, term: TermId) -> bool {
-        self.step_with_output(term).is_some_and(|step| matches!(self.workflow[step].kind, StepKind::Model(_)))
+        self.step_with_output(term)
+            .is_some_and(|step| matches!(self.workflow[step].kind, StepKind::Model(_)))
     }
 
     pub(super) fn is_raw_output(&self, term: TermId) -> bool {
         let step = self.step_with_output(term).map(|step| &self.workflow[step]);
-        step.is_some_and(|step| matches!(&step.kind, StepKind::Model(model) if model.output.is_none()) && !step.gaps.output)
+        step.is_some_and(|step| {
+            matches!(&step.kind, StepKind::Model(model) if model.output.is_none())
+                && !step.gaps.output
+        })
     }
 
     /// Where the field or input that `term` reads was declared.
@@ -229,7 +286,10 @@ impl<'p> Checker<'p> {
 }
 
 pub fn named(name: &Spanned<String>, ty: Type, required: bool) -> (String, Member) {
-    (name.value.clone(), Member { ty, required, declared: (!name.span.is_empty()).then_some(name.span) })
+    (
+        name.value.clone(),
+        Member { ty, required, declared: (!name.span.is_empty()).then_some(name.span) },
+    )
 }
 
 /// A built-in shape, with sharper types for some of its members.
@@ -240,17 +300,40 @@ fn refined<S: Shape>(sharper: impl IntoIterator<Item = (&'static str, Type)>) ->
 }
 
 fn gate_type(gate: &Gate) -> Type {
-    let values = gate.options.iter().map(|option| option.value.literal().map_or(Type::String, Type::literal));
-    let fields = gate.options.iter().rev().filter_map(|option| Some(named(option.prompt_for.as_ref()?, Type::String, false)));
+    let values = gate
+        .options
+        .iter()
+        .map(|option| option.value.literal().map_or(Type::String, Type::literal));
+    let fields = gate
+        .options
+        .iter()
+        .rev()
+        .filter_map(|option| Some(named(option.prompt_for.as_ref()?, Type::String, false)));
     let mut answers = Object { members: fields.collect(), rest: None };
     answers.members.reverse();
-    refined::<shape::GateOutput>([("selected", Type::union(values)), ("additional_input", answers.into())]).into()
+    refined::<shape::GateOutput>([
+        ("selected", Type::union(values)),
+        ("additional_input", answers.into()),
+    ])
+    .into()
 }
 
 fn questions_type(questions: &Questions) -> Type {
-    let QuestionList::Written(written) = &questions.list else { return shape::QuestionsOutput::ty() };
+    let QuestionList::Written(written) = &questions.list else {
+        return shape::QuestionsOutput::ty();
+    };
     // A skipped question has no entry, unless a default stands in for its answer.
     let can_skip = questions.allow_skip || questions.allow_skip_all;
-    let member = |question: &Question| named(&question.id, Type::String, question.required || question.default.is_some() || !can_skip);
-    refined::<shape::QuestionsOutput>([("answers", Object { members: written.iter().map(member).collect(), rest: None }.into())]).into()
+    let member = |question: &Question| {
+        named(
+            &question.id,
+            Type::String,
+            question.required || question.default.is_some() || !can_skip,
+        )
+    };
+    refined::<shape::QuestionsOutput>([(
+        "answers",
+        Object { members: written.iter().map(member).collect(), rest: None }.into(),
+    )])
+    .into()
 }

@@ -10,14 +10,19 @@ use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, TermId, Test};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::scope::{Scope, View};
-use crate::ir::{ContextMode, DataPath, ForEach, Model, PathRoot, QuestionList, Setting, StepId, StepKind, Template, Type, ValueKind};
+use crate::ir::{
+    ContextMode, DataPath, ForEach, Model, PathRoot, QuestionList, Setting, StepId, StepKind,
+    Template, Type, ValueKind,
+};
 
 impl<'p> Checker<'p> {
     pub(super) fn walk(&mut self) {
         let (workflow, graph) = (self.workflow, self.flow.graph);
         let mut order: Vec<StepId> = workflow.named_steps().map(|(id, _)| id).collect();
         // The type of a `set` value comes from its template, so those go first, each after its sources.
-        let has_inferred_type = |id: StepId| matches!(workflow[id].kind, StepKind::Set(_)) || workflow[id].kind.is_group();
+        let has_inferred_type = |id: StepId| {
+            matches!(workflow[id].kind, StepKind::Set(_)) || workflow[id].kind.is_group()
+        };
         order.sort_by_key(|&id| (!has_inferred_type(id), graph.order(node(id))));
         for &id in &order {
             if graph.is_reached(node(id)) || graph.groups_of(id).is_empty() {
@@ -25,7 +30,13 @@ impl<'p> Checker<'p> {
             }
         }
         order.iter().for_each(|&id| self.exits(id));
-        let end = Frame { site: Site::Before(graph.output), step: None, view: View::EVERYTHING, guard: Cond::TRUE, item: None };
+        let end = Frame {
+            site: Site::Before(graph.output),
+            step: None,
+            view: View::EVERYTHING,
+            guard: Cond::TRUE,
+            item: None,
+        };
         self.result_entries(&workflow.output, end);
     }
 
@@ -34,7 +45,9 @@ impl<'p> Checker<'p> {
     }
 
     pub(super) fn eval(&mut self, mut frame: Frame<'p>, template: &Template) -> Eval<'_, 'p> {
-        if let Some(step) = frame.step.filter(|_| !self.workflow.gaps.context || template.scope != Scope::Step) {
+        if let Some(step) =
+            frame.step.filter(|_| !self.workflow.gaps.context || template.scope != Scope::Step)
+        {
             frame.view = self.workflow.view(step, template.scope);
         } else if let Some(step) = frame.step {
             frame.view.item_of = self.workflow.view(step, template.scope).item_of;
@@ -42,11 +55,19 @@ impl<'p> Checker<'p> {
         Eval::new(self, frame)
     }
 
-    pub(super) fn check_all(&mut self, frame: Frame<'p>, templates: impl IntoIterator<Item = &'p Template>) {
+    pub(super) fn check_all(
+        &mut self,
+        frame: Frame<'p>,
+        templates: impl IntoIterator<Item = &'p Template>,
+    ) {
         templates.into_iter().for_each(|template| self.eval(frame, template).check(template));
     }
 
-    pub(super) fn render(&mut self, frame: Frame<'p>, template: &'p Template) -> Option<Vec<Piece<'p>>> {
+    pub(super) fn render(
+        &mut self,
+        frame: Frame<'p>,
+        template: &'p Template,
+    ) -> Option<Vec<Piece<'p>>> {
         self.eval(frame, template).render(template)
     }
 
@@ -58,18 +79,26 @@ impl<'p> Checker<'p> {
             StepKind::Model(model) => self.model(model, frame),
             StepKind::Script(script) => self.script(id, script, frame),
             StepKind::Set(set) => self.set(id, set, frame),
-            StepKind::Wait(wait) => self.check_all(frame, std::iter::once(&wait.duration).chain(&wait.reason)),
+            StepKind::Wait(wait) => {
+                self.check_all(frame, std::iter::once(&wait.duration).chain(&wait.reason))
+            }
             StepKind::Gate(gate) => self.check_all(frame, [&gate.prompt]),
             StepKind::Questions(questions) => {
                 self.check_all(frame, &questions.prompt);
                 match &questions.list {
                     QuestionList::Written(written) => {
-                        let texts = written.iter().flat_map(|asked| std::iter::once(&asked.text).chain(&asked.hint).chain(&asked.choices));
+                        let texts = written.iter().flat_map(|asked| {
+                            std::iter::once(&asked.text).chain(&asked.hint).chain(&asked.choices)
+                        });
                         self.check_all(frame, texts);
                     }
                     QuestionList::Source(source) => {
                         let item = self.source_item(source, frame);
-                        self.leak_term(item, Place::At(source.span), Slot::Output(self.id, id, None));
+                        self.leak_term(
+                            item,
+                            Place::At(source.span),
+                            Slot::Output(self.id, id, None),
+                        );
                     }
                 }
             }
@@ -99,19 +128,41 @@ impl<'p> Checker<'p> {
         }
         let optional = [&model.system_prompt, &model.model, &model.working_dir].map(Option::as_ref);
         let settings = [rendered(&model.effort), rendered(&model.context_tier)];
-        self.check_all(frame, std::iter::once(&model.prompt).chain(optional.into_iter().chain(settings).flatten()));
+        self.check_all(
+            frame,
+            std::iter::once(&model.prompt).chain(optional.into_iter().chain(settings).flatten()),
+        );
     }
 
     /// Checks a step's `input` list, and gives what holds once its required entries are found.
     fn listed(&mut self, id: StepId, frame: Frame<'p>) -> Cond {
         let (step, graph) = (&self.workflow[id], self.flow.graph);
-        let is_heeded = self.workflow.context.mode == ContextMode::Explicit && !self.workflow.gaps.context;
+        let is_heeded =
+            self.workflow.context.mode == ContextMode::Explicit && !self.workflow.gaps.context;
         let mut found = frame.guard;
-        for entry in step.input.iter().filter(|_| is_heeded || self.query.uses || self.query.cursor.is_some()).collect::<Vec<_>>() {
+        for entry in step
+            .input
+            .iter()
+            .filter(|_| is_heeded || self.query.uses || self.query.cursor.is_some())
+            .collect::<Vec<_>>()
+        {
             // Lowering has reported an undeclared input, and a sibling in the same group.
             let is_reported = match *entry.path.root {
-                PathRoot::Inputs => self.declares_inputs() && entry.path.keys.first().is_some_and(|name| self.workflow.input(name).is_none()),
-                PathRoot::Step(other) => other != id && graph.groups_of(other).iter().any(|group| graph.groups_of(id).contains(group)),
+                PathRoot::Inputs => {
+                    self.declares_inputs()
+                        && entry
+                            .path
+                            .keys
+                            .first()
+                            .is_some_and(|name| self.workflow.input(name).is_none())
+                }
+                PathRoot::Step(other) => {
+                    other != id
+                        && graph
+                            .groups_of(other)
+                            .iter()
+                            .any(|group| graph.groups_of(id).contains(group))
+                }
             };
             let guard = if is_heeded && !is_reported { frame.guard } else { Cond::FALSE };
             let mut eval = Eval::new(self, Frame { guard, ..frame });
@@ -130,7 +181,8 @@ impl<'p> Checker<'p> {
         let list = eval.path(source, false);
         let list = eval.strict(list);
         for operand in list.operands(eval.logic()) {
-            let is_json = *source.root == PathRoot::Inputs && operand.ty.kind() == Some(ValueKind::String);
+            let is_json =
+                *source.root == PathRoot::Inputs && operand.ty.kind() == Some(ValueKind::String);
             if is_json {
                 return eval.logic().unique(Type::Unknown, [operand.term]);
             }
@@ -138,13 +190,18 @@ impl<'p> Checker<'p> {
                 continue;
             }
             eval.hazard(operand.when, |eval| {
-                let message = format!("`source` must be a list, but this is {}", article(&operand.ty));
+                let message =
+                    format!("`source` must be a list, but this is {}", article(&operand.ty));
                 let mut found = Diagnostic::new(rules::TYPE_MISMATCH, source.span, message);
                 found.help = eval.checker.shape_hint(operand.term);
                 if let Some(declared) = eval.checker.declaration(operand.term) {
-                    found = found.related(declared, format!("this is `{}`", eval.logic()[operand.term].ty));
+                    found = found
+                        .related(declared, format!("this is `{}`", eval.logic()[operand.term].ty));
                 }
-                Fault::Operation { found: Box::new(found), null: (operand.ty == Type::Null).then_some(Place::At(source.span)) }
+                Fault::Operation {
+                    found: Box::new(found),
+                    null: (operand.ty == Type::Null).then_some(Place::At(source.span)),
+                }
             });
             if operand.ty != Type::Null {
                 return eval.logic().unique(Type::Unknown, []);
@@ -161,9 +218,13 @@ impl<'p> Checker<'p> {
             let owner = value.ty(eval.logic(), Cond::TRUE);
             value = eval.member(&value, key.as_str().into(), Place::At(key.span));
             if value.terms().next().is_none() {
-                let found = Diagnostic::new(rules::UNKNOWN_KEY_BY, key.span, format!("the items have no field `{}`", key.value))
-                    .related(group.source.span, format!("each item is `{}`", eval.logic()[item].ty))
-                    .note("results are then keyed by position");
+                let found = Diagnostic::new(
+                    rules::UNKNOWN_KEY_BY,
+                    key.span,
+                    format!("the items have no field `{}`", key.value),
+                )
+                .related(group.source.span, format!("each item is `{}`", eval.logic()[item].ty))
+                .note("results are then keyed by position");
                 let names = owner.as_object().into_iter().flat_map(|object| object.names());
                 return self.diagnostics.push(found.suggest(key, names, "they have"));
             }
@@ -193,7 +254,11 @@ impl<'p> Eval<'_, 'p> {
                 value = self.strict(value);
             }
             if let Some(key) = key {
-                let span = if key.span.is_empty() { crate::source::Span { start: path.root.span.end, ..path.root.span } } else { key.span };
+                let span = if key.span.is_empty() {
+                    crate::source::Span { start: path.root.span.end, ..path.root.span }
+                } else {
+                    key.span
+                };
                 value = self.member(&value, key.value.clone().into(), Place::At(span));
             }
         }

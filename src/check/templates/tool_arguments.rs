@@ -13,44 +13,93 @@ use crate::template::{convert, python};
 
 impl<'p> Checker<'p> {
     pub(super) fn locked_tool(&self, call: &ToolCall) -> Option<&'p ToolSpec> {
-        self.program.lock.as_ref()?.tool(&self.program.runtime.servers.get(call.server.0 as usize)?.name, &call.tool)
+        self.program
+            .lock
+            .as_ref()?
+            .tool(&self.program.runtime.servers.get(call.server.0 as usize)?.name, &call.tool)
     }
 
     pub(super) fn tool_call(&mut self, call: &'p ToolCall, frame: Frame<'p>) {
         let is_whole = frame.step.is_some_and(|step| !self.workflow[step].gaps.input);
-        let wanted = self.locked_tool(call).filter(|_| is_whole).map(|tool| Type::of_json_schema(&tool.input_schema)).unwrap_or_default();
+        let wanted = self
+            .locked_tool(call)
+            .filter(|_| is_whole)
+            .map(|tool| Type::of_json_schema(&tool.input_schema))
+            .unwrap_or_default();
         self.argument_map(&call.arguments, &wanted, (&call.tool, call.tool.span), frame);
     }
 
-    fn argument_map(&mut self, given: &'p [(Spanned<String>, ToolArgument)], wanted: &Type, (owner, span): (&str, Span), frame: Frame<'p>) {
+    fn argument_map(
+        &mut self,
+        given: &'p [(Spanned<String>, ToolArgument)],
+        wanted: &Type,
+        (owner, span): (&str, Span),
+        frame: Frame<'p>,
+    ) {
         let object = only(wanted, ValueKind::Object).and_then(Type::as_object);
         let is_given = |name: &str| given.iter().any(|(given, _)| **given == name);
-        let mut omitted: Vec<&str> = object.into_iter().flat_map(Object::names).filter(|name| !is_given(name)).collect();
+        let mut omitted: Vec<&str> =
+            object.into_iter().flat_map(Object::names).filter(|name| !is_given(name)).collect();
         let is_required = |name: &str| object.is_some_and(|object| object.members[name].required);
         for (name, argument) in given {
-            let ty = object.map_or(Some(&Type::Unknown), |object| object.members.get(&**name).map(|member| &member.ty).or(object.rest.as_ref()));
+            let ty = object.map_or(Some(&Type::Unknown), |object| {
+                object.members.get(&**name).map(|member| &member.ty).or(object.rest.as_ref())
+            });
             if ty.is_none() {
                 let meant = wording::closest(name, omitted.iter().copied());
-                let rule = if meant.is_some_and(is_required) { rules::WRONG_TOOL_ARGUMENT } else { rules::UNKNOWN_TOOL_ARGUMENT };
-                let found = Diagnostic::new(rule, name.span, format!("`{owner}` has no argument `{}`", **name));
-                self.diagnostics.push(found.suggest(name, omitted.iter().copied(), "it also takes"));
+                let rule = if meant.is_some_and(is_required) {
+                    rules::WRONG_TOOL_ARGUMENT
+                } else {
+                    rules::UNKNOWN_TOOL_ARGUMENT
+                };
+                let found = Diagnostic::new(
+                    rule,
+                    name.span,
+                    format!("`{owner}` has no argument `{}`", **name),
+                );
+                self.diagnostics.push(found.suggest(
+                    name,
+                    omitted.iter().copied(),
+                    "it also takes",
+                ));
                 omitted.retain(|name| Some(*name) != meant);
             }
             self.argument(name, argument, ty.unwrap_or(&Type::Unknown), frame);
         }
         omitted.retain(|name| is_required(name));
         if !omitted.is_empty() {
-            let message = format!("`{owner}` needs the argument{} {}", if omitted.len() == 1 { "" } else { "s" }, wording::and_list(omitted));
-            self.diagnostics.push(Diagnostic::new(rules::WRONG_TOOL_ARGUMENT, span, message).note(format!("the lock file says that it takes `{wanted}`")));
+            let message = format!(
+                "`{owner}` needs the argument{} {}",
+                if omitted.len() == 1 { "" } else { "s" },
+                wording::and_list(omitted)
+            );
+            self.diagnostics.push(
+                Diagnostic::new(rules::WRONG_TOOL_ARGUMENT, span, message)
+                    .note(format!("the lock file says that it takes `{wanted}`")),
+            );
         }
     }
 
-    fn argument(&mut self, name: &str, argument: &'p ToolArgument, wanted: &Type, frame: Frame<'p>) {
-        let takes = |kind| wanted.is_unknown() || wanted.variants().iter().any(|ty| ty.kind() == Some(kind));
+    fn argument(
+        &mut self,
+        name: &str,
+        argument: &'p ToolArgument,
+        wanted: &Type,
+        frame: Frame<'p>,
+    ) {
+        let takes = |kind| {
+            wanted.is_unknown() || wanted.variants().iter().any(|ty| ty.kind() == Some(kind))
+        };
         let (span, wrong) = match argument {
-            ToolArgument::Scalar(value) => (value.span, (!fits(value, wanted)).then(|| format!("`{}`", value.value))),
+            ToolArgument::Scalar(value) => {
+                (value.span, (!fits(value, wanted)).then(|| format!("`{}`", value.value)))
+            }
             ToolArgument::List(items) => {
-                let each = if let Some(Type::List(each)) = only(wanted, ValueKind::Array) { each } else { &Type::Unknown };
+                let each = if let Some(Type::List(each)) = only(wanted, ValueKind::Array) {
+                    each
+                } else {
+                    &Type::Unknown
+                };
                 items.iter().for_each(|item| self.argument(name, item, each, frame));
                 (items.span, (!takes(ValueKind::Array)).then(|| "a list".to_owned()))
             }
@@ -62,12 +111,20 @@ impl<'p> Checker<'p> {
                 let pieces = self.render(frame, template);
                 let logic = &mut self.flow.logic;
                 let wrong = match &forms(logic, pieces.as_deref())[..] {
-                    [(_, Form::Text(text))] => (!fits(&text.as_str().into(), wanted)).then(|| format!("`{}`", python::repr(&text.as_str().into()))),
+                    [(_, Form::Text(text))] => (!fits(&text.as_str().into(), wanted))
+                        .then(|| format!("`{}`", python::repr(&text.as_str().into()))),
                     // Any value prints as text, and text may spell any value.
                     &[(_, Form::One(term, _))] if !takes(ValueKind::String) => {
-                        let printed = if let Term::Applied("tojson" | "json", inner) = &logic[term].term { inner[0] } else { term };
+                        let printed =
+                            if let Term::Applied("tojson" | "json", inner) = &logic[term].term {
+                                inner[0]
+                            } else {
+                                term
+                            };
                         let ty = &logic[printed].ty;
-                        ty.kind().filter(|&kind| kind != ValueKind::String && !takes(kind)).map(|_| article(ty).to_owned())
+                        ty.kind()
+                            .filter(|&kind| kind != ValueKind::String && !takes(kind))
+                            .map(|_| article(ty).to_owned())
                     }
                     _ => None,
                 };
@@ -75,7 +132,11 @@ impl<'p> Checker<'p> {
             }
         };
         if let Some(wrong) = wrong {
-            let found = Diagnostic::new(rules::WRONG_TOOL_ARGUMENT, span, format!("`{name}` must be `{wanted}`, but this is {wrong}"));
+            let found = Diagnostic::new(
+                rules::WRONG_TOOL_ARGUMENT,
+                span,
+                format!("`{name}` must be `{wanted}`, but this is {wrong}"),
+            );
             self.diagnostics.push(found.note("so says the lock file"));
         }
     }

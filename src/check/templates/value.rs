@@ -123,22 +123,33 @@ impl<'p> Value<'p> {
     }
 
     /// `term` where `there` holds, and otherwise missing.
-    pub fn present(logic: &mut Logic, there: Cond, term: TermId, missing: impl FnOnce() -> Case<'p>) -> Self {
-        if there == Cond::TRUE { term.into() } else { Self::either(logic, there, term.into(), missing().into()) }
+    pub fn present(
+        logic: &mut Logic,
+        there: Cond,
+        term: TermId,
+        missing: impl FnOnce() -> Case<'p>,
+    ) -> Self {
+        if there == Cond::TRUE {
+            term.into()
+        } else {
+            Self::either(logic, there, term.into(), missing().into())
+        }
     }
 
     pub fn add(&mut self, logic: &mut Logic, when: Cond, case: Case<'p>) {
         if when == Cond::FALSE {
             return;
         }
-        let is_same = |known: &Case| matches!((known, &case), (Case::Data(a), Case::Data(b)) if a == b);
+        let is_same =
+            |known: &Case| matches!((known, &case), (Case::Data(a), Case::Data(b)) if a == b);
         if let Some((known, _)) = self.0.iter_mut().find(|(_, known)| is_same(known)) {
             *known = logic.or(*known, when);
         } else if self.0.len() < MOST_CASES {
             self.0.push((when, case));
         } else {
             self.0.push((when, case));
-            let (when, terms): (_, Vec<_>) = (self.exists(logic), self.terms().map(|(_, term)| term).collect());
+            let (when, terms): (_, Vec<_>) =
+                (self.exists(logic), self.terms().map(|(_, term)| term).collect());
             self.0 = vec![(when, Case::Data(logic.unique(Type::Unknown, terms)))];
         }
     }
@@ -151,7 +162,9 @@ impl<'p> Value<'p> {
     }
 
     pub fn terms(&self) -> impl Iterator<Item = (Cond, TermId)> {
-        self.0.iter().filter_map(|(when, case)| if let Case::Data(term) = case { Some((*when, *term)) } else { None })
+        self.0.iter().filter_map(|(when, case)| {
+            if let Case::Data(term) = case { Some((*when, *term)) } else { None }
+        })
     }
 
     pub fn only_term(&self) -> Option<TermId> {
@@ -161,7 +174,8 @@ impl<'p> Value<'p> {
     /// One term for the whole value.
     pub fn as_term(&self, logic: &mut Logic) -> TermId {
         self.only_term().unwrap_or_else(|| {
-            let (ty, terms): (_, Vec<_>) = (self.ty(logic, Cond::TRUE), self.terms().map(|(_, term)| term).collect());
+            let (ty, terms): (_, Vec<_>) =
+                (self.ty(logic, Cond::TRUE), self.terms().map(|(_, term)| term).collect());
             logic.unique(ty, terms)
         })
     }
@@ -171,14 +185,21 @@ impl<'p> Value<'p> {
     }
 
     pub fn is_missing(&self, logic: &mut Logic) -> Cond {
-        logic.any(self.0.iter().filter(|(_, case)| matches!(case, Case::Missing(_))).map(|(when, _)| *when))
+        logic.any(
+            self.0
+                .iter()
+                .filter(|(_, case)| matches!(case, Case::Missing(_)))
+                .map(|(when, _)| *when),
+        )
     }
 
     pub fn passes(&self, logic: &mut Logic, test: Test) -> Cond {
         self.0.iter().fold(Cond::FALSE, |passes, (when, case)| {
             let here = match case {
                 Case::Data(term) => logic.test(*term, test),
-                Case::Macro(_) | Case::Module(_) => matches!(test, Test::Defined | Test::Truthy).into(),
+                Case::Macro(_) | Case::Module(_) => {
+                    matches!(test, Test::Defined | Test::Truthy).into()
+                }
                 Case::Missing(_) | Case::Unset => Cond::FALSE,
             };
             let here = logic.and(*when, here);

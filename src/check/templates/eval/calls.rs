@@ -30,23 +30,41 @@ impl<'p> Eval<'_, 'p> {
                 }
                 self.member(&owner, name.text.into(), self.place(name.at))
             }
-            ExprKind::Name(text) if builtins::find(functions, text).is_some() && find(&self.locals, text).is_none() => {
-                let function = self.builtin(functions, "function", Name { text, at: callee.at }, arguments);
-                let operands: Vec<_> = self.arguments(arguments).iter().map(|given| given.term).collect();
+            ExprKind::Name(text)
+                if builtins::find(functions, text).is_some()
+                    && find(&self.locals, text).is_none() =>
+            {
+                let function =
+                    self.builtin(functions, "function", Name { text, at: callee.at }, arguments);
+                let operands: Vec<_> =
+                    self.arguments(arguments).iter().map(|given| given.term).collect();
                 let ty = match (*text, function) {
                     ("range", _) => Type::list(Type::INTEGER),
-                    (_, function) => function.map_or(Type::Unknown, |function| returned(function.returns, &Type::Unknown)),
+                    (_, function) => function.map_or(Type::Unknown, |function| {
+                        returned(function.returns, &Type::Unknown)
+                    }),
                 };
                 let is_pure = ["range", "int", "float", "str"].contains(text);
-                return if is_pure { self.logic().applied(text, operands, ty) } else { self.logic().unique(ty, operands) }.into();
+                return if is_pure {
+                    self.logic().applied(text, operands, ty)
+                } else {
+                    self.logic().unique(ty, operands)
+                }
+                .into();
             }
             _ => self.value(callee),
         };
         let target = self.strict(target);
         // A macro's argument may be undefined, so long as the macro does not use it.
-        let values: Vec<_> = arguments.iter().map(|argument| self.value(expr_of(argument))).collect();
+        let values: Vec<_> =
+            arguments.iter().map(|argument| self.value(expr_of(argument))).collect();
         let [(_, Case::Macro(callable))] = &target.0[..] else {
-            let made_from: Vec<_> = values.iter().chain([&target]).flat_map(Value::terms).map(|(_, term)| term).collect();
+            let made_from: Vec<_> = values
+                .iter()
+                .chain([&target])
+                .flat_map(Value::terms)
+                .map(|(_, term)| term)
+                .collect();
             return self.logic().unique(Type::Unknown, made_from).into();
         };
         let mut parameters = callable.definition.parameters.iter().map(|(name, _)| name.text);
@@ -58,7 +76,13 @@ impl<'p> Eval<'_, 'p> {
         self.expand(callable, bound.collect())
     }
 
-    fn method(&mut self, owner: &Value<'p>, base: &Expr<'p>, name: Name<'p>, arguments: &[Argument<'p>]) -> Value<'p> {
+    fn method(
+        &mut self,
+        owner: &Value<'p>,
+        base: &Expr<'p>,
+        name: Name<'p>,
+        arguments: &[Argument<'p>],
+    ) -> Value<'p> {
         let place = self.place(name.at);
         if self.checker.is_at_cursor(place) {
             self.member(owner, name.text.into(), place);
@@ -67,22 +91,30 @@ impl<'p> Eval<'_, 'p> {
             && let ExprKind::Literal(crate::template::tree::Literal::Text(text)) = &key.kind
             && owner.terms().all(|(_, term)| self.has_get(term))
         {
-            let fallback = rest.first().map_or(TermId::NULL.into(), |fallback| self.value(expr_of(fallback)));
+            let fallback =
+                rest.first().map_or(TermId::NULL.into(), |fallback| self.value(expr_of(fallback)));
             return self.get(owner, base, (text.clone(), self.literal_place(key)), fallback);
         }
         let given = self.arguments(arguments);
         let terms: Vec<_> = given.iter().map(|given| given.term).collect();
         let result = self.map_operands(owner, |eval, operand| {
-            let field = operand.ty.as_object().and_then(|object| object.members.get(name.text)).filter(|_| !eval.mode.bare);
+            let field = operand
+                .ty
+                .as_object()
+                .and_then(|object| object.members.get(name.text))
+                .filter(|_| !eval.mode.bare);
             let operands = [&[operand.term], &terms[..]].concat();
             if operand.ty.is_unknown() || field.is_some_and(|field| field.ty.is_unknown()) {
                 // Only text has most of these methods, so their result is known even when their owner is not.
                 let method = builtins::find(builtins::TEXT_METHODS, name.text);
-                let ty = method.map_or(Type::Unknown, |method| returned(method.returns, &operand.ty));
+                let ty =
+                    method.map_or(Type::Unknown, |method| returned(method.returns, &operand.ty));
                 return Some(eval.logic().applied(name.text, operands, ty).into());
             }
             if field.is_some() {
-                eval.misuse(operand, name.at, |subject| format!("{subject} is a field here, which hides the method of that name"));
+                eval.misuse(operand, name.at, |subject| {
+                    format!("{subject} is a field here, which hides the method of that name")
+                });
                 return None;
             }
             if builtins::find(methods_of(&operand.ty), name.text).is_none() {
@@ -90,15 +122,22 @@ impl<'p> Eval<'_, 'p> {
                 return None;
             }
             let method = eval.builtin(methods_of(&operand.ty), "method", name, arguments)?;
-            let ty = match (name.text, &eval.checker.flow.logic[operand.term].term, operand.ty.as_object()) {
-                ("count", Term::History, _) => match terms.first().and_then(|&name| eval.step_named(name)) {
-                    Some(step) => return Some(eval.logic().counter(Term::Runs(step)).into()),
-                    None => Type::COUNT,
-                },
+            let ty = match (
+                name.text,
+                &eval.checker.flow.logic[operand.term].term,
+                operand.ty.as_object(),
+            ) {
+                ("count", Term::History, _) => {
+                    match terms.first().and_then(|&name| eval.step_named(name)) {
+                        Some(step) => return Some(eval.logic().counter(Term::Runs(step)).into()),
+                        None => Type::COUNT,
+                    }
+                }
                 ("values", _, Some(object)) => Type::list(value_type(object)),
                 _ => returned(method.returns, &operand.ty),
             };
-            eval.on_each_value(operand, name.text, &terms).or_else(|| Some(eval.logic().applied(name.text, operands, ty).into()))
+            eval.on_each_value(operand, name.text, &terms)
+                .or_else(|| Some(eval.logic().applied(name.text, operands, ty).into()))
         });
         if MUTATORS.contains(&name.text) {
             self.changed(base, &terms);
@@ -108,14 +147,27 @@ impl<'p> Eval<'_, 'p> {
 
     fn has_get(&self, term: TermId) -> bool {
         let ty = &self.checker.flow.logic[term].ty;
-        let is_mapping = |ty: &Type| *ty == Type::Null || ty.as_object().is_some_and(|object| !object.members.contains_key("get"));
+        let is_mapping = |ty: &Type| {
+            *ty == Type::Null
+                || ty.as_object().is_some_and(|object| !object.members.contains_key("get"))
+        };
         ty.is_unknown() || ty.variants().iter().all(is_mapping)
     }
 
     /// `owner.get('key', fallback)`
-    fn get(&mut self, owner: &Value<'p>, base: &Expr<'p>, key: (std::borrow::Cow<'p, str>, Place<'p>), fallback: Value<'p>) -> Value<'p> {
-        for operand in owner.operands(self.logic()).iter().filter(|operand| operand.ty == Type::Null) {
-            self.misuse(operand, base.at, |subject| format!("{subject} is null, which has no method `get`"));
+    fn get(
+        &mut self,
+        owner: &Value<'p>,
+        base: &Expr<'p>,
+        key: (std::borrow::Cow<'p, str>, Place<'p>),
+        fallback: Value<'p>,
+    ) -> Value<'p> {
+        for operand in
+            owner.operands(self.logic()).iter().filter(|operand| operand.ty == Type::Null)
+        {
+            self.misuse(operand, base.at, |subject| {
+                format!("{subject} is null, which has no method `get`")
+            });
         }
         let outer = std::mem::replace(&mut self.mode.excusing, true);
         let field = self.member(owner, key.0, key.1);
@@ -127,10 +179,17 @@ impl<'p> Eval<'_, 'p> {
 
     fn no_method(&mut self, operand: &Operand, base: &Expr<'p>, name: Name<'p>) {
         if operand.ty == Type::Null {
-            return self.misuse(operand, base.at, |subject| format!("{subject} is null, which has no method `{}`", name.text));
+            return self.misuse(operand, base.at, |subject| {
+                format!("{subject} is null, which has no method `{}`", name.text)
+            });
         }
         self.hazard(operand.when, |eval| {
-            let message = format!("{} is {}, which has no method `{}`", eval.quoted(base.at), article(&operand.ty), name.text);
+            let message = format!(
+                "{} is {}, which has no method `{}`",
+                eval.quoted(base.at),
+                article(&operand.ty),
+                name.text
+            );
             let mut found = Diagnostic::new(rules::TYPE_MISMATCH, eval.span(name.at), message);
             let methods = methods_of(&operand.ty).iter().map(|method| method.name);
             if let Some(help) = eval.checker.shape_hint(operand.term) {
@@ -145,7 +204,12 @@ impl<'p> Eval<'_, 'p> {
     }
 
     /// Works out a change of case or spacing for each value of a type that has only a few.
-    pub(super) fn on_each_value(&mut self, operand: &Operand, name: &str, arguments: &[TermId]) -> Option<Value<'p>> {
+    pub(super) fn on_each_value(
+        &mut self,
+        operand: &Operand,
+        name: &str,
+        arguments: &[TermId],
+    ) -> Option<Value<'p>> {
         let change: fn(&str) -> String = match (name, arguments) {
             ("lower", []) => str::to_lowercase,
             ("upper", []) => str::to_uppercase,
@@ -164,8 +228,13 @@ impl<'p> Eval<'_, 'p> {
         }
         let (logic, mut result) = (self.logic(), Value::default());
         for value in &values {
-            let (before, after) = (logic.of_value(value), logic.text(change(&python::to_text(value))));
-            let when = if values.len() == 1 { Cond::TRUE } else { logic.test(operand.term, Test::Equals(before)) };
+            let (before, after) =
+                (logic.of_value(value), logic.text(change(&python::to_text(value))));
+            let when = if values.len() == 1 {
+                Cond::TRUE
+            } else {
+                logic.test(operand.term, Test::Equals(before))
+            };
             result.add(logic, when, Case::Data(after));
         }
         Some(result)
@@ -201,23 +270,46 @@ impl<'p> Eval<'_, 'p> {
             self.unknown_builtin(table, noun, name.text, self.place(name.at));
             return None;
         };
-        let positional = arguments.iter().filter(|argument| matches!(argument, Argument::Positional(_))).count();
-        let mut keywords = arguments.iter().filter_map(|argument| if let Argument::Keyword(name, _) = argument { Some(*name) } else { None });
-        let is_spread = arguments.iter().any(|argument| matches!(argument, Argument::Spread(_) | Argument::SpreadKeywords(_)));
+        let positional =
+            arguments.iter().filter(|argument| matches!(argument, Argument::Positional(_))).count();
+        let mut keywords = arguments.iter().filter_map(|argument| {
+            if let Argument::Keyword(name, _) = argument { Some(*name) } else { None }
+        });
+        let is_spread = arguments
+            .iter()
+            .any(|argument| matches!(argument, Argument::Spread(_) | Argument::SpreadKeywords(_)));
         let problem = match keywords.find(|keyword| !builtin.parameters.contains(keyword)) {
             _ if builtin.variadic || is_spread => return Some(builtin),
             Some(keyword) => format!("has no parameter `{keyword}`"),
-            None if positional > builtin.parameters.len() => format!("takes at most {}", wording::count(builtin.parameters.len(), "argument")),
-            None if arguments.len() < builtin.required => format!("needs {}", wording::count(builtin.required, "argument")),
+            None if positional > builtin.parameters.len() => {
+                format!("takes at most {}", wording::count(builtin.parameters.len(), "argument"))
+            }
+            None if arguments.len() < builtin.required => {
+                format!("needs {}", wording::count(builtin.required, "argument"))
+            }
             None => return Some(builtin),
         };
-        let found = Diagnostic::new(rules::WRONG_ARGUMENTS, self.span(name.at), format!("the {noun} `{}` {problem}", name.text));
+        let found = Diagnostic::new(
+            rules::WRONG_ARGUMENTS,
+            self.span(name.at),
+            format!("the {noun} `{}` {problem}", name.text),
+        );
         self.warn(found.help(format!("it is `{}({})`", name.text, builtin.parameters.join(", "))));
         Some(builtin)
     }
 
-    pub(super) fn unknown_builtin(&mut self, table: &'static [Builtin], noun: &str, name: &str, place: Place<'p>) {
-        let mut found = Diagnostic::new(rules::UNKNOWN_FILTER, self.checker.span(place), format!("there is no {noun} `{name}`"));
+    pub(super) fn unknown_builtin(
+        &mut self,
+        table: &'static [Builtin],
+        noun: &str,
+        name: &str,
+        place: Place<'p>,
+    ) {
+        let mut found = Diagnostic::new(
+            rules::UNKNOWN_FILTER,
+            self.checker.span(place),
+            format!("there is no {noun} `{name}`"),
+        );
         let known_as = match name {
             "len" | "size" => "length",
             "str" => "string",
@@ -225,31 +317,50 @@ impl<'p> Eval<'_, 'p> {
             "null" | "None" => "none",
             "list" | "array" => "sequence",
             "dict" | "object" => "mapping",
-            _ => wording::closest(name, table.iter().map(|builtin| builtin.name)).unwrap_or_default(),
+            _ => {
+                wording::closest(name, table.iter().map(|builtin| builtin.name)).unwrap_or_default()
+            }
         };
         if builtins::find(table, known_as).is_some() {
             found = found.help(format!("did you mean `{known_as}`?"));
             found.fix = Some(crate::diagnostic::Fix::suggested(found.span, known_as));
-        } else if [builtins::TEXT_METHODS, builtins::MAP_METHODS].iter().any(|methods| builtins::find(methods, name).is_some()) {
+        } else if [builtins::TEXT_METHODS, builtins::MAP_METHODS]
+            .iter()
+            .any(|methods| builtins::find(methods, name).is_some())
+        {
             found = found.help(format!("there is a method of that name: `.{name}(…)`"));
         }
         self.checker.diagnostics.push(found);
     }
 
     /// An optional input is never missing, so a fallback for it never applies.
-    pub(super) fn check_fallback(&mut self, value: &Value<'p>, at: crate::template::tree::Extent, effect: &str) {
-        let Some(input) = value.only_term().and_then(|term| self.checker.input_of(term)) else { return };
+    pub(super) fn check_fallback(
+        &mut self,
+        value: &Value<'p>,
+        at: crate::template::tree::Extent,
+        effect: &str,
+    ) {
+        let Some(input) = value.only_term().and_then(|term| self.checker.input_of(term)) else {
+            return;
+        };
         if !input.required && input.default.is_none() {
             let zero = python::repr(&input.kind.zero());
-            let found = Diagnostic::new(rules::UNUSED_FALLBACK, self.span(at), format!("the input `{}` {effect}", *input.name))
-                .related(input.name.span, format!("when it is not given, it is `{zero}`"));
+            let found = Diagnostic::new(
+                rules::UNUSED_FALLBACK,
+                self.span(at),
+                format!("the input `{}` {effect}", *input.name),
+            )
+            .related(input.name.span, format!("when it is not given, it is `{zero}`"));
             self.warn(found.help("give the input a `default`, or test its truth"));
         }
     }
 }
 
 pub fn expr_of<'e, 'p>(argument: &'e Argument<'p>) -> &'e Expr<'p> {
-    let (Argument::Positional(expr) | Argument::Keyword(_, expr) | Argument::Spread(expr) | Argument::SpreadKeywords(expr)) = argument;
+    let (Argument::Positional(expr)
+    | Argument::Keyword(_, expr)
+    | Argument::Spread(expr)
+    | Argument::SpreadKeywords(expr)) = argument;
     expr
 }
 

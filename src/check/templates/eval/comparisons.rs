@@ -43,7 +43,12 @@ impl<'p> Eval<'_, 'p> {
     }
 
     /// When the pair that the two sides hold passes `judge`.
-    fn pairwise(&mut self, left: &Value<'p>, right: &Value<'p>, mut judge: impl FnMut(&mut Self, &Operand, &Operand) -> Cond) -> Cond {
+    fn pairwise(
+        &mut self,
+        left: &Value<'p>,
+        right: &Value<'p>,
+        mut judge: impl FnMut(&mut Self, &Operand, &Operand) -> Cond,
+    ) -> Cond {
         let (lefts, rights) = (left.operands(self.logic()), right.operands(self.logic()));
         let mut holds = Cond::FALSE;
         for (a, b) in lefts.iter().flat_map(|a| rights.iter().map(move |b| (a, b))) {
@@ -70,7 +75,10 @@ impl<'p> Eval<'_, 'p> {
                 return logic.test(subject, Test::Equals(other));
             }
             if matches!(&logic[other].term, Term::Applied("[]", items) if items.is_empty()) {
-                let (is_list, filled) = (logic.test(subject, Test::Is(ValueKind::Array)), logic.test(subject, Test::Truthy));
+                let (is_list, filled) = (
+                    logic.test(subject, Test::Is(ValueKind::Array)),
+                    logic.test(subject, Test::Truthy),
+                );
                 return logic.without(is_list, filled);
             }
         }
@@ -86,16 +94,30 @@ impl<'p> Eval<'_, 'p> {
     /// Reports a constant that `subject` can never equal.
     fn check_constant(&mut self, (subject, expr): Side<'_, 'p>, constant: TermId, at: Extent) {
         let ty = subject.ty(self.logic(), Cond::TRUE);
-        let choices: Vec<_> = ty.variants().iter().filter_map(|ty| if let Type::Literal(value) = ty { Some(&**value) } else { None }).collect();
+        let choices: Vec<_> = ty
+            .variants()
+            .iter()
+            .filter_map(|ty| if let Type::Literal(value) = ty { Some(&**value) } else { None })
+            .collect();
         if self.checker.is_at_cursor(self.place(at)) {
             for text in choices.iter().filter_map(|value| value.as_str()) {
-                self.checker.offer(Candidate { text: text.to_owned(), ty: Type::String, kind: CandidateKind::Value });
+                self.checker.offer(Candidate {
+                    text: text.to_owned(),
+                    ty: Type::String,
+                    kind: CandidateKind::Value,
+                });
             }
         }
         let logic = &mut self.checker.flow.logic;
-        let Some((_, variable)) = subject.terms().find(|&(_, term)| logic.constant(term).is_none()) else { return };
-        let Some(value) = logic.constant(constant).filter(|value| !value.is_null()).cloned() else { return };
-        if subject.terms().any(|(_, term)| logic.test(term, Test::Equals(constant)) != Cond::FALSE) {
+        let Some((_, variable)) = subject.terms().find(|&(_, term)| logic.constant(term).is_none())
+        else {
+            return;
+        };
+        let Some(value) = logic.constant(constant).filter(|value| !value.is_null()).cloned() else {
+            return;
+        };
+        if subject.terms().any(|(_, term)| logic.test(term, Test::Equals(constant)) != Cond::FALSE)
+        {
             return self.mismatches.push((variable, None));
         }
         if self.frame.guard == Cond::FALSE {
@@ -107,12 +129,19 @@ impl<'p> Eval<'_, 'p> {
         found = found.related(self.span(expr.at), format!("this is `{ty}`"));
         let same_kind = ty.variants().iter().any(|variant| variant.kind() == ValueKind::of(&value));
         let text = value.as_str().unwrap_or_default();
-        let meant = match wording::closest(text, choices.iter().filter_map(|value| value.as_str())) {
+        let meant = match wording::closest(text, choices.iter().filter_map(|value| value.as_str()))
+        {
             Some(meant) => self.place(at).text().map(|quoted| quoted.replacen(text, meant, 1)),
-            None if ty.admits(&true.into()) && ["true", "false"].contains(&&*text.to_lowercase()) => {
+            None if ty.admits(&true.into())
+                && ["true", "false"].contains(&&*text.to_lowercase()) =>
+            {
                 Some(python::repr(&text.eq_ignore_ascii_case("true").into()))
             }
-            None => text.parse::<f64>().ok().filter(|&number| ty.admits(&number.into())).map(|_| text.to_owned()),
+            None => text
+                .parse::<f64>()
+                .ok()
+                .filter(|&number| ty.admits(&number.into()))
+                .map(|_| text.to_owned()),
         };
         if let Some(meant) = meant {
             found = found.help(format!("did you mean `{meant}`?"));
@@ -125,24 +154,41 @@ impl<'p> Eval<'_, 'p> {
     }
 
     /// When `left < right`, or with `flipped` when `right < left`.
-    fn less(&mut self, symbol: &str, left: Side<'_, 'p>, right: Side<'_, 'p>, flipped: bool) -> Cond {
+    fn less(
+        &mut self,
+        symbol: &str,
+        left: Side<'_, 'p>,
+        right: Side<'_, 'p>,
+        flipped: bool,
+    ) -> Cond {
         self.pairwise(left.0, right.0, |eval, a, b| {
             let is_ordered = |ty: &Type| *ty != Type::Null && ty.kind() != Some(ValueKind::Object);
-            let alike = a.ty.is_unknown() || b.ty.is_unknown() || a.ty.kind() == b.ty.kind() || (is_numeric(&a.ty) && is_numeric(&b.ty));
+            let alike = a.ty.is_unknown()
+                || b.ty.is_unknown()
+                || a.ty.kind() == b.ty.kind()
+                || (is_numeric(&a.ty) && is_numeric(&b.ty));
             if !(alike && is_ordered(&a.ty) && is_ordered(&b.ty)) {
                 let help = match [a.ty.kind(), b.ty.kind()] {
-                    kinds if kinds.contains(&Some(ValueKind::Array)) => Some("to compare its size, add `| length`"),
-                    kinds if kinds.contains(&Some(ValueKind::String)) => Some("declare it as a `number`, or convert it with `float`"),
+                    kinds if kinds.contains(&Some(ValueKind::Array)) => {
+                        Some("to compare its size, add `| length`")
+                    }
+                    kinds if kinds.contains(&Some(ValueKind::String)) => {
+                        Some("declare it as a `number`, or convert it with `float`")
+                    }
                     _ => None,
                 };
                 eval.clash(symbol, [(a, left.1.at), (b, right.1.at)], help);
             }
             let (low, high) = if flipped { (b.term, a.term) } else { (a.term, b.term) };
             let logic = eval.logic();
-            match (logic.constant(low).and_then(as_number), logic.constant(high).and_then(as_number)) {
+            match (
+                logic.constant(low).and_then(as_number),
+                logic.constant(high).and_then(as_number),
+            ) {
                 (_, Some(bound)) => logic.test(low, Test::less(bound)),
                 (Some(bound), None) => {
-                    let (below, same) = (logic.test(high, Test::less(bound)), logic.test(high, Test::Equals(low)));
+                    let (below, same) =
+                        (logic.test(high, Test::less(bound)), logic.test(high, Test::Equals(low)));
                     let at_most = logic.or(below, same);
                     logic.not(at_most)
                 }
@@ -170,9 +216,11 @@ impl<'p> Eval<'_, 'p> {
         }
         self.pairwise(left.0, right.0, |eval, needle, stack| {
             let logic = &mut eval.checker.flow.logic;
-            match (logic[stack.term].term.clone(), logic[needle.term].term.clone(), stack.ty.kind()) {
+            match (logic[stack.term].term.clone(), logic[needle.term].term.clone(), stack.ty.kind())
+            {
                 (Term::Applied("[]", items), ..) => {
-                    let matches: Vec<_> = items.iter().map(|&item| eval.equal(needle.term, item)).collect();
+                    let matches: Vec<_> =
+                        items.iter().map(|&item| eval.equal(needle.term, item)).collect();
                     return eval.logic().any(matches);
                 }
                 (Term::History, ..) => {
@@ -185,19 +233,36 @@ impl<'p> Eval<'_, 'p> {
                     eval.note_excused(&field);
                     return field.passes(eval.logic(), Test::Defined);
                 }
-                (.., Some(ValueKind::String)) if needle.ty.is_unknown() || needle.ty.kind() == stack.ty.kind() => {}
+                (.., Some(ValueKind::String))
+                    if needle.ty.is_unknown() || needle.ty.kind() == stack.ty.kind() => {}
                 (.., Some(ValueKind::Array | ValueKind::Object)) => {}
                 _ if stack.ty.is_unknown() => {}
-                (.., Some(ValueKind::String)) => eval.clash("in", [(needle, left.1.at), (stack, right.1.at)], None),
-                _ => eval.misuse(stack, right.1.at, |subject| format!("cannot look inside {subject}: it is {}", article(&stack.ty))),
+                (.., Some(ValueKind::String)) => {
+                    eval.clash("in", [(needle, left.1.at), (stack, right.1.at)], None)
+                }
+                _ => eval.misuse(stack, right.1.at, |subject| {
+                    format!("cannot look inside {subject}: it is {}", article(&stack.ty))
+                }),
             }
-            let (found, filled) = (eval.opaque("in", [needle.term, stack.term]), eval.logic().test(stack.term, Test::Truthy));
-            if stack.ty.kind() == Some(ValueKind::Array) { eval.logic().and(found, filled) } else { found }
+            let (found, filled) = (
+                eval.opaque("in", [needle.term, stack.term]),
+                eval.logic().test(stack.term, Test::Truthy),
+            );
+            if stack.ty.kind() == Some(ValueKind::Array) {
+                eval.logic().and(found, filled)
+            } else {
+                found
+            }
         })
     }
 
     /// `subject is name(arguments)`
-    pub(super) fn named_test(&mut self, subject: &Expr<'p>, name: Name<'p>, arguments: &[Argument<'p>]) -> Cond {
+    pub(super) fn named_test(
+        &mut self,
+        subject: &Expr<'p>,
+        name: Name<'p>,
+        arguments: &[Argument<'p>],
+    ) -> Cond {
         let is_known = self.builtin(builtins::TESTS, "test", name, arguments).is_some();
         let op = match name.text {
             "eq" | "equalto" | "==" => Some(CompareOp::Equal),
@@ -213,10 +278,12 @@ impl<'p> Eval<'_, 'p> {
             let (left, right) = (self.strict_value(subject), self.strict_value(other));
             return self.compare(op, (&left, subject), (&right, other));
         }
-        let is_strict = ["iterable", "odd", "even", "divisibleby", "lower", "upper"].contains(&name.text);
+        let is_strict =
+            ["iterable", "odd", "even", "divisibleby", "lower", "upper"].contains(&name.text);
         let value = if is_strict { self.strict_value(subject) } else { self.excused(subject) };
         let any_kind = |eval: &mut Self, kinds: &[ValueKind]| {
-            let each: Vec<_> = kinds.iter().map(|&kind| value.passes(eval.logic(), Test::Is(kind))).collect();
+            let each: Vec<_> =
+                kinds.iter().map(|&kind| value.passes(eval.logic(), Test::Is(kind))).collect();
             eval.logic().any(each)
         };
         match name.text {
@@ -228,19 +295,28 @@ impl<'p> Eval<'_, 'p> {
             "none" => value.passes(self.logic(), Test::NULL),
             "true" | "false" => {
                 let constant = if name.text == "true" { TermId::TRUE } else { TermId::FALSE };
-                let (is_flag, matches) = (any_kind(self, &[ValueKind::Boolean]), value.passes(self.logic(), Test::Equals(constant)));
+                let (is_flag, matches) = (
+                    any_kind(self, &[ValueKind::Boolean]),
+                    value.passes(self.logic(), Test::Equals(constant)),
+                );
                 self.logic().and(is_flag, matches)
             }
             "string" => any_kind(self, &[ValueKind::String]),
             "boolean" => any_kind(self, &[ValueKind::Boolean]),
             "mapping" => any_kind(self, &[ValueKind::Object]),
             "number" => any_kind(self, &[ValueKind::Number, ValueKind::Boolean]),
-            "iterable" | "sequence" => any_kind(self, &[ValueKind::String, ValueKind::Array, ValueKind::Object]),
+            "iterable" | "sequence" => {
+                any_kind(self, &[ValueKind::String, ValueKind::Array, ValueKind::Object])
+            }
             _ => {
                 let mut operands = vec![value.as_term(self.logic())];
                 operands.extend(self.arguments(arguments).iter().map(|given| given.term));
                 let holds = self.opaque(name.text, operands);
-                let is_number = if is_known && ["integer", "float"].contains(&name.text) { any_kind(self, &[ValueKind::Number]) } else { Cond::TRUE };
+                let is_number = if is_known && ["integer", "float"].contains(&name.text) {
+                    any_kind(self, &[ValueKind::Number])
+                } else {
+                    Cond::TRUE
+                };
                 self.logic().and(is_number, holds)
             }
         }

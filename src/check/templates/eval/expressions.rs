@@ -10,7 +10,8 @@ use crate::ir::{Object, Type, ValueKind};
 use crate::template::tree::{BinaryOp, Expr, ExprKind, Extent, Literal, UnaryOp};
 
 /// The methods that change a list or a mapping in place.
-pub const MUTATORS: [&str; 9] = ["append", "extend", "insert", "update", "setdefault", "pop", "popitem", "remove", "clear"];
+pub const MUTATORS: [&str; 9] =
+    ["append", "extend", "insert", "update", "setdefault", "pop", "popitem", "remove", "clear"];
 
 impl<'p> Eval<'_, 'p> {
     /// When `expr` is true.
@@ -43,7 +44,11 @@ impl<'p> Eval<'_, 'p> {
     fn truth(&mut self, value: &Value<'p>, at: Extent) -> Cond {
         if value.only_term().is_some_and(|term| self.logic()[term].lazy) {
             let span = self.span(at);
-            let found = Diagnostic::new(rules::LAZY_SEQUENCE, span, "this sequence is true even when it is empty");
+            let found = Diagnostic::new(
+                rules::LAZY_SEQUENCE,
+                span,
+                "this sequence is true even when it is empty",
+            );
             self.warn(found.help("add `| list`").fix(Fix::suggested(end_of(span), " | list")));
         }
         value.passes(self.logic(), Test::Truthy)
@@ -69,9 +74,17 @@ impl<'p> Eval<'_, 'p> {
             ExprKind::And(left, right) | ExprKind::Or(left, right) => {
                 let first = self.strict_value(left);
                 let truth = self.truth(&first, left.at);
-                let goes_on = if matches!(expr.kind, ExprKind::And(..)) { truth } else { self.logic().not(truth) };
+                let goes_on = if matches!(expr.kind, ExprKind::And(..)) {
+                    truth
+                } else {
+                    self.logic().not(truth)
+                };
                 let second = self.assuming(goes_on, |eval| eval.value(right));
-                let first = if matches!(expr.kind, ExprKind::Or(..)) { self.without_null(first) } else { first };
+                let first = if matches!(expr.kind, ExprKind::Or(..)) {
+                    self.without_null(first)
+                } else {
+                    first
+                };
                 Value::either(self.logic(), goes_on, second, first)
             }
             ExprKind::If { condition, then, otherwise } => {
@@ -88,7 +101,9 @@ impl<'p> Eval<'_, 'p> {
             ExprKind::Binary(op, left, right) => self.binary(*op, left, right),
             ExprKind::Call(callee, arguments) => self.call(callee, arguments),
             ExprKind::Filter(subject, name, arguments) => self.filter(subject, *name, arguments),
-            ExprKind::Captured => find(&self.locals, CAPTURED).cloned().unwrap_or_else(|| self.unknown()),
+            ExprKind::Captured => {
+                find(&self.locals, CAPTURED).cloned().unwrap_or_else(|| self.unknown())
+            }
             ExprKind::Format(parts) => {
                 let parts = self.terms_of(parts);
                 self.logic().applied("f", parts, Type::String).into()
@@ -123,7 +138,8 @@ impl<'p> Eval<'_, 'p> {
     /// Whether the template may change a list or a mapping after making it.
     fn mutates(&self) -> bool {
         let text = self.files.map_or("", |(root, _)| &root.text);
-        text.match_indices('(').any(|(at, _)| MUTATORS.iter().any(|name| text[..at].ends_with(name)))
+        text.match_indices('(')
+            .any(|(at, _)| MUTATORS.iter().any(|name| text[..at].ends_with(name)))
     }
 
     fn list(&mut self, items: &[Expr<'p>]) -> Value<'p> {
@@ -149,7 +165,9 @@ impl<'p> Eval<'_, 'p> {
         let terms = self.terms_of(entries.iter().flat_map(|(key, value)| [key, value]));
         let is_fixed = !entries.is_empty() && !self.mutates();
         let logic = self.logic();
-        let members = terms.chunks(2).map(|pair| Some((logic.constant(pair[0])?.as_str()?, logic[pair[1]].ty.widened())));
+        let members = terms
+            .chunks(2)
+            .map(|pair| Some((logic.constant(pair[0])?.as_str()?, logic[pair[1]].ty.widened())));
         let ty = match members.collect::<Option<Vec<_>>>() {
             Some(members) if is_fixed => Object::closed(members).into(),
             // Keys that are not text would fool the check of indexes.
@@ -165,8 +183,12 @@ impl<'p> Eval<'_, 'p> {
             *operand = self.terms_of(bound).pop().unwrap_or(TermId::NULL);
         }
         self.map_operands(&whole, |eval, operand| {
-            if !operand.ty.is_unknown() && !matches!(operand.ty.kind(), Some(ValueKind::String | ValueKind::Array)) {
-                eval.misuse(operand, base.at, |subject| format!("cannot slice {subject}: it is {}", article(&operand.ty)));
+            if !operand.ty.is_unknown()
+                && !matches!(operand.ty.kind(), Some(ValueKind::String | ValueKind::Array))
+            {
+                eval.misuse(operand, base.at, |subject| {
+                    format!("cannot slice {subject}: it is {}", article(&operand.ty))
+                });
                 return None;
             }
             operands[0] = operand.term;
@@ -192,7 +214,9 @@ impl<'p> Eval<'_, 'p> {
         let value = self.strict_value(inner);
         self.map_operands(&value, |eval, operand| {
             if !is_numeric(&operand.ty) && !operand.ty.is_unknown() {
-                eval.misuse(operand, inner.at, |subject| format!("{subject} is {}, not a number", article(&operand.ty)));
+                eval.misuse(operand, inner.at, |subject| {
+                    format!("{subject} is {}, not a number", article(&operand.ty))
+                });
                 return None;
             }
             let logic = eval.logic();
@@ -211,8 +235,9 @@ impl<'p> Eval<'_, 'p> {
         self.map_operands(&first, |eval, a| {
             Some(eval.map_operands(&second, |eval, b| {
                 let Some(ty) = result_type(op, &a.ty, &b.ty) else {
-                    let help = (op == BinaryOp::Add && [a, b].iter().any(|side| side.ty.kind() == Some(ValueKind::String)))
-                        .then_some("to join them as text, write `~` instead of `+`");
+                    let help = (op == BinaryOp::Add
+                        && [a, b].iter().any(|side| side.ty.kind() == Some(ValueKind::String)))
+                    .then_some("to join them as text, write `~` instead of `+`");
                     eval.clash(symbol(op), [(a, left.at), (b, right.at)], help);
                     return None;
                 };
@@ -220,8 +245,14 @@ impl<'p> Eval<'_, 'p> {
                 let sign = if op == BinaryOp::Add { 1.0 } else { -1.0 };
                 let number = |term| logic.constant(term).and_then(as_number);
                 let term = match (op, number(a.term), number(b.term)) {
-                    (BinaryOp::Add | BinaryOp::Subtract, Some(a), Some(b)) if (a + sign * b).is_finite() => logic.number(a + sign * b),
-                    (BinaryOp::Add | BinaryOp::Subtract, _, Some(b)) => logic.term(Term::Plus(a.term, Real::new(sign * b)), || ty),
+                    (BinaryOp::Add | BinaryOp::Subtract, Some(a), Some(b))
+                        if (a + sign * b).is_finite() =>
+                    {
+                        logic.number(a + sign * b)
+                    }
+                    (BinaryOp::Add | BinaryOp::Subtract, _, Some(b)) => {
+                        logic.term(Term::Plus(a.term, Real::new(sign * b)), || ty)
+                    }
                     _ => logic.applied(symbol(op), [a.term, b.term], ty),
                 };
                 Some(term.into())
@@ -230,17 +261,34 @@ impl<'p> Eval<'_, 'p> {
     }
 
     /// Notes that an operator fails on this pair of values.
-    pub(super) fn clash(&mut self, symbol: &str, sides: [(&Operand, Extent); 2], help: Option<&str>) {
+    pub(super) fn clash(
+        &mut self,
+        symbol: &str,
+        sides: [(&Operand, Extent); 2],
+        help: Option<&str>,
+    ) {
         let [(a, _), (b, _)] = sides;
         let both = self.logic().and(a.when, b.when);
         self.hazard(both, |eval| {
-            let message = format!("`{symbol}` cannot be applied to {} and {}", article(&a.ty), article(&b.ty));
-            let is_culprit = |side: &Operand| side.ty == Type::Null || eval.checker.flow.logic.constant(side.term).is_none();
+            let message = format!(
+                "`{symbol}` cannot be applied to {} and {}",
+                article(&a.ty),
+                article(&b.ty)
+            );
+            let is_culprit = |side: &Operand| {
+                side.ty == Type::Null || eval.checker.flow.logic.constant(side.term).is_none()
+            };
             let [(culprit, at), (other, other_at)] =
-                if b.ty == Type::Null || (!is_culprit(a) && is_culprit(b)) { [sides[1], sides[0]] } else { sides };
-            let mut found = Diagnostic::new(rules::TYPE_MISMATCH, eval.span(at), message).label(format!("this is {}", article(&culprit.ty)));
+                if b.ty == Type::Null || (!is_culprit(a) && is_culprit(b)) {
+                    [sides[1], sides[0]]
+                } else {
+                    sides
+                };
+            let mut found = Diagnostic::new(rules::TYPE_MISMATCH, eval.span(at), message)
+                .label(format!("this is {}", article(&culprit.ty)));
             if culprit.ty != Type::Null {
-                found = found.related(eval.span(other_at), format!("this is {}", article(&other.ty)));
+                found =
+                    found.related(eval.span(other_at), format!("this is {}", article(&other.ty)));
                 found.help = help.map(str::to_owned);
             }
             eval.fault_of(found, culprit, at)
@@ -262,17 +310,20 @@ fn result_type(op: BinaryOp, a: &Type, b: &Type) -> Option<Type> {
         _ if *a == Type::Null || *b == Type::Null => None,
         _ if is_numeric(a) && is_numeric(b) => Some(Type::NUMBER),
         (BinaryOp::Add, Some(String), Some(String)) => Some(Type::String),
-        (BinaryOp::Add, Some(Array), Some(Array)) => Some(Type::list(alike([item_type(a), item_type(b)]))),
+        (BinaryOp::Add, Some(Array), Some(Array)) => {
+            Some(Type::list(alike([item_type(a), item_type(b)])))
+        }
         (BinaryOp::Add, Some(kind), None) | (BinaryOp::Add, None, Some(kind)) if kind != Object => {
             Some(if kind == ValueKind::Boolean { Type::NUMBER } else { Type::of_kind(kind) })
         }
         (BinaryOp::Multiply, Some(String | Array), _) if b_counts => Some(a.widened()),
         (BinaryOp::Multiply, _, Some(String | Array)) if a_counts => Some(b.widened()),
-        (BinaryOp::Add | BinaryOp::Multiply | BinaryOp::BitOr, ..) if a_counts && b_counts => Some(Type::Unknown),
-        // The keys of a mapping are a set, which we take for a list.
-        (BinaryOp::Subtract, Some(Array) | None, Some(Array) | None) | (BinaryOp::BitOr, Some(Object) | None, Some(Object) | None) => {
+        (BinaryOp::Add | BinaryOp::Multiply | BinaryOp::BitOr, ..) if a_counts && b_counts => {
             Some(Type::Unknown)
         }
+        // The keys of a mapping are a set, which we take for a list.
+        (BinaryOp::Subtract, Some(Array) | None, Some(Array) | None)
+        | (BinaryOp::BitOr, Some(Object) | None, Some(Object) | None) => Some(Type::Unknown),
         _ => (a_counts && b_counts).then_some(Type::NUMBER),
     }
 }

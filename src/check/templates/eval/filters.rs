@@ -12,7 +12,12 @@ use crate::template::builtins::{self, Builtin, Returns};
 use crate::template::tree::{Argument, Expr, Extent, Name};
 
 impl<'p> Eval<'_, 'p> {
-    pub(super) fn filter(&mut self, subject: &Expr<'p>, name: Name<'p>, arguments: &[Argument<'p>]) -> Value<'p> {
+    pub(super) fn filter(
+        &mut self,
+        subject: &Expr<'p>,
+        name: Name<'p>,
+        arguments: &[Argument<'p>],
+    ) -> Value<'p> {
         let filter = self.builtin(builtins::FILTERS, "filter", name, arguments);
         if matches!(name.text, "default" | "d") {
             return self.default(subject, name.text == "default", arguments);
@@ -25,21 +30,33 @@ impl<'p> Eval<'_, 'p> {
     }
 
     /// `default` replaces null too; its short name `d` does not.
-    fn default(&mut self, subject: &Expr<'p>, replaces_null: bool, arguments: &[Argument<'p>]) -> Value<'p> {
+    fn default(
+        &mut self,
+        subject: &Expr<'p>,
+        replaces_null: bool,
+        arguments: &[Argument<'p>],
+    ) -> Value<'p> {
         let value = self.excused(subject);
         let (mut fallback, mut if_false) = (Value::from(self.logic().text("")), Cond::FALSE);
         for (position, argument) in arguments.iter().enumerate() {
             match (position, argument) {
-                (1, Argument::Positional(flag)) | (_, Argument::Keyword("boolean", flag)) => if_false = self.condition(flag),
+                (1, Argument::Positional(flag)) | (_, Argument::Keyword("boolean", flag)) => {
+                    if_false = self.condition(flag)
+                }
                 _ => fallback = self.value(expr_of(argument)),
             }
         }
         let has_effect = fallback.passes(self.logic(), Test::Truthy) != Cond::FALSE;
         if if_false == Cond::FALSE && has_effect {
-            self.check_fallback(&value, subject.at, "is never missing, so this fallback is never used");
+            self.check_fallback(
+                &value,
+                subject.at,
+                "is never missing, so this fallback is never used",
+            );
         }
         let logic = self.logic();
-        let (defined, truthy) = (value.passes(logic, Test::Defined), value.passes(logic, Test::Truthy));
+        let (defined, truthy) =
+            (value.passes(logic, Test::Defined), value.passes(logic, Test::Truthy));
         let null = if replaces_null { value.passes(logic, Test::NULL) } else { Cond::FALSE };
         let empty = logic.without(if_false, truthy);
         let replaced = logic.or(null, empty);
@@ -50,19 +67,25 @@ impl<'p> Eval<'_, 'p> {
     /// Whether `filter` can take this operand. If not, that is noted.
     fn accepts(&mut self, filter: &Builtin, operand: &Operand, at: Extent) -> bool {
         use ValueKind::{Array, Boolean, Number, Object, String};
-        let needs_size = matches!(filter.name, "length" | "count" | "last" | "random" | "tojson" | "json");
+        let needs_size =
+            matches!(filter.name, "length" | "count" | "last" | "random" | "tojson" | "json");
         if needs_size && self.logic()[operand.term].lazy {
             self.hazard(operand.when, |eval| {
                 let span = eval.span(at);
-                let found = Diagnostic::new(rules::TYPE_MISMATCH, span, format!("`{}` cannot take a lazy sequence", filter.name))
-                    .help("add `| list` first")
-                    .fix(Fix::certain(end_of(span), " | list"));
+                let found = Diagnostic::new(
+                    rules::TYPE_MISMATCH,
+                    span,
+                    format!("`{}` cannot take a lazy sequence", filter.name),
+                )
+                .help("add `| list` first")
+                .fix(Fix::certain(end_of(span), " | list"));
                 Fault::Operation { found: Box::new(found), null: None }
             });
             return false;
         }
         let (kinds, wanted): (&[ValueKind], _) = match filter.name {
-            "length" | "count" | "join" | "list" | "first" | "last" | "sort" | "reverse" | "sum" | "min" | "max" | "groupby" => {
+            "length" | "count" | "join" | "list" | "first" | "last" | "sort" | "reverse"
+            | "sum" | "min" | "max" | "groupby" => {
                 (&[String, Array, Object], "a list, a string or a mapping")
             }
             "abs" | "round" => (&[Number, Boolean], "a number"),
@@ -71,14 +94,26 @@ impl<'p> Eval<'_, 'p> {
             "truncate" => (&[String, Array, Object], "a string"),
             _ => return true,
         };
-        let fits = operand.ty.is_unknown() || operand.ty.kind().is_some_and(|kind| kinds.contains(&kind));
+        let fits =
+            operand.ty.is_unknown() || operand.ty.kind().is_some_and(|kind| kinds.contains(&kind));
         if !fits {
-            self.misuse(operand, at, |subject| format!("`{}` needs {wanted}, but {subject} is {}", filter.name, article(&operand.ty)));
+            self.misuse(operand, at, |subject| {
+                format!(
+                    "`{}` needs {wanted}, but {subject} is {}",
+                    filter.name,
+                    article(&operand.ty)
+                )
+            });
         }
         fits
     }
 
-    fn apply(&mut self, filter: &'static Builtin, operand: &Operand, given: &[Given<'_, 'p>]) -> Value<'p> {
+    fn apply(
+        &mut self,
+        filter: &'static Builtin,
+        operand: &Operand,
+        given: &[Given<'_, 'p>],
+    ) -> Value<'p> {
         let arguments: Vec<_> = given.iter().map(|given| given.term).collect();
         if let Some(value) = self.on_each_value(operand, filter.name, &arguments) {
             return value;
@@ -88,24 +123,44 @@ impl<'p> Eval<'_, 'p> {
         let is_lazy = self.logic()[operand.term].lazy;
         let counted = self.checker.passes.get(&operand.term).copied();
         let ty = match (filter.name, &self.checker.flow.logic[operand.term].term, counted) {
-            ("length" | "count", _, Some(step)) => return self.logic().counter(Term::Runs(step)).into(),
-            ("length" | "count", Term::History, _) => return self.logic().counter(Term::Iteration).into(),
-            ("length" | "count", ..) => return self.logic().term(Term::Length(operand.term), || Type::COUNT).into(),
+            ("length" | "count", _, Some(step)) => {
+                return self.logic().counter(Term::Runs(step)).into();
+            }
+            ("length" | "count", Term::History, _) => {
+                return self.logic().counter(Term::Iteration).into();
+            }
+            ("length" | "count", ..) => {
+                return self.logic().term(Term::Length(operand.term), || Type::COUNT).into();
+            }
             ("last", Term::History, _) => return self.logic().recent(1).into(),
-            ("list", ..) if !is_lazy && operand.ty.kind() == Some(ValueKind::Array) => return operand.term.into(),
-            ("string", ..) if operand.ty.kind() == Some(ValueKind::String) => return operand.term.into(),
-            ("first" | "last", ..) if operand.ty.as_object().is_none() => return self.element(filter.name, operand, TermId::NULL).into(),
-            ("map", ..) => Type::list(field.or(inner.map(|inner| returned(inner.returns, &item_type(&operand.ty)))).unwrap_or_default()),
+            ("list", ..) if !is_lazy && operand.ty.kind() == Some(ValueKind::Array) => {
+                return operand.term.into();
+            }
+            ("string", ..) if operand.ty.kind() == Some(ValueKind::String) => {
+                return operand.term.into();
+            }
+            ("first" | "last", ..) if operand.ty.as_object().is_none() => {
+                return self.element(filter.name, operand, TermId::NULL).into();
+            }
+            ("map", ..) => Type::list(
+                field
+                    .or(inner.map(|inner| returned(inner.returns, &item_type(&operand.ty))))
+                    .unwrap_or_default(),
+            ),
             ("sum", ..) if arguments.is_empty() => Type::NUMBER,
             ("int", ..) if arguments.is_empty() => Type::INTEGER,
             // These give their argument when the text is no number.
-            ("int" | "float", ..) if arguments.iter().any(|&term| self.checker.flow.logic[term].ty.kind() != Some(ValueKind::Number)) => {
+            ("int" | "float", ..)
+                if arguments.iter().any(|&term| {
+                    self.checker.flow.logic[term].ty.kind() != Some(ValueKind::Number)
+                }) =>
+            {
                 Type::Unknown
             }
             // `select` and its kin are how nulls are filtered out.
-            _ if filter.returns == Returns::LazyItems => {
-                Type::list(Type::union(item_type(&operand.ty).variants().iter().filter(|ty| **ty != Type::Null).cloned()))
-            }
+            _ if filter.returns == Returns::LazyItems => Type::list(Type::union(
+                item_type(&operand.ty).variants().iter().filter(|ty| **ty != Type::Null).cloned(),
+            )),
             _ => returned(filter.returns, &operand.ty),
         };
         let logic = self.logic();
@@ -119,9 +174,19 @@ impl<'p> Eval<'_, 'p> {
     }
 
     /// Follows `context.history | select('eq', 'step') | list`, whose length is how often that step ran.
-    fn count_passes(&mut self, filter: &str, subject: TermId, arguments: &[TermId], result: TermId) {
+    fn count_passes(
+        &mut self,
+        filter: &str,
+        subject: TermId,
+        arguments: &[TermId],
+        result: TermId,
+    ) {
         let logic = &self.checker.flow.logic;
-        let is_equality = |term| logic.constant(term).is_some_and(|name| ["eq", "equalto", "=="].iter().any(|test| name == test));
+        let is_equality = |term| {
+            logic
+                .constant(term)
+                .is_some_and(|name| ["eq", "equalto", "=="].iter().any(|test| name == test))
+        };
         let step = match (filter, &logic[subject].term, arguments) {
             ("select", Term::History, &[test, name]) if is_equality(test) => self.step_named(name),
             ("list", ..) => self.checker.passes.get(&subject).copied(),
@@ -136,14 +201,24 @@ impl<'p> Eval<'_, 'p> {
     }
 
     /// Checks the field that a filter reads from each item, and gives its type.
-    fn item_field(&mut self, filter: &Builtin, list: &Operand, given: &[Given<'_, 'p>]) -> Option<Type> {
+    fn item_field(
+        &mut self,
+        filter: &Builtin,
+        list: &Operand,
+        given: &[Given<'_, 'p>],
+    ) -> Option<Type> {
         let by_position = match filter.name {
             "selectattr" | "rejectattr" => Some(0),
             _ => filter.parameters.iter().position(|name| *name == "attribute"),
         };
-        let positional = by_position.and_then(|position| given.get(position)).filter(|given| given.keyword.is_none());
-        let attribute = given.iter().find(|given| given.keyword == Some("attribute")).or(positional)?;
-        let Term::Text(std::borrow::Cow::Borrowed(path)) = self.logic()[attribute.term].term else { return None };
+        let positional = by_position
+            .and_then(|position| given.get(position))
+            .filter(|given| given.keyword.is_none());
+        let attribute =
+            given.iter().find(|given| given.keyword == Some("attribute")).or(positional)?;
+        let Term::Text(std::borrow::Cow::Borrowed(path)) = self.logic()[attribute.term].term else {
+            return None;
+        };
         if path.contains(',') || path.split('.').any(|key| key.parse::<u32>().is_ok()) {
             return None;
         }
@@ -157,7 +232,10 @@ impl<'p> Eval<'_, 'p> {
         }
         let logic = &self.checker.flow.logic;
         let tolerates = |given: &Given| {
-            given.keyword == Some("default") || logic.constant(given.term).is_some_and(|test| test == "defined" || test == "undefined")
+            given.keyword == Some("default")
+                || logic
+                    .constant(given.term)
+                    .is_some_and(|test| test == "defined" || test == "undefined")
         };
         let has_fallback = given.iter().any(tolerates);
         // An earlier filter may have dropped the items that lack an optional field.
@@ -170,7 +248,11 @@ impl<'p> Eval<'_, 'p> {
     }
 
     /// Checks the filter that `map` applies, or the test that `select` and its kin do.
-    fn inner_builtin(&mut self, filter: &Builtin, given: &[Given<'_, 'p>]) -> Option<&'static Builtin> {
+    fn inner_builtin(
+        &mut self,
+        filter: &Builtin,
+        given: &[Given<'_, 'p>],
+    ) -> Option<&'static Builtin> {
         let (table, noun, position) = match filter.name {
             "map" => (builtins::FILTERS, "filter", 0),
             "select" | "reject" => (builtins::TESTS, "test", 0),

@@ -23,18 +23,31 @@ impl<'p> Eval<'_, 'p> {
             }
             let object = ty.as_object();
             let is_field = object.is_some_and(|object| object.members.contains_key(name.text));
-            let may_be_field = is_field || object.is_some_and(|object| object.rest == Some(Type::Unknown));
-            let is_schema = object.is_some_and(|object| object.rest.is_none()) && self.checker.is_model_output(term);
+            let may_be_field =
+                is_field || object.is_some_and(|object| object.rest == Some(Type::Unknown));
+            let is_schema = object.is_some_and(|object| object.rest.is_none())
+                && self.checker.is_model_output(term);
             let help = if self.mode.bare && may_be_field {
                 format!("without braces the method wins over the field; write `['{}']`", name.text)
-            } else if may_be_field || (is_schema && !self.mode.excusing) || self.checker.is_at_cursor(place) {
+            } else if may_be_field
+                || (is_schema && !self.mode.excusing)
+                || self.checker.is_at_cursor(place)
+            {
                 continue;
             } else {
                 format!("there is no field `{0}`; to call the method, write `{0}()`", name.text)
             };
             let span = self.span(name.at);
-            let found = Diagnostic::new(rules::METHOD_NOT_CALLED, span, format!("`{}` is a method here, and is not called", name.text));
-            self.warn(if may_be_field { found.help(help) } else { found.help(help).fix(Fix::suggested(end_of(span), "()")) });
+            let found = Diagnostic::new(
+                rules::METHOD_NOT_CALLED,
+                span,
+                format!("`{}` is a method here, and is not called", name.text),
+            );
+            self.warn(if may_be_field {
+                found.help(help)
+            } else {
+                found.help(help).fix(Fix::suggested(end_of(span), "()"))
+            });
             return self.unknown();
         }
         self.member(base, name.text.into(), place)
@@ -54,7 +67,11 @@ impl<'p> Eval<'_, 'p> {
         for (when, case) in &base.0 {
             if let Case::Module(names) = case {
                 let missing = Case::missing(name.clone(), place, Why::UnknownName);
-                value.add_all(self.logic(), *when, find(names, &name).cloned().unwrap_or(missing.into()));
+                value.add_all(
+                    self.logic(),
+                    *when,
+                    find(names, &name).cloned().unwrap_or(missing.into()),
+                );
             }
         }
         self.note_use(place, &value, declared);
@@ -66,7 +83,9 @@ impl<'p> Eval<'_, 'p> {
         if self.logic()[owner.term].term == Term::Context {
             match &*name {
                 "iteration" => return self.logic().counter(Term::Iteration).into(),
-                "history" => return self.logic().term(Term::History, || Type::list(Type::String)).into(),
+                "history" => {
+                    return self.logic().term(Term::History, || Type::list(Type::String)).into();
+                }
                 _ => {}
             }
         }
@@ -75,7 +94,11 @@ impl<'p> Eval<'_, 'p> {
                 _ if owner.ty.is_unknown() => self.logic().key(owner.term, name).into(),
                 Some(ValueKind::Object) => self.logic().key(owner.term, name).into(),
                 // Python's numbers have a few attributes of their own.
-                Some(ValueKind::Number) if ["real", "imag", "numerator", "denominator"].contains(&&*name) => self.unknown(),
+                Some(ValueKind::Number)
+                    if ["real", "imag", "numerator", "denominator"].contains(&&*name) =>
+                {
+                    self.unknown()
+                }
                 _ => missing(Why::NoField(owner.term)).into(),
             };
         };
@@ -113,13 +136,21 @@ impl<'p> Eval<'_, 'p> {
         }
         let (root, keys) = self.checker.flow.logic.path(term);
         let (root, keys, listed) = match (root, &keys[..], view.outputs, view.inputs) {
-            (Term::Step(step), keys, Visible::Listed(listed), _) => (PathRoot::Step(*step), keys, listed),
-            (Term::Workflow, ["input", keys @ ..], _, Visible::Listed(listed)) if !keys.is_empty() => (PathRoot::Inputs, keys, listed),
+            (Term::Step(step), keys, Visible::Listed(listed), _) => {
+                (PathRoot::Step(*step), keys, listed)
+            }
+            (Term::Workflow, ["input", keys @ ..], _, Visible::Listed(listed))
+                if !keys.is_empty() =>
+            {
+                (PathRoot::Inputs, keys, listed)
+            }
             _ => return false,
         };
         // Listing one member's error brings all of a group's errors.
         let keys = if keys[0] == "errors" && root != PathRoot::Inputs { &keys[..1] } else { keys };
-        !listed.iter().any(|entry| *entry.path.root == root && entry.path.keys.iter().zip(keys).all(|(a, b)| a.value == *b))
+        !listed.iter().any(|entry| {
+            *entry.path.root == root && entry.path.keys.iter().zip(keys).all(|(a, b)| a.value == *b)
+        })
     }
 
     /// A script's output is open, so a field that it does not declare is at most a likely slip.
@@ -129,12 +160,14 @@ impl<'p> Eval<'_, 'p> {
         let StepKind::Script(script) = &step.kind else { return };
         let has_schema = script.output.as_ref().is_some_and(|fields| !fields.is_empty());
         let choices: Vec<&str> = object.names().collect();
-        let is_slip = wording::closest(name, object.names()).is_some_and(|meant| wording::is_sure_slip(name, meant, &choices));
+        let is_slip = wording::closest(name, object.names())
+            .is_some_and(|meant| wording::is_sure_slip(name, meant, &choices));
         if (is_slip || (has_schema && !self.mode.excusing)) && !step.gaps.output {
             let message = format!("`{}` does not declare an output field `{name}`", *step.name);
-            let mut found = Diagnostic::new(rules::UNDECLARED_SCRIPT_FIELD, self.checker.span(place), message)
-                .note("the read fails unless the script prints this key in its JSON")
-                .suggest(name, choices, "it has");
+            let mut found =
+                Diagnostic::new(rules::UNDECLARED_SCRIPT_FIELD, self.checker.span(place), message)
+                    .note("the read fails unless the script prints this key in its JSON")
+                    .suggest(name, choices, "it has");
             found.fix.iter_mut().for_each(|fix| fix.certain = false);
             self.warn(found);
         }
@@ -153,14 +186,18 @@ impl<'p> Eval<'_, 'p> {
         let mut value = Value::default();
         for operand in owner.operands(self.logic()) {
             let found = match (&self.logic()[operand.term].term, position, operand.ty.kind()) {
-                (Term::History, Some(back @ -1000.0..0.0), _) => Case::Data(self.logic().recent(-back as u32)),
+                (Term::History, Some(back @ -1000.0..0.0), _) => {
+                    Case::Data(self.logic().recent(-back as u32))
+                }
                 (_, _, Some(ValueKind::Array | ValueKind::String)) => {
                     if position.is_some() {
                         self.shifted_position(operand.term, index);
                     }
                     Case::Data(self.element("[i]", &operand, key_term))
                 }
-                (_, _, Some(ValueKind::Object)) if !is_number => Case::Data(self.element("[i]", &operand, key_term)),
+                (_, _, Some(ValueKind::Object)) if !is_number => {
+                    Case::Data(self.element("[i]", &operand, key_term))
+                }
                 _ if operand.ty.is_unknown() => Case::Data(self.element("[i]", &operand, key_term)),
                 _ => {
                     let name = self.place(index.at).text().unwrap_or_default();
@@ -183,8 +220,11 @@ impl<'p> Eval<'_, 'p> {
     fn shifted_position(&mut self, list: TermId, index: &Expr<'p>) {
         let (&Term::Step(group), keys) = self.checker.flow.logic.path(list) else { return };
         let group = &self.checker.workflow[group];
-        if keys == ["outputs"] && matches!(&group.kind, StepKind::ForEach(each) if each.failure_mode == FailureMode::ContinueOnError) {
-            let message = format!("positions in `{}.outputs` shift when an item fails", *group.name);
+        if keys == ["outputs"]
+            && matches!(&group.kind, StepKind::ForEach(each) if each.failure_mode == FailureMode::ContinueOnError)
+        {
+            let message =
+                format!("positions in `{}.outputs` shift when an item fails", *group.name);
             let found = Diagnostic::new(rules::SHIFTED_POSITION, self.span(index.at), message)
                 .related(group.name.span, "with `continue_on_error`, failed items are left out");
             self.warn(found.help("give the group a `key_by`, and read results by key"));
@@ -204,22 +244,38 @@ impl<'p> Eval<'_, 'p> {
         }
         // An empty list given to `default` says nothing about the items.
         let mut lists = items.operands(logic);
-        lists.retain(|list| list.ty != Type::Null && logic.test(list.term, Test::Truthy) != Cond::FALSE);
+        lists.retain(|list| {
+            list.ty != Type::Null && logic.test(list.term, Test::Truthy) != Cond::FALSE
+        });
         let ty = alike(lists.iter().map(|list| item_type(&list.ty)));
         logic.unique(ty, [whole]).into()
     }
 
     fn offer_members(&mut self, owner: &Operand) {
-        for (name, member) in owner.ty.variants().iter().filter_map(Type::as_object).flat_map(|object| &object.members) {
+        for (name, member) in owner
+            .ty
+            .variants()
+            .iter()
+            .filter_map(Type::as_object)
+            .flat_map(|object| &object.members)
+        {
             let term = self.logic().key(owner.term, name.clone());
             if !self.is_hidden(term) {
-                self.checker.offer(Candidate { text: name.clone(), ty: member.ty.clone(), kind: CandidateKind::Field });
+                self.checker.offer(Candidate {
+                    text: name.clone(),
+                    ty: member.ty.clone(),
+                    kind: CandidateKind::Field,
+                });
             }
         }
         // The methods of a mapping with known fields would only bury those fields.
         if owner.ty.as_object().is_none_or(|object| object.members.is_empty()) {
             for method in methods_of(&owner.ty) {
-                self.checker.offer(Candidate { text: method.name.to_owned(), ty: Type::Unknown, kind: CandidateKind::Method });
+                self.checker.offer(Candidate {
+                    text: method.name.to_owned(),
+                    ty: Type::Unknown,
+                    kind: CandidateKind::Method,
+                });
             }
         }
     }

@@ -127,7 +127,11 @@ impl<'c, 'p> Eval<'c, 'p> {
         Some(())
     }
 
-    fn parsed<T>(&mut self, template: &'p Template, parse: fn(&'p str) -> Result<T, SyntaxError>) -> Option<T> {
+    fn parsed<T>(
+        &mut self,
+        template: &'p Template,
+        parse: fn(&'p str) -> Result<T, SyntaxError>,
+    ) -> Option<T> {
         if template.gap {
             return None;
         }
@@ -176,7 +180,8 @@ impl<'c, 'p> Eval<'c, 'p> {
     /// Evaluates something that only runs when `cond` holds.
     pub fn assuming<T>(&mut self, cond: Cond, evaluate: impl FnOnce(&mut Self) -> T) -> T {
         let (guard, branch) = (self.frame.guard, self.branch);
-        (self.frame.guard, self.branch) = (self.logic().and(guard, cond), self.logic().and(branch, cond));
+        (self.frame.guard, self.branch) =
+            (self.logic().and(guard, cond), self.logic().and(branch, cond));
         let result = evaluate(self);
         (self.frame.guard, self.branch) = (guard, branch);
         result
@@ -194,7 +199,15 @@ impl<'c, 'p> Eval<'c, 'p> {
             let printed = self.printing.map(|at| self.place(at));
             let Mode { excusing, bare, .. } = self.mode;
             let evaluation = self.checker.evaluations;
-            self.checker.hazards.push(Hazard { frame: self.frame, fails, fault, printed, excusing, bare, evaluation });
+            self.checker.hazards.push(Hazard {
+                frame: self.frame,
+                fails,
+                fault,
+                printed,
+                excusing,
+                bare,
+                evaluation,
+            });
         }
     }
 
@@ -254,10 +267,14 @@ impl<'c, 'p> Eval<'c, 'p> {
     }
 
     pub fn note_excused(&mut self, value: &Value<'p>) {
-        let absents = value.0.iter().filter_map(|(_, case)| if let Case::Missing(absent) = case { Some(absent) } else { None });
+        let absents = value.0.iter().filter_map(|(_, case)| {
+            if let Case::Missing(absent) = case { Some(absent) } else { None }
+        });
         let never_there = value.terms().next().is_none();
         for absent in absents.collect::<Vec<&Rc<Absent>>>() {
-            if let Some(found) = self.checker.never_defined(absent, never_there, self.frame, self.mode.bare) {
+            if let Some(found) =
+                self.checker.never_defined(absent, never_there, self.frame, self.mode.bare)
+            {
                 self.warn(found);
             }
         }
@@ -266,8 +283,12 @@ impl<'c, 'p> Eval<'c, 'p> {
     /// People compare a value with both `true` and `'true'` on purpose; one possible match excuses the rest.
     fn report_mismatches(&mut self) {
         let mismatches = std::mem::take(&mut self.mismatches);
-        let is_excused = |term| mismatches.iter().any(|(other, found)| *other == term && found.is_none());
-        let found = mismatches.iter().filter(|(term, _)| !is_excused(*term)).filter_map(|(_, found)| found.clone());
+        let is_excused =
+            |term| mismatches.iter().any(|(other, found)| *other == term && found.is_none());
+        let found = mismatches
+            .iter()
+            .filter(|(term, _)| !is_excused(*term))
+            .filter_map(|(_, found)| found.clone());
         self.checker.diagnostics.extend(found);
     }
 }

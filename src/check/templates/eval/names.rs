@@ -39,7 +39,8 @@ impl<'p> Eval<'_, 'p> {
                 Case::Unset => self.global(name, place).map(|(value, _)| value),
                 case => Some(case.into()),
             };
-            let meaning = meaning.unwrap_or_else(|| Case::missing(name, place, Why::UnknownName).into());
+            let meaning =
+                meaning.unwrap_or_else(|| Case::missing(name, place, Why::UnknownName).into());
             value.add_all(self.logic(), when, meaning);
         }
         value
@@ -50,7 +51,8 @@ impl<'p> Eval<'_, 'p> {
         let meaning = self.in_scope(name, place);
         if self.mode.blind {
             let neighbour = find(&self.checker.imported_macros, name).cloned();
-            let hidden = meaning.map(|(_, declared)| (Case::missing(name, place, Why::NoContext).into(), declared));
+            let hidden = meaning
+                .map(|(_, declared)| (Case::missing(name, place, Why::NoContext).into(), declared));
             return neighbour.map(|value| (value, None)).or(hidden);
         }
         meaning
@@ -60,10 +62,20 @@ impl<'p> Eval<'_, 'p> {
         let (frame, workflow) = (self.frame, self.checker.workflow);
         if let (Some(group), Some(item)) = (frame.view.item_of, frame.item) {
             match name {
-                _ if name == *group.variable => return Some((item.into(), Some(group.variable.span))),
-                scope::INDEX => return Some((self.logic().applied(scope::INDEX, [item], Type::COUNT).into(), None)),
+                _ if name == *group.variable => {
+                    return Some((item.into(), Some(group.variable.span)));
+                }
+                scope::INDEX => {
+                    return Some((
+                        self.logic().applied(scope::INDEX, [item], Type::COUNT).into(),
+                        None,
+                    ));
+                }
                 scope::KEY if group.key_by.is_some() => {
-                    return Some((self.logic().applied(scope::KEY, [item], Type::String).into(), None));
+                    return Some((
+                        self.logic().applied(scope::KEY, [item], Type::String).into(),
+                        None,
+                    ));
                 }
                 _ => {}
             }
@@ -74,12 +86,15 @@ impl<'p> Eval<'_, 'p> {
         if let Some(&step) = self.checker.steps_by_name.get(name) {
             return Some((self.step(step, place), Some(workflow[step].name.span)));
         }
-        let summarizes = workflow.context.max_tokens.is_some() && workflow.context.trim == TrimStrategy::Summarize;
+        let summarizes = workflow.context.max_tokens.is_some()
+            && workflow.context.trim == TrimStrategy::Summarize;
         let term = match name {
             scope::WORKFLOW => self.checker.workflow_term(),
             scope::CONTEXT => self.checker.context_term(),
             scope::SUMMARY if summarizes => {
-                let summary = self.logic().unique(Object::closed([(scope::OUTPUT, Summary::ty())]).into(), []);
+                let summary = self
+                    .logic()
+                    .unique(Object::closed([(scope::OUTPUT, Summary::ty())]).into(), []);
                 self.logic()[summary].optional = true;
                 summary
             }
@@ -90,7 +105,8 @@ impl<'p> Eval<'_, 'p> {
 
     /// A step's stored result, as far as this place may see it.
     pub fn step(&mut self, step: StepId, place: Place<'p>) -> Value<'p> {
-        let (term, name) = (self.checker.step_term(step), self.checker.workflow[step].name.as_str());
+        let (term, name) =
+            (self.checker.step_term(step), self.checker.workflow[step].name.as_str());
         let has_run = self.checker.flow.has_run(step, self.frame.site);
         let (there, why) = match self.frame.view.outputs {
             _ if has_run == Cond::FALSE => (Cond::FALSE, Why::NotRun(step)),
@@ -100,7 +116,8 @@ impl<'p> Eval<'_, 'p> {
                 (self.logic().test(last, Test::Equals(name)), Why::NotLast(step))
             }
             Visible::Listed(listed) => {
-                let entries = listed.iter().filter(|entry| *entry.path.root == PathRoot::Step(step));
+                let entries =
+                    listed.iter().filter(|entry| *entry.path.root == PathRoot::Step(step));
                 match entries.map(|entry| entry.optional).min() {
                     // The entry itself fails first.
                     Some(false) => (Cond::TRUE, Why::NotRun(step)),
@@ -118,7 +135,8 @@ impl<'p> Eval<'_, 'p> {
     }
 
     fn unknown_name(&mut self, name: &'p str, at: Extent) -> Value<'p> {
-        let is_builtin = builtins::find(builtins::FUNCTIONS, name).is_some() || ["self", "super", "caller"].contains(&name);
+        let is_builtin = builtins::find(builtins::FUNCTIONS, name).is_some()
+            || ["self", "super", "caller"].contains(&name);
         if is_builtin || self.checker.workflow.gaps.steps || self.follows_hyphen(at) {
             return self.unknown();
         }
@@ -128,17 +146,26 @@ impl<'p> Eval<'_, 'p> {
     /// Whether this is the `b` of an `a-b` whose `a` has been reported.
     fn follows_hyphen(&self, at: Extent) -> bool {
         let reported = self.checker.hazards.last().and_then(|hazard| hazard.absent());
-        let Some((Place::In(file, first), Some((_, here)))) = reported.map(|absent| (absent.place, self.files)) else {
+        let Some((Place::In(file, first), Some((_, here)))) =
+            reported.map(|absent| (absent.place, self.files))
+        else {
             return false;
         };
-        let between = file.text.get(first.end as usize..at.start as usize).filter(|_| std::ptr::eq(file, here));
-        between.is_some_and(|text| text.ends_with('-') && text.chars().all(|c| c == '-' || c == '_' || c.is_alphanumeric()))
+        let between = file
+            .text
+            .get(first.end as usize..at.start as usize)
+            .filter(|_| std::ptr::eq(file, here));
+        between.is_some_and(|text| {
+            text.ends_with('-') && text.chars().all(|c| c == '-' || c == '_' || c.is_alphanumeric())
+        })
     }
 
     /// A name in a bare condition, where a missing one fails at once.
     fn flattened(&mut self, name: &'p str, at: Extent) -> Value<'p> {
         let place = self.place(at);
-        let Some(own) = self.frame.step.map(|step| self.checker.output_term(step)) else { return self.unknown() };
+        let Some(own) = self.frame.step.map(|step| self.checker.output_term(step)) else {
+            return self.unknown();
+        };
         let own_type = self.logic()[own].ty.clone();
         let declares = own_type.as_object().is_some_and(|object| object.members.contains_key(name));
         if !declares {
@@ -150,7 +177,11 @@ impl<'p> Eval<'_, 'p> {
                 if let Some((value, declared)) = self.global(owner, owner_place) {
                     self.note_use(owner_place, &value, declared);
                     let value = self.strict(value);
-                    let field = self.member(&value, key.into(), self.place(Extent { start: at.end - key.len() as u32, ..at }));
+                    let field = self.member(
+                        &value,
+                        key.into(),
+                        self.place(Extent { start: at.end - key.len() as u32, ..at }),
+                    );
                     return self.strict(field);
                 }
             }
@@ -158,8 +189,10 @@ impl<'p> Eval<'_, 'p> {
         // A script may print any field, but nobody means one by these names.
         let is_path = place.text().is_some() && self.text_after(at).starts_with(['.', '[', '(']);
         let is_slip = ["true", "false", "null", "none"].contains(&name)
-            || (is_path && (self.global(name, place).is_some() || self.text_after(at).starts_with('(')));
-        let is_open = own_type.is_unknown() || own_type.as_object().is_some_and(|object| object.rest.is_some());
+            || (is_path
+                && (self.global(name, place).is_some() || self.text_after(at).starts_with('(')));
+        let is_open = own_type.is_unknown()
+            || own_type.as_object().is_some_and(|object| object.rest.is_some());
         let value = if declares || (is_open && !is_slip) {
             self.member(&own.into(), name.into(), place)
         } else if self.checker.workflow.gaps.steps && name.contains('_') {
@@ -177,7 +210,9 @@ impl<'p> Eval<'_, 'p> {
     fn offer_names(&mut self) {
         let mut found: Vec<(String, Value, CandidateKind)> = Vec::new();
         let locals = self.locals.iter().rev().filter(|(name, _)| !name.starts_with('<'));
-        found.extend(locals.map(|(name, value)| (name.to_string(), value.clone(), CandidateKind::Variable)));
+        found.extend(
+            locals.map(|(name, value)| (name.to_string(), value.clone(), CandidateKind::Variable)),
+        );
         for name in self.checker.names_at(self.frame) {
             let Some((value, _)) = self.global(name, Place::At(Span::default())) else { continue };
             let is_step = self.checker.steps_by_name.contains_key(name);
@@ -187,7 +222,11 @@ impl<'p> Eval<'_, 'p> {
                 None => found.push((name.to_owned(), value, kind)),
                 Some(object) => found.extend(object.names().map(|key| {
                     let field = self.logic().key(term, key.to_owned()).into();
-                    if name == scope::OUTPUT { (key.to_owned(), field, CandidateKind::Field) } else { (format!("{name}_{key}"), field, kind) }
+                    if name == scope::OUTPUT {
+                        (key.to_owned(), field, CandidateKind::Field)
+                    } else {
+                        (format!("{name}_{key}"), field, kind)
+                    }
                 })),
             }
         }
@@ -195,8 +234,13 @@ impl<'p> Eval<'_, 'p> {
             let ty = value.ty(self.logic(), Cond::TRUE);
             self.checker.offer(Candidate { text, ty, kind });
         }
-        for function in if self.mode.bare { builtins::BARE_FUNCTIONS } else { builtins::FUNCTIONS } {
-            self.checker.offer(Candidate { text: function.name.to_owned(), ty: Type::Unknown, kind: CandidateKind::Function });
+        for function in if self.mode.bare { builtins::BARE_FUNCTIONS } else { builtins::FUNCTIONS }
+        {
+            self.checker.offer(Candidate {
+                text: function.name.to_owned(),
+                ty: Type::Unknown,
+                kind: CandidateKind::Function,
+            });
         }
     }
 

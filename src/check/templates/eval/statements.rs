@@ -20,12 +20,17 @@ type Locals<'p> = Vec<(&'p str, Value<'p>)>;
 impl<'p> Eval<'_, 'p> {
     /// A whole file. If it extends another, that one is what prints, with this one's blocks in it.
     pub(super) fn file_body(&mut self, nodes: &[Node<'p>]) {
-        let Some(parent) = nodes.iter().find_map(|node| if let Node::Extends(file) = node { Some(file) } else { None }) else {
+        let Some(parent) = nodes
+            .iter()
+            .find_map(|node| if let Node::Extends(file) = node { Some(file) } else { None })
+        else {
             return self.nodes(nodes);
         };
         for node in nodes {
             match (node, self.files) {
-                (Node::Block { name, body }, Some((_, file))) => self.blocks.push((name, body[..].into(), file)),
+                (Node::Block { name, body }, Some((_, file))) => {
+                    self.blocks.push((name, body[..].into(), file))
+                }
                 (Node::Text(..) | Node::Print(_), _) => {}
                 _ => self.node(node),
             }
@@ -58,13 +63,18 @@ impl<'p> Eval<'_, 'p> {
                 let text = filters.as_ref().map_or(text, |filters| self.value(filters));
                 match (target, filters) {
                     (Some(target), _) => self.assign(target, text),
-                    (None, Some(filters)) => self.print(Printed::Value(text, self.place(filters.at))),
+                    (None, Some(filters)) => {
+                        self.print(Printed::Value(text, self.place(filters.at)))
+                    }
                     (None, None) => {}
                 }
             }
             Node::With { bindings, body } => drop(self.scoped(|eval| {
                 let values: Vec<_> = bindings.iter().map(|(_, value)| eval.value(value)).collect();
-                bindings.iter().zip(values).for_each(|((target, _), value)| eval.assign(target, value));
+                bindings
+                    .iter()
+                    .zip(values)
+                    .for_each(|((target, _), value)| eval.assign(target, value));
                 eval.nodes(body);
             })),
             Node::Macro(definition) => {
@@ -83,7 +93,8 @@ impl<'p> Eval<'_, 'p> {
             Node::Include { file, .. } => drop(self.other_file(file, self.mode.blind)),
             Node::Import { file, alias, with_context } => {
                 let module = self.imported(file, *with_context);
-                let module = module.map_or_else(|| self.unknown(), |names| Case::Module(names.into()).into());
+                let module = module
+                    .map_or_else(|| self.unknown(), |names| Case::Module(names.into()).into());
                 self.locals.push((alias.text, module));
             }
             Node::FromImport { file, names, with_context } => {
@@ -110,14 +121,30 @@ impl<'p> Eval<'_, 'p> {
         for (_, term) in value.terms() {
             if self.logic()[term].lazy {
                 let span = self.span(expr.at);
-                let found = Diagnostic::new(rules::LAZY_SEQUENCE, span, "this prints `<generator object …>`, not its items");
-                self.warn(found.help("add `| list` or `| join(', ')`").fix(Fix::suggested(end_of(span), " | list")));
+                let found = Diagnostic::new(
+                    rules::LAZY_SEQUENCE,
+                    span,
+                    "this prints `<generator object …>`, not its items",
+                );
+                self.warn(
+                    found
+                        .help("add `| list` or `| join(', ')`")
+                        .fix(Fix::suggested(end_of(span), " | list")),
+                );
             } else if self.pieces.is_none() && self.checker.is_raw_output(term) {
                 let (span, written) = (self.span(expr.at), self.quoted(expr.at));
-                let found = Diagnostic::new(rules::RAW_OUTPUT_PRINTED, span, format!("{written} prints as `{{'result': '…'}}`"))
-                    .help("a step without an `output` schema keeps its reply under `result`");
+                let found = Diagnostic::new(
+                    rules::RAW_OUTPUT_PRINTED,
+                    span,
+                    format!("{written} prints as `{{'result': '…'}}`"),
+                )
+                .help("a step without an `output` schema keeps its reply under `result`");
                 let is_path = matches!(expr.kind, ExprKind::Attribute(..));
-                self.warn(if is_path { found.fix(Fix::suggested(end_of(span), ".result")) } else { found });
+                self.warn(if is_path {
+                    found.fix(Fix::suggested(end_of(span), ".result"))
+                } else {
+                    found
+                });
             }
         }
         self.print(Printed::Value(value, self.place(expr.at)));
@@ -152,7 +179,12 @@ impl<'p> Eval<'_, 'p> {
         names.sort_unstable();
         names.dedup();
         for name in names {
-            let after = |branch| find(branch, name).or(find(&self.locals, name)).cloned().unwrap_or(Case::Unset.into());
+            let after = |branch| {
+                find(branch, name)
+                    .or(find(&self.locals, name))
+                    .cloned()
+                    .unwrap_or(Case::Unset.into())
+            };
             let (yes, no) = (after(&yes), after(&no));
             let merged = Value::either(self.logic(), holds, yes, no);
             self.locals.push((name, merged));
@@ -174,7 +206,8 @@ impl<'p> Eval<'_, 'p> {
             eval.scoped(|eval| {
                 let item = eval.item_of(&items);
                 eval.assign(&each.target, item);
-                let wanted = each.filter.as_ref().map_or(Cond::TRUE, |filter| eval.condition(filter));
+                let wanted =
+                    each.filter.as_ref().map_or(Cond::TRUE, |filter| eval.condition(filter));
                 let progress = eval.anything(loop_type());
                 eval.locals.push(("loop", progress));
                 eval.assuming(wanted, |eval| eval.nodes(&each.body));
@@ -190,20 +223,27 @@ impl<'p> Eval<'_, 'p> {
         for operand in items.operands(self.logic()) {
             let is_constant = self.logic().constant(operand.term).is_some();
             let (message, help) = match (operand.ty.kind(), &each.target.kind) {
-                (Some(ValueKind::String), _) if !is_constant => {
-                    ("is a string, so this loop takes one character at a time", "declare it as an `array`, or split it first")
-                }
+                (Some(ValueKind::String), _) if !is_constant => (
+                    "is a string, so this loop takes one character at a time",
+                    "declare it as an `array`, or split it first",
+                ),
                 (Some(ValueKind::Object), ExprKind::Tuple(_)) => {
                     ("is a mapping, so this loop gets only its keys", "loop over its `.items()`")
                 }
                 (Some(ValueKind::String | ValueKind::Array | ValueKind::Object), _) => continue,
                 _ if operand.ty.is_unknown() => continue,
                 _ => {
-                    self.misuse(&operand, at, |subject| format!("cannot loop over {subject}: it is {}", article(&operand.ty)));
+                    self.misuse(&operand, at, |subject| {
+                        format!("cannot loop over {subject}: it is {}", article(&operand.ty))
+                    });
                     continue;
                 }
             };
-            let found = Diagnostic::new(rules::SUSPICIOUS_LOOP, self.span(at), format!("{} {message}", self.quoted(at)));
+            let found = Diagnostic::new(
+                rules::SUSPICIOUS_LOOP,
+                self.span(at),
+                format!("{} {message}", self.quoted(at)),
+            );
             self.assuming(operand.when, |eval| eval.warn(found.help(help)));
         }
     }
@@ -218,9 +258,15 @@ impl<'p> Eval<'_, 'p> {
                 let whole = self.strict(value).as_term(self.logic());
                 let parts = match &self.logic()[whole].term {
                     Term::Applied("[]", parts) if parts.len() == targets.len() => parts.to_vec(),
-                    _ => targets.iter().map(|_| self.logic().unique(Type::Unknown, [whole])).collect(),
+                    _ => targets
+                        .iter()
+                        .map(|_| self.logic().unique(Type::Unknown, [whole]))
+                        .collect(),
                 };
-                targets.iter().zip(parts).for_each(|(target, part)| self.assign(target, part.into()));
+                targets
+                    .iter()
+                    .zip(parts)
+                    .for_each(|(target, part)| self.assign(target, part.into()));
             }
             ExprKind::Attribute(namespace, _) => {
                 let stored = value.as_term(self.logic());
@@ -236,7 +282,8 @@ impl<'p> Eval<'_, 'p> {
             ExprKind::Attribute(owner, _) | ExprKind::Index(owner, _) => self.changed(owner, added),
             ExprKind::Name(name) => {
                 if let Some((_, value)) = self.locals.iter_mut().rfind(|(local, _)| local == name) {
-                    let made_from: Vec<_> = value.terms().map(|(_, term)| term).chain(added.iter().copied()).collect();
+                    let made_from: Vec<_> =
+                        value.terms().map(|(_, term)| term).chain(added.iter().copied()).collect();
                     *value = self.checker.flow.logic.unique(Type::Unknown, made_from).into();
                 }
             }
@@ -246,7 +293,8 @@ impl<'p> Eval<'_, 'p> {
 
     fn define(&mut self, definition: &Macro<'p>) -> Value<'p> {
         let Some((_, file)) = self.files else { return self.unknown() };
-        let callable = Rc::new(Callable { definition: definition.clone(), file, blind: self.mode.blind });
+        let callable =
+            Rc::new(Callable { definition: definition.clone(), file, blind: self.mode.blind });
         // Even if it is never called, its filters must exist and an editor wants its names.
         self.assuming(Cond::FALSE, |eval| eval.expand(&callable, Vec::new()));
         Case::Macro(callable).into()
@@ -277,7 +325,9 @@ impl<'p> Eval<'_, 'p> {
     fn block(&mut self, name: &str, body: &[Node<'p>]) {
         let replacement = self.blocks.iter().find(|(replaced, ..)| *replaced == name).cloned();
         match replacement {
-            Some((_, body, file)) => drop(self.inside(file, self.mode.blind, |eval| eval.nodes(&body))),
+            Some((_, body, file)) => {
+                drop(self.inside(file, self.mode.blind, |eval| eval.nodes(&body)))
+            }
             None => drop(self.scoped(|eval| eval.nodes(body))),
         }
     }
@@ -286,7 +336,10 @@ impl<'p> Eval<'_, 'p> {
         let mut names = None;
         self.captured(|eval| names = eval.other_file(file, eval.mode.blind || !with_context));
         // A macro may call its neighbours, whatever name the importer knows them by.
-        let macros = names.iter().flatten().filter(|(_, value)| matches!(value.0[..], [(_, Case::Macro(_))]));
+        let macros = names
+            .iter()
+            .flatten()
+            .filter(|(_, value)| matches!(value.0[..], [(_, Case::Macro(_))]));
         self.checker.imported_macros.extend(macros.cloned());
         names
     }
@@ -302,9 +355,15 @@ impl<'p> Eval<'_, 'p> {
         self.inside(file, blind, |eval| eval.file_body(&nodes))
     }
 
-    fn inside(&mut self, file: &'p Template, blind: bool, evaluate: impl FnOnce(&mut Self)) -> Option<Locals<'p>> {
+    fn inside(
+        &mut self,
+        file: &'p Template,
+        blind: bool,
+        evaluate: impl FnOnce(&mut Self),
+    ) -> Option<Locals<'p>> {
         let (left, open) = self.expansions;
-        self.expansions = (left.checked_sub(1).filter(|_| open < limits::CHECKED_EXPANSION_DEPTH)?, open + 1);
+        self.expansions =
+            (left.checked_sub(1).filter(|_| open < limits::CHECKED_EXPANSION_DEPTH)?, open + 1);
         let outer = (self.files, self.mode, self.printing.take());
         self.files = self.files.map(|(root, _)| (root, file));
         self.mode = Mode { blind, excusing: false, ..self.mode };
@@ -324,7 +383,8 @@ pub fn end_of(span: Span) -> Span {
 }
 
 fn loop_type() -> Type {
-    let counts = ["index", "index0", "revindex", "revindex0", "length", "depth", "depth0"].map(|name| (name, Type::COUNT));
+    let counts = ["index", "index0", "revindex", "revindex0", "length", "depth", "depth0"]
+        .map(|name| (name, Type::COUNT));
     let flags = ["first", "last"].map(|name| (name, Type::Bool));
     let others = ["previtem", "nextitem", "cycle", "changed"].map(|name| (name, Type::Unknown));
     Object::closed(counts.into_iter().chain(flags).chain(others)).into()

@@ -1,0 +1,195 @@
+//! `conductor show`
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::disk::Disk;
+use super::load::{self, OfflineFlags};
+use super::render::{self, Paint, one_line};
+use super::{Outcome, Stop};
+use crate::check::Signature;
+use crate::ir::{Model, Program, Step, StepKind, Target, Tools, Type, Workflow};
+use crate::lower::Purpose;
+
+/// Print a workflow's inputs, outputs and steps, with their types
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  conductor show workflow.yaml
+  conductor show workflow.yaml --provider claude")]
+pub struct Args {
+    /// A workflow or a plan
+    workflow: PathBuf,
+    #[command(flatten)]
+    flags: OfflineFlags,
+}
+
+/// A type longer than this gets a line for each field.
+const WIDTH: usize = 72;
+
+pub fn run(args: &Args) -> Outcome {
+    let settings = args.flags.settings(Purpose::Check);
+    let mut analysis = load::analyze(&args.workflow, &Disk::default(), &settings);
+    analysis.diagnostics.retain(|found| found.is_error());
+    if let (Some(program), Some(signature)) =
+        (&analysis.program, analysis.inferred.workflows.first())
+    {
+        render::print(&describe(program, signature, Paint::for_stream(&std::io::stdout())))?;
+    }
+    render::diagnostics(&analysis.diagnostics, &analysis.sources);
+    if analysis.has_errors() { Err(Stop::Reported) } else { Ok(ExitCode::SUCCESS) }
+}
+
+fn describe(program: &Program, signature: &Signature, paint: Paint) -> String {
+    let workflow = program.root();
+    let mut out = paint.bold(&one_line(&workflow.name.0));
+    let _ = match workflow.description.as_deref().and_then(|text| text.trim().lines().next()) {
+        Some(first) => writeln!(out, ": {}", one_line(first)),
+        None => writeln!(out),
+    };
+    let inputs = workflow.inputs.iter().map(|input| {
+        let standing =
+            input.fallback().map_or("required".to_owned(), |value| format!("default {value}"));
+        let about = input.description.as_deref().and_then(|text| text.trim().lines().next());
+        (
+            input.name.value.clone(),
+            format!(
+                "{}, {standing}{}",
+                input.kind.name(),
+                about.map_or(String::new(), |text| format!(": {text}"))
+            ),
+        )
+    });
+    out += &format!("\n{}\n{}", paint.bold("Inputs"), table(inputs.collect(), 2));
+    out += &format!("\n{}\n{}", paint.bold("Outputs"), table(fields(&signature.result), 2));
+    out += &format!("\n{}\n", paint.bold("Steps"));
+    for (id, step) in workflow.steps() {
+        let role = match step.inline_in {
+            Some(group) => format!(", for each item of {}", *workflow[group].name),
+            None if id == *workflow.entry => ", entry point".to_owned(),
+            None => String::new(),
+        };
+        let _ = writeln!(
+            out,
+            "  {} ({}{})",
+            paint.bold(&one_line(&step.name)),
+            step.kind.name(),
+            one_line(&role)
+        );
+        let mut rows = details(program, step);
+        rows.extend(typed(
+            if step.kind.is_group() { "result" } else { "output" },
+            &signature.steps[id.index()],
+        ));
+        let is_member = |group: &Step| matches!(&group.kind, StepKind::Parallel(group) if group.members.iter().any(|member| **member == id));
+        if step.inline_in.is_none()
+            && (!step.routes.is_empty() || !workflow.steps.iter().any(is_member))
+        {
+            rows.push(("next".to_owned(), next_steps(workflow, step)));
+        }
+        out += &table(rows, 4);
+    }
+    out
+}
+
+fn details(program: &Program, step: &Step) -> Vec<(String, String)> {
+    let rows = match &step.kind {
+        StepKind::Model(model) => {
+            let default = program.runtime.default_model.as_ref().map(|name| name.0.as_str());
+            let name = model.model.as_ref().map(|name| name.text.as_str()).or(default).or(model
+                .provider
+                .name
+                .capabilities()
+                .default_model);
+            let rows = [
+                ("provider", Some(model.provider.name.to_string())),
+                ("model", name.map(str::to_owned)),
+                ("tools", Some(tools(program, model))),
+            ];
+            rows.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+        }
+        StepKind::Script(script) => vec![("command", script.command.text.clone())],
+        StepKind::Call(call) => vec![("workflow", call.written.clone())],
+        StepKind::Tool(call) => {
+            let server = program
+                .runtime
+                .servers
+                .get(call.server.0 as usize)
+                .map_or("", |server| &server.name);
+            vec![("tool", format!("{server}__{}", *call.tool))]
+        }
+        _ => Vec::new(),
+    };
+    rows.into_iter().map(|(label, text)| (label.to_owned(), text)).collect()
+}
+
+/// The MCP tools that pass both the server's filter and the step's list, and any other names in that list.
+fn tools(program: &Program, model: &Model) -> String {
+    let (provider, mut names) = (model.provider.name, Vec::new());
+    for (_, server) in program.servers_of(model) {
+        let listed = model.tools.limit(provider).map(|listed| {
+            listed.iter().filter_map(|name| crate::ir::tool_of(name, &server.name)).collect()
+        });
+        let filtered =
+            server.filter.as_ref().map(|filter| filter.iter().map(|name| name.as_str()).collect());
+        let offered: Vec<&str> = listed.or(filtered).unwrap_or(vec!["*"]);
+        names.extend(
+            offered
+                .iter()
+                .filter(|tool| server.offers(tool))
+                .map(|tool| format!("{}__{tool}", *server.name)),
+        );
+    }
+    if let Tools::Only { names: listed, .. } = &model.tools {
+        names.extend(
+            listed
+                .iter()
+                .filter(|name| !name.contains(crate::ir::TOOL_SEPARATOR))
+                .map(|name| name.value.clone()),
+        );
+    }
+    if names.is_empty() { "no MCP tools".to_owned() } else { names.join(", ") }
+}
+
+fn next_steps(workflow: &Workflow, step: &Step) -> String {
+    let mut targets: Vec<Target> = step.routes.iter().map(|route| *route.to).collect();
+    match &step.kind {
+        StepKind::Gate(gate) => targets.extend(gate.options.iter().map(|option| *option.route)),
+        _ if targets.is_empty() => targets.push(Target::End),
+        StepKind::Questions(questions) => targets.extend(questions.abort.map(|target| *target)),
+        _ => {}
+    }
+    let names = targets.iter().map(|target| {
+        if let Target::Step(next) = target { workflow[*next].name.as_str() } else { "$end" }
+    });
+    Vec::from_iter(names.collect::<indexmap::IndexSet<_>>()).join(", ")
+}
+
+fn fields(ty: &Type) -> Vec<(String, String)> {
+    let members = ty.as_object().into_iter().flat_map(|object| &object.members);
+    members
+        .map(|(name, member)| {
+            (format!("{name}{}", if member.required { "" } else { "?" }), member.ty.to_string())
+        })
+        .collect()
+}
+
+fn typed(label: &str, ty: &Type) -> Vec<(String, String)> {
+    let (whole, fields) = (ty.to_string(), fields(ty));
+    if whole.len() <= WIDTH || fields.is_empty() {
+        return vec![(label.to_owned(), whole)];
+    }
+    let rest = ty.as_object().and_then(|object| object.rest.as_ref()).map(|_| "...".to_owned());
+    let lines = fields.into_iter().map(|(name, ty)| format!("{name}: {ty}")).chain(rest);
+    std::iter::once(label).chain(std::iter::repeat("")).map(str::to_owned).zip(lines).collect()
+}
+
+fn table(rows: Vec<(String, String)>, indent: usize) -> String {
+    let width =
+        rows.iter().map(|(label, _)| label.chars().count()).max().unwrap_or_default().max(8);
+    let lines = rows.iter().map(|(label, text)| {
+        format!("{:indent$}{:width$}  {}\n", "", one_line(label), one_line(text))
+    });
+    if rows.is_empty() { format!("{:indent$}none\n", "") } else { lines.collect() }
+}
