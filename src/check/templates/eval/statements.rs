@@ -90,7 +90,9 @@ impl<'p> Eval<'_, 'p> {
             Node::Block { name, body } => self.block(name, body),
             Node::AutoEscape { body, .. } => self.nodes(body),
             Node::Extends(_) => {}
-            Node::Include { file, .. } => drop(self.other_file(file, self.mode.blind)),
+            Node::Include { file, with_context, .. } => {
+                drop(self.other_file(file, self.mode.blind || !with_context))
+            }
             Node::Import { file, alias, with_context } => {
                 let module = self.imported(file, *with_context);
                 let module = module
