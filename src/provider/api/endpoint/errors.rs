@@ -29,7 +29,7 @@ impl Endpoint {
             *retry_after = asked_delay(headers, Timestamp::now());
         }
         match status {
-            300..400 => failure.help("set `base_url` to where it leads: keys follow no redirect"),
+            300..=399 => failure.help("set `base_url` to where it leads: keys follow no redirect"),
             401 | 403 => failure.help(format!("check the key from {}", self.key_source)),
             404 => failure.help("check `model` or `runtime.default_model`, and any `base_url`"),
             _ => failure,
