@@ -37,6 +37,8 @@ mod provider;
 mod run;
 #[cfg(feature = "cli")]
 mod secrets;
+#[cfg(feature = "cli")]
+mod testing;
 
 #[cfg(feature = "cli")]
 pub use cli::main;

@@ -60,6 +60,11 @@ pub const JSON_STARTS: usize = 64;
 /// Bytes in one reply from a model's API, with the framing of its stream.
 pub const REPLY_BYTES: usize = 256 << 20;
 
+/// Values, levels, and characters in one text, of what a test makes from a schema.
+pub const SAMPLE_VALUES: usize = 10_000;
+pub const SAMPLE_DEPTH: usize = 32;
+pub const SAMPLE_CHARACTERS: usize = 100_000;
+
 /// Bytes in one message from an MCP server.
 pub const MCP_MESSAGE_BYTES: usize = 128 << 20;
 

@@ -7,11 +7,13 @@ mod completions;
 mod disk;
 mod doctor;
 mod explain;
+mod init;
 mod load;
 mod mcp;
 mod render;
 mod run;
 mod show;
+mod test;
 
 use std::process::ExitCode;
 
@@ -59,6 +61,8 @@ enum Command {
     #[command(visible_alias = "validate")]
     Check(check::Args),
     Compile(compile::Args),
+    Test(test::Args),
+    Init(init::Args),
     Doctor(doctor::Args),
     Run(run::Args),
     Resume(run::resume::Args),
@@ -90,6 +94,8 @@ pub fn main() -> ExitCode {
     let outcome: Outcome = match cli.command {
         Command::Check(args) => check::run(&args, cli.verbosity),
         Command::Compile(args) => compile::run(&args, cli.verbosity),
+        Command::Test(args) => test::run(&args, cli.verbosity),
+        Command::Init(args) => init::run(&args, cli.verbosity),
         Command::Doctor(args) => doctor::run(&args),
         Command::Run(args) => run::run(args, cli.verbosity),
         Command::Resume(args) => run::resume::run(args, cli.verbosity),

@@ -19,8 +19,7 @@ const VARIABLE: &str = r"\$\{.+\}";
 const DATA_FILE: &str = r"\.(ya?ml|json)$";
 
 pub fn schema() -> Value {
-    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(list_required));
-    let mut schema = settings.into_generator().into_root_schema_for::<Root>().to_value();
+    let mut schema = schema_of::<Root>();
     schema["title"] = "Conductor workflow".into();
     schema["additionalProperties"] = false.into();
     for part in ["properties", "definitions"] {
@@ -32,6 +31,12 @@ pub fn schema() -> Value {
         }
     }
     schema
+}
+
+/// The plain schema of any grammar.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(list_required));
+    settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
 fn list_required(schema: &mut Schema) {

@@ -41,6 +41,15 @@ pub fn workflows(paths: &[&Path], disk: &Disk) -> Outcome<Vec<PathBuf>> {
 }
 
 fn candidates(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    files_under(folder).filter(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let stem = [".yaml", ".yml", ".json"].iter().find_map(|end| name.strip_suffix(end));
+        stem.is_some_and(|stem| !stem.ends_with(".test"))
+    })
+}
+
+/// The files that no `.gitignore` leaves out, in order.
+pub fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> {
     // Inside a repository, a `.gitignore` above its root must not count.
     let in_repository =
         disk::real_path(folder).ancestors().any(|above| above.join(".git").exists());
@@ -59,11 +68,6 @@ fn candidates(folder: &Path) -> impl Iterator<Item = PathBuf> {
     });
     entries
         .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
-        .filter(|entry| {
-            let name = entry.file_name().to_string_lossy().to_lowercase();
-            let stem = [".yaml", ".yml", ".json"].iter().find_map(|end| name.strip_suffix(end));
-            stem.is_some_and(|stem| !stem.ends_with(".test"))
-        })
         .map(ignore::DirEntry::into_path)
 }
 

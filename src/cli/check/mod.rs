@@ -19,6 +19,7 @@ use crate::diagnostic::wording::count;
 use crate::limits;
 use crate::lower::Purpose;
 use crate::source::decode;
+pub use find::files_under;
 use format::Format;
 use report::Report;
 

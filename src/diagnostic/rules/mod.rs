@@ -9,13 +9,14 @@ mod security;
 mod structure;
 mod syntax;
 mod template;
+mod test;
 mod trap;
 
 use super::Rule;
 
 pub use {
     capability::*, graph::*, mcp::*, project::*, run::*, security::*, structure::*, syntax::*,
-    template::*, trap::*,
+    template::*, test::*, trap::*,
 };
 
 /// The families, with their titles in the manual.
@@ -30,6 +31,7 @@ pub static FAMILIES: &[(&str, &[&Rule])] = &[
     ("Security", security::FAMILY),
     ("Project", project::FAMILY),
     ("Run time", run::FAMILY),
+    ("Tests", test::FAMILY),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {

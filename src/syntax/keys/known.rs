@@ -27,6 +27,9 @@ pub fn is_open(mapping: &str) -> bool {
 pub fn noun(mapping: &str) -> Option<&'static str> {
     Some(match mapping {
         "Root" => "the top level",
+        "TestFile" => "a test file",
+        "Case" => "a case",
+        "StepResult" => "a step's result",
         "Input" => "an input",
         "Field" => "an output field",
         "Price" => "a price",

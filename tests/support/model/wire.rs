@@ -146,7 +146,8 @@ fn chunks(completion: &Value) -> Vec<Value> {
     let part = |delta: Value, stop: &Value| {
         chunk(json!([{"index": 0, "delta": delta, "finish_reason": stop}]), &Value::Null)
     };
-    let ending = [part(json!({}), &choice["finish_reason"]), chunk(json!([]), &completion["usage"])];
+    let ending =
+        [part(json!({}), &choice["finish_reason"]), chunk(json!([]), &completion["usage"])];
     deltas.into_iter().map(|delta| part(delta, &Value::Null)).chain(ending).collect()
 }
 
