@@ -52,21 +52,27 @@ impl Suite {
             invalid(name.span, format!("the variable `{}` cannot stand here", name.value))
         }));
         let Some(file) = file else { return Err(Findings { diagnostics, sources }) };
+        let written = file.workflow.clone().spanned();
+        let workflow = match &written {
+            Some(written) => normalize(&path.with_file_name(&written.value)),
+            None => workflow_beside(path, files),
+        };
+        if files.canonical(&workflow).is_err() {
+            let message = format!("there is no workflow `{}`", workflow.display());
+            let found = invalid(written.map(|it| it.span).unwrap_or_default(), message);
+            diagnostics.push(found.help("`workflow` names the file to test, relative to this one"));
+        }
+        if let (Some(cases), Some([])) = (file.cases.key(), file.cases.get().map(Vec::as_slice)) {
+            diagnostics.push(invalid(cases, "there is no case to run"));
+        }
+        // Another version may have other keys, so nothing else is said about it.
         if let Some(version) = file.version.clone().spanned().filter(|it| **it != format::VERSION) {
             let message = format!("this conductor reads version {} of test files", format::VERSION);
             diagnostics = vec![invalid(version.span, message)];
-        } else if let Some(cases) =
-            file.cases.key().filter(|_| file.cases.get().is_some_and(Vec::is_empty))
-        {
-            diagnostics.push(invalid(cases, "there is no case to run"));
         }
         if diagnostics.iter().any(Diagnostic::is_error) {
             return Err(Findings { diagnostics, sources });
         }
-        let workflow = match file.workflow.get() {
-            Some(written) => normalize(&path.with_file_name(written)),
-            None => workflow_beside(path, files),
-        };
         Ok(Self { workflow, file, sources })
     }
 

@@ -28,6 +28,7 @@ fn a_case_that_does_not_fit_its_workflow_is_not_run() {
         "invalid-test",
         &[
             ("steps: {^drft: hi}", "did you mean `draft`?"),
+            ("steps: {^draft: []}", "holds no result"),
             ("steps: {^panel: hi}", "name each of its members"),
             ("steps: {draft: {^output: {result: hi}}}", "give it `reply`, `fail` or `real`"),
             ("steps: {score: ^hi}", "takes no text"),

@@ -120,6 +120,11 @@ impl Resolver<'_, '_> {
                     })
                     .collect(),
             };
+            if plays.is_empty() {
+                let found = invalid(entry.key, format!("the list for `{name}` holds no result"));
+                self.judge
+                    .report(found.help("to show that a step does not run, use `expect.path`"));
+            }
             let cues = plays.into_iter().map(|(play, span)| self.cue(play, span, title.clone()));
             if script.0.insert(id, cues.collect()).is_some() {
                 let message = format!("`{name}` is scripted twice, also under another name");
