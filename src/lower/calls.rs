@@ -4,9 +4,10 @@ use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use super::Lowerer;
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, rules, wording};
 use crate::ir::scope::Scope;
 use crate::ir::{Call, Callee, StepGaps, WorkflowId};
+use crate::limits;
 use crate::source::{FileId, Span, Spanned};
 use crate::syntax::{self, Root};
 use crate::yaml::{self, Kind, Node};
@@ -17,6 +18,8 @@ pub struct Parsed {
     pub root: Root,
     /// False if a syntax error cut it short. That is then all there is to say about the file.
     pub complete: bool,
+    /// The fewest calls that lead to it from the root.
+    pub depth: u32,
 }
 
 impl Lowerer<'_> {
@@ -51,7 +54,9 @@ impl Lowerer<'_> {
         if !complete {
             self.reader.forget(mark);
         }
-        Some(Parsed { file, root: root?, complete })
+        // Workflows are lowered breadth first, so the first caller is the nearest.
+        let depth = caller.map_or(0, |_| self.names.depth + 1);
+        Some(Parsed { file, root: root?, complete, depth })
     }
 
     pub fn call(&mut self, step: syntax::WorkflowStep, gaps: &mut StepGaps) -> Option<Call> {
@@ -59,11 +64,21 @@ impl Lowerer<'_> {
         let input_mapping =
             step.input_mapping.keyed().map(|map| map.map(|map| self.entries(map, Scope::Step)));
         let written = step.workflow.name()?;
+        let max_depth = step.max_depth.number();
+        let (most, span) =
+            max_depth.map_or((limits::CALL_DEPTH, written.span), |it| (it.value, it.span));
+        if self.names.depth >= most {
+            let calls = wording::count(self.names.depth as usize, "call");
+            let message = format!(
+                "this call always fails: it is at least {calls} from the root, and the limit is {most}"
+            );
+            self.say(rules::CALL_TOO_DEEP, span, message);
+        }
         Some(Call {
             callee: Spanned::new(self.callee(&written)?, written.span),
             written: written.value,
             input_mapping,
-            max_depth: step.max_depth.value().map(|depth| depth.0 as u32),
+            max_depth: max_depth.map(|depth| depth.value),
         })
     }
 

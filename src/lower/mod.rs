@@ -13,6 +13,8 @@ mod runtime;
 mod servers;
 mod skills;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tool_call;
 mod variables;

@@ -66,11 +66,11 @@ impl Lowerer<'_> {
             context_tier: self.setting(step.context_tier),
             working_dir: (self.optional(step.working_dir, Scope::Step).filter(is_given))
                 .or_else(|| inherited.working_dir.clone()),
-            timeout_seconds: step.timeout_seconds.setting().map(|it| it.map(|seconds| seconds.0)),
-            max_session_seconds: (step.max_session_seconds.setting().map(|it| it.map(|max| max.0)))
-                .or(shared.max_session_seconds),
-            max_agent_iterations: (step.max_agent_iterations.setting())
-                .map(|it| it.map(|max| max.0 as u32))
+            timeout_seconds: step.timeout_seconds.number(),
+            max_session_seconds: step.max_session_seconds.number().or(shared.max_session_seconds),
+            max_agent_iterations: step
+                .max_agent_iterations
+                .number()
                 .or(shared.max_agent_iterations),
             retry: step.retry.entry().and_then(|retry| self.retry(retry)),
             session_key: step.session_key.setting().map(|key| self.session_key(key)),

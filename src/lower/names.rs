@@ -18,6 +18,8 @@ const END: &str = "$end";
 pub struct Names {
     /// The workflow's own file.
     pub file: FileId,
+    /// See [`super::calls::Parsed::depth`].
+    pub depth: u32,
     by_name: FxHashMap<String, Known>,
     /// Whether some step's name is unknown, so that no name is surely wrong.
     pub has_gap: bool,

@@ -59,9 +59,9 @@ impl Lowerer<'_> {
                 endpoint,
                 default_model: (runtime.default_model.setting().filter(|it| !it.text.is_empty()))
                     .map(|it| it.map(|model| self.literal(model, "`default_model`"))),
-                temperature: runtime.temperature.setting().map(|it| it.map(|value| value.0)),
-                max_tokens: runtime.max_tokens.setting().map(|it| it.map(|max| max.0 as u32)),
-                timeout_seconds: runtime.timeout.setting().map(|it| it.map(|seconds| seconds.0)),
+                temperature: runtime.temperature.number(),
+                max_tokens: runtime.max_tokens.number(),
+                timeout_seconds: runtime.timeout.number(),
                 servers,
                 tool_output: self.tool_output(runtime.tool_output),
                 checkpoint: checkpointing(runtime.checkpoint.value().unwrap_or_default()),
@@ -69,14 +69,8 @@ impl Lowerer<'_> {
             },
             provider_gap,
             effort: runtime.default_reasoning_effort.setting(),
-            max_session_seconds: runtime
-                .max_session_seconds
-                .setting()
-                .map(|it| it.map(|max| max.0)),
-            max_agent_iterations: runtime
-                .max_agent_iterations
-                .setting()
-                .map(|it| it.map(|max| max.0 as u32)),
+            max_session_seconds: runtime.max_session_seconds.number(),
+            max_agent_iterations: runtime.max_agent_iterations.number(),
         };
         if !is_root {
             self.variables.truncate(used);

@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use super::model::name_list;
-use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Remote, Runtime, Server, ServerId, Transport};
 use crate::source::{FileId, Span, Spanned};
 use crate::syntax::{self, Entry, Map, Nullable, Optional};
@@ -17,7 +17,7 @@ impl Lowerer<'_> {
         let mut servers = Vec::new();
         for (name, entry) in written.value().unwrap_or_default().0 {
             let first_variable = self.variables.len();
-            let is_whole = entry.skipped != Level::Error;
+
             let server = self.server(Spanned::new(name, entry.key), entry);
             if server.is_none() {
                 self.variables.truncate(first_variable);
@@ -25,7 +25,7 @@ impl Lowerer<'_> {
             for variable in &mut self.variables[first_variable..] {
                 variable.server = Some(ServerId(servers.len() as u32));
             }
-            has_gap |= server.is_none() || !is_whole;
+            has_gap |= server.is_none();
             servers.extend(server);
         }
         (servers, has_gap)
@@ -58,7 +58,7 @@ impl Lowerer<'_> {
             transport: Spanned::new(transport, written_type.unwrap_or(name.span)),
             name,
             filter: name_list(server.tools).filter(|tools| tools.iter().all(|tool| **tool != "*")),
-            timeout_ms: server.timeout.setting().map(|it| it.map(|timeout| timeout.0)),
+            timeout_ms: server.timeout.number(),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use super::groups::Inline;
-use super::model::Inherited;
+use super::model::{Inherited, is_given};
 use super::names::{Body, Declared};
 use super::runtime::Shared;
 use crate::diagnostic::{Diagnostic, Level, rules};
@@ -85,7 +85,7 @@ impl Lowerer<'_> {
                 StepKind::Model(self.model(step, setup, gaps).into())
             }
             Written::Script(step) => StepKind::Script(self.script(step, gaps).into()),
-            Written::Set(step) => StepKind::Set(self.set(step, name.span, skipped, gaps)?),
+            Written::Set(step) => StepKind::Set(self.set(step, name.span, gaps)?),
             Written::Wait(step) => StepKind::Wait(self.wait(step)),
             Written::HumanGate(step) => StepKind::Gate(self.gate(step, gaps)),
             Written::Questions(step) => {
@@ -142,24 +142,16 @@ impl Lowerer<'_> {
             command: self.needed(step.command, Scope::Step),
             args: args.into_iter().map(|arg| self.item(arg, Scope::Step)).collect(),
             env: self.literals(step.env.value(), "a script's `env`"),
-            working_dir: self.optional(step.working_dir, Scope::Step),
+            working_dir: self.optional(step.working_dir, Scope::Step).filter(is_given),
             stdin: self.optional(step.stdin, Scope::Step),
-            timeout_seconds: step.timeout.setting().map(|timeout| timeout.map(|seconds| seconds.0)),
+            timeout_seconds: step.timeout.number(),
             output: self.output_fields(step.output, gaps),
         }
     }
 
-    fn set(
-        &mut self,
-        step: syntax::SetStep,
-        name: Span,
-        skipped: Level,
-        gaps: &mut StepGaps,
-    ) -> Option<Set> {
+    fn set(&mut self, step: syntax::SetStep, name: Span, gaps: &mut StepGaps) -> Option<Set> {
         let keys = [("value", step.value.key()), ("values", step.values.key())];
-        if skipped != Level::Error {
-            self.require_one_of(keys, "a set step", name);
-        }
+        self.require_one_of(keys, "a set step", name);
         if let (Some(key), None, Some(_)) = (step.output_type.key(), keys[0].1, keys[1].1) {
             let help = "it applies to a single `value`";
             self.advise(

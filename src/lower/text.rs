@@ -22,6 +22,7 @@ impl Lowerer<'_> {
 
     /// A `prompt` or a `system_prompt`, which may include others if it is a file.
     pub fn prompt(&mut self, entry: Entry<syntax::Text>, scope: Scope) -> Template {
+        entry.value.iter().for_each(|text| self.report_shell_variables(text, &[]));
         match entry.value {
             Some(text) if text.is_file => {
                 let mut template = self.jinja(text, scope);

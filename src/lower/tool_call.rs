@@ -15,8 +15,7 @@ impl Lowerer<'_> {
         setup: &Setup,
         gaps: &mut StepGaps,
     ) -> Option<ToolCall> {
-        let timeout_seconds =
-            step.timeout.setting().map(|timeout| timeout.map(|seconds| seconds.0));
+        let timeout_seconds = step.timeout.number();
         if let Some(timeout) = timeout_seconds.filter(|timeout| timeout.value == 0.0) {
             self.say(rules::INVALID_VALUE, timeout.span, "`timeout` must be more than 0");
         }

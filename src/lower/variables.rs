@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::names::{is_identifier, is_word};
 use super::{Lowerer, Purpose};
 use crate::diagnostic::{Diagnostic, Fix, rules};
@@ -115,26 +117,28 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Reports the references in a script that are meant for its own shell.
-    pub fn report_shell_variables(&mut self, script: &syntax::Text, env_names: &[&str]) {
-        let references = Reference::all(&script.text);
+    /// Reports the references that are meant for a script's own shell, or for code in a prompt.
+    pub fn report_shell_variables(&mut self, code: &syntax::Text, env_names: &[&str]) {
+        let references = Reference::all(&code.text);
         if references.is_empty() {
             return;
         }
-        let (offsets, assigned) = (self.offsets(script), assigned_names(&script.text));
+        let (offsets, assigned) = (self.offsets(code), assigned_names(&code.text));
+        let is_one_word = !code.text.contains(' ');
         for Reference { name, default, at } in references {
-            let is_lower_case = !name.contains(char::is_uppercase) && !name.ends_with("_proxy");
-            let reason = match () {
-                () if !is_identifier(name) => continue,
-                () if env_names.contains(&name) => "the step's `env` sets it only for the script",
-                () if assigned.contains(name) => "the script sets it only when it runs",
-                () if is_lower_case && default.is_none() => {
-                    "it looks like the script's own variable"
-                }
-                () => continue,
+            let looks_local = name.starts_with(char::is_lowercase) && !name.ends_with("_proxy");
+            let reason = if !is_identifier(name) {
+                continue;
+            } else if env_names.contains(&name) {
+                "the step's `env` comes too late for this"
+            } else if assigned.contains(name) {
+                "the code around it sets it too late"
+            } else if looks_local && default.is_none() && !is_one_word {
+                "it looks like a variable of the code around it"
+            } else {
+                continue;
             };
-            let message =
-                format!("`{name}` is taken from the environment before the script starts");
+            let message = format!("`{name}` is taken from the environment before the first step");
             let diagnostic = Diagnostic::new(rules::SHELL_VARIABLE, offsets.span(at), message);
             self.report(offer_escape(diagnostic.label(reason)));
         }
@@ -163,8 +167,8 @@ fn offer_escape(diagnostic: Diagnostic) -> Diagnostic {
 }
 
 /// The variables that a shell or PowerShell script gives a value, other than from themselves.
-fn assigned_names(script: &str) -> rustc_hash::FxHashSet<&str> {
-    let mut names = rustc_hash::FxHashSet::default();
+fn assigned_names(script: &str) -> FxHashSet<&str> {
+    let mut names = FxHashSet::default();
     for statement in script.split(['\n', ';']) {
         let mut words = statement
             .split_whitespace()

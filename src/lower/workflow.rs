@@ -21,7 +21,7 @@ const DEFAULT_MAX_ITERATIONS: u32 = 10;
 impl Lowerer<'_> {
     /// The first workflow is the root, and leaves in `shared` what holds for all the others.
     pub fn workflow(&mut self, parsed: Parsed, shared: &mut Option<Shared>) -> Workflow {
-        let Parsed { file, mut root, complete } = parsed;
+        let Parsed { file, mut root, complete, depth } = parsed;
         let mark = self.reader.mark();
         let lacks_header = root.workflow.is_unread();
         let header = std::mem::take(&mut root.workflow).value().unwrap_or_default();
@@ -29,6 +29,7 @@ impl Lowerer<'_> {
 
         let declared = self.declare(file, &mut root, &header, gaps.inputs || lacks_header);
         self.names.has_gap |= !complete;
+        self.names.depth = depth;
         let (own, mut inherited) = self.runtime(header.runtime, shared.is_none());
         self.inherit_tools(&mut inherited, root.tools);
         let (shared, ignored) = match shared {
@@ -139,7 +140,7 @@ impl Lowerer<'_> {
 
     fn limits(&mut self, limits: syntax::Limits) -> Limits {
         let has_budget = limits.budget_usd.key().is_some();
-        let budget_usd = limits.budget_usd.setting().map(|budget| budget.map(|usd| usd.0));
+        let budget_usd = limits.budget_usd.number();
         if let Some(budget) = budget_usd.filter(|budget| budget.value == 0.0) {
             self.say(rules::INVALID_VALUE, budget.span, "`budget_usd` must be more than 0");
         }
@@ -157,7 +158,7 @@ impl Lowerer<'_> {
         Limits {
             max_iterations: max_iterations.map_or(DEFAULT_MAX_ITERATIONS, |max| max.0 as u32),
             max_iterations_span: max_iterations.map(|max| max.span),
-            timeout_seconds: limits.timeout_seconds.setting().map(|it| it.map(|seconds| seconds.0)),
+            timeout_seconds: limits.timeout_seconds.number(),
             budget_usd,
             budget_mode: budget_mode.map(|mode| mode.value).unwrap_or_default(),
         }
@@ -187,7 +188,7 @@ fn context(context: syntax::Context) -> Context {
     Context {
         mode: mode.map(|mode| mode.value).unwrap_or_default(),
         mode_span: mode.map(|mode| mode.span),
-        max_tokens: context.max_tokens.setting().map(|max| max.map(|tokens| tokens.0)),
+        max_tokens: context.max_tokens.number(),
         trim: context.trim_strategy.value().unwrap_or_default(),
     }
 }

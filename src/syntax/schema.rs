@@ -30,6 +30,8 @@ pub fn schema() -> Value {
             restrict_keys(name, definition);
         }
     }
+    schema["definitions"]["Server"]["anyOf"] =
+        json!([{"required": ["command"]}, {"required": ["url"]}]);
     schema
 }
 
@@ -187,4 +189,66 @@ fn bounded(kind: &str, min: u64, max: u64) -> Schema {
         schema.insert("maximum".into(), max.into());
     }
     schema
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::check::testing;
+    use crate::diagnostic::{Diagnostic, rules};
+    use crate::lower::lower;
+    use crate::syntax::Reader;
+    use crate::yaml;
+
+    #[test]
+    fn every_key_has_a_description() {
+        let schema = schema();
+        let definitions = schema["definitions"].as_object().unwrap().values();
+        let mappings = definitions.chain([&schema]).filter_map(|it| it["properties"].as_object());
+        let keys: Vec<_> = mappings.flatten().collect();
+        assert!(keys.len() > 200);
+        for (name, key) in keys {
+            assert!(key["description"].is_string(), "{name}");
+        }
+    }
+
+    /// The schema refuses all that the reader does, and nothing that lowering then accepts.
+    #[test]
+    fn the_schema_and_the_reader_agree_on_the_fixtures() {
+        let validator = jsonschema::validator_for(&schema()).unwrap();
+        let mut verdicts = [0, 0];
+        for entry in
+            std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/check")).unwrap()
+        {
+            let cases =
+                std::fs::read_to_string(entry.unwrap().path()).unwrap().replace("\r\n", "\n");
+            for (title, text) in
+                cases.split("# case: ").skip(1).filter_map(|case| case.split_once('\n'))
+            {
+                let (files, defines) = (testing::files(text), Default::default());
+                let mut reader = Reader::new(&files, &defines);
+                let root = reader.open_root(Path::new("workflow.yaml")).unwrap();
+                reader.read::<Root>(root);
+                // An editor drops the tag, and knows nothing of other files or of variables' values.
+                let as_data = reader.sources[root].text.replace("!file ", "");
+                let Ok(data) = yaml::to_json(&as_data) else { continue };
+                let is_visible = |found: &&Diagnostic| {
+                    found.span.file == root
+                        && found.rule != rules::MISSING_FILE
+                        && !reader.sources.slice(found.span).contains("${")
+                };
+                let is_sound =
+                    !reader.diagnostics.iter().filter(is_visible).any(Diagnostic::is_error);
+                let complaint = validator.validate(&data).err().map(|error| error.to_string());
+                assert!(is_sound || complaint.is_some(), "the schema accepts: {title}");
+                let lowered = lower(Path::new("workflow.yaml"), &files, &Default::default());
+                let is_refused = lowered.diagnostics.iter().any(Diagnostic::is_error);
+                assert!(is_refused || complaint.is_none(), "{title}: {complaint:?}");
+                verdicts[usize::from(is_sound)] += 1;
+            }
+        }
+        assert!(verdicts.iter().all(|&count| count >= 10), "{verdicts:?}");
+    }
 }

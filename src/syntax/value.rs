@@ -141,6 +141,21 @@ impl<T, const REQUIRED: bool, const NULLABLE: bool> Key<T, REQUIRED, NULLABLE> {
     }
 }
 
+impl<const MIN: u64, const MAX: u64, const NULLABLE: bool> Key<Whole<MIN, MAX>, false, NULLABLE> {
+    /// As [`Key::setting`]. The bounds say which types can hold it.
+    pub fn number<N: TryFrom<u64>>(self) -> Option<Spanned<N>> {
+        let Spanned { value, span } = self.setting()?;
+        Some(Spanned::new(value.0.try_into().ok()?, span))
+    }
+}
+
+impl<const MIN: u64, const MAX: u64, const NULLABLE: bool> Key<Real<MIN, MAX>, false, NULLABLE> {
+    /// As [`Key::setting`].
+    pub fn number(self) -> Option<Spanned<f64>> {
+        Some(self.setting()?.map(|number| number.0))
+    }
+}
+
 impl<const REQUIRED: bool, const NULLABLE: bool> Key<Name, REQUIRED, NULLABLE> {
     pub fn name(self) -> Option<Spanned<String>> {
         self.entry()?.name()

@@ -429,6 +429,35 @@ agents:
 ",
     }
 
+    /// The root workflow has depth 0, and each call adds one. A call fails when its own workflow's
+    /// depth has reached the step's `max_depth`, or 10.
+    CALL_TOO_DEEP = "call-too-deep", Error, allowable, "a workflow is called from too deep" {
+        bad: "\
+agents:
+  - {name: outer, type: workflow, workflow: middle.yaml}
+# file: middle.yaml
+workflow: {name: middle, entry_point: inner}
+agents:
+  - {name: inner, type: workflow, workflow: leaf.yaml, max_depth: 1}
+# file: leaf.yaml
+workflow: {name: leaf, entry_point: greet}
+agents:
+  - {name: greet, prompt: Say hello.}
+",
+        good: "\
+agents:
+  - {name: outer, type: workflow, workflow: middle.yaml}
+# file: middle.yaml
+workflow: {name: middle, entry_point: inner}
+agents:
+  - {name: inner, type: workflow, workflow: leaf.yaml, max_depth: 2}
+# file: leaf.yaml
+workflow: {name: leaf, entry_point: greet}
+agents:
+  - {name: greet, prompt: Say hello.}
+",
+    }
+
     /// The model is sent only what `prompt` prints. Earlier outputs and the workflow's inputs are
     /// never added.
     EMPTY_PROMPT = "empty-prompt", Warning, allowable, "a model step has no prompt" {

@@ -22,8 +22,8 @@ pub struct Mapping<'m> {
     pub owner: Option<&'m Node<'m>>,
     /// The least text that stands for it.
     pub mark: Span,
-    /// Keys that count as given, though they were not written.
-    pub supplied: &'m [&'static str],
+    /// The keys that it may have, and does not.
+    pub absent: &'m [&'static str],
     pub required: &'m [(&'static str, &'static str)],
     pub sources: &'m Sources,
 }
@@ -64,9 +64,10 @@ pub fn judge(mapping: &Mapping, entry: &Entry) -> Option<Verdict> {
 
     // An exact name from elsewhere is a better guess than a distant likeness.
     let home = known::home(mapping.name, key);
-    let meant = (mapping.synonym(key).or_else(|| wording::closest(key, mapping.absent())))
-        .filter(|meant| home.is_none() || meant.len().abs_diff(key.len()) <= 1)
-        .or_else(|| mapping.namesake(key).filter(|_| home.is_none()));
+    let meant =
+        (mapping.synonym(key).or_else(|| wording::closest(key, mapping.absent.iter().copied())))
+            .filter(|meant| home.is_none() || meant.len().abs_diff(key.len()) <= 1)
+            .or_else(|| mapping.namesake(key).filter(|_| home.is_none()));
     let refused = !is_open(mapping.name) || meant.is_some_and(|meant| mapping.fails_without(meant));
     let intent = meant.unwrap_or(key).to_lowercase();
     let restricts = restricting_words(mapping.name).iter().any(|word| intent.contains(word));
@@ -125,18 +126,12 @@ fn all_of(keys: &[&str]) -> String {
 }
 
 impl Mapping<'_> {
-    /// The keys that it may have, and does not.
-    pub fn absent(&self) -> impl Iterator<Item = &'static str> {
-        let is_absent = |key: &&str| self.node.get(key).is_none() && !self.supplied.contains(key);
-        self.keys.iter().copied().filter(is_absent)
-    }
-
     pub fn requires(&self, key: &str) -> bool {
         self.required.contains(&(self.name, key))
     }
 
     fn fails_without(&self, key: &str) -> bool {
-        let lacks = |key| self.node.get(key).is_none();
+        let lacks = |key| self.absent.contains(&key);
         match (self.name, key) {
             ("Server", "command" | "url") => lacks("command") && lacks("url"),
             ("Server", "type") => lacks("command"),
@@ -155,7 +150,7 @@ impl Mapping<'_> {
     }
 
     fn synonym(&self, key: &str) -> Option<&'static str> {
-        known::key_synonyms(key).find(|meant| self.absent().any(|absent| absent == *meant))
+        known::key_synonyms(key).find(|meant| self.absent.contains(meant))
     }
 
     /// The one key that `key` is a longer or a shorter form of: `max_attempts` for `attempts`.
@@ -164,7 +159,8 @@ impl Mapping<'_> {
             whole.strip_suffix(part).is_some_and(|rest| rest.ends_with('_'))
                 || whole.strip_prefix(part).is_some_and(|rest| rest.starts_with('_'))
         };
-        let mut found = self.absent().filter(|known| is_part(key, known) || is_part(known, key));
+        let mut found =
+            self.absent.iter().copied().filter(|known| is_part(key, known) || is_part(known, key));
         found.next().filter(|_| found.next().is_none())
     }
 }

@@ -126,8 +126,8 @@ pub struct Fields<'r, 'a, 'n> {
     entries: Iter<'n, Entry<'n>>,
     /// `None` while standing in for a missing key.
     current: Option<&'n Entry<'n>>,
-    /// Keys that were not written, and yet have been handed over.
-    supplied: Vec<&'static str>,
+    /// The keys that were neither written nor handed over, once something has needed to know.
+    absent: Option<Vec<&'static str>>,
     skipped: Level,
 }
 
@@ -138,15 +138,7 @@ impl<'r, 'a, 'n> Fields<'r, 'a, 'n> {
         keys: &'static [&'static str],
     ) -> Self {
         let entries = place.site.node.entries().iter();
-        Self {
-            place,
-            name,
-            keys,
-            entries,
-            current: None,
-            supplied: Vec::new(),
-            skipped: Level::Off,
-        }
+        Self { place, name, keys, entries, current: None, absent: None, skipped: Level::Off }
     }
 
     pub fn finish(self, error: Option<&Error>) {
@@ -170,22 +162,29 @@ impl<'r, 'a, 'n> Fields<'r, 'a, 'n> {
                 }
                 Some(_) => {
                     if let Some(meant) = self.stray(entry) {
-                        self.supplied.push(meant);
-                        return Some(meant);
+                        return Some(self.supply(meant));
                     }
                 }
                 None => self.skipped = Level::Error,
             }
         }
         self.current = None;
+        if self.place.reader.required.iter().all(|(name, _)| *name != self.name) {
+            return None;
+        }
         let mapping = self.mapping();
-        let missing = mapping.absent().find(|key| mapping.requires(key))?;
+        let missing = *mapping.absent.iter().find(|key| mapping.requires(key))?;
         if !mapping.node.entries().iter().any(|entry| matches!(entry.key.kind, Kind::Invalid)) {
             let diagnostic = keys::missing(&mapping, missing);
             self.place.reader.report(diagnostic);
         }
-        self.supplied.push(missing);
-        Some(missing)
+        Some(self.supply(missing))
+    }
+
+    /// Hands over a key that was not written.
+    fn supply(&mut self, key: &'static str) -> &'static str {
+        self.absent.iter_mut().for_each(|absent| absent.retain(|other| *other != key));
+        key
     }
 
     /// Reports a key that does not belong, and gives the key as which to read it, if any.
@@ -198,14 +197,16 @@ impl<'r, 'a, 'n> Fields<'r, 'a, 'n> {
         verdict.read_as
     }
 
-    fn mapping(&self) -> Mapping<'_> {
+    fn mapping(&mut self) -> Mapping<'_> {
+        let node = self.place.site.node;
+        let unwritten = self.keys.iter().copied().filter(|key| node.get(key).is_none());
         Mapping {
             name: self.name,
             keys: self.keys,
-            node: self.place.site.node,
+            node,
             owner: self.place.site.own_key(),
             mark: self.place.site.mark(),
-            supplied: &self.supplied,
+            absent: self.absent.get_or_insert_with(|| unwritten.collect()),
             required: &self.place.reader.required,
             sources: &self.place.reader.sources,
         }
@@ -219,9 +220,6 @@ impl<'de> MapAccess<'de> for Fields<'_, '_, '_> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
-        if self.entries.len() == 0 && self.place.reader.required.is_empty() {
-            return Ok(None);
-        }
         self.next_key().map(|key| seed.deserialize(StrDeserializer::new(key))).transpose()
     }
 

@@ -151,3 +151,25 @@ fn unreadable(name: &str, span: Span, error: &io::Error) -> Diagnostic {
     };
     Diagnostic::new(rules::UNREADABLE_FILE, span, format!("cannot read `{name}`: {reason}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::MemoryFiles;
+
+    #[test]
+    fn included_files_cannot_multiply_without_bound() {
+        let (mut files, defines) = (MemoryFiles::default(), Default::default());
+        for level in 0..40 {
+            files
+                .insert(format!("{level}.yaml"), format!("- !file {}.yaml\n", level + 1).repeat(2));
+        }
+        files.insert("40.yaml", "[]");
+        let mut reader = Reader::new(&files, &defines);
+        reader.included_bytes = limits::INCLUDED_BYTES - 100 * LEAST_COST;
+        let root = reader.open_root(Path::new("0.yaml")).unwrap();
+        assert!(reader.read::<serde_json::Value>(root).is_none());
+        let raised: Vec<_> = reader.diagnostics.iter().map(|found| found.rule).collect();
+        assert_eq!(raised, [rules::TOO_LARGE]);
+    }
+}
