@@ -6,9 +6,7 @@ use indexmap::IndexMap;
 
 use super::{Live, Options, World};
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{
-    Callee, Chosen, Model, Program, Provider, ServerId, Skill, Step, StepKind, VariableUse,
-};
+use crate::ir::{Callee, Chosen, Model, Program, Provider, Skill, Step, StepKind, VariableUse};
 use crate::source::Span;
 use crate::template::{Reference, Variables};
 
@@ -35,10 +33,7 @@ pub async fn surroundings(program: &Program, options: &Options, live: &Live) -> 
 
 /// Each variable that is needed and not set, at its first use.
 pub fn variables(program: &Program, variables: &Variables) -> Vec<Diagnostic> {
-    let used = servers_in_use(program);
-    let needed =
-        program.variables.iter().filter(|it| it.server.is_none_or(|id| used.contains(&id)));
-    missing(needed, variables)
+    missing(program.variables_in_use(), variables)
 }
 
 pub fn missing<'a>(
@@ -93,18 +88,6 @@ pub fn unsupported(program: &Program) -> Vec<Diagnostic> {
         Diagnostic::new(rules::CANNOT_RUN, span, format!("{what} cannot be run yet"))
     };
     places.into_iter().map(report).collect()
-}
-
-fn servers_in_use(program: &Program) -> BTreeSet<ServerId> {
-    let mut used = BTreeSet::new();
-    for (_, step) in program.steps() {
-        match &step.kind {
-            StepKind::Model(model) => used.extend(program.servers_of(model).map(|(id, _)| id)),
-            StepKind::Tool(call) => used.extend([*call.server]),
-            _ => {}
-        }
-    }
-    used
 }
 
 fn provider_span(step: &Step, model: &Model) -> Span {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::ExitCode;
 use std::rc::Rc;
+use std::time::Duration;
 
 use serde_json::Map;
 
@@ -84,6 +85,9 @@ impl Session {
             }
             let concluded = self.conclude(outcome, &checkpoints, &progress);
             if let Some(code) = signalled.get() {
+                // Copilot outlives a step, and only it can stop the commands that it has started.
+                let _ =
+                    tokio::time::timeout(Duration::from_secs(5), live.providers.shutdown()).await;
                 return Ok(ExitCode::from(code));
             }
             if concluded.is_ok() {
