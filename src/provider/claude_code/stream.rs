@@ -9,7 +9,8 @@ use super::{LOG_IN, invocation};
 use crate::event::{Activity, Recovery, Usage};
 use crate::ir::Fields;
 use crate::provider::structured::{self, Rejection};
-use crate::provider::{Answer, Failure, FailureKind, Reply, Request, vendor};
+use crate::provider::vendor::{self, items, text};
+use crate::provider::{Answer, Failure, FailureKind, Reply, Request};
 
 /// The tool through which the model gives a structured answer.
 const OUTPUT_TOOL: &str = "StructuredOutput";
@@ -212,12 +213,4 @@ fn bad_output(why: &str) -> Failure {
     let message = format!("the model gave no structured output that fits `output`: {why}");
     Failure { kind: FailureKind::BadOutput, ..Failure::fatal(message) }
         .help("say more in the prompt or the field's `description`")
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

@@ -12,7 +12,8 @@ use super::session;
 use super::spill::SpillFolder;
 use crate::ir::Server;
 use crate::mcp::Connection;
-use crate::provider::{Failure, Request, Setup, vendor};
+use crate::provider::vendor::{self, items};
+use crate::provider::{Failure, Request, Setup};
 
 /// Dropping it stops the model's work and ends the session.
 pub struct Conversation<'a> {
@@ -132,8 +133,4 @@ impl Drop for Conversation<'_> {
             self.client.await_at_shutdown(self.client.end_session(&self.id, self.spills.take()));
         }
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

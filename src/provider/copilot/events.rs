@@ -8,6 +8,7 @@ use super::LOG_IN;
 use crate::event::{Activity, Usage};
 use crate::ir::TOOL_SEPARATOR;
 use crate::provider::Failure;
+use crate::provider::vendor::text;
 
 /// What has happened in a conversation so far.
 pub struct Transcript<'a> {
@@ -129,10 +130,6 @@ fn failure(error: &Value) -> Failure {
         (_, None) => Failure::transient(message),
     };
     if error["remediation"] == "sign_in" { failure.help(LOG_IN) } else { failure }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -39,11 +39,13 @@ def main() -> None:
     route = find_route(settings)
     emit("ready", version=installed)
     conversation = None
-    for line in REQUESTS:
-        conversation = conversation or Conversation(settings, route)
-        conversation.ask(json.loads(line))
-    if conversation:
-        conversation.close()
+    try:
+        for line in REQUESTS:
+            conversation = conversation or Conversation(settings, route)
+            conversation.ask(json.loads(line))
+    finally:
+        if conversation:
+            conversation.agent.close()
 
 
 def emit(kind: str, **fields: Any) -> None:
@@ -116,7 +118,7 @@ class Conversation:
                 "tool_complete", tool=tool, result=str(result)
             ),
         )
-        signal.signal(signal.SIGTERM, lambda *_: self.close())
+        signal.signal(signal.SIGTERM, self.terminate)
 
     def ask(self, prompt: str) -> None:
         result = self.agent.run_conversation(
@@ -146,11 +148,12 @@ class Conversation:
             emit("spent", model=self.agent.model, usage=usage)
         emit(kind, **fields)
 
-    def close(self) -> NoReturn:
-        """Ends the commands that Hermes started, which are outside this process group."""
+    def terminate(self, *_signal: object) -> NoReturn:
+        """Hermes's commands are outside this process group, and it kills them as it unwinds."""
         self.agent.interrupt()
-        self.agent.close()
-        os._exit(0)
+        sys.exit(1)
 
 
 main()
+# All is closed, and Python would take a second more to unload Hermes.
+os._exit(0)
