@@ -1,0 +1,46 @@
+//! What is particular to hermes.
+
+use serde_json::json;
+
+use crate::rig::{HERMES, Rig};
+use crate::support::model::{Model, Reply};
+
+#[test]
+#[ignore = "needs hermes"]
+fn an_unknown_toolset_is_refused() {
+    let provider = json!({"hermes_toolsets": ["file", "filesystem"]});
+    let rig = Rig::new(HERMES, Model::script([]), json!({"runtime": {"provider": provider}}));
+
+    rig.run().exits(1).says("provider-not-ready").says("no toolset `filesystem`");
+}
+
+#[test]
+#[ignore = "needs hermes"]
+fn a_profile_gives_the_model_and_toolsets_limit_the_tools() {
+    let workflow = "
+workflow:
+  name: test
+  entry_point: ask
+  runtime:
+    provider:
+      name: hermes
+      hermes_home: ~/profile
+      hermes_toolsets: [file]
+      hermes_skip_context_files: true
+agents:
+  - {name: ask, prompt: Hello}
+";
+    let rig = Rig::of(workflow, Model::script([Reply::text("Hello")]));
+    let url = rig.model.url();
+    let config = format!("model: {{provider: custom, default: my-model, base_url: '{url}/v1'}}");
+    rig.project.write("../home/profile/config.yaml", config);
+    rig.project.write("AGENTS.md", "for my eyes only");
+    rig.project.write("json.py", "raise SystemExit('the project shadows a module')");
+
+    rig.run().exits(0);
+
+    let request = &rig.model.requests()[0];
+    assert_eq!(request.body["model"], "my-model");
+    assert_eq!(request.tools(), ["patch", "read_file", "search_files", "write_file"]);
+    assert!(!request.mentions("for my eyes only"));
+}

@@ -1,0 +1,19 @@
+//! The providers that work through a vendor's program, and `conductor doctor`.
+//!
+//! The ignored tests run the real programs against a scripted model. `.ci/install-vendors` installs
+//! them under `CONDUCTOR_CI_TOOLS`.
+
+#![cfg(target_os = "linux")]
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod claude_code;
+mod copilot;
+mod doctor;
+mod every_vendor;
+mod hermes;
+mod processes;
+mod rig;
+mod servers;
+mod table;
