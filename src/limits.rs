@@ -11,6 +11,9 @@ pub const PLAN_BYTES: u64 = 128 << 20;
 /// Findings reported for one workflow and the files that it uses.
 pub const FINDINGS: usize = 1000;
 
+/// Blank and comment lines between an `allow` comment and the line that it covers.
+pub const ALLOW_GAP_LINES: usize = 100;
+
 /// Rounds of `--fix`. One repair can bring the next fault to light.
 pub const FIX_ROUNDS: usize = 16;
 

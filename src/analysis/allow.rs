@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Analysis, Settings};
 use crate::diagnostic::{Diagnostic, Rule, rules};
-use crate::source::{FileId, SourceFile, Sources, Span, normalize};
+use crate::limits;
+use crate::source::{FileId, Sources, Span, normalize};
 
 const MARKER: &str = "conductor:";
 
@@ -18,12 +19,14 @@ struct Allow {
     used: bool,
 }
 
+/// Offsets that a comment covers, with the index of its [`Allow`].
+type Stretch = (Range<u32>, usize);
+
 /// Drops the findings that comments allow, and reports the comments that do nothing.
 pub fn apply(analysis: &mut Analysis, yaml_comments: &[Span], settings: &Settings) {
     let Analysis { sources, diagnostics, links, allowed, .. } = analysis;
     let mut allows = Vec::new();
-    // For each file and rule, the stretches that are covered, each with its index in `allows`.
-    let mut covered: FxHashMap<(FileId, &str), Vec<(Range<u32>, usize)>> = FxHashMap::default();
+    let mut covered: FxHashMap<(FileId, &str), Vec<Stretch>> = FxHashMap::default();
     for comment in comments(sources, yaml_comments) {
         let named = named_rules(&comment, sources, diagnostics);
         let reach = comment.reach(sources, links);
@@ -152,8 +155,8 @@ impl Comment {
         let (id, file) = (self.whole.file, &sources[self.whole.file]);
         let lines = file.line_starts().len();
         let (own, last_own) = (file.line_of(self.whole.start), file.line_of(self.whole.end));
-        let before = &file.text[line_start(file, own)..self.whole.start as usize];
-        let after = &file.text[self.whole.end as usize..line_start(file, last_own + 1)];
+        let before = &file.text[file.line_start(own)..self.whole.start as usize];
+        let after = &file.text[self.whole.end as usize..file.line_start(last_own + 1)];
         let is_comment = |line: &str| match self.in_yaml {
             true => line.starts_with('#'),
             false => line.starts_with("{#") && line.ends_with("#}"),
@@ -163,7 +166,8 @@ impl Comment {
                 let line = file.line(index).trim();
                 !line.is_empty() && !is_comment(line)
             };
-            let next = (last_own + 1..lines).find(has_code).unwrap_or(lines);
+            let next =
+                (last_own + 1..lines).take(limits::ALLOW_GAP_LINES).find(has_code).unwrap_or(lines);
             (next, file.line(next))
         } else {
             (own, before)
@@ -173,8 +177,8 @@ impl Comment {
             line.trim().is_empty() || value_indent(code).is_some_and(|least| indent(line) >= least)
         };
         let more = if self.in_yaml { (first + 1..lines).take_while(continues).count() } else { 0 };
-        let end = line_start(file, first.max(last_own) + 1 + more);
-        let here = Span::new(id, line_start(file, first)..end);
+        let end = file.line_start(first.max(last_own) + 1 + more);
+        let here = Span::new(id, file.line_start(first)..end);
 
         let linked = (links.iter())
             .filter(|(link, _)| code.contains("!file") && here.touches(link.file, link.start))
@@ -201,8 +205,4 @@ fn value_indent(line: &str) -> Option<usize> {
 
 fn indent(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()
-}
-
-fn line_start(file: &SourceFile, index: usize) -> usize {
-    file.line_starts().get(index).map_or(file.text.len(), |&start| start as usize)
 }

@@ -1,6 +1,6 @@
 //! The skills that model steps list or discover. Only this pass reads files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
@@ -27,7 +27,7 @@ pub fn check(program: &Program, sources: &Sources, files: &dyn Files, out: &mut 
 }
 
 /// The folder of the real file, by the short way if that leads there.
-fn folder_of(workflow: &Path, files: &dyn Files) -> std::path::PathBuf {
+fn folder_of(workflow: &Path, files: &dyn Files) -> PathBuf {
     let short = workflow.parent().unwrap_or(workflow);
     let real = files.canonical(workflow).ok().and_then(|real| Some(real.parent()?.to_owned()));
     real.filter(|real| files.canonical(short).ok().as_ref() != Some(real))

@@ -186,7 +186,7 @@ impl<'a> Pass<'a> {
             span,
             format!("the server `{}` does not offer `{tool}`", *server.name),
         )
-        .related(filter.span, "its filter leaves it out");
+        .related(filter.span, format!("this filter leaves out `{tool}`"));
         let exists = self.locked(server).any(|locked| locked == tool);
         Some(match closest(tool, filter.iter().map(|entry| entry.as_str())).filter(|_| !exists) {
             Some(meant) => {

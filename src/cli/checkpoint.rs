@@ -9,12 +9,19 @@ use crate::run::checkpoint::{self, Saved};
 
 /// Look at the checkpoints of runs that have not ended
 #[derive(clap::Subcommand)]
+#[command(after_help = "\
+Examples:
+  conductor checkpoint list")]
 pub enum Command {
     List(List),
 }
 
 /// List the runs that can be resumed, newest first
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  conductor checkpoint list
+  conductor checkpoint list workflow.yaml")]
 pub struct List {
     /// Only those of this workflow or plan
     workflow: Option<PathBuf>,

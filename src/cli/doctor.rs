@@ -19,6 +19,10 @@ const FORMAT: u32 = 1;
 
 /// Say which providers, programs, keys and servers are ready
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  conductor doctor
+  conductor doctor workflow.yaml --json")]
 pub struct Args {
     /// Check just what this workflow or plan needs, starting its servers, and fail if any of it is not ready
     workflow: Option<PathBuf>,

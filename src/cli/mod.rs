@@ -7,11 +7,13 @@ mod completions;
 mod disk;
 mod doctor;
 mod explain;
+mod graph;
 mod init;
 mod load;
 mod mcp;
 mod render;
 mod run;
+mod schema;
 mod show;
 mod test;
 
@@ -72,7 +74,9 @@ enum Command {
     Checkpoints(checkpoint::List),
     Mcp(mcp::Args),
     Show(show::Args),
+    Graph(graph::Args),
     Explain(explain::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
 }
 
@@ -104,7 +108,9 @@ pub fn main() -> ExitCode {
         }
         Command::Mcp(args) => mcp::run(&args, cli.verbosity),
         Command::Show(args) => show::run(&args),
+        Command::Graph(args) => graph::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args),
     };
     outcome.unwrap_or_else(|stop| {

@@ -76,8 +76,13 @@ impl SourceFile {
     /// The byte offset at which each line starts.
     pub fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {
-            let ends = self.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
-            std::iter::once(0).chain(ends).collect()
+            // As in YAML and in editors, a carriage return alone ends a line too.
+            let bytes = self.text.as_bytes();
+            let ends = (1..=bytes.len()).filter(|&next| {
+                bytes[next - 1] == b'\n'
+                    || (bytes[next - 1] == b'\r' && bytes.get(next) != Some(&b'\n'))
+            });
+            std::iter::once(0).chain(ends.map(|next| next as u32)).collect()
         })
     }
 
@@ -88,8 +93,12 @@ impl SourceFile {
 
     /// The line with that index, without its line end.
     pub fn line(&self, index: usize) -> &str {
-        let start = self.line_starts().get(index).map_or(self.text.len(), |&at| at as usize);
-        self.text[start..].lines().next().unwrap_or_default()
+        self.text[self.line_start(index)..self.line_start(index + 1)].trim_end_matches(['\r', '\n'])
+    }
+
+    /// Where the line with that index starts; past the last line, the end of the text.
+    pub fn line_start(&self, index: usize) -> usize {
+        self.line_starts().get(index).map_or(self.text.len(), |&at| at as usize)
     }
 
     pub fn position(&self, offset: u32) -> Position {

@@ -17,14 +17,14 @@ pub fn assert_current(path: &str, fresh: &str) {
     fs::write(file, fresh).unwrap();
 }
 
-/// The same for the part of a page that lies between two lines `<!-- MARKER -->`.
+/// The same for the part of a page that lies between the lines `<!-- MARKER -->` and `<!-- /MARKER -->`.
 #[track_caller]
 pub fn assert_section_current(path: &str, marker: &str, fresh: &str) {
-    let (page, marker) = (read(path), format!("<!-- {marker} -->\n"));
-    let [before, _, after] = page.split(&marker).collect::<Vec<_>>()[..] else {
-        panic!("{path} must hold this line twice: {marker}");
-    };
-    assert_current(path, &format!("{before}{marker}{fresh}{marker}{after}"));
+    let (open, close) = (format!("<!-- {marker} -->\n"), format!("<!-- /{marker} -->"));
+    let page = read(path);
+    let (before, rest) = page.split_once(&open).expect("the opening marker");
+    let (_, after) = rest.split_once(&close).expect("the closing marker");
+    assert_current(path, &format!("{before}{open}{fresh}{close}{after}"));
 }
 
 fn read(path: &str) -> String {

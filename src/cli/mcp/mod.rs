@@ -37,10 +37,20 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Start the servers and show the tools that they offer
+    #[command(after_help = "\
+Examples:
+  conductor mcp list workflow.yaml")]
     List(Common),
     /// Call one tool and print its result
+    #[command(after_help = "\
+Examples:
+  conductor mcp call workflow.yaml files__read_text_file path=README.md")]
     Call(call::Args),
     /// Record the servers' tools in NAME.lock.json, for `check` and `run` to hold them to
+    #[command(after_help = "\
+Examples:
+  conductor mcp lock workflow.yaml
+  conductor mcp lock workflow.yaml --check")]
     Lock(lock::Args),
 }
 

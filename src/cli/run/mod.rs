@@ -24,6 +24,10 @@ use session::Session;
 
 /// Check a workflow or a plan, run it, and print its result as JSON
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  conductor run workflow.yaml -i topic=tides
+  conductor run plan.json --silent > result.json")]
 pub struct Args {
     /// A workflow file, or a plan from `conductor compile`
     workflow: PathBuf,

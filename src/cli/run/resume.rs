@@ -10,6 +10,9 @@ use crate::run::checkpoint::{self as store, Checkpoint, Saved};
 
 /// Go on with a run that failed or was stopped, without repeating finished work
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  conductor resume workflow.yaml")]
 pub struct Args {
     /// The workflow or plan whose newest checkpoint to resume
     #[arg(required_unless_present = "from")]

@@ -1,0 +1,279 @@
+//! What is drawn, apart from the language that it is drawn in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::analysis::Analysis;
+use crate::cli::{disk, render};
+use crate::diagnostic::{Diagnostic, Level};
+use crate::ir::{Chosen, Program, Status, Step, StepId, StepKind, Target, Workflow};
+use crate::source::{FileId, Sources, Span};
+
+/// Characters in a line of a label, and lines in a condition.
+const WIDTH: usize = 40;
+const CONDITION_LINES: usize = 6;
+
+/// No id holds a user's text, so only labels need escaping.
+#[derive(Default)]
+pub struct Diagram {
+    pub nodes: Vec<Node>,
+    /// Each group, with the members that are drawn in its frame.
+    pub frames: Vec<Vec<Node>>,
+    pub edges: Vec<Edge>,
+}
+
+pub struct Node {
+    pub id: String,
+    pub lines: Vec<String>,
+    pub shape: Shape,
+    /// That of its worst finding.
+    pub level: Level,
+}
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Terminal,
+    Model,
+    Plain,
+    Person,
+    Call,
+    Group,
+    Note,
+}
+
+pub struct Edge {
+    pub from: String,
+    pub to: String,
+    pub lines: Vec<String>,
+    /// From a group to a member, rather than a route.
+    pub membership: bool,
+}
+
+const START: &str = "start";
+/// `end` is a keyword in Mermaid.
+const END: &str = "finish";
+
+impl Diagram {
+    pub fn of(program: &Program, analysis: &Analysis) -> Self {
+        let workflow = program.root();
+        let mut diagram = Self::default();
+        diagram.nodes.push(Node::new(START, START, Shape::Terminal));
+        diagram.add_edges(workflow);
+
+        let mut findings = findings_by_step(workflow, analysis);
+        let mut nodes: BTreeMap<StepId, Node> = (workflow.steps())
+            .map(|(id, step)| {
+                let (shape, kind) = describe(step, program, &analysis.sources);
+                let mut node = Node::new(&name(id), &step.name, shape);
+                node.lines.push(clipped(&kind));
+                (id, node.marked(findings.remove(&Some(id)).unwrap_or_default()))
+            })
+            .collect();
+        for (id, step) in workflow.steps().filter(|(_, step)| step.kind.is_group()) {
+            let inside = [id].into_iter().chain(members(step));
+            diagram.frames.push(inside.filter_map(|id| nodes.remove(&id)).collect());
+        }
+        diagram.nodes.extend(nodes.into_values());
+        if diagram.edges.iter().any(|edge| edge.to == END) {
+            diagram.nodes.push(Node::new(END, "$end", Shape::Terminal));
+        }
+        let elsewhere = findings.remove(&None);
+        diagram.nodes.extend(
+            elsewhere
+                .map(|found| Node::new("rest", "outside the steps", Shape::Note).marked(found)),
+        );
+        diagram
+    }
+
+    pub fn all_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().chain(self.frames.iter().flatten())
+    }
+
+    fn add_edges(&mut self, workflow: &Workflow) {
+        if !workflow.gaps.entry {
+            self.edges.push(Edge::route(START, Target::Step(*workflow.entry), ""));
+        }
+        for (id, step) in workflow.steps() {
+            let from = name(id);
+            let mut conditional = false;
+            for route in &step.routes {
+                let otherwise = if conditional { "otherwise" } else { "" };
+                let text = route.when.as_ref().map_or(otherwise, |when| without_braces(&when.text));
+                self.edges.push(Edge::route(&from, *route.to, text));
+                conditional |= route.when.is_some();
+            }
+            match &step.kind {
+                StepKind::Gate(gate) => {
+                    self.edges.extend(
+                        gate.options.iter().map(|it| Edge::route(&from, *it.route, &it.label.0)),
+                    );
+                }
+                StepKind::Questions(questions) => {
+                    self.edges.extend(questions.abort.map(|to| Edge::route(&from, *to, "abort")));
+                }
+                _ => {}
+            }
+            let to_member =
+                |member| Edge { membership: true, ..Edge::route(&from, Target::Step(member), "") };
+            self.edges.extend(members(step).into_iter().map(to_member));
+        }
+
+        // A step without routes ends the workflow, unless it only ever runs in a group.
+        let reached = |membership: bool| -> BTreeSet<String> {
+            self.edges
+                .iter()
+                .filter(|edge| edge.membership == membership)
+                .map(|edge| edge.to.clone())
+                .collect()
+        };
+        let (routed, grouped) = (reached(false), reached(true));
+        for (id, step) in
+            workflow.steps().filter(|(_, step)| step.routes.is_empty() && !step.gaps.routes)
+        {
+            let from = name(id);
+            let ends_itself = matches!(step.kind, StepKind::Gate(_) | StepKind::Terminate(_));
+            if !ends_itself && (routed.contains(&from) || !grouped.contains(&from)) {
+                self.edges.push(Edge::route(&from, Target::End, ""));
+            }
+        }
+    }
+}
+
+fn name(step: StepId) -> String {
+    format!("s{}", step.0)
+}
+
+fn members(step: &Step) -> Vec<StepId> {
+    match &step.kind {
+        StepKind::Parallel(group) => group.members.iter().map(|member| **member).collect(),
+        StepKind::ForEach(group) => vec![group.body],
+        _ => Vec::new(),
+    }
+}
+
+/// A step's shape, and the line under its name.
+fn describe(step: &Step, program: &Program, sources: &Sources) -> (Shape, String) {
+    let (shape, detail) = match &step.kind {
+        StepKind::Model(model) => {
+            let own = matches!(model.provider.chosen, Chosen::InStep(_));
+            (Shape::Model, own.then(|| model.provider.name.to_string()))
+        }
+        StepKind::Script(_) | StepKind::Set(_) | StepKind::Wait(_) => (Shape::Plain, None),
+        StepKind::Tool(call) => (
+            Shape::Plain,
+            Some(format!("{}__{}", *program.runtime.server(*call.server).name, *call.tool)),
+        ),
+        StepKind::Gate(_) | StepKind::Questions(_) => (Shape::Person, None),
+        StepKind::Call(call) => (Shape::Call, Some(call.written.clone())),
+        StepKind::Terminate(end) => (
+            Shape::Terminal,
+            Some(if end.status == Status::Failed { "failed" } else { "success" }.into()),
+        ),
+        StepKind::Parallel(_) => (Shape::Group, None),
+        StepKind::ForEach(group) => {
+            (Shape::Group, Some(sources.slice(group.source.span).to_owned()))
+        }
+    };
+    let kind = step.kind.name();
+    (shape, detail.map_or_else(|| kind.to_owned(), |detail| format!("{kind}: {detail}")))
+}
+
+/// Each finding under the steps that hold it, or that name the file which holds it; else under `None`.
+fn findings_by_step<'a>(
+    workflow: &Workflow,
+    analysis: &'a Analysis,
+) -> BTreeMap<Option<StepId>, Vec<&'a Diagnostic>> {
+    let files: BTreeMap<_, FileId> =
+        analysis.sources.iter().map(|(id, file)| (disk::real_path(&file.path), id)).collect();
+    let mut named_at: BTreeMap<FileId, Vec<Span>> = BTreeMap::new();
+    for (link, path) in &analysis.links {
+        if let Some(&file) =
+            files.get(&disk::real_path(path)).filter(|&&file| file != workflow.file)
+        {
+            named_at.entry(file).or_default().push(*link);
+        }
+    }
+    let holder = |span: Span| {
+        let holders = workflow.steps().filter(|(_, step)| {
+            step.span.file == span.file && step.span.range().contains(&(span.start as usize))
+        });
+        holders.min_by_key(|(_, step)| step.span.range().len()).map(|(id, _)| id)
+    };
+
+    let mut findings: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for found in &analysis.diagnostics {
+        let (mut steps, mut seen, mut places) =
+            (BTreeSet::new(), BTreeSet::new(), vec![found.span]);
+        while let Some(place) = places.pop() {
+            match holder(place) {
+                Some(step) => drop(steps.insert(Some(step))),
+                None if seen.insert(place.file) => {
+                    places.extend(named_at.get(&place.file).into_iter().flatten())
+                }
+                None => {}
+            }
+        }
+        steps.extend(steps.is_empty().then_some(None));
+        steps.into_iter().for_each(|step| findings.entry(step).or_default().push(found));
+    }
+    findings
+}
+
+impl Node {
+    fn new(id: &str, title: &str, shape: Shape) -> Self {
+        Self { id: id.to_owned(), lines: vec![clipped(title)], shape, level: Level::Off }
+    }
+
+    fn marked(mut self, findings: Vec<&Diagnostic>) -> Self {
+        let rules: BTreeSet<_> =
+            findings.iter().map(|found| (found.level.name(), found.rule.name)).collect();
+        self.lines.extend(rules.into_iter().map(|(level, rule)| format!("{level}: {rule}")));
+        self.level = findings.iter().map(|found| found.level).max().unwrap_or(Level::Off);
+        self
+    }
+}
+
+impl Edge {
+    fn route(from: &str, to: Target, text: &str) -> Self {
+        let to = match to {
+            Target::Step(step) => name(step),
+            Target::End => END.to_owned(),
+        };
+        Self { from: from.to_owned(), to, lines: wrapped(text), membership: false }
+    }
+}
+
+/// The fill and the outline of a node with findings.
+pub fn colours(level: Level) -> Option<(&'static str, &'static str)> {
+    match level {
+        Level::Off => None,
+        Level::Warning => Some(("#fff3cd", "#b8860b")),
+        Level::Error => Some(("#ffdcdc", "#c62828")),
+    }
+}
+
+fn without_braces(condition: &str) -> &str {
+    let inner = condition.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
+    inner.filter(|inner| !inner.contains("}}")).unwrap_or(condition)
+}
+
+fn wrapped(text: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut().filter(|line| line.chars().count() + word.chars().count() < WIDTH) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    if lines.len() > CONDITION_LINES {
+        lines.truncate(CONDITION_LINES);
+        lines[CONDITION_LINES - 1].push_str(" …");
+    }
+    lines.iter().map(|line| clipped(line)).collect()
+}
+
+fn clipped(text: &str) -> String {
+    match text.char_indices().nth(2 * WIDTH) {
+        Some((end, _)) => render::one_line(&text[..end]) + "…",
+        None => render::one_line(text),
+    }
+}

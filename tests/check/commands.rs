@@ -1,0 +1,56 @@
+use crate::support::Project;
+
+#[test]
+fn every_help_has_an_example() {
+    let project = Project::empty();
+    let mut pending = vec![Vec::<String>::new()];
+    while let Some(command) = pending.pop() {
+        let args: Vec<&str> = command.iter().map(String::as_str).chain(["--help"]).collect();
+        let help = project.run(&args).exits(0).stdout;
+        let examples = help.split_once("\nExample").unwrap_or_default().1;
+        assert!(
+            examples.contains(&format!("conductor {}", command.join(" "))),
+            "no example in {args:?}"
+        );
+
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let names = (listed.take_while(|line| !line.is_empty()))
+            .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+            .filter(|name| !["", "help"].contains(name));
+        pending.extend(names.map(|name| [&command[..], &[name.to_owned()]].concat()));
+    }
+}
+
+#[test]
+fn the_version_has_two_flags() {
+    for flag in ["--version", "-v"] {
+        Project::empty().run(&[flag]).exits(0).says(env!("CARGO_PKG_VERSION"));
+    }
+}
+
+#[test]
+fn explain_lists_the_rules_and_shows_one() {
+    let project = Project::empty();
+    project.run(&["explain"]).exits(0).says("unsupported-transport");
+    project.run(&["explain", "unsupported-transport"]).exits(0).says("type: http").says("Good:");
+    project.run(&["explain", "unsuported-transport"]).exits(2).says("did you mean");
+}
+
+#[test]
+fn completions_know_the_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        Project::empty().run(&["completions", shell]).exits(0).says("stdin-filename");
+    }
+}
+
+#[test]
+fn a_reader_that_has_gone_is_no_failure() {
+    let project = Project::new(&crate::workflow("temperature: 0.5", ""));
+    for args in [&["check", "."][..], &["explain"], &["schema"], &["completions", "bash"]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut call = project.call(args);
+        call.command.stdout(writer.try_clone().unwrap()).stderr(writer);
+        call.run().exits(0);
+    }
+}

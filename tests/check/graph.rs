@@ -1,0 +1,40 @@
+use crate::support::Project;
+
+const EVERY_KIND: &str = include_str!("../../fixtures/plan/workflow.yaml");
+const CHILD: &str = include_str!("../../fixtures/plan/child.yaml");
+
+fn drawn(workflow: &str, format: &str) -> String {
+    let prompt = format!("Use {}.\n", crate::token());
+    let project = Project::new(workflow).file("child.yaml", CHILD).file("prompt.md", prompt);
+    project.run(&["graph", "workflow.yaml", "--format", format]).exits(0).stdout
+}
+
+#[test]
+fn mermaid() {
+    insta::assert_snapshot!(drawn(EVERY_KIND, "mermaid"));
+}
+
+#[test]
+fn dot() {
+    insta::assert_snapshot!(drawn(EVERY_KIND, "dot"));
+}
+
+#[test]
+fn a_users_text_stays_text() {
+    let workflow = r#"
+workflow: {name: w, entry_point: end}
+agents:
+  - name: end
+    type: human_gate
+    prompt: Go on?
+    options: [{label: "\"]; <b>&lt; \\N\n%% `x`", value: go, route: $end}]
+"#;
+    assert!(drawn(workflow, "dot").contains(r#"[label="\"]; <b>&amp;lt; \\N %% `x`"];"#));
+    let label = r##"|"#34;#93;#59; #60;b#62;#38;lt#59; #92;N #37;#37; #96;x#96;"|"##;
+    assert!(drawn(workflow, "mermaid").contains(label));
+}
+
+#[test]
+fn what_is_no_workflow_is_not_drawn() {
+    assert_eq!(Project::new("- a\n").run(&["graph", "workflow.yaml"]).exits(1).stdout, "");
+}
