@@ -2,11 +2,12 @@
 
 use std::io;
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::process::{Child, Command};
+use tokio::sync::Mutex;
 
-static TERMINAL_LENT: AtomicBool = AtomicBool::new(false);
+/// Held by whoever is talking to the user: a prompt, or a child. Nothing else may read or draw meanwhile.
+pub static TERMINAL: Mutex<()> = Mutex::const_new(());
 
 /// A child and all that it starts. Dropping it kills them and waits until the child has gone.
 pub struct Process {
@@ -14,11 +15,6 @@ pub struct Process {
     /// The child leads this process group.
     #[cfg(unix)]
     group: Option<libc::pid_t>,
-}
-
-/// Whether a child is talking to the user, so that nothing else may draw on the terminal.
-pub fn terminal_is_lent() -> bool {
-    TERMINAL_LENT.load(Ordering::Relaxed)
 }
 
 #[cfg(not(unix))]
@@ -45,6 +41,7 @@ mod unix {
     use std::os::unix::process::ExitStatusExt;
 
     use tokio::signal::unix::{SignalKind, signal};
+    use tokio::sync::MutexGuard;
 
     use super::*;
 
@@ -63,13 +60,15 @@ mod unix {
             let (Some(group), Ok(terminal)) = (self.group, File::open("/dev/tty")) else {
                 return self.child.wait().await;
             };
-            let loan = Loan(terminal);
+            let mut loan = None;
             let mut changes = signal(SignalKind::child())?;
             let status = loop {
                 match stop_signal(group) {
-                    Some(libc::SIGTTIN | libc::SIGTTOU) => loan.lend(group),
-                    Some(libc::SIGTSTP) if terminal_is_lent() => {
-                        loan.take_back();
+                    Some(libc::SIGTTIN | libc::SIGTTOU) => {
+                        drop(loan.take());
+                        loan = Loan::grant(&terminal, group).await;
+                    }
+                    Some(libc::SIGTSTP) if loan.take().is_some() => {
                         send(0, libc::SIGTSTP);
                         send(-group, libc::SIGCONT);
                     }
@@ -81,7 +80,7 @@ mod unix {
                 }
             };
             let interrupted = status.signal() == Some(libc::SIGINT) || status.code() == Some(130);
-            if interrupted && terminal_is_lent() {
+            if interrupted && loan.is_some() {
                 send(std::process::id() as libc::pid_t, libc::SIGINT);
                 // Whoever handles the signal drops this future, and the child's work does not count.
                 std::future::pending::<()>().await;
@@ -130,33 +129,32 @@ mod unix {
     }
 
     /// The terminal, which returns to this process when the loan is dropped.
-    struct Loan(File);
+    struct Loan<'a> {
+        terminal: &'a File,
+        _turn: MutexGuard<'static, ()>,
+    }
 
-    impl Loan {
+    impl<'a> Loan<'a> {
         /// If this process is in the background itself, it stops here until the shell brings it back.
-        fn lend(&self, group: libc::pid_t) {
+        async fn grant(terminal: &'a File, group: libc::pid_t) -> Option<Self> {
+            let _turn = TERMINAL.lock().await;
             // SAFETY: the descriptor is open.
-            if unsafe { libc::tcsetpgrp(self.0.as_raw_fd(), group) } == 0 {
-                TERMINAL_LENT.store(true, Ordering::Relaxed);
+            let is_lent = unsafe { libc::tcsetpgrp(terminal.as_raw_fd(), group) } == 0;
+            is_lent.then(|| {
                 send(-group, libc::SIGCONT);
-            }
-        }
-
-        fn take_back(&self) {
-            if TERMINAL_LENT.swap(false, Ordering::Relaxed) {
-                // SAFETY: the descriptor is open, and the signal's handler is put back as it was.
-                unsafe {
-                    let before = libc::signal(libc::SIGTTOU, libc::SIG_IGN);
-                    libc::tcsetpgrp(self.0.as_raw_fd(), libc::getpgrp());
-                    libc::signal(libc::SIGTTOU, before);
-                }
-            }
+                Self { terminal, _turn }
+            })
         }
     }
 
-    impl Drop for Loan {
+    impl Drop for Loan<'_> {
         fn drop(&mut self) {
-            self.take_back();
+            // SAFETY: the descriptor is open, and the signal's handler is put back as it was.
+            unsafe {
+                let before = libc::signal(libc::SIGTTOU, libc::SIG_IGN);
+                libc::tcsetpgrp(self.terminal.as_raw_fd(), libc::getpgrp());
+                libc::signal(libc::SIGTTOU, before);
+            }
         }
     }
 

@@ -15,6 +15,7 @@ mod next;
 pub mod preflight;
 mod pricing;
 pub mod private;
+mod reads;
 mod record;
 mod state;
 mod step;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
+use super::reads::Reads;
 use super::state::Frame;
 use super::step::Item;
 use super::workflow::Instance;
@@ -26,14 +27,16 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn render(&self, template: &Template) -> Result<String, Failure> {
-        let rendered =
-            self.instance.run.engine.render(&template.text, &template.include_texts(), self);
+        let (engine, includes) = (&self.instance.run.engine, template.include_texts());
+        let rendered = engine.render(&template.text, &includes, &ReadBy(self, template));
         rendered.map_err(|error| self.failure(template, error))
     }
 
     pub fn holds(&self, condition: &Template) -> Result<bool, Failure> {
-        let names: &dyn Names =
-            if is_jinja_condition(&condition.text) { self } else { &Flattened(self) };
+        let names: &dyn Names = match is_jinja_condition(&condition.text) {
+            true => &ReadBy(self, condition),
+            false => &Flattened(self),
+        };
         let verdict = self.instance.run.engine.holds(&condition.text, names);
         verdict.map_err(|error| self.failure(condition, error))
     }
@@ -93,7 +96,9 @@ impl<'a> Reader<'a> {
 
     /// The whole of the view, as trimming measures it.
     pub fn everything(&self) -> Map<String, Value> {
-        self.names().filter_map(|name| Some((name.to_owned(), self.get(name)?))).collect()
+        self.names()
+            .filter_map(|name| Some((name.to_owned(), self.lookup(name, &Reads::whole())?)))
+            .collect()
     }
 
     /// The names that have a value, but for those of a loop.
@@ -104,26 +109,22 @@ impl<'a> Reader<'a> {
             .chain(results.filter(|name| self.result(name).is_some()))
     }
 
-    fn lookup(&self, name: &str) -> Option<Cow<'a, Value>> {
+    fn lookup(&self, name: &str, reads: &Reads) -> Option<Value> {
         if let (Some(group), Some(item)) = (self.view.item_of, self.item) {
             match name {
-                scope::INDEX => return Some(Cow::Owned(item.index.into())),
-                scope::KEY if group.key_by.is_some() => {
-                    return Some(Cow::Owned(item.key.clone().into()));
-                }
-                _ if name == *group.variable => return Some(Cow::Borrowed(&item.value)),
+                scope::INDEX => return Some(item.index.into()),
+                scope::KEY if group.key_by.is_some() => return Some(item.key.clone().into()),
+                _ if name == *group.variable => return Some(reads.copy(&item.value)),
                 _ => {}
             }
         }
         let own = self.own.filter(|_| self.view.own_output && name == scope::OUTPUT);
-        own.map(Cow::Borrowed).or_else(|| self.result(name)).or_else(|| match name {
-            scope::WORKFLOW => Some(Cow::Owned(self.workflow_info())),
-            scope::CONTEXT => {
-                let history = self.frame.history.clone();
-                Some(Cow::Owned(shape::ContextInfo { iteration: history.len(), history }.into()))
-            }
-            _ => None,
-        })
+        match (own.map(Cow::Borrowed).or_else(|| self.result(name)), name) {
+            (Some(value), _) => Some(reads.copy(&value)),
+            (None, scope::WORKFLOW) => Some(self.workflow_info(reads)),
+            (None, scope::CONTEXT) => Some(self.context_info(reads)),
+            (None, _) => None,
+        }
     }
 
     fn result(&self, name: &str) -> Option<Cow<'a, Value>> {
@@ -149,11 +150,24 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn workflow_info(&self) -> Value {
-        let inputs = &self.frame.inputs;
-        let mut input = match self.view.inputs {
+    fn workflow_info(&self, reads: &Reads) -> Value {
+        let (options, workflow) = (self.instance.run.options, self.instance.workflow);
+        let file = options.file_of(workflow);
+        let mut info = Value::from(shape::WorkflowInfo {
+            input: Map::new(),
+            name: workflow.name.resolve(&options.variables),
+            dir: file.parent().unwrap_or(&file).to_string_lossy().into_owned(),
+            file: file.to_string_lossy().into_owned(),
+        });
+        reads.fill(&mut info, "input", |reads| self.inputs(&reads).into());
+        info
+    }
+
+    fn inputs(&self, reads: &Reads) -> Map<String, Value> {
+        let all = &self.frame.inputs;
+        let mut shown = match self.view.inputs {
             Visible::Listed(_) => Map::new(),
-            Visible::All | Visible::Last => inputs.clone(),
+            Visible::All | Visible::Last => reads.copy_map(all),
         };
         if let Visible::Listed(listed) = self.view.outputs {
             let paths = listed
@@ -161,16 +175,17 @@ impl<'a> Reader<'a> {
                 .map(|entry| &entry.path)
                 .filter(|path| *path.root == PathRoot::Inputs);
             for name in paths.filter_map(|path| path.keys.first()) {
-                input.insert(name.value.clone(), inputs.get(&**name).cloned().unwrap_or_default());
+                shown.insert(name.value.clone(), all.get(&**name).cloned().unwrap_or_default());
             }
         }
-        let (options, workflow) = (self.instance.run.options, self.instance.workflow);
-        Value::from(shape::WorkflowInfo {
-            input,
-            name: workflow.name.resolve(&options.variables),
-            dir: options.folder_of(workflow).to_string_lossy().into_owned(),
-            file: options.file_of(workflow).to_string_lossy().into_owned(),
-        })
+        shown
+    }
+
+    fn context_info(&self, reads: &Reads) -> Value {
+        let history = &self.frame.history;
+        let mut info = shape::ContextInfo { iteration: history.len(), history: Vec::new() }.into();
+        reads.fill(&mut info, "history", |_| history.clone().into());
+        info
     }
 
     fn failure(&self, template: &Template, error: RenderError) -> Failure {
@@ -182,9 +197,12 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Names for Reader<'_> {
+/// The names of a template, each with as much of its value as the template can reach.
+struct ReadBy<'a>(&'a Reader<'a>, &'a Template);
+
+impl Names for ReadBy<'_> {
     fn get(&self, name: &str) -> Option<Value> {
-        self.lookup(name).map(Cow::into_owned)
+        self.0.lookup(name, &Reads::of(name, self.1))
     }
 }
 
@@ -193,12 +211,11 @@ struct Flattened<'a>(&'a Reader<'a>);
 
 impl Names for Flattened<'_> {
     fn get(&self, name: &str) -> Option<Value> {
-        let field = self.0.own.and_then(|own| own.get(name)).cloned();
-        field
-            .or_else(|| {
-                scope::flattened(name).find_map(|(map, key)| self.0.lookup(map)?.get(key).cloned())
-            })
-            .or_else(|| self.0.get(name).filter(|value| !value.is_object()))
+        let Self(reader) = self;
+        let member = |(map, key)| Some(reader.lookup(map, &Reads::only(key))?.get_mut(key)?.take());
+        (reader.own.and_then(|own| own.get(name)).cloned())
+            .or_else(|| scope::flattened(name).find_map(member))
+            .or_else(|| reader.lookup(name, &Reads::whole()).filter(|value| !value.is_object()))
     }
 }
 

@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 
 use super::{Live, Options, World};
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{Callee, Chosen, Model, Program, Provider, Skill, Step, StepKind, VariableUse};
+use crate::ir::{
+    Callee, Chosen, Endpoint, Model, Program, Provider, Skill, Step, StepKind, VariableUse,
+};
 use crate::source::Span;
 use crate::template::{Reference, Variables};
 
@@ -22,6 +24,9 @@ pub async fn surroundings(program: &Program, options: &Options, live: &Live) -> 
         }
     }
     providers.shift_remove(&Provider::Aca);
+    if awaits_a_variable(&program.runtime.endpoint, &options.variables) {
+        providers.shift_remove(&program.runtime.provider.name);
+    }
     let checks = providers.into_iter().map(async |(provider, span)| {
         let failure = live.providers.ready(provider).await.err()?;
         let found = Diagnostic::new(rules::PROVIDER_NOT_READY, span, failure.message);
@@ -88,6 +93,16 @@ pub fn unsupported(program: &Program) -> Vec<Diagnostic> {
         Diagnostic::new(rules::CANNOT_RUN, span, format!("{what} cannot be run yet"))
     };
     places.into_iter().map(report).collect()
+}
+
+/// Such a provider cannot be judged, and the variable is reported anyway.
+fn awaits_a_variable(endpoint: &Endpoint, variables: &Variables) -> bool {
+    let Endpoint { base_url, api_key, bearer_token, runtime_url, runtime_token, headers, .. } =
+        endpoint;
+    let settings = [base_url, api_key, bearer_token, runtime_url, runtime_token];
+    (settings.into_iter().flatten().chain(headers.values()))
+        .flat_map(|text| Reference::all(&text.0))
+        .any(|reference| reference.value(variables).is_err())
 }
 
 fn provider_span(step: &Step, model: &Model) -> Span {

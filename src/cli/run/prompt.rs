@@ -10,22 +10,12 @@ use crate::event::Site;
 use crate::limits::FILE_BYTES;
 use crate::run::{Menu, Person, Picked};
 
-pub struct Keyboard<'a> {
-    progress: &'a Progress,
-    /// Sub-workflows that run side by side must ask one after another.
-    turn: tokio::sync::Mutex<()>,
-}
-
-impl<'a> Keyboard<'a> {
-    pub fn new(progress: &'a Progress) -> Self {
-        Self { progress, turn: tokio::sync::Mutex::default() }
-    }
-}
+pub struct Keyboard<'a>(pub &'a Progress);
 
 impl Person for Keyboard<'_> {
     fn choose<'a>(&'a self, site: &'a Site, menu: &'a Menu) -> LocalBoxFuture<'a, Option<Picked>> {
         Box::pin(async move {
-            let (_turn, _pause) = (self.turn.lock().await, self.progress.pause());
+            let _turn = self.0.pause().await;
             show(site, menu);
             let index = number(menu.choices.len()).await? - 1;
             let choice = &menu.choices[index];
@@ -44,7 +34,7 @@ impl Person for Keyboard<'_> {
 
     fn reply<'a>(&'a self, _: &'a Site, prompt: &'a str) -> LocalBoxFuture<'a, Option<String>> {
         Box::pin(async move {
-            let (_turn, _pause) = (self.turn.lock().await, self.progress.pause());
+            let _turn = self.0.pause().await;
             Some(
                 ask(&format!("\n{}\n> ", render::printable(prompt.trim_end())))
                     .await?

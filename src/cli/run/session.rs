@@ -61,7 +61,7 @@ impl Session {
                 .map(|log| log as &dyn Observer)
                 .chain([&*progress as &dyn Observer])
                 .collect();
-            let person = &Keyboard::new(&progress);
+            let person = &Keyboard(&progress);
             let around = Surroundings {
                 world: &live,
                 person,
@@ -70,9 +70,10 @@ impl Session {
             };
             let run = Run::new(plan, &options, state, around);
 
+            let spent = run.totals().spend();
             let signalled = Cell::new(None);
             let outcome = progress
-                .show(run.execute(async { signalled.set(Some(signal.as_mut().await)) }))
+                .show(spent, run.execute(async { signalled.set(Some(signal.as_mut().await)) }))
                 .await;
             progress.say(&summary::of(
                 &run.totals(),
@@ -106,13 +107,8 @@ impl Session {
         let (program, sources) = (&self.loaded.plan.program, &self.loaded.plan.sources);
         let mut found = preflight::unsupported(program);
         found.extend(inputs::check(program.root(), state.inputs().unwrap_or(&Map::new())));
-        let missing = preflight::variables(program, &options.variables);
-        // A provider cannot be judged while its key or its address is a variable without a value.
-        found.extend(if missing.is_empty() {
-            preflight::surroundings(program, options, live).await
-        } else {
-            missing
-        });
+        found.extend(preflight::variables(program, &options.variables));
+        found.extend(preflight::surroundings(program, options, live).await);
         if found.is_empty() {
             return Ok(());
         }

@@ -34,6 +34,7 @@ struct Disk {
     /// How much more the newest checkpoint's journal may take. With none, the next save is a whole one.
     journal_room: usize,
     last_attempt: Instant,
+    has_tried: bool,
     failures: u32,
 }
 
@@ -59,6 +60,7 @@ impl Checkpoints {
             journal: None,
             journal_room: 0,
             last_attempt: Instant::now(),
+            has_tried: false,
             failures: 0,
         };
         Self { folder, origin, policy, disk: RefCell::new(disk) }
@@ -77,7 +79,7 @@ impl Checkpoints {
         let (policy, disk) = (&self.policy, self.disk.borrow());
         let has_waited = |seconds| disk.last_attempt.elapsed().as_secs() >= seconds;
         match trigger {
-            Trigger::Start => policy.every_step && disk.paths.is_empty() && disk.failures == 0,
+            Trigger::Start => policy.every_step && !disk.has_tried,
             Trigger::Progress => policy.every_step || policy.every_seconds.is_some_and(has_waited),
             Trigger::Failure(_) => true,
         }
@@ -91,7 +93,7 @@ impl Checkpoints {
         trigger: Trigger,
     ) -> Result<PathBuf, NotSaved> {
         let disk = &mut *self.disk.borrow_mut();
-        disk.last_attempt = Instant::now();
+        (disk.last_attempt, disk.has_tried) = (Instant::now(), true);
         let is_inside_a_step = trigger.failure().is_none() && !changed.contains(&Address::new());
         let saved = match disk
             .paths

@@ -54,6 +54,11 @@ async fn enter(
         return Err(Failure::new(Cause::Execution, call.callee.span, message));
     }
     let child = Instance::new(task.run(), id, Some(task));
+    let forget_spend =
+        || task.run().state.borrow_mut().totals.against_budget.remove(&child.budget_key());
+    if task.run().work(&task.address).frame().is_none() {
+        forget_spend();
+    }
     // On a resume the child keeps its steps, and a mended `input_mapping` applies to those still to come.
     child.edit(|frame| frame.inputs = inputs);
     let trace = |failure: Failure| match task.site.item_key {
@@ -61,7 +66,7 @@ async fn enter(
         _ => failure,
     };
     let ending = child.execute(std::future::pending()).await.map_err(trace)?;
-    task.run().state.borrow_mut().totals.against_budget.remove(&child.budget_key());
+    forget_spend();
     let Some(failure) = ending.failure(child.workflow) else { return Ok(ending.output.into()) };
     // The child has reached its end, so only starting it again could give another result.
     task.run().edit(&task.address, |work| *work = Work::Fresh);

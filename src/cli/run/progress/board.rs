@@ -19,7 +19,7 @@ pub struct Board {
     lines: Vec<ProgressBar>,
     /// By label, in the order in which they started.
     running: IndexMap<String, Row>,
-    spent: Spend,
+    pub spent: Spend,
     frames: usize,
 }
 
@@ -34,9 +34,9 @@ struct Row {
 
 impl Board {
     pub fn on_terminal() -> Option<Self> {
-        let target = ProgressDrawTarget::stderr_with_hz(u8::MAX);
-        (!target.is_hidden()).then(|| Self {
-            screen: MultiProgress::with_draw_target(target),
+        let screen = screen();
+        (!screen.is_hidden()).then(|| Self {
+            screen,
             lines: Vec::new(),
             running: IndexMap::new(),
             spent: Spend::default(),
@@ -100,6 +100,15 @@ impl Board {
         }
     }
 
+    /// Leaves what is drawn where it is, since erasing it could erase a script's prompt too.
+    pub fn abandon(&mut self) {
+        if !self.lines.is_empty() {
+            std::mem::replace(&mut self.screen, screen())
+                .set_draw_target(ProgressDrawTarget::hidden());
+            self.lines.clear();
+        }
+    }
+
     /// Lets `print` write lines that stay.
     pub fn above(&self, print: impl FnOnce()) {
         self.screen.suspend(print);
@@ -135,4 +144,9 @@ impl Board {
             !is_orphan
         });
     }
+}
+
+/// The board is drawn at its own pace, so the screen need not limit that.
+fn screen() -> MultiProgress {
+    MultiProgress::with_draw_target(ProgressDrawTarget::stderr_with_hz(u8::MAX))
 }

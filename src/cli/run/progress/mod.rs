@@ -2,18 +2,21 @@
 
 mod board;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::fs::File;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use clap::builder::styling::AnsiColor;
+use tokio::sync::MutexGuard;
 
 use super::summary::effort;
 use crate::cli::Verbosity;
 use crate::cli::render::{self, Paint};
 use crate::diagnostic::Level;
-use crate::event::{Activity, Event, Observer, Site, Way};
+use crate::event::{Activity, Event, Observer, Site, Spend, Way};
+use crate::ir::StepKind;
+use crate::process::TERMINAL;
 use crate::run::cut;
 use board::Board;
 
@@ -29,8 +32,6 @@ pub struct Progress {
     pending: RefCell<String>,
     board: Option<RefCell<Board>>,
     log: OnceCell<File>,
-    /// Whether the user is being asked something.
-    paused: Cell<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -42,9 +43,6 @@ enum Detail {
     /// Only for the log file.
     Everything,
 }
-
-/// While it lives, nothing is drawn or printed.
-pub struct Pause<'a>(&'a Progress);
 
 impl Observer for Progress {
     fn see(&self, site: &Site, event: &Event) {
@@ -61,16 +59,17 @@ impl Observer for Progress {
             _ if self.detail == Detail::Warnings && self.log.get().is_none() => {}
             _ => self.describe(site, event),
         }
+        // A script may take the terminal before the next flush.
+        if let (Event::Started, StepKind::Script(_)) = (event, &site.step().kind) {
+            self.flush();
+        }
     }
 
     fn flush(&self) {
-        if self.is_hidden() || self.pending.borrow().is_empty() {
-            return;
-        }
-        let print = || render::eprint(&self.pending.take());
-        match &self.board {
-            Some(board) => board.borrow().above(print),
-            None => print(),
+        if terminal_is_free() {
+            self.print_pending();
+        } else if let Some(board) = &self.board {
+            board.borrow_mut().abandon();
         }
     }
 }
@@ -89,25 +88,22 @@ impl Progress {
             pending: RefCell::default(),
             board: (detail > Detail::Warnings).then(Board::on_terminal).flatten().map(RefCell::new),
             log: OnceCell::new(),
-            paused: Cell::new(false),
         }
     }
 
-    /// Keeps the board up to date until `work` is done.
-    pub async fn show<T>(&self, work: impl Future<Output = T>) -> T {
+    /// Keeps the board up to date until `work` is done. A resumed run has `spent` something already.
+    pub async fn show<T>(&self, spent: Spend, work: impl Future<Output = T>) -> T {
         let Some(board) = &self.board else { return work.await };
+        board.borrow_mut().spent = spent;
         let mut work = std::pin::pin!(work);
         let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + REDRAW, REDRAW);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let outcome = loop {
             tokio::select! {
                 outcome = &mut work => break outcome,
-                _ = ticks.tick() => if !self.is_hidden() {
+                _ = ticks.tick() => if terminal_is_free() {
                     board.borrow_mut().draw(self.elapsed(), self.paint);
                 }
-            }
-            if crate::process::terminal_is_lent() {
-                board.borrow_mut().clear();
             }
         };
         board.borrow_mut().clear();
@@ -115,11 +111,12 @@ impl Progress {
         outcome
     }
 
-    pub fn pause(&self) -> Pause<'_> {
-        self.flush();
+    /// Waits for the terminal and clears it of the board, which stays away while the guard lives.
+    pub async fn pause(&self) -> MutexGuard<'static, ()> {
+        let turn = TERMINAL.lock().await;
         self.board.iter().for_each(|board| board.borrow_mut().clear());
-        self.paused.set(true);
-        Pause(self)
+        self.print_pending();
+        turn
     }
 
     /// Tells the user something at once, unless the run is silent.
@@ -146,8 +143,15 @@ impl Progress {
         self.started.elapsed()
     }
 
-    fn is_hidden(&self) -> bool {
-        self.paused.get() || crate::process::terminal_is_lent()
+    fn print_pending(&self) {
+        if self.pending.borrow().is_empty() {
+            return;
+        }
+        let print = || render::eprint(&self.pending.take());
+        match &self.board {
+            Some(board) => board.borrow().above(print),
+            None => print(),
+        }
     }
 
     fn describe(&self, site: &Site, event: &Event) {
@@ -226,10 +230,8 @@ impl Progress {
     }
 }
 
-impl Drop for Pause<'_> {
-    fn drop(&mut self) {
-        self.0.paused.set(false);
-    }
+fn terminal_is_free() -> bool {
+    TERMINAL.try_lock().is_ok()
 }
 
 /// The start of a text, on one line.
