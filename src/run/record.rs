@@ -71,6 +71,10 @@ impl Instance<'_> {
         data["for_each_groups"] = for_each.into();
         data["routes"] = routes.into();
         self.run.tell(&site, &Event::Record("workflow_started", &data));
+        for text in self.run.state.borrow().guidance.iter().filter(|_| self.caller.is_none()) {
+            let data = json!({"agent_name": site.name(), "text": text, "source": "cli"});
+            self.run.tell(&site, &Event::Record("guidance_applied", &data));
+        }
     }
 
     fn description(&self, step: &Step) -> Value {
