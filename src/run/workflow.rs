@@ -26,6 +26,9 @@ pub struct Instance<'a> {
     pub started: Instant,
     /// The spend at which an audited budget was last reported.
     pub reported_usd: Cell<f64>,
+    /// How often each step is in the history. With `latest`, it spares every step a search.
+    rounds: Vec<Cell<usize>>,
+    latest: Cell<StepId>,
 }
 
 impl<'a> Instance<'a> {
@@ -33,6 +36,9 @@ impl<'a> Instance<'a> {
     pub async fn execute(&self, stop: impl Future<Output = ()>) -> Result<Ending, Failure> {
         let variables = &self.run.options.variables;
         self.edit(|frame| inputs::fill(&mut frame.inputs, self.workflow, variables));
+        for id in self.frame().history.iter().filter_map(|name| self.find(name)) {
+            self.count(id);
+        }
         self.record_start();
         let limit = self.workflow.limits.timeout_seconds;
         let deadline = async {
@@ -85,6 +91,7 @@ impl<'a> Instance<'a> {
             frame.history.extend(frame.current.take());
             frame.work = Default::default();
         });
+        self.count(id);
         task.save_result();
         Ok(())
     }
@@ -104,6 +111,8 @@ impl<'a> Instance<'a> {
             path: path.unwrap_or_default(),
             started: Instant::now(),
             reported_usd: Cell::new(0.0),
+            rounds: vec![Cell::new(0); run.plan.program[id].steps.len()],
+            latest: Cell::new(*run.plan.program[id].entry),
         }
     }
 
@@ -119,7 +128,20 @@ impl<'a> Instance<'a> {
         Reader { instance: self, frame, view, item: None, own: None }
     }
 
+    fn count(&self, finished: StepId) {
+        self.rounds[finished.index()].update(|rounds| rounds + 1);
+        self.latest.set(finished);
+    }
+
+    /// Which execution of the step comes next, from 1.
+    pub fn round_of(&self, id: StepId) -> usize {
+        self.rounds[id.index()].get() + 1
+    }
+
     pub fn find(&self, name: &str) -> Option<StepId> {
+        if *self.workflow[self.latest.get()].name == name {
+            return Some(self.latest.get());
+        }
         self.workflow.named_steps().find(|(_, step)| *step.name == name).map(|(id, _)| id)
     }
 

@@ -223,8 +223,7 @@ impl<'a> Task<'a> {
 
     /// Which execution of this step it is, from 1.
     pub fn round(&self) -> usize {
-        let name = self.site.name();
-        self.instance.frame().history.iter().filter(|earlier| *earlier == name).count() + 1
+        self.instance.round_of(self.site.group.unwrap_or(self.site.id))
     }
 }
 
