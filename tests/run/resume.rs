@@ -209,7 +209,7 @@ fn only_the_last_few_are_kept_and_set_steps_save_none() {
     let steps = format!(
         "agents:
   - {{name: a, {}, routes: [{{to: b}}]}}
-  - {{name: b, type: set, value: x, routes: [{{to: a, when: 'context_iteration < 8'}}]}}",
+  - {{name: b, type: set, value: x, routes: [{{to: a, when: 'context_iteration < 8'}}, {{to: $end, when: 'context_iteration > 9'}}]}}",
         step("a")
     );
     let project = project("runtime: {checkpoint: {keep_last: 2}}", &steps).file("a.ok", "");
