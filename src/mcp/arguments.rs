@@ -98,6 +98,7 @@ fn read(text: &str, ty: &Type) -> Option<Value> {
         Some(kind @ (ValueKind::Array | ValueKind::Object)) => {
             let data = serde_json::from_str(text).ok();
             let data = data.or_else(|| serde_json::from_str(&python_to_json(text)?).ok());
+            let data = data.or_else(|| set_value(text, OutputType::Auto).ok());
             return data.filter(|data| ValueKind::of(data) == Some(kind));
         }
     };
@@ -181,6 +182,11 @@ mod tests {
             (json!(" 3.0\n"), json!({"type": "integer"}), json!(3)),
             (json!("2"), json!({"enum": ["all", 2]}), json!(2)),
             (json!("None"), json!({"type": ["number", "null"]}), json!(null)),
+            (
+                json!("[a, 2]"),
+                json!({"type": "array", "items": {"type": "string"}}),
+                json!(["a", "2"]),
+            ),
             (json!({"on": "True"}), shapes, json!({"on": true})),
             (
                 json!(r#"['a\nb', "it's None", None, {'k': True}, '\x00\\']"#),

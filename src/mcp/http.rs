@@ -199,9 +199,7 @@ impl From<Error> for Fault {
                 let kind = kind.as_deref().unwrap_or("content of no type");
                 Self::Other(format!("it answered with {kind}, which is not MCP"))
             }
-            (_, Error::ServerDoesNotSupportSse) => {
-                Self::Other("it has no event stream at its `url`; it may need `type: http`".into())
-            }
+
             (_, error) => Self::Other(http::cause(&error)),
         }
     }

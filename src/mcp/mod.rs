@@ -23,7 +23,7 @@ use futures::future::{join_all, try_join_all};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use crate::diagnostic::wording;
+use crate::diagnostic::{Diagnostic, Rule, wording};
 use crate::event::Activity;
 use crate::ir::{self, Lock, LockedServer, Provider, Runtime, ServerId, ToolSpec, Tools, shape};
 use crate::source::Span;
@@ -190,6 +190,24 @@ impl Servers {
         self.limit.folder()
     }
 
+    /// Holds the tools that are `used` against the lock, ahead of the steps. Only a difference is an error.
+    /// Unless the server is needed `at_once` it is stopped again: earlier steps may prepare what it reads.
+    pub async fn preview(
+        &self,
+        server: ServerId,
+        used: impl Fn(&str) -> bool,
+        dir: &Path,
+        at_once: bool,
+    ) -> Result<(), Error> {
+        let server = self.get(server);
+        let catalogue = match at_once {
+            true => server.session(dir).await.map(|session| session.tools.clone()),
+            false => server.catalogue(dir).await.inspect_err(|_| server.forget()),
+        };
+        let Ok(catalogue) = catalogue else { return Ok(()) };
+        server.compare_with_lock(&catalogue, |tool| server.declared.offers(tool) && used(tool))
+    }
+
     /// Ends every server in good order. Dropping kills them.
     pub async fn shutdown(&self) {
         join_all(self.servers.iter().map(Server::shutdown)).await;
@@ -216,6 +234,11 @@ fn no_tool(server: &Server, catalogue: &Catalogue, tool: &str) -> Error {
 }
 
 impl Error {
+    pub fn into_diagnostic(self, rule: &'static Rule) -> Diagnostic {
+        let found = Diagnostic::new(rule, self.span, self.message);
+        Diagnostic { notes: self.notes, help: self.help, ..found }
+    }
+
     /// `predicate` goes on from the server's name, as in "has no tool `x`".
     fn of(server: &ir::Server, predicate: impl AsRef<str>) -> Self {
         Self {

@@ -61,7 +61,7 @@ impl Limit {
         report: &dyn Fn(Activity),
     ) {
         let texts: Vec<&str> =
-            blocks.iter().filter_map(|block| block.get("text")?.as_str()).collect();
+            blocks.iter_mut().filter_map(text_of).map(|text| text.as_str()).collect();
         let chars = texts.iter().map(|text| text.chars().count()).sum();
         if chars <= self.max_chars {
             return;
@@ -69,7 +69,7 @@ impl Limit {
         let (marker, path) = self.set_aside(&texts.join("\n"), chars, tool, report);
         let (mut room, mut marker) = (self.max_chars, format!("\n\n[{marker}]"));
         for block in blocks {
-            let Some(Value::String(text)) = block.get_mut("text") else { continue };
+            let Some(text) = text_of(block) else { continue };
             let Some(end) = end_of(text, room) else {
                 room -= text.chars().count();
                 continue;
@@ -125,6 +125,15 @@ impl Limit {
         file.write_all(text.as_bytes())?;
         Ok(file.keep()?.1.display().to_string())
     }
+}
+
+/// The text of a block, or of the resource that it embeds.
+fn text_of(block: &mut Map<String, Value>) -> Option<&mut String> {
+    let text = match block.contains_key("resource") {
+        true => block.get_mut("resource")?.get_mut("text"),
+        false => block.get_mut("text"),
+    };
+    if let Value::String(text) = text? { Some(text) } else { None }
 }
 
 /// Where the first `chars` characters end, if there are more.

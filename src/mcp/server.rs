@@ -27,14 +27,16 @@ pub struct Server {
     pub secrets: SharedSecrets,
     pub locked: Option<LockedServer>,
     notify: Notify,
-    remote: OnceCell<Result<Remote, Error>>,
+    remote: RefCell<Once<Remote>>,
     sessions: ByFolder<Session>,
     catalogues: ByFolder<Catalogue>,
 }
 
-/// Work that is done once for each working directory, however many steps ask at a time.
+/// Work that is done once, however many steps ask at a time.
 /// A failure is kept too: a server that started afresh would have lost its state in silence.
-type ByFolder<T> = RefCell<HashMap<PathBuf, Rc<OnceCell<Result<Rc<T>, Error>>>>>;
+type Once<T> = Rc<OnceCell<Result<T, Error>>>;
+
+type ByFolder<T> = RefCell<HashMap<PathBuf, Once<Rc<T>>>>;
 
 impl Server {
     pub fn new(
@@ -50,7 +52,7 @@ impl Server {
             declared: declared.clone(),
             locked: lock.and_then(|lock| lock.servers.get(&*declared.name).cloned()),
             notify,
-            remote: OnceCell::new(),
+            remote: RefCell::default(),
             sessions: ByFolder::default(),
             catalogues: ByFolder::default(),
         }
@@ -76,7 +78,7 @@ impl Server {
         cell.get_or_init(start).await.clone()
     }
 
-    /// Its tools, without leaving it running: a vendor's program is about to start its own copy.
+    /// Its tools, without leaving it running: a vendor's program or a later step will start its own copy.
     pub async fn catalogue(&self, dir: &Path) -> Result<Rc<Catalogue>, Error> {
         let cell = self.catalogues.borrow_mut().entry(self.key(dir)).or_default().clone();
         let list = async || {
@@ -88,6 +90,12 @@ impl Server {
             Ok(session.tools)
         };
         cell.get_or_init(list).await.clone()
+    }
+
+    /// Lets a [`Self::catalogue`] that came too early be tried again.
+    pub fn forget(&self) {
+        self.catalogues.take();
+        self.remote.take();
     }
 
     pub async fn shutdown(&self) {
@@ -122,7 +130,8 @@ impl Server {
             }
             Ok(remote)
         };
-        self.remote.get_or_init(prepare).await.clone()
+        let cell = self.remote.borrow().clone();
+        cell.get_or_init(prepare).await.clone()
     }
 
     async fn log_in(&self, remote: &Remote) -> Result<Login, Error> {
@@ -149,7 +158,8 @@ impl Server {
     }
 
     pub fn oauth_scope(&self) -> Option<String> {
-        let scope = self.remote.get()?.as_ref().ok()?.login.scope()?;
+        let remote = self.remote.borrow();
+        let scope = remote.get()?.as_ref().ok()?.login.scope()?;
         Some(self.secrets.lock().credentials().redact(scope))
     }
 

@@ -227,9 +227,9 @@ impl Link {
             () = rubbish, if !is_stated => Fault::Rubbish,
             () = sleep(limit) => Fault::Silent(limit),
         };
-        let stray = seen.has_changed().is_ok_and(|changed| changed);
+        let is_new = seen.has_changed().is_ok_and(|changed| changed);
         let stray =
-            seen.borrow().as_deref().filter(|_| stray).map(|text| self.secrets.excerpt(text));
+            seen.borrow().as_deref().filter(|_| is_new).map(|text| self.secrets.excerpt(text));
         let mut error = self.explain(fault, when).await;
         error.notes.extend(stray.map(|text| format!("it wrote this, which is not MCP: {text}")));
         error.notes.extend(self.child.as_ref().and_then(|child| child.stderr_note(&self.secrets)));

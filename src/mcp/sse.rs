@@ -19,7 +19,15 @@ pub struct Sse {
 
 pub async fn connect(remote: Remote) -> Result<Sse, Fault> {
     let (url, headers) = (remote.url.as_str().into(), remote.headers.clone());
-    let mut events = remote.get_stream(url, None, None, None, headers).await?;
+    let mut events = match remote.get_stream(url, None, None, None, headers).await {
+        Err(Error::ServerDoesNotSupportSse) => Err(Fault::Other(
+            "it has no event stream at its `url`; it may need `type: http`".into(),
+        )),
+        Err(Error::UnexpectedContentType(_)) => {
+            Err(Fault::Other("its `url` is no event stream, or redirects to another origin".into()))
+        }
+        events => events.map_err(Fault::from),
+    }?;
     let endpoint = loop {
         let event = events.next().await.and_then(Result::ok).ok_or(Fault::Closed)?;
         if event.event.as_deref() == Some("endpoint") {

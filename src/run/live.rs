@@ -25,7 +25,7 @@ use crate::template::{Text, Variables};
 /// Dropping it ends every process that it started.
 pub struct Live {
     pub providers: Providers,
-    servers: Rc<Servers>,
+    pub servers: Rc<Servers>,
     variables: Rc<Variables>,
     files: Box<dyn Files>,
     /// Scripts that have finished and left something running.

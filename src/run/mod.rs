@@ -17,6 +17,7 @@ mod pricing;
 pub mod private;
 mod reads;
 mod record;
+pub mod servers;
 mod state;
 mod step;
 mod trim;
@@ -202,7 +203,7 @@ impl Ending {
 }
 
 /// A path as a workflow writes it: under `~`, or relative to `folder`.
-pub fn locate(written: &Path, folder: &Path) -> PathBuf {
+fn locate(written: &Path, folder: &Path) -> PathBuf {
     normalize(&match (written.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(written),

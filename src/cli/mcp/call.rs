@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{Bench, Common, exit};
 use crate::cli::{Outcome, Stop, render};
 use crate::diagnostic::wording;
-use crate::ir::{ServerId, tool_of};
+use crate::ir::{ServerId, shape, tool_of};
 use crate::mcp;
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub(super) async fn run(bench: &Bench<'_>, args: &Args) -> Outcome {
         // Once the text is cut, the structured content would bring the whole of it back.
         let is_cut = output.content.iter().any(|block| block.contains_key("truncated"));
         let structured = if is_cut { Value::Null } else { output.structured };
-        let result = mcp::for_model(&crate::ir::shape::ToolOutput { structured, ..output });
+        let result = mcp::for_model(&shape::ToolOutput { structured, ..output });
         let images =
             result.images.iter().map(|image| format!("[{}; --json has the data]", image.mime_type));
         for part in [result.text].into_iter().filter(|text| !text.is_empty()).chain(images) {

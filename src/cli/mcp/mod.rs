@@ -3,7 +3,6 @@
 mod call;
 mod list;
 mod lock;
-mod place;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -19,7 +18,7 @@ use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{LockedServer, Program, ServerId};
 use crate::lower::Purpose;
 use crate::mcp::{self, Servers};
-use crate::run::{Options, preflight};
+use crate::run::{self, Options, preflight};
 use crate::source::Sources;
 
 /// List, try and lock the tools of a workflow's MCP servers
@@ -140,7 +139,7 @@ impl<'a> Bench<'a> {
     fn prepare(&self, id: ServerId) -> Outcome<PathBuf> {
         let own = self.program.variables.iter().filter(|variable| variable.server == Some(id));
         let mut faults = preflight::missing(own, &self.options.variables);
-        let dir = place::of(self, id);
+        let dir = self.directory(id);
         if !dir.is_dir() {
             let message = format!("the working directory `{}` is not a folder", disk::shown(&dir));
             let span = self.program.runtime.server(id).name.span;
@@ -151,11 +150,20 @@ impl<'a> Bench<'a> {
         if faults.is_empty() { Ok(dir) } else { Err(Stop::Reported) }
     }
 
+    fn directory(&self, id: ServerId) -> PathBuf {
+        let (program, here) = (&self.program, &self.options.directory);
+        let inputs = program.root().inputs.iter();
+        let defaults =
+            inputs.filter_map(|input| Some((input.name.to_string(), input.default.clone()?)));
+        let usual = || run::servers::directory(program, &self.options, &defaults.collect(), id);
+        here.join(self.args.working_dir.clone().or_else(usual).unwrap_or_default())
+            .components()
+            .collect()
+    }
+
     fn report(&self, error: mcp::Error) -> Stop {
         let rule = if error.timed_out { rules::TIMED_OUT } else { rules::SERVER_FAILED };
-        let found = Diagnostic::new(rule, error.span, error.message);
-        let found = Diagnostic { notes: error.notes, help: error.help, ..found };
-        render::diagnostics(&[found], &self.sources);
+        render::diagnostics(&[error.into_diagnostic(rule)], &self.sources);
         Stop::Reported
     }
 }

@@ -109,6 +109,12 @@ impl Session {
         found.extend(inputs::check(program.root(), state.inputs().unwrap_or(&Map::new())));
         found.extend(preflight::variables(program, &options.variables));
         found.extend(preflight::surroundings(program, options, live).await);
+        // A resumed run may be done with a tool that has changed.
+        if let Some(inputs) =
+            state.inputs().filter(|_| found.is_empty() && state.position().is_none())
+        {
+            found = run::servers::drift(program, options, inputs, &live.servers).await;
+        }
         if found.is_empty() {
             return Ok(());
         }

@@ -35,8 +35,8 @@ rules! {
     /// A script's exit code and a tool's own error are data, and fail nothing.
     STEP_FAILED = "step-failed", Error, fixed, "a step could not do its work" {}
 
-    /// One of the `conductor mcp` commands could not start a server, or got no answer from it.
-    /// In a run, the same failure is that of the step.
+    /// A server's tools differ from the lock before a run, or one of the `conductor mcp` commands could
+    /// not start a server or got no answer from it. Within a run, such a failure is that of the step.
     SERVER_FAILED = "server-failed", Error, fixed, "an MCP server could not be used" {}
 
     /// A `terminate` step with `status: failed` was reached. In a sub-workflow, this fails the calling step.
