@@ -70,7 +70,7 @@ fn answer(message: &Value, headers: &Map<String, Value>) -> Option<String> {
         ("ping", _) => Ok(json!({})),
         ("tools/list", _) => Ok(tools::list(params["cursor"].as_str())),
         ("tools/call", _) => match params["name"].as_str().unwrap() {
-            fault @ ("die" | "hang" | "rubbish") => return Some(misbehave(fault)),
+            fault @ ("die" | "hang" | "rubbish" | "flood") => return Some(misbehave(fault)),
             name => tools::call(name, &params["arguments"], headers),
         },
         _ => Err(json!({"code": -32601, "message": format!("no method {method}")})),
@@ -84,6 +84,7 @@ fn misbehave(fault: &str) -> String {
     match fault {
         "die" => process::exit(3),
         "hang" => hang(),
+        "flood" => "x".repeat(129 << 20),
         _ => "<html>this is no JSON</html>".to_owned(),
     }
 }

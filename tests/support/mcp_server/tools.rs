@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{http, number, option, wait_until};
 
-const TOOLS: [(&str, &str); 21] = [
+const TOOLS: [(&str, &str); 22] = [
     ("echo", "Answers `echo:TEXT`."),
     ("add", "Adds two numbers, and gives the sum as text and as structured content."),
     ("typed", "Gives its arguments back as structured content."),
@@ -29,6 +29,7 @@ const TOOLS: [(&str, &str); 21] = [
     ("revoke", "Withdraws the OAuth token of this call."),
     ("die", "Exits with status 3."),
     ("hang", "Never answers."),
+    ("flood", "Answers with 129 MiB on one line."),
     ("rubbish", "Answers with text that is not JSON."),
 ];
 
