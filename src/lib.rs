@@ -8,6 +8,9 @@
 mod analysis;
 mod check;
 mod diagnostic;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod ir;
 mod limits;
 mod lower;
@@ -37,6 +40,8 @@ mod provider;
 mod run;
 #[cfg(feature = "cli")]
 mod secrets;
+#[cfg(all(test, feature = "cli"))]
+mod soundness;
 #[cfg(feature = "cli")]
 mod testing;
 

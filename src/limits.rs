@@ -128,5 +128,8 @@ pub const LOGIC_DEPTH: u32 = 1500;
 pub const FLOW_EDGES: usize = 2_000_000;
 pub const FLOW_EDGES_PER_SEARCH: usize = 20_000;
 
+/// Steps by which a route that the flow search follows may be longer than twice the workflow.
+pub const FLOW_LOOP_STEPS: u32 = 60;
+
 /// Findings on the templates of one workflow.
 pub const FLOW_FINDINGS: usize = 1000;

@@ -78,6 +78,11 @@ impl<'p> Flow<'p> {
         }
     }
 
+    /// Whether the limits on the whole workflow were reached.
+    pub fn gave_up(&self) -> bool {
+        self.fuel == 0 || self.logic.gave_up()
+    }
+
     pub fn set_condition(&mut self, edge: Edge, taken: Cond) {
         self.taken[edge.index()] = taken;
     }
@@ -120,13 +125,15 @@ impl<'p> Flow<'p> {
         // For each node: all that was asked of it so far, and its latest visit with that visit's depth.
         let mut seen: FxHashMap<Node, (Cond, usize, u32)> = FxHashMap::default();
         let floor = self.fuel.saturating_sub(limits::FLOW_EDGES_PER_SEARCH + 8 * self.taken.len());
+        // A count that is wound back without a bound would never come to an end.
+        let longest = 2 * self.graph.edges.node_count() as u32 + limits::FLOW_LOOP_STEPS;
         while let Some((at, depth)) = queue.pop_front() {
             let Visit { node, needs, .. } = visits[at];
             if node == self.graph.entry && self.holds_at_start(needs) {
                 return Found::Route(self.retrace(&visits, at, tolls));
             }
             for edge in self.graph.arriving(node).take_while(|_| needs != Cond::FALSE) {
-                if self.fuel <= floor || self.logic.gave_up() {
+                if self.fuel <= floor || depth > longest || self.logic.gave_up() {
                     return Found::Unsure;
                 }
                 let (from, needs) = (edge.source(), self.back_over(edge.id(), needs, tolls));

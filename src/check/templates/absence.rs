@@ -25,15 +25,17 @@ impl<'p> Checker<'p> {
                 self.word_not_run(hazard, absent, step, meeting)
             }
             Why::Optional(term) => self.word_optional(term, span, name, meeting.is_certain),
-            Why::UnknownName if !meeting.is_certain && hazard.fails != true.into() => {
-                Diagnostic::new(
-                    rules::MAYBE_MISSING,
-                    span,
-                    format!("`{name}` is set in only some branches"),
-                )
-                .help("set it before the `if` too")
-            }
-            Why::NoField(owner) if !meeting.is_certain && hazard.fails != true.into() => {
+            Why::UnknownName if !meeting.is_certain && is_set_somewhere(absent) => Diagnostic::new(
+                rules::MAYBE_MISSING,
+                span,
+                format!("`{name}` is set in only some branches"),
+            )
+            .help("set it before the `if` too"),
+            Why::NoField(owner)
+                if !meeting.is_certain
+                    && hazard.fails != true.into()
+                    && !self.is_model_output(owner) =>
+            {
                 let (subject, ty) = (self.subject(owner), &self.flow.logic[owner].ty);
                 if ty.variants().contains(&Type::Null) {
                     let found = Diagnostic::new(
@@ -53,6 +55,11 @@ impl<'p> Checker<'p> {
             }
             _ => self.word_never_there(absent, hazard.frame, hazard.bare),
         };
+        let breaks_contract =
+            found.rule == rules::UNKNOWN_FIELD || found.rule == rules::UNKNOWN_INPUT;
+        if !meeting.is_certain && !breaks_contract {
+            found.level = found.level.min(Level::Warning);
+        }
         if meeting.route.len() > 1 {
             found =
                 found.note(format!("it fails on the route {}", self.flow.describe(&meeting.route)));
@@ -459,6 +466,10 @@ impl<'p> Checker<'p> {
         let path = self.flow.logic.spell(term, &|step| self.workflow[step].name.as_str());
         path.map_or("this value".to_owned(), |path| format!("`{path}`"))
     }
+}
+
+fn is_set_somewhere(absent: &Absent) -> bool {
+    matches!(absent.place, Place::In(template, _) if template.text.contains(&format!("set {}", absent.name)))
 }
 
 fn related(found: Diagnostic, span: Option<Span>, text: &str) -> Diagnostic {

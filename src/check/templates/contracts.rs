@@ -110,7 +110,6 @@ impl<'p> Checker<'p> {
                 reads.entry(&absent.name).or_default().push((
                     hazard.frame.site,
                     fails,
-                    hazard.fails,
                     absent.place,
                 ));
             }
@@ -120,7 +119,11 @@ impl<'p> Checker<'p> {
             let met = reads
                 .iter()
                 .find(|read| matches!(self.flow.route_to(read.0, read.1), Found::Route(_)));
-            let Some(&(_, _, lacking, place)) = met else { continue };
+            let Some(&(.., place)) = met else { continue };
+            let inputs = self.inputs_term();
+            let input = self.flow.logic.key(inputs, name.to_owned());
+            let given = self.flow.logic.test(input, Test::Defined);
+            let lacking = self.flow.logic.not(given);
             let mut tolls = Tolls::default();
             for &(site, fails, ..) in &reads {
                 let toll = tolls.entry(site).or_insert(Cond::TRUE);

@@ -6,9 +6,11 @@ use super::injection::Slot;
 use super::rendered::{Destination, Form, forms};
 use crate::check::flow::Site;
 use crate::check::flow::graph::node;
-use crate::check::logic::{Cond, Term, TermId};
+use crate::check::logic::{Cond, Logic, Term, TermId};
 use crate::diagnostic::{Diagnostic, Fix, rules};
-use crate::ir::{Entries, Fields, Set, SetValue, StepId, StepKind, Template, Type, ValueKind};
+use crate::ir::{
+    Bounds, Entries, Fields, Set, SetValue, StepId, StepKind, Template, Type, ValueKind,
+};
 use crate::template::convert::{self, OutputType};
 
 /// What a template gives once its text is read.
@@ -29,7 +31,16 @@ impl<'p> Checker<'p> {
         let convert = |&(key, template, wanted): &(Option<&'p str>, &'p Template, OutputType)| {
             self.convert(frame, template, Destination::Set(wanted), Slot::Output(self.id, id, key))
         };
-        let converted: Vec<_> = values.iter().map(convert).collect();
+        let mut converted: Vec<_> = values.iter().map(convert).collect();
+        let output = self.output_term(id);
+        let slots: Vec<_> = values
+            .iter()
+            .map(|(key, ..)| key.map_or(output, |key| self.flow.logic.key(output, key)))
+            .collect();
+        for (value, &slot) in converted.iter_mut().zip(&slots) {
+            value.ty =
+                counter_type(&self.flow.logic, slot, &value.cases).unwrap_or(value.ty.clone());
+        }
         for (&(_, template, _), value) in values.iter().zip(&converted) {
             // A lone constant is a setting that the author means to change, so tests of it are not idle.
             let is_setting =
@@ -52,12 +63,16 @@ impl<'p> Checker<'p> {
             self.check_set_schema(set, fields, &converted);
         }
         self.refresh_step_term(id);
+        // Asking for the slots again gives them their new types.
         let output = self.output_term(id);
-        for ((key, ..), value) in
-            values.into_iter().zip(converted).filter(|_| frame.site == Site::Before(node(id)))
-        {
-            let slot = key.map_or(output, |key| self.flow.logic.key(output, key));
-            self.flow.definitions.insert(slot, value.cases);
+        values
+            .iter()
+            .filter_map(|(key, ..)| *key)
+            .for_each(|key| _ = self.flow.logic.key(output, key));
+        if frame.site == Site::Before(node(id)) {
+            self.flow
+                .definitions
+                .extend(slots.into_iter().zip(converted.into_iter().map(|value| value.cases)));
         }
     }
 
@@ -252,6 +267,27 @@ impl<'p> Checker<'p> {
             field.kind == ValueKind::String && field.choices.is_empty() && field.pattern.is_none()
         })
     }
+}
+
+/// A value that starts at a constant and then only grows, or only shrinks, never passes that constant.
+fn counter_type(logic: &Logic, slot: TermId, cases: &[(Cond, TermId)]) -> Option<Type> {
+    let mut bounds = Bounds { min: f64::INFINITY, max: f64::NEG_INFINITY, whole: true };
+    for &(_, term) in cases {
+        let (number, min, max) = match logic[term].term {
+            Term::Number(start) => (start.get(), start.get(), start.get()),
+            Term::Plus(base, step) if base == slot && step.get() > 0.0 => {
+                (step.get(), bounds.min, f64::INFINITY)
+            }
+            Term::Plus(base, step) if base == slot => (step.get(), f64::NEG_INFINITY, bounds.max),
+            _ => return None,
+        };
+        bounds = Bounds {
+            min: bounds.min.min(min),
+            max: bounds.max.max(max),
+            whole: bounds.whole && number.fract() == 0.0,
+        };
+    }
+    (bounds.min.is_finite() != bounds.max.is_finite()).then_some(Type::Number(bounds))
 }
 
 /// Offers `| tojson` after the expression at the diagnostic's span.

@@ -54,6 +54,13 @@ pub struct Meeting {
     pub route: Vec<Node>,
 }
 
+impl Fault<'_> {
+    pub fn is_about_route(&self) -> bool {
+        let (Self::Absent(absent) | Self::Leaked(absent)) = self else { return false };
+        matches!(absent.why, Why::NotRun(_) | Why::NotLast(_))
+    }
+}
+
 impl<'p> Hazard<'p> {
     pub fn absent(&self) -> Option<&Absent<'p>> {
         if let Fault::Absent(absent) | Fault::Leaked(absent) = &self.fault {
@@ -103,9 +110,7 @@ impl<'p> Checker<'p> {
 
     fn meeting(&mut self, hazard: &Hazard<'p>) -> Option<Meeting> {
         let Frame { site, guard, .. } = hazard.frame;
-        let is_about_route = hazard
-            .absent()
-            .is_some_and(|absent| matches!(absent.why, Why::NotRun(_) | Why::NotLast(_)));
+        let is_about_route = hazard.fault.is_about_route();
         let can_be_certain = !matches!(hazard.fault, Fault::Leaked(_));
         if hazard.fails == Cond::TRUE && !is_about_route {
             let meeting =

@@ -26,7 +26,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::flow::Flow;
 use super::flow::graph::Graph;
 use super::logic::{Cond, TermId};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Callee, Offsets, Program, StepId, StepKind, Template, Type, Workflow, WorkflowId};
 use crate::source::{Sources, Span};
 use contracts::Contract;
@@ -64,6 +64,7 @@ pub fn check(
         checker.report_hazards();
         checker.report_uncovered();
         contracts[index] = checker.contract();
+        checker.admit_giving_up();
         let steps = program[id].steps().map(|(step, _)| checker.output_type(step)).collect();
         inferred.workflows[index] = Signature { steps, result: contracts[index].result.clone() };
         inferred.uses.extend(checker.finish_uses());
@@ -177,6 +178,14 @@ impl<'p> Checker<'p> {
             candidates: Vec::new(),
             offered: FxHashSet::default(),
             offsets: None,
+        }
+    }
+
+    fn admit_giving_up(&mut self) {
+        if self.flow.gave_up() {
+            let message = "this workflow's conditions are too many to follow, so some faults in its templates may be missed";
+            let found = Diagnostic::new(rules::TOO_COMPLEX, self.workflow.name.span, message);
+            self.diagnostics.push(found.help("move part of it into a sub-workflow"));
         }
     }
 

@@ -39,6 +39,8 @@ pub struct Absent<'p> {
     pub name: Cow<'p, str>,
     pub place: Place<'p>,
     pub why: Why,
+    /// When the place is evaluated at all. The value may travel before it is used.
+    pub reached: Cond,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,8 +101,13 @@ impl<'p> From<Case<'p>> for Value<'p> {
 }
 
 impl<'p> Case<'p> {
-    pub fn missing(name: impl Into<Cow<'p, str>>, place: Place<'p>, why: Why) -> Self {
-        Self::Missing(Rc::new(Absent { name: name.into(), place, why }))
+    pub fn missing(
+        name: impl Into<Cow<'p, str>>,
+        place: Place<'p>,
+        why: Why,
+        reached: Cond,
+    ) -> Self {
+        Self::Missing(Rc::new(Absent { name: name.into(), place, why, reached }))
     }
 }
 

@@ -595,4 +595,8 @@ agents:
   "required": ["query"]}}}}}}
 "#,
     }
+
+    /// The analysis of conditions and routes has limits, far above what real workflows need. Past
+    /// them it stops, rather than take long or guess.
+    TOO_COMPLEX = "too-complex", Warning, allowable, "a workflow has too many conditions to follow" {}
 }

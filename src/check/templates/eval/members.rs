@@ -66,7 +66,8 @@ impl<'p> Eval<'_, 'p> {
         }
         for (when, case) in &base.0 {
             if let Case::Module(names) = case {
-                let missing = Case::missing(name.clone(), place, Why::UnknownName);
+                let missing =
+                    Case::missing(name.clone(), place, Why::UnknownName, self.frame.guard);
                 value.add_all(
                     self.logic(),
                     *when,
@@ -79,7 +80,8 @@ impl<'p> Eval<'_, 'p> {
     }
 
     fn key_of(&mut self, owner: &Operand, name: Cow<'p, str>, place: Place<'p>) -> Value<'p> {
-        let missing = |why| Case::missing(name.clone(), place, why);
+        let guard = self.frame.guard;
+        let missing = |why| Case::missing(name.clone(), place, why, guard);
         if self.logic()[owner.term].term == Term::Context {
             match &*name {
                 "iteration" => return self.logic().counter(Term::Iteration).into(),
@@ -201,7 +203,12 @@ impl<'p> Eval<'_, 'p> {
                 _ if operand.ty.is_unknown() => Case::Data(self.element("[i]", &operand, key_term)),
                 _ => {
                     let name = self.place(index.at).text().unwrap_or_default();
-                    Case::missing(name, self.place(index.at), Why::NoField(operand.term))
+                    Case::missing(
+                        name,
+                        self.place(index.at),
+                        Why::NoField(operand.term),
+                        self.frame.guard,
+                    )
                 }
             };
             value.add(self.logic(), operand.when, found);

@@ -196,6 +196,13 @@ impl<'c, 'p> Eval<'c, 'p> {
     pub fn hazard(&mut self, fails: Cond, fault: impl FnOnce(&mut Self) -> Fault<'p>) {
         if self.can_happen(fails) {
             let fault = fault(self);
+            let guard = self.frame.guard;
+            let fails =
+                if self.logic().without(guard, fails) == Cond::FALSE && !fault.is_about_route() {
+                    Cond::TRUE
+                } else {
+                    fails
+                };
             let printed = self.printing.map(|at| self.place(at));
             let Mode { excusing, bare, .. } = self.mode;
             let evaluation = self.checker.evaluations;
@@ -240,11 +247,24 @@ impl<'c, 'p> Eval<'c, 'p> {
     /// The value without its undefined cases, each of which fails here.
     pub fn strict(&mut self, mut value: Value<'p>) -> Value<'p> {
         let cases = value.0.len();
+        let mut absents: Vec<(Cond, Rc<Absent>)> = Vec::new();
         value.0.retain(|(when, case)| {
             let Case::Missing(absent) = case else { return true };
-            self.hazard(*when, |_| Fault::Absent(absent.clone()));
+            match absents.iter_mut().find(|(_, known)| {
+                known.why == absent.why
+                    && known.name == absent.name
+                    && known.reached == absent.reached
+            }) {
+                Some((also, _)) => *also = self.logic().or(*also, *when),
+                None => absents.push((*when, absent.clone())),
+            }
             false
         });
+        for (when, absent) in absents {
+            self.assuming(absent.reached, |eval| {
+                eval.hazard(when, |_| Fault::Absent(absent.clone()))
+            });
+        }
         // Evaluation goes on only if it did not fail, so the one case left always holds.
         if let ([(when, _)], true) = (&mut value.0[..], cases > 1) {
             *when = Cond::TRUE;

@@ -39,8 +39,9 @@ impl<'p> Eval<'_, 'p> {
                 Case::Unset => self.global(name, place).map(|(value, _)| value),
                 case => Some(case.into()),
             };
-            let meaning =
-                meaning.unwrap_or_else(|| Case::missing(name, place, Why::UnknownName).into());
+            let meaning = meaning.unwrap_or_else(|| {
+                Case::missing(name, place, Why::UnknownName, self.frame.guard).into()
+            });
             value.add_all(self.logic(), when, meaning);
         }
         value
@@ -51,8 +52,9 @@ impl<'p> Eval<'_, 'p> {
         let meaning = self.in_scope(name, place);
         if self.mode.blind {
             let neighbour = find(&self.checker.imported_macros, name).cloned();
-            let hidden = meaning
-                .map(|(_, declared)| (Case::missing(name, place, Why::NoContext).into(), declared));
+            let hidden = meaning.map(|(_, declared)| {
+                (Case::missing(name, place, Why::NoContext, self.frame.guard).into(), declared)
+            });
             return neighbour.map(|value| (value, None)).or(hidden);
         }
         meaning
@@ -127,7 +129,8 @@ impl<'p> Eval<'_, 'p> {
                 }
             }
         };
-        Value::present(self.logic(), there, term, || Case::missing(name, place, why))
+        let guard = self.frame.guard;
+        Value::present(self.logic(), there, term, || Case::missing(name, place, why, guard))
     }
 
     pub(super) fn has_unread_input(&self) -> bool {
@@ -140,7 +143,7 @@ impl<'p> Eval<'_, 'p> {
         if is_builtin || self.checker.workflow.gaps.steps || self.follows_hyphen(at) {
             return self.unknown();
         }
-        Case::missing(name, self.place(at), Why::UnknownName).into()
+        Case::missing(name, self.place(at), Why::UnknownName, self.frame.guard).into()
     }
 
     /// Whether this is the `b` of an `a-b` whose `a` has been reported.
@@ -198,7 +201,7 @@ impl<'p> Eval<'_, 'p> {
         } else if self.checker.workflow.gaps.steps && name.contains('_') {
             self.unknown()
         } else {
-            Case::missing(name, place, Why::UnknownName).into()
+            Case::missing(name, place, Why::UnknownName, self.frame.guard).into()
         };
         self.strict(value)
     }

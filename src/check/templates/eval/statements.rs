@@ -102,7 +102,12 @@ impl<'p> Eval<'_, 'p> {
             Node::FromImport { file, names, with_context } => {
                 let module = self.imported(file, *with_context);
                 for (name, alias) in names {
-                    let missing = Case::missing(name.text, self.place(name.at), Why::UnknownName);
+                    let missing = Case::missing(
+                        name.text,
+                        self.place(name.at),
+                        Why::UnknownName,
+                        self.frame.guard,
+                    );
                     let value = match &module {
                         Some(module) => find(module, name.text).cloned().unwrap_or(missing.into()),
                         None => self.unknown(),

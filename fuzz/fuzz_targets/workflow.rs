@@ -1,0 +1,7 @@
+//! The YAML loader, lowering and every pass.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    conductor::internals::check(text);
+});
