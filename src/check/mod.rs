@@ -33,7 +33,7 @@ pub fn check(
     let graphs: Vec<Graph> = program.workflows.iter().map(Graph::new).collect();
     for (workflow, graph) in program.workflows.iter().zip(&graphs) {
         routes::check(workflow, graph, out);
-        traps::check(workflow, graph, out);
+        traps::check(program, workflow, graph, out);
     }
     templates::check(program, &graphs, sources, query, out)
 }

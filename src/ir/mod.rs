@@ -10,6 +10,7 @@ mod model;
 mod offsets;
 mod output;
 mod plan;
+mod price;
 mod runtime;
 pub mod scope;
 mod server;

@@ -113,7 +113,7 @@ impl<'p> Eval<'_, 'p> {
             }
             if field.is_some() {
                 eval.misuse(operand, name.at, |subject| {
-                    format!("{subject} is a field here, which hides the method of that name")
+                    format!("{subject} is a field here, not a method")
                 });
                 return None;
             }
