@@ -122,6 +122,7 @@ impl<'p> Eval<'_, 'p> {
                 return None;
             }
             let method = eval.builtin(methods_of(&operand.ty), "method", name, arguments)?;
+            given.iter().for_each(|it| eval.note_sought(operand.term, it.term, it.expr));
             let ty = match (
                 name.text,
                 &eval.checker.flow.logic[operand.term].term,

@@ -63,6 +63,7 @@ impl<'p> Eval<'_, 'p> {
         for (subject, constant) in [(left, right), (right, left)] {
             if let (ExprKind::Literal(_), Some(term)) = (&constant.1.kind, constant.0.only_term()) {
                 self.check_constant(subject, term, constant.1.at);
+                subject.0.terms().for_each(|(_, it)| self.note_sought(it, term, constant.1));
             }
         }
         self.pairwise(left.0, right.0, |eval, a, b| eval.equal(a.term, b.term))
@@ -212,9 +213,11 @@ impl<'p> Eval<'_, 'p> {
         {
             for (item, term) in items.iter().zip(self.logic()[list].term.operands().to_vec()) {
                 self.check_constant(left, term, item.at);
+                left.0.terms().for_each(|(_, it)| self.note_sought(it, term, item));
             }
         }
         self.pairwise(left.0, right.0, |eval, needle, stack| {
+            eval.note_sought(stack.term, needle.term, left.1);
             let logic = &mut eval.checker.flow.logic;
             match (logic[stack.term].term.clone(), logic[needle.term].term.clone(), stack.ty.kind())
             {

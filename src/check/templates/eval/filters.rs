@@ -25,6 +25,9 @@ impl<'p> Eval<'_, 'p> {
         let (value, given) = (self.strict_value(subject), self.arguments(arguments));
         let Some(filter) = filter else { return self.unknown() };
         self.map_operands(&value, |eval, operand| {
+            if let ("select" | "reject", [_, sought]) = (filter.name, &given[..]) {
+                eval.note_sought(operand.term, sought.term, sought.expr);
+            }
             eval.accepts(filter, operand, subject.at).then(|| eval.apply(filter, operand, &given))
         })
     }

@@ -10,7 +10,7 @@ use crate::ir::shape::{Shape, Summary};
 use crate::ir::{Object, PathRoot, StepId, TrimStrategy, Type};
 use crate::source::Span;
 use crate::template::builtins;
-use crate::template::tree::Extent;
+use crate::template::tree::{Expr, ExprKind, Extent};
 
 /// A value, and where its name was declared.
 type Meaning<'p> = (Value<'p>, Option<Span>);
@@ -249,6 +249,19 @@ impl<'p> Eval<'_, 'p> {
 
     pub fn note_use(&mut self, place: Place<'p>, value: &Value<'p>, declared: Option<Span>) {
         self.checker.note_use(self.frame, place, value, declared);
+    }
+
+    /// A text that is sought in the history is a use of the step of that name.
+    pub(super) fn note_sought(&mut self, within: TermId, sought: TermId, written: &Expr<'p>) {
+        if self.checker.query.uses
+            && matches!(self.logic()[within].term, Term::History | Term::Recent(_))
+            && matches!(written.kind, ExprKind::Literal(_))
+            && let Some(step) = self.step_named(sought)
+        {
+            let place = self.literal_place(written);
+            let value = self.step(step, place);
+            self.note_use(place, &value, Some(self.checker.workflow[step].name.span));
+        }
     }
 
     /// The step that `term` names, if it is a constant such as `'review'`.
