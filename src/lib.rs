@@ -30,6 +30,9 @@ mod cli;
 mod event;
 #[cfg(feature = "cli")]
 mod http;
+#[cfg(feature = "lsp")]
+#[path = "../lsp/src/mod.rs"]
+mod lsp;
 #[cfg(feature = "cli")]
 mod mcp;
 #[cfg(feature = "cli")]

@@ -133,3 +133,8 @@ pub const FLOW_LOOP_STEPS: u32 = 60;
 
 /// Findings on the templates of one workflow.
 pub const FLOW_FINDINGS: usize = 1000;
+/// Files and folders that the language server looks at in one workspace folder.
+pub const WORKSPACE_ENTRIES: usize = 100_000;
+
+/// Lines with YAML syntax errors that the language server reads past.
+pub const MENDED_LINES: usize = 8;

@@ -10,6 +10,8 @@ mod explain;
 mod graph;
 mod init;
 mod load;
+#[cfg(feature = "lsp")]
+mod lsp;
 mod mcp;
 mod render;
 mod run;
@@ -20,6 +22,10 @@ mod test;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+// The language server finds, reads and reports on workflows just as `check` does.
+pub(crate) use check::{Part, Report, has_workflow_name, is_meant_as_workflow, workflows_in};
+pub(crate) use disk::{Disk, real_path};
 
 /// Check, compile and run multi-agent YAML workflows.
 #[derive(Parser)]
@@ -77,6 +83,8 @@ enum Command {
     Graph(graph::Args),
     Explain(explain::Args),
     Schema(schema::Args),
+    #[cfg(feature = "lsp")]
+    Lsp(lsp::Args),
     Completions(completions::Args),
 }
 
@@ -111,6 +119,8 @@ pub fn main() -> ExitCode {
         Command::Graph(args) => graph::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Schema(args) => schema::run(&args),
+        #[cfg(feature = "lsp")]
+        Command::Lsp(_) => lsp::run(),
         Command::Completions(args) => completions::run(&args),
     };
     outcome.unwrap_or_else(|stop| {

@@ -31,6 +31,7 @@ use crate::ir::{Lock, Program, Provider, VariableUse, WorkflowId};
 use crate::source::{FileId, Files, Sources, Span};
 use crate::syntax::Reader;
 use crate::template::Variables;
+pub use names::{is_identifier, is_word};
 
 /// Reads the workflow at `root`, and all that it names.
 pub fn lower(root: &Path, files: &dyn Files, options: &Options) -> Lowered {

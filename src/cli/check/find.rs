@@ -24,7 +24,7 @@ pub fn workflows(paths: &[&Path], disk: &Disk) -> Outcome<Vec<PathBuf>> {
             continue;
         }
         let before = found.len();
-        for file in candidates(path) {
+        for file in files_under(path).filter(|file| has_workflow_name(file)) {
             if !excludes.covers(&file, path, disk)? && is_workflow(&file, disk) {
                 found.push(file);
             }
@@ -40,23 +40,29 @@ pub fn workflows(paths: &[&Path], disk: &Disk) -> Outcome<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn candidates(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    files_under(folder).filter(|path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let stem = [".yaml", ".yml", ".json"].iter().find_map(|end| name.strip_suffix(end));
-        stem.is_some_and(|stem| !stem.ends_with(".test"))
-    })
+/// The workflows among a folder's first entries, for an editor, which may be opened on any folder.
+pub fn workflows_in(folder: &Path, depth: Option<usize>) -> Vec<PathBuf> {
+    let (disk, mut excludes) = (Disk::default(), Excludes::default());
+    walk(folder, depth, limits::WORKSPACE_ENTRIES)
+        .filter(|file| has_workflow_name(file))
+        .filter(|file| !excludes.covers(file, folder, &disk).unwrap_or(false))
+        .filter(|file| is_workflow(file, &disk))
+        .collect()
 }
 
 /// The files that no `.gitignore` leaves out, in order.
 pub fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    walk(folder, None, usize::MAX)
+}
+
+fn walk(folder: &Path, depth: Option<usize>, most: usize) -> impl Iterator<Item = PathBuf> {
     // Inside a repository, a `.gitignore` above its root must not count.
     let in_repository =
         disk::real_path(folder).ancestors().any(|above| above.join(".git").exists());
     let mut walk = WalkBuilder::new(folder);
     walk.hidden(false).git_global(false).require_git(in_repository).follow_links(true);
     walk.sort_by_file_name(Ord::cmp).filter_entry(|entry| entry.file_name() != ".git");
-    let entries = walk.build().filter_map(|entry| {
+    let entries = walk.max_depth(depth).build().take(most).filter_map(|entry| {
         // A broken link or a loop of links hides no workflow, but a closed folder may.
         let closed = |error: &&ignore::Error| {
             error.io_error().is_some_and(|io| io.kind() == ErrorKind::PermissionDenied)
@@ -69,6 +75,12 @@ pub fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> {
     entries
         .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
         .map(ignore::DirEntry::into_path)
+}
+
+pub fn has_workflow_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let stem = [".yaml", ".yml", ".json"].iter().find_map(|end| name.strip_suffix(end));
+    stem.is_some_and(|stem| !stem.ends_with(".test"))
 }
 
 fn is_workflow(path: &Path, disk: &Disk) -> bool {
@@ -84,7 +96,7 @@ fn is_workflow(path: &Path, disk: &Disk) -> bool {
 }
 
 /// Any two of a workflow's three required keys will do, so that a broken one is still checked.
-fn is_meant_as_workflow(text: &str) -> bool {
+pub fn is_meant_as_workflow(text: &str) -> bool {
     let enough = |has: &dyn Fn(&str) -> bool| {
         let signs = [has("workflow"), has("agents"), text.contains("entry_point")];
         signs.into_iter().filter(|&sign| sign).count() >= 2

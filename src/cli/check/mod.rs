@@ -19,9 +19,9 @@ use crate::diagnostic::wording::count;
 use crate::limits;
 use crate::lower::Purpose;
 use crate::source::decode;
-pub use find::files_under;
+pub use find::{files_under, has_workflow_name, is_meant_as_workflow, workflows_in};
 use format::Format;
-use report::Report;
+pub use report::{Part, Report};
 
 /// Find the mistakes in workflows, without running anything
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::analysis::Settings;
+use crate::analysis::{Analysis, Settings};
 use crate::cli::disk::{self, Disk};
 use crate::cli::load;
 use crate::diagnostic::wording::count;
@@ -22,6 +22,7 @@ pub struct Report {
 }
 
 /// The findings of one workflow and the files that it uses.
+#[derive(Clone)]
 pub struct Part {
     pub sources: Sources,
     pub diagnostics: Vec<Diagnostic>,
@@ -33,14 +34,18 @@ pub struct Part {
 
 impl Report {
     pub fn of(targets: &[PathBuf], disk: &Disk, settings: &Settings) -> Self {
-        let check = |path: &PathBuf| Part::of(path, disk, settings);
+        let check = |path: &PathBuf| Part::new(path, load::analyze(path, disk, settings));
         let pool = || rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().ok();
         let parts = match (targets.len() > 1).then(pool).flatten() {
             Some(pool) => pool.install(|| targets.par_iter().with_max_len(1).map(check).collect()),
             None => targets.iter().map(check).collect(),
         };
-        let mut report = Self { parts, workflows: targets.len() };
-        if targets.len() > 1 {
+        Self::merge(parts)
+    }
+
+    pub fn merge(parts: Vec<Part>) -> Self {
+        let mut report = Self { workflows: parts.len(), parts };
+        if report.workflows > 1 {
             report.drop_sub_workflows();
             report.drop_repeats();
         }
@@ -122,8 +127,7 @@ impl Report {
 }
 
 impl Part {
-    fn of(path: &Path, disk: &Disk, settings: &Settings) -> Self {
-        let analysis = load::analyze(path, disk, settings);
+    pub fn new(path: &Path, analysis: Analysis) -> Self {
         let inherits_all = analysis.program.as_ref().is_some_and(|program| {
             let runtime = &program.runtime;
             runtime.servers.is_empty() && !matches!(runtime.provider.chosen, Chosen::InRuntime(_))

@@ -1,0 +1,119 @@
+//! How things are described in hovers and completion lists.
+
+use tower_lsp_server::ls_types::{MarkupContent, MarkupKind};
+
+use super::declarations::{Declaration, Kind};
+use crate::ir::{Provider, SkillSupport, Support, ToolSpec, Type};
+use crate::template::builtins::Builtin;
+
+/// Characters of a type that are shown in a list, and in a hover.
+const BRIEF: usize = 80;
+const FULL: usize = 2000;
+
+/// Joins the paragraphs that are not empty.
+pub fn paragraphs(all: impl IntoIterator<Item = String>) -> String {
+    all.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn content(value: String) -> MarkupContent {
+    MarkupContent { kind: MarkupKind::Markdown, value }
+}
+
+/// Text from a workflow or a server, which must not become a link, an image or HTML.
+pub fn prose(text: Option<&str>) -> String {
+    text.unwrap_or_default().trim().replace('\\', "\\\\").replace('[', "\\[").replace('<', "\\<")
+}
+
+pub fn code(language: &str, text: &str) -> String {
+    format!("```{language}\n{}\n```", text.replace("```", "` ` `"))
+}
+
+pub fn typed(name: &str, ty: &Type) -> String {
+    code("typescript", &format!("{name}: {}", cut(ty.to_string(), FULL)))
+}
+
+pub fn brief(ty: &Type) -> String {
+    cut(ty.to_string(), BRIEF)
+}
+
+fn cut(text: String, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
+}
+
+pub fn declaration(it: &Declaration) -> String {
+    let name =
+        if it.kind == Kind::Step { format!("{}.output", **it.name) } else { it.name.value.clone() };
+    let kind = match it.variety {
+        "" => format!("*{}*", it.kind),
+        variety => format!("*{}* of type `{variety}`", it.kind),
+    };
+    let head = it.ty.as_ref().map_or_else(|| code("", &name), |ty| typed(&name, ty));
+    paragraphs([head, kind, prose(it.description)])
+}
+
+pub fn signature(builtin: &Builtin) -> String {
+    let parameter = |(at, name)| format!("{name}{}", if at < builtin.required { "" } else { "?" });
+    let mut parameters: Vec<_> = builtin.parameters.iter().enumerate().map(parameter).collect();
+    parameters.extend(builtin.variadic.then(|| "...".to_owned()));
+    format!("{}({})", builtin.name, parameters.join(", "))
+}
+
+pub fn tool(spec: &ToolSpec) -> String {
+    let schema = |title, schema| {
+        format!("{title}:\n{}", code("json", &cut(format!("{schema:#}"), 4 * FULL)))
+    };
+    let output = spec.output_schema.as_ref().map(|output| schema("Output schema", output));
+    paragraphs([
+        prose(spec.description.as_deref()),
+        schema("Input schema", &spec.input_schema),
+        output.unwrap_or_default(),
+    ])
+}
+
+pub fn capabilities(provider: Provider) -> String {
+    let can = provider.capabilities();
+    let word = |support| match support {
+        Support::Honoured => "yes".to_owned(),
+        Support::Ignored => "ignored".to_owned(),
+        Support::Refused => "no".to_owned(),
+    };
+    let temperature = match can.temperature {
+        Support::Honoured => format!("up to {}", can.max_temperature),
+        other => word(other),
+    };
+    let skills = match can.skills {
+        SkillSupport::Native => "yes",
+        SkillSupport::InPlugins => "inside plugins",
+        SkillSupport::Injected => "in the prompt",
+        SkillSupport::None => "no",
+    };
+    let effort = can.max_effort.map_or("no".to_owned(), |most| format!("up to `{}`", most.name()));
+    let rows = [
+        ("MCP servers: stdio", word(can.stdio_servers)),
+        ("MCP servers: http, sse", word(can.remote_servers)),
+        ("A server's `tools`", word(can.server_filter)),
+        ("A server's `timeout`", word(can.server_timeout)),
+        ("A step's `tools`", word(can.step_tools)),
+        ("`tool_output`", word(can.tool_output)),
+        ("`temperature`", temperature),
+        ("`max_tokens`", word(can.max_tokens)),
+        ("`runtime.timeout`", word(can.request_timeout)),
+        ("`reasoning.effort`", effort),
+        ("`context_tier`", word(can.context_tier)),
+        ("`working_dir`", word(can.working_dir)),
+        ("`session_key`", word(can.session_key)),
+        ("`retry`", word(can.retry)),
+        ("`dialog`", word(can.dialog)),
+        ("`skills`", skills.to_owned()),
+        ("`plugins`", word(can.plugins)),
+        (
+            "Default model",
+            can.default_model.map_or("its own".to_owned(), |model| format!("`{model}`")),
+        ),
+    ];
+    let rows = rows.map(|(feature, support)| format!("| {feature} | {support} |")).join("\n");
+    format!("| Capability | {provider} |\n| --- | --- |\n{rows}")
+}

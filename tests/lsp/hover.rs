@@ -1,0 +1,55 @@
+use serde_json::json;
+
+use crate::editor::Editor;
+use crate::{FILES, INCLUDE, MAIN, PROMPT, in_each_style};
+
+#[track_caller]
+fn says(editor: &mut Editor, name: &str, around: &str, wanted: &[&str]) {
+    let hover = editor.ask("hover", name, json!({"position": editor.at(name, around)})).unwrap();
+    let text = hover["contents"]["value"].as_str().unwrap_or_default();
+    wanted
+        .iter()
+        .for_each(|part| assert!(text.contains(part), "no {part:?} at {around:?} in:\n{text}"));
+    let covered = &editor.text(name)[editor.bytes(name, &hover["range"])];
+    assert!(around.replace('‸', "").contains(covered), "{covered:?} at {around:?}");
+}
+
+#[test]
+fn keys_values_providers_and_tools() {
+    in_each_style(|editor| {
+        editor.open(MAIN);
+        says(editor, MAIN, "max_‸iterations", &["How many steps may run"]);
+        says(editor, MAIN, "😀\", ty‸pe", &["The input's type"]);
+        says(editor, MAIN, "type: work‸flow", &["Runs another workflow"]);
+        says(editor, MAIN, "cla‸ude", &["Messages API", "| MCP servers: http, sse | no |"]);
+        says(editor, MAIN, "docs__se‸arch", &["Finds pages in the manual", "\"query\""]);
+        says(editor, MAIN, "| up‸per", &["upper()"]);
+        says(editor, MAIN, "entry_point: p‸lan", &["plan.output: {sections:", "Splits the topic"]);
+    });
+}
+
+#[test]
+fn an_expression_has_its_type_and_says_whether_its_step_has_run() {
+    in_each_style(|editor| {
+        says(
+            editor,
+            MAIN,
+            "write.output.te‸xt",
+            &["write.output.text: string", "`write` has surely run"],
+        );
+        says(editor, MAIN, "output.ver‸dict ==", &["'approve' | 'revise'", "surely run"]);
+        says(editor, MAIN, "review_output.sc‸ore", &["number", "From 0 to 10", "surely"]);
+        says(editor, PROMPT, "section.ti‸tle", &["section.title: string"]);
+        says(editor, INCLUDE, "if rev‸iew is", &["`review` may not have run"]);
+        says(editor, INCLUDE, "review.output.no‸tes", &["`review` has surely run"]);
+        editor.replace(PROMPT, "workflow.input.topic", "review.output.score");
+        says(editor, PROMPT, "output.sc‸ore", &["number", "`review` may not have run"]);
+    });
+}
+
+#[test]
+fn prose_has_none() {
+    let mut editor = Editor::plain(&FILES);
+    let position = editor.at(PROMPT, "Write ab‸out");
+    assert_eq!(editor.ask("hover", PROMPT, json!({"position": position})), Ok(json!(null)));
+}
