@@ -100,7 +100,7 @@ fn jinja_comment(view: &View, place: Span, words: &str) -> Option<Edit> {
     let source = &view.analysis.sources[place.file];
     let index = source.line_of(place.start);
     let line = source.line(index).trim_end();
-    let end = source.line_starts()[index] as usize + line.len();
+    let end = source.line_start(index) + line.len();
     let before = source.text.get(template.span.start as usize..end)?;
     let is_in_text = template::tags(&format!("{before}{{{{ }}}}")).last()?.start as usize
         == before.len()
@@ -125,7 +125,7 @@ fn yaml_comment(view: &View, place: Span, words: &str) -> Option<Edit> {
     });
     let owner_end = source.text[..node.span.start as usize].trim_end().len() as u32;
     let index = source.line_of(if is_long && !is_key { owner_end } else { place.start });
-    let (line, start) = (source.line(index), source.line_starts()[index] as usize);
+    let (line, start) = (source.line(index), source.line_start(index));
     let indent = &line[..line.len() - line.trim_start().len()];
     Some(Edit { span: Span::new(place.file, start..start), text: format!("{indent}# {words}\n") })
 }

@@ -3,7 +3,7 @@
 use tower_lsp_server::ls_types::{MarkupContent, MarkupKind};
 
 use super::declarations::{Declaration, Kind};
-use crate::ir::{Provider, SkillSupport, Support, ToolSpec, Type};
+use crate::ir::{CAPABILITY_ROWS, Provider, ToolSpec, Type};
 use crate::template::builtins::Builtin;
 
 /// Characters of a type that are shown in a list, and in a hover.
@@ -74,46 +74,8 @@ pub fn tool(spec: &ToolSpec) -> String {
 }
 
 pub fn capabilities(provider: Provider) -> String {
-    let can = provider.capabilities();
-    let word = |support| match support {
-        Support::Honoured => "yes".to_owned(),
-        Support::Ignored => "ignored".to_owned(),
-        Support::Refused => "no".to_owned(),
-    };
-    let temperature = match can.temperature {
-        Support::Honoured => format!("up to {}", can.max_temperature),
-        other => word(other),
-    };
-    let skills = match can.skills {
-        SkillSupport::Native => "yes",
-        SkillSupport::InPlugins => "inside plugins",
-        SkillSupport::Injected => "in the prompt",
-        SkillSupport::None => "no",
-    };
-    let effort = can.max_effort.map_or("no".to_owned(), |most| format!("up to `{}`", most.name()));
-    let rows = [
-        ("MCP servers: stdio", word(can.stdio_servers)),
-        ("MCP servers: http, sse", word(can.remote_servers)),
-        ("A server's `tools`", word(can.server_filter)),
-        ("A server's `timeout`", word(can.server_timeout)),
-        ("A step's `tools`", word(can.step_tools)),
-        ("`tool_output`", word(can.tool_output)),
-        ("`temperature`", temperature),
-        ("`max_tokens`", word(can.max_tokens)),
-        ("`runtime.timeout`", word(can.request_timeout)),
-        ("`reasoning.effort`", effort),
-        ("`context_tier`", word(can.context_tier)),
-        ("`working_dir`", word(can.working_dir)),
-        ("`session_key`", word(can.session_key)),
-        ("`retry`", word(can.retry)),
-        ("`dialog`", word(can.dialog)),
-        ("`skills`", skills.to_owned()),
-        ("`plugins`", word(can.plugins)),
-        (
-            "Default model",
-            can.default_model.map_or("its own".to_owned(), |model| format!("`{model}`")),
-        ),
-    ];
-    let rows = rows.map(|(feature, support)| format!("| {feature} | {support} |")).join("\n");
-    format!("| Capability | {provider} |\n| --- | --- |\n{rows}")
+    let rows = CAPABILITY_ROWS
+        .iter()
+        .map(|(title, cell)| format!("\n| {title} | {} |", cell(provider.capabilities())));
+    format!("| Capability | {provider} |\n| --- | --- |{}", String::from_iter(rows))
 }

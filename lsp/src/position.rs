@@ -1,9 +1,12 @@
 //! Between byte offsets and the editor's lines and columns.
 
 use std::ops;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tower_lsp_server::ls_types::{Position, PositionEncodingKind, Range};
+
+use crate::source::SourceFile;
 
 /// What the editor counts columns in.
 #[derive(Clone, Copy, Default)]
@@ -16,7 +19,7 @@ pub enum Encoding {
 pub struct Lines {
     pub text: Arc<str>,
     pub encoding: Encoding,
-    starts: Vec<usize>,
+    file: SourceFile,
 }
 
 impl Encoding {
@@ -40,15 +43,8 @@ impl Encoding {
 }
 
 impl Lines {
-    /// As in the protocol, a lone `\r` ends a line too.
     pub fn new(text: Arc<str>, encoding: Encoding) -> Self {
-        let bytes = text.as_bytes();
-        let ends_line = |&next: &usize| match bytes[next - 1] {
-            b'\r' => bytes.get(next) != Some(&b'\n'),
-            last => last == b'\n',
-        };
-        let starts = std::iter::once(0).chain((1..=bytes.len()).filter(ends_line)).collect();
-        Self { text, encoding, starts }
+        Self { file: SourceFile::new(PathBuf::new(), text.clone()), text, encoding }
     }
 
     /// A position past the end of its line, or inside a character, is moved back.
@@ -74,14 +70,13 @@ impl Lines {
     }
 
     pub fn line_of(&self, offset: usize) -> usize {
-        self.starts.partition_point(|&start| start <= offset) - 1
+        self.file.line_of(offset as u32)
     }
 
     /// The bytes of a line, without its line end.
     pub fn line(&self, index: usize) -> ops::Range<usize> {
-        let start_of = |index: usize| self.starts.get(index).copied().unwrap_or(self.text.len());
-        let (start, next) = (start_of(index), start_of(index + 1));
-        start..start + self.text[start..next].trim_end_matches(['\r', '\n']).len()
+        let start = self.file.line_start(index);
+        start..start + self.file.line(index).len()
     }
 
     /// `new` with the line ends that this text uses.

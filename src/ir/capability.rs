@@ -245,65 +245,68 @@ impl Effort {
     }
 }
 
+type Cell = fn(&Capabilities) -> String;
+
+/// The table in words, as hover and the manual show it.
+pub const CAPABILITY_ROWS: &[(&str, Cell)] = &[
+    ("stdio servers", |can| cell(can.stdio_servers)),
+    ("http and sse servers, OAuth", |can| cell(can.remote_servers)),
+    ("A server's `tools`", |can| cell(can.server_filter)),
+    ("A server's `timeout`", |can| cell(can.server_timeout)),
+    ("A step's `tools`", |can| cell(can.step_tools)),
+    ("`tool_output`", |can| match cell(can.tool_output) {
+        _ if can.caps_only_by_spilling => "with `spill_to_file`".into(),
+        plain => plain,
+    }),
+    ("`temperature`", |can| match can.temperature {
+        Honoured => format!("up to {}", can.max_temperature),
+        other => cell(other),
+    }),
+    ("`max_tokens`", |can| cell(can.max_tokens)),
+    ("`runtime.timeout`", |can| cell(can.request_timeout)),
+    ("`context_tier`", |can| cell(can.context_tier)),
+    ("Reasoning effort", |can| {
+        can.max_effort.map_or(cell(Refused), |most| format!("up to `{}`", most.name()))
+    }),
+    ("`working_dir`", |can| cell(can.working_dir)),
+    ("`session_key`", |can| cell(can.session_key)),
+    ("`retry`", |can| cell(can.retry)),
+    ("`dialog`", |can| cell(can.dialog)),
+    ("`skills`", |can| match can.skills {
+        SkillSupport::Native => cell(Honoured),
+        SkillSupport::InPlugins => "from plugins".into(),
+        SkillSupport::Injected => "in the prompt".into(),
+        SkillSupport::None => cell(Refused),
+    }),
+    ("`plugins` (not run yet)", |can| cell(can.plugins)),
+    ("Repairs of a structured answer", |can| can.recovery_attempts.to_string()),
+    ("Default model", |can| can.default_model.map_or("its own".into(), |name| format!("`{name}`"))),
+];
+
+fn cell(support: Support) -> String {
+    match support {
+        Honoured => "yes",
+        Ignored => "ignored",
+        Refused => "refused",
+    }
+    .to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn cell(support: Support) -> String {
-        match support {
-            Honoured => "yes",
-            Ignored => "ignored",
-            Refused => "refused",
-        }
-        .to_owned()
-    }
-
     #[test]
     fn the_manual_shows_this_table() {
-        type Cell = fn(&Capabilities) -> String;
-        let rows: &[(&str, Cell)] = &[
-            ("stdio servers", |can| cell(can.stdio_servers)),
-            ("http and sse servers, OAuth", |can| cell(can.remote_servers)),
-            ("A server's `tools`", |can| cell(can.server_filter)),
-            ("A server's `timeout`", |can| cell(can.server_timeout)),
-            ("A step's `tools`", |can| cell(can.step_tools)),
-            ("`tool_output`", |can| match cell(can.tool_output) {
-                _ if can.caps_only_by_spilling => "with `spill_to_file`".into(),
-                plain => plain,
-            }),
-            ("`temperature`", |can| match can.temperature {
-                Honoured => format!("up to {}", can.max_temperature),
-                other => cell(other),
-            }),
-            ("`max_tokens`", |can| cell(can.max_tokens)),
-            ("`runtime.timeout`", |can| cell(can.request_timeout)),
-            ("`context_tier`", |can| cell(can.context_tier)),
-            ("Reasoning effort", |can| {
-                can.max_effort.map_or(cell(Refused), |most| format!("up to `{}`", most.name()))
-            }),
-            ("`working_dir`", |can| cell(can.working_dir)),
-            ("`session_key`", |can| cell(can.session_key)),
-            ("`retry`", |can| cell(can.retry)),
-            ("`dialog`", |can| cell(can.dialog)),
-            ("`skills`", |can| match can.skills {
-                SkillSupport::Native => cell(Honoured),
-                SkillSupport::InPlugins => "from plugins".into(),
-                SkillSupport::Injected => "in the prompt".into(),
-                SkillSupport::None => cell(Refused),
-            }),
-            ("`plugins` (not run yet)", |can| cell(can.plugins)),
-            ("Repairs of a structured answer", |can| can.recovery_attempts.to_string()),
-            ("Default model", |can| {
-                can.default_model.map_or("its own".into(), |name| format!("`{name}`"))
-            }),
-        ];
         let line = |title: &str, cell: &dyn Fn(Provider) -> String| {
             format!("| {title} | {} |\n", Provider::ALL.map(cell).join(" | "))
         };
         let mut table =
             line("", &|provider| format!("`{provider}`")) + &line("---", &|_| "---".into());
         table.extend(
-            rows.iter().map(|(title, cell)| line(title, &|provider| cell(provider.capabilities()))),
+            CAPABILITY_ROWS
+                .iter()
+                .map(|(title, cell)| line(title, &|provider| cell(provider.capabilities()))),
         );
         crate::generated::assert_section_current("docs/providers.md", "table", &table);
     }

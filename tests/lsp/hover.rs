@@ -21,7 +21,12 @@ fn keys_values_providers_and_tools() {
         says(editor, MAIN, "max_‸iterations", &["How many steps may run"]);
         says(editor, MAIN, "😀\", ty‸pe", &["The input's type"]);
         says(editor, MAIN, "type: work‸flow", &["Runs another workflow"]);
-        says(editor, MAIN, "cla‸ude", &["Messages API", "| MCP servers: http, sse | no |"]);
+        says(
+            editor,
+            MAIN,
+            "cla‸ude",
+            &["Messages API", "| http and sse servers, OAuth | refused |"],
+        );
         says(editor, MAIN, "docs__se‸arch", &["Finds pages in the manual", "\"query\""]);
         says(editor, MAIN, "| up‸per", &["upper()"]);
         says(editor, MAIN, "entry_point: p‸lan", &["plan.output: {sections:", "Splits the topic"]);
