@@ -11,6 +11,7 @@ mod files;
 mod fixes;
 mod formats;
 mod graph;
+mod manual;
 mod plans;
 mod secrets;
 mod skills;
