@@ -34,13 +34,6 @@ pub fn analysis(text: &str, settings: &Settings) -> Analysis {
 
 /// Holds the findings to the marks `# error: RULE` and `# warning: RULE` at the ends of lines.
 /// Inside a template a mark is just more text.
-#[track_caller]
-pub fn expect(text: &str) {
-    if let Err(difference) = compare(text) {
-        panic!("{difference}");
-    }
-}
-
 fn compare(text: &str) -> Result<(), String> {
     let analysis = analysis(text, &Settings::default());
     let mut marked = BTreeSet::new();

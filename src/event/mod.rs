@@ -39,7 +39,6 @@ pub struct Site<'a> {
 pub enum Event<'a> {
     Started,
     Finished {
-        output: &'a Value,
         elapsed: Duration,
         spent: Spend,
     },

@@ -12,7 +12,7 @@ impl Cost {
         };
         self.pricing
             .get(model)
-            .or_else(|| Some(cost.pricing.iter().find(|(name, _)| is_dated(name))?.1))
+            .or_else(|| Some(self.pricing.iter().find(|(name, _)| is_dated(name))?.1))
             .copied()
     }
 }

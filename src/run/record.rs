@@ -179,7 +179,7 @@ impl Task<'_> {
 
     pub fn record_finish(&self, output: &Value) {
         let (elapsed, spent) = (self.started.elapsed(), self.spent.get());
-        self.tell(&Event::Finished { output, elapsed, spent });
+        self.tell(&Event::Finished { elapsed, spent });
         if self.site.group.is_none() && !matches!(self.site.step().kind, StepKind::Model(_)) {
             return;
         }

@@ -115,10 +115,13 @@ impl Person for Chance {
 
 impl Observer for Chance {
     fn see(&self, site: &Site, event: &Event) {
-        if let Event::Finished { output, .. } = event {
-            let mut outcome = self.outcome.borrow_mut();
-            outcome.steps.push(format!("{}={output}", site.label()));
-            outcome.rendered += &output.to_string();
+        let mut outcome = self.outcome.borrow_mut();
+        match event {
+            Event::Finished { .. } => outcome.steps.push(site.label()),
+            Event::Record("subworkflow_completed", data) => {
+                outcome.rendered += &data["output"].to_string()
+            }
+            _ => {}
         }
     }
 }

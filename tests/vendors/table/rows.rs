@@ -61,7 +61,9 @@ pub fn of(provider: Provider, remote: &Listening) -> Vec<Row> {
     let mut strict = once(json!({"retry": {"max_attempts": 1}}));
     merge(&mut strict, json!({"output": {"score": {"type": "number"}}}));
     let highest = max_effort.unwrap_or(Effort::Low);
-    let too_high = Effort::ALL.into_iter().find(|&effort| Some(effort) > max_effort);
+    let too_high = [Effort::Low, Effort::Medium, Effort::High, Effort::Xhigh, Effort::Max]
+        .into_iter()
+        .find(|&effort| Some(effort) > max_effort);
     let effort = |level: Effort| step(json!({"reasoning": {"effort": level}}));
     let allowed = |yes| if yes { Honoured } else { Refused };
 
