@@ -6,7 +6,11 @@ use super::{Outcome, Stop, block_on};
 
 /// Start the language server, for an editor
 #[derive(clap::Args)]
-#[command(after_help = "It speaks the Language Server Protocol on standard input and output.")]
+#[command(after_help = "\
+It speaks the Language Server Protocol on standard input and output.
+
+Example, as an editor's command:
+  conductor lsp")]
 pub struct Args {
     /// Has no effect; some editors always pass it
     #[arg(long)]

@@ -232,8 +232,6 @@ impl fmt::Display for Provider {
 }
 
 impl Effort {
-    pub const ALL: [Self; 5] = [Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Low => "low",
@@ -290,24 +288,4 @@ fn cell(support: Support) -> String {
         Refused => "refused",
     }
     .to_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_manual_shows_this_table() {
-        let line = |title: &str, cell: &dyn Fn(Provider) -> String| {
-            format!("| {title} | {} |\n", Provider::ALL.map(cell).join(" | "))
-        };
-        let mut table =
-            line("", &|provider| format!("`{provider}`")) + &line("---", &|_| "---".into());
-        table.extend(
-            CAPABILITY_ROWS
-                .iter()
-                .map(|(title, cell)| line(title, &|provider| cell(provider.capabilities()))),
-        );
-        crate::generated::assert_section_current("docs/providers.md", "table", &table);
-    }
 }

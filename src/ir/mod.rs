@@ -120,3 +120,23 @@ impl std::ops::Index<WorkflowId> for Program {
         &self.workflows[id.0 as usize]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{CAPABILITY_ROWS, Provider};
+
+    #[test]
+    fn the_manual_shows_the_capability_table() {
+        let line = |title: &str, cell: &dyn Fn(Provider) -> String| {
+            format!("| {title} | {} |\n", Provider::ALL.map(cell).join(" | "))
+        };
+        let mut table =
+            line("", &|provider| format!("`{provider}`")) + &line("---", &|_| "---".into());
+        table.extend(
+            CAPABILITY_ROWS
+                .iter()
+                .map(|(title, cell)| line(title, &|provider| cell(provider.capabilities()))),
+        );
+        crate::generated::assert_section_current("docs/providers.md", "table", &table);
+    }
+}

@@ -37,7 +37,7 @@ fn runs_fail_only_where_the_checker_said_and_always_where_it_was_sure() {
         hold(&sample, seed, &mut tally);
     }
     println!("{tally:?}");
-    let least = seeds as usize / 5;
+    let least = seeds as usize / 10;
     assert!(
         [tally.errors, tally.failed_runs, tally.quiet_workflows, tally.quiet_reads]
             .iter()

@@ -1,6 +1,8 @@
 //! Files, spans, and the trait through which all text is read.
 
 mod files;
+#[cfg(any(test, feature = "internals"))]
+mod memory;
 mod span;
 
 use std::path::PathBuf;
@@ -9,7 +11,9 @@ use std::sync::{Arc, OnceLock};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use files::{Files, MemoryFiles, decode, normalize, relative};
+pub use files::{Files, decode, normalize, relative};
+#[cfg(any(test, feature = "internals"))]
+pub use memory::MemoryFiles;
 pub use span::{FileId, Span, Spanned};
 
 /// Every file that one workflow is made of.

@@ -172,10 +172,16 @@ impl<'p> Logic<'p> {
 
     /// A new variable, unless the term's type settles the question.
     fn ask(&mut self, term: TermId, test: Test) -> Cond {
-        let samples = self.possible_samples(term, &[test]);
-        let passing = samples.iter().filter(|sample| self.passes(sample.as_ref(), test)).count();
-        if passing == 0 || passing == samples.len() {
-            return (passing > 0).into();
+        match (&self[term].term, test) {
+            (Term::Runs(_) | Term::Iteration, Test::Less(bound)) if bound.get() > 0.0 => {}
+            _ => {
+                let samples = self.possible_samples(term, &[test]);
+                let passing =
+                    samples.iter().filter(|sample| self.passes(sample.as_ref(), test)).count();
+                if passing == 0 || passing == samples.len() {
+                    return (passing > 0).into();
+                }
+            }
         }
         self.questions.push((term, test));
         self.diagrams.variable(self.questions.len() as Variable - 1)
@@ -257,8 +263,11 @@ impl<'p> Logic<'p> {
 
     /// Whether any values of the right types make `cond` hold, whatever the route.
     pub fn is_possible(&mut self, cond: Cond) -> bool {
-        self.terms_in(cond).into_iter().fold(cond, |cond, term| self.for_some_value(term, cond))
-            != Cond::FALSE
+        // A lone test can go either way, so only terms with several can contradict themselves.
+        let mut terms: Vec<_> = self.questions_in(cond).map(|(_, term, _)| term).collect();
+        terms.sort_unstable();
+        let shared = terms.chunk_by(TermId::eq).filter(|tests| tests.len() > 1);
+        shared.fold(cond, |cond, tests| self.for_some_value(tests[0], cond)) != Cond::FALSE
     }
 
     /// Replaces tests by formulas, all at once.

@@ -136,12 +136,18 @@ const LONGEST: usize = 4096;
 pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
     const SHORTEST: usize = 20;
     let in_token = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
-    let mut next = 0;
-    text.as_bytes().split(move |byte| !in_token(byte)).filter_map(move |word| {
-        let at = next..next + word.len();
-        next = at.end + 1;
-        let word = (word.len() >= SHORTEST).then(|| &text[at.clone()])?;
-        (PREFIXES.iter().any(|prefix| word.starts_with(prefix)) && is_random(word)).then_some(at)
+    let (bytes, mut probe) = (text.as_bytes(), SHORTEST - 1);
+    // A word that is long enough covers one of every `SHORTEST` bytes, so the others need no look.
+    let words = std::iter::from_fn(move || {
+        let (before, after) = bytes.split_at_checked(probe)?;
+        let start = probe - before.iter().rev().take_while(|byte| in_token(byte)).count();
+        let end = probe + after.iter().take_while(|byte| in_token(byte)).count();
+        probe = end + SHORTEST;
+        Some(start..end)
+    });
+    words.filter(|at| at.len() >= SHORTEST).filter(|at| {
+        let word = &text[at.clone()];
+        PREFIXES.iter().any(|prefix| word.starts_with(prefix)) && is_random(word)
     })
 }
 

@@ -124,7 +124,7 @@ pub fn full(found: &[Diagnostic], sources: &Sources, paint: Paint) -> String {
     let mut out = String::new();
     for found in found {
         let _ =
-            writeln!(out, "{}: {}", heading(found, paint), paint.bold(&printable(&found.message)));
+            writeln!(out, "{}: {}", heading(found, paint), paint.bold(&one_line(&found.message)));
         page.excerpts(found, &mut out);
         for note in &found.notes {
             page.remark("note", note, &mut out);

@@ -23,7 +23,10 @@ pub enum BareSlip {
 /// What [`parse_bare`] left out of the tree for `text`.
 pub fn bare_slips(text: &str) -> Vec<BareSlip> {
     let mut slips = Vec::new();
-    if !text.contains(['=', ';', '\n'])
+    let may_assign = text.match_indices('=').any(|(at, _)| {
+        !text[..at].ends_with(['=', '<', '>', '!']) && !text[at + 1..].starts_with('=')
+    });
+    if !(may_assign || text.contains([';', '\n']))
         || Parser::new(text, Dialect::Bare).bare(&mut slips).is_err()
     {
         slips.clear();
