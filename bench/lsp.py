@@ -22,12 +22,19 @@ MEMORY_SAMPLES = 5
 
 class Server:
     def __init__(self, binary: str) -> None:
-        self.process = subprocess.Popen([binary, "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen(
+            [binary, "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
         assert self.process.stdin and self.process.stdout
         self.input, self.output = self.process.stdin, self.process.stdout
 
     def notify(self, method: str, params: Message | None = None, **more: int) -> None:
-        message = {"jsonrpc": "2.0", "method": method, **more, **({} if params is None else {"params": params})}
+        message = {
+            "jsonrpc": "2.0",
+            "method": method,
+            **more,
+            **({} if params is None else {"params": params}),
+        }
         body = json.dumps(message).encode()
         self.input.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
         self.input.flush()
@@ -55,7 +62,9 @@ class Server:
                 return list(params["diagnostics"])
 
     def resident_mib(self) -> float:
-        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)])) / 1024
+        return (
+            int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)])) / 1024
+        )
 
 
 def place_to_type(text: str) -> tuple[int, int]:
@@ -86,7 +95,9 @@ def measure(binary: str, workflow: Path, edits: int) -> tuple[list[float], list[
         change = typing if version % 2 else deleting
         began = time.perf_counter()
         edited = {"uri": uri, "version": version}
-        server.notify("textDocument/didChange", {"textDocument": edited, "contentChanges": [change]})
+        server.notify(
+            "textDocument/didChange", {"textDocument": edited, "contentChanges": [change]}
+        )
         after = server.diagnostics(uri, version)
         times.append((time.perf_counter() - began) * 1000)
         if after == before:
@@ -113,7 +124,7 @@ def main() -> None:
     times.sort()
     median, high, worst = (times[math.ceil(share * len(times)) - 1] for share in (0.5, 0.95, 1))
     print(f"{args.workflow.name}: {len(times)} edits")
-    print(f"edit to diagnostics: median {median:.1f} ms, 95th percentile {high:.1f} ms, worst {worst:.1f} ms")
+    print(f"edit to diagnostics: median {median:.1f}, p95 {high:.1f}, worst {worst:.1f} ms")
     print("resident memory along the way:", ", ".join(f"{mib:.1f}" for mib in memory), "MiB")
 
 

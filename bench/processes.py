@@ -2,13 +2,12 @@
 """Times whole processes of conductor, side by side with a peer that takes the same commands.
 
 Each process runs with an empty environment and a temporary home. Model calls go to a server on
-loopback. Times are medians of wall time; memory is the peak resident set.
+loopback. Times are medians of wall time; memory is the peak resident set, from GNU time.
 """
 
 import argparse
 import heapq
 import json
-import os
 import random
 import re
 import shlex
@@ -49,17 +48,19 @@ class Bench:
         env = {"PATH": "/usr/bin:/bin", "HOME": home, "TMPDIR": home}
         env["CONDUCTOR_NO_UPDATE_CHECK"] = "1"
         quiet = subprocess.DEVNULL
-        times, peaks = [], []
-        for _ in range(runs):
+
+        def seconds(command: list[str]) -> float:
             start = time.perf_counter()
-            child = subprocess.Popen(command, env=env, stdin=quiet, stdout=quiet, stderr=quiet)
-            _, status, usage = os.wait4(child.pid, 0)
-            times.append(time.perf_counter() - start)
-            peaks.append(usage.ru_maxrss / 1024)
-            child.returncode = os.waitstatus_to_exitcode(status)
-            if child.returncode not in ((0, 1) if may_fail else (0,)):
-                sys.exit(f"{shlex.join(command)} exited with {child.returncode}")
-        return Timing(statistics.median(times), max(peaks))
+            code = subprocess.call(command, env=env, stdin=quiet, stdout=quiet, stderr=quiet)
+            if code not in ((0, 1) if may_fail else (0,)):
+                sys.exit(f"{shlex.join(command)} exited with {code}")
+            return time.perf_counter() - start
+
+        # A child of ours would be charged with our own memory. This run also warms the caches.
+        peak = self.folder / "peak"
+        seconds(["time", "--quiet", "--format=%M", f"--output={peak}", *command])
+        took = statistics.median(seconds(command) for _ in range(runs))
+        return Timing(took, int(peak.read_text()) / 1024)
 
     def compare(self, title: str, arguments: list[str]) -> None:
         ours = self.measure(self.ours + arguments, self.runs)

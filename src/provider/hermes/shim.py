@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 Json = dict[str, Any]
 
-# Hermes prints even when told to be quiet, so the events move to a descriptor that it does not know.
+# Hermes prints even when told to be quiet, so the events move to a descriptor unknown to it.
 EVENTS = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
 os.dup2(2, 1)
 # Likewise for the requests, which a command that the model runs must not read.
