@@ -4,6 +4,7 @@
 //! the key and the value (`type: http`); where it is a name or a template, only the value.
 
 mod capability;
+mod capability_rows;
 mod field;
 mod lock;
 mod model;
@@ -29,8 +30,8 @@ use serde::{Deserialize, Serialize};
 use crate::source::Span;
 use crate::template::Text;
 pub use {
-    capability::*, field::*, lock::*, model::*, offsets::*, output::*, plan::*, runtime::*,
-    server::*, step::*, template::*, types::*, workflow::*,
+    capability::*, capability_rows::*, field::*, lock::*, model::*, offsets::*, output::*, plan::*,
+    runtime::*, server::*, step::*, template::*, types::*, workflow::*,
 };
 
 /// A workflow and all that it calls.
