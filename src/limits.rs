@@ -11,6 +11,9 @@ pub const PLAN_BYTES: u64 = 128 << 20;
 /// Findings reported for one workflow and the files that it uses.
 pub const FINDINGS: usize = 1000;
 
+/// Findings at which the reading of a workflow stops.
+pub const FINDINGS_READ: usize = 100_000;
+
 /// Blank and comment lines between an `allow` comment and the line that it covers.
 pub const ALLOW_GAP_LINES: usize = 100;
 
@@ -26,6 +29,9 @@ pub const VARIABLE_DEPTH: usize = 16;
 /// Names, literals and operators in one Jinja tag or bare condition.
 pub const TAG_TOKENS: usize = 4096;
 
+/// Names, literals and operators in all the tags of one template.
+pub const TEMPLATE_TOKENS: usize = 500_000;
+
 /// Levels of blocks and brackets in a template, together.
 pub const TEMPLATE_NESTING: usize = 32;
 
@@ -35,12 +41,18 @@ pub const EXPRESSION_DEPTH: usize = 128;
 /// Levels of lists and mappings inside one another.
 pub const YAML_DEPTH: usize = 100;
 
+/// Keys and values written in one YAML file.
+pub const YAML_NODES: usize = 1_000_000;
+
 /// Values, and bytes of text, that the anchors and aliases of one file may copy.
 pub const ALIAS_NODES: usize = 1_000_000;
 pub const ALIAS_BYTES: usize = 64 << 20;
 
 /// Bytes that `!file` tags and includes bring in, counting a file each time that it is used.
 pub const INCLUDED_BYTES: usize = 128 << 20;
+
+/// Tools, servers, skills and plugins that steps take from their workflow, counted for each step.
+pub const INHERITED_ENTRIES: usize = 1_000_000;
 
 /// Entries of a prompt's folder that are looked at for an include with a computed name.
 pub const COMPUTED_INCLUDES: usize = 2000;
@@ -53,6 +65,9 @@ pub const YAML_REREAD_BYTES: usize = 4 << 20;
 
 /// Redirects that one HTTP request follows.
 pub const REDIRECTS: usize = 5;
+
+/// Different patterns that a check compiles. Further ones are only parsed.
+pub const COMPILED_PATTERNS: usize = 100;
 
 /// Steps back that an output field's `pattern` may take on one value.
 pub const PATTERN_BACKTRACKS: usize = 1_000_000;
@@ -119,6 +134,13 @@ pub const EMPTY_PASSES: usize = 10_000;
 pub const CHECKED_EXPANSIONS: u32 = 500;
 pub const CHECKED_EXPANSION_DEPTH: u32 = 6;
 
+/// Tags and expressions that the checker evaluates for one workflow and those that it calls.
+pub const CHECKED_EXPRESSIONS: usize = 1_000_000;
+
+/// Parts, and levels, of an inferred type. Past either it is unknown.
+pub const TYPE_PARTS: usize = 4096;
+pub const TYPE_DEPTH: usize = 32;
+
 /// Operations on the conditions of one workflow, and tests in one condition. Past either, the checker
 /// keeps quiet about flow.
 pub const LOGIC_WORK: usize = 4_000_000;
@@ -133,6 +155,7 @@ pub const FLOW_LOOP_STEPS: u32 = 60;
 
 /// Findings on the templates of one workflow.
 pub const FLOW_FINDINGS: usize = 1000;
+
 /// Files and folders that the language server looks at in one workspace folder.
 pub const WORKSPACE_ENTRIES: usize = 100_000;
 

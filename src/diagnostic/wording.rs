@@ -5,11 +5,19 @@ use std::fmt::Display;
 /// How many names a list shows before it counts the rest.
 const LISTED: usize = 12;
 
+/// Comparing names is slow, so only this many are compared, and none longer than this.
+const COMPARED: usize = 10_000;
+const LONGEST_NAME: usize = 100;
+
 /// The choice that `written` is most likely a slip for.
 pub fn closest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if written.len() > LONGEST_NAME {
+        return None;
+    }
     let tolerance = written.len().div_ceil(3);
     (choices.into_iter())
         .filter(|choice| *choice != written && choice.len().abs_diff(written.len()) <= tolerance)
+        .take(COMPARED)
         .map(|choice| (distance(written, choice), choice))
         .filter(|&(distance, choice)| {
             distance <= tolerance && distance * 2 <= choice.len().min(written.len())
@@ -25,7 +33,10 @@ pub fn is_sure_slip(written: &str, meant: &str, choices: &[&str]) -> bool {
     written.len() >= 4
         && distance(written, meant) <= 1
         && digits(written) == digits(meant)
-        && choices.iter().all(|&other| other == meant || distance(written, other) > 2)
+        && choices.len() <= COMPARED
+        && choices.iter().all(|&other| {
+            other == meant || other.len() > 2 * LONGEST_NAME || distance(written, other) > 2
+        })
 }
 
 fn distance(a: &str, b: &str) -> usize {

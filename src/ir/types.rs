@@ -8,6 +8,7 @@ use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::{Field, Fields, ValueKind};
+use crate::limits;
 use crate::source::Span;
 use crate::template::python;
 
@@ -141,6 +142,32 @@ impl Type {
             Self::Literal(_) | Self::Number(_) => self.kind().map_or(Self::Unknown, Self::of_kind),
             Self::Union(variants) => Self::union(variants.iter().map(Self::widened)),
             _ => self.clone(),
+        }
+    }
+
+    /// The same type, or unknown if it is too large. Types share their parts, so a few steps that
+    /// each nest a value twice could make one that takes for ever to look at.
+    pub fn bounded(self) -> Type {
+        if self.fits(&mut { limits::TYPE_PARTS }, limits::TYPE_DEPTH) {
+            self
+        } else {
+            Self::Unknown
+        }
+    }
+
+    fn fits(&self, parts: &mut usize, depth: usize) -> bool {
+        if *parts == 0 || depth == 0 {
+            return false;
+        }
+        *parts -= 1;
+        let mut fits = |part: &Type| part.fits(parts, depth - 1);
+        match self {
+            Self::List(item) => fits(item),
+            Self::Object(object) => {
+                object.members.values().map(|member| &member.ty).chain(&object.rest).all(fits)
+            }
+            Self::Union(variants) => variants.iter().all(fits),
+            _ => true,
         }
     }
 

@@ -1,10 +1,12 @@
 //! Declared output fields.
 
+use fancy_regex::Expr;
 use serde_json::{Number, Value};
 
 use super::Lowerer;
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Field, Fields, StepGaps, ValueKind, compile_pattern};
+use crate::limits;
 use crate::source::{Span, Spanned};
 use crate::syntax::{self, Data, List, Map, Nullable, Structure};
 
@@ -134,7 +136,12 @@ impl Lowerer<'_> {
     }
 
     fn pattern(&mut self, pattern: Spanned<String>) -> Option<String> {
-        if let Err(reason) = compile_pattern(&pattern) {
+        let compiles = self.patterns.len() < limits::COMPILED_PATTERNS;
+        let fault = self.patterns.entry(pattern.value.clone()).or_insert_with(|| match compiles {
+            true => compile_pattern(&pattern).err(),
+            false => Expr::parse_tree(&pattern).err().map(|error| error.to_string()),
+        });
+        if let Some(reason) = fault.clone() {
             let message = "`pattern` is not a valid regular expression";
             self.report(Diagnostic::new(rules::INVALID_VALUE, pattern.span, message).note(reason));
             return None;

@@ -43,6 +43,8 @@ pub fn lower(root: &Path, files: &dyn Files, options: &Options) -> Lowered {
         workflow_count: 0,
         waiting: VecDeque::new(),
         names: names::Names::default(),
+        inherited_entries: 0,
+        patterns: FxHashMap::default(),
     };
     let program = lowerer.program(root);
     if options.purpose != Purpose::Check {
@@ -102,6 +104,10 @@ struct Lowerer<'a> {
     waiting: VecDeque<calls::Parsed>,
     /// The names in the workflow that is being lowered.
     names: names::Names,
+    /// How much all steps have inherited so far.
+    inherited_entries: usize,
+    /// What is wrong with each `pattern`, if anything. Compiling one is slow.
+    patterns: FxHashMap<String, Option<String>>,
 }
 
 impl Lowerer<'_> {

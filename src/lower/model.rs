@@ -5,11 +5,13 @@ use super::steps::Setup;
 use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::scope::Scope;
 use crate::ir::*;
+use crate::limits;
 use crate::source::{Span, Spanned};
 use crate::syntax::{self, Either, Key, List, Name, Optional, OrTemplate, OutputMode};
 use crate::template::Text;
 
 const DEFAULT_RETRY_DELAY_SECONDS: f64 = 2.0;
+const BYTES_PER_ENTRY: usize = 128;
 
 /// What a model step takes from its own workflow, even a called one.
 pub struct Inherited {
@@ -23,12 +25,45 @@ pub struct Inherited {
     pub plugins: Vec<Spanned<String>>,
 }
 
+impl Inherited {
+    /// A long text counts as several entries.
+    pub fn entries(&self) -> usize {
+        let tools = match &self.tools {
+            Tools::All => &[][..],
+            Tools::Only { names, .. } => names,
+        };
+        let skill = |skill: &Spanned<Skill>| match &skill.value {
+            Skill::Path(path) => path.as_os_str().len(),
+            Skill::Builtin => 0,
+        };
+        let excluded = self.skill_discovery.iter().flat_map(|discovery| &discovery.exclude);
+        let lengths = (tools.iter().chain(&self.plugins).map(|name| name.len()))
+            .chain(excluded.map(String::len))
+            .chain(self.skills.iter().map(skill))
+            .chain(self.working_dir.iter().map(|folder| folder.text.len()));
+        lengths.map(|bytes| 1 + bytes / BYTES_PER_ENTRY).sum()
+    }
+}
+
 impl Lowerer<'_> {
     pub fn inherit_tools(&mut self, inherited: &mut Inherited, tools: Optional<List<Name>>) {
         inherited.tools_gap = tools.lacks(|names| names.iter().any(|name| name.value.is_none()));
         if let Some(names) = name_list(tools).filter(|names| !names.is_empty()) {
             inherited.tools = Tools::Only { names, inherited: true };
         }
+    }
+
+    /// Counts what one more step takes from its workflow. `None` once that is too much.
+    pub fn count_inherited(&mut self, setup: &Setup, step: Span) -> Option<()> {
+        self.inherited_entries += setup.inherited_entries;
+        if self.inherited_entries <= limits::INHERITED_ENTRIES {
+            return Some(());
+        }
+        self.reader.too_large(step, || {
+            let most = limits::INHERITED_ENTRIES;
+            format!("the steps inherit more than {most} tools, servers, skills and plugins in all")
+        });
+        None
     }
 
     pub fn model(&mut self, step: syntax::ModelStep, setup: &Setup, gaps: &mut StepGaps) -> Model {

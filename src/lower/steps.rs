@@ -16,6 +16,8 @@ use crate::template::convert;
 pub struct Setup<'s> {
     pub shared: &'s Shared,
     pub inherited: Inherited,
+    /// The size of what each step inherits, servers included.
+    pub inherited_entries: usize,
     /// `None` if it could not be read.
     pub mode: Option<ContextMode>,
 }
@@ -76,6 +78,9 @@ impl Lowerer<'_> {
         gaps: &mut StepGaps,
     ) -> Option<StepKind> {
         use syntax::Step as Written;
+        if matches!(step, Written::Agent(_) | Written::Mcp(_)) {
+            self.count_inherited(setup, name.span)?;
+        }
         Some(match step {
             Written::Agent(step) => {
                 if skipped == Level::Off {

@@ -38,7 +38,8 @@ impl Lowerer<'_> {
         };
         let context = context(header.context.value().unwrap_or_default());
         let mode = Some(context.mode).filter(|_| !gaps.context && !lacks_header);
-        let steps = self.steps(declared, &Setup { shared, inherited, mode });
+        let inherited_entries = inherited.entries() + shared.runtime.servers.len();
+        let steps = self.steps(declared, &Setup { shared, inherited, inherited_entries, mode });
         if let Some(own) = ignored {
             self.report_ignored_settings(&own, shared, &steps);
         }

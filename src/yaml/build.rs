@@ -14,7 +14,7 @@ use crate::source::{FileId, Span};
 const FEW_KEYS: usize = 16;
 
 /// Parses `input`, which is `text` with the `hidden` values masked.
-/// After a syntax error, the open collections are closed and kept.
+/// After a syntax error, the open collections are closed and kept. Past a limit, nothing is.
 pub fn build<'a, 'input>(
     file: FileId,
     text: &'a str,
@@ -70,10 +70,11 @@ pub fn build<'a, 'input>(
             break;
         }
     }
-    while !tree.open.is_empty() {
+    while !tree.open.is_empty() && tree.document.complete {
         tree.close(None);
     }
-    tree.document.copied_bytes = tree.copied.bytes + tree.copied.nodes * size_of::<Node>();
+    tree.document.root.take_if(|_| !tree.document.complete);
+    tree.document.bytes = tree.copied.bytes + (tree.nodes + tree.copied.nodes) * size_of::<Node>();
     (tree.document, error)
 }
 
@@ -85,6 +86,8 @@ struct Builder<'a> {
     /// The children of all open collections, so that each collection is allocated once.
     children: Vec<Node<'a>>,
     anchors: FxHashMap<usize, (Node<'a>, Size)>,
+    /// How many nodes have been written so far.
+    nodes: usize,
     /// What anchors and aliases have copied so far.
     copied: Size,
     /// Whether the document asks for YAML 1.1.
@@ -255,7 +258,10 @@ impl<'a> Builder<'a> {
     }
 
     fn add(&mut self, node: Node<'a>) {
-        if !self.open.is_empty() {
+        self.nodes += 1;
+        if self.nodes > limits::YAML_NODES {
+            self.stop(errors::too_many_nodes(node.span));
+        } else if !self.open.is_empty() {
             self.children.push(node);
         } else if node.span.is_empty() && node.is_null() {
             // A stray `---` makes an empty document, which is no reason to refuse the file.
@@ -268,8 +274,9 @@ impl<'a> Builder<'a> {
     }
 
     fn invalid(&mut self, diagnostic: Diagnostic) {
-        self.add(Node { span: diagnostic.span, kind: Kind::Invalid });
+        let node = Node { span: diagnostic.span, kind: Kind::Invalid };
         self.document.diagnostics.push(diagnostic);
+        self.add(node);
     }
 
     fn stop(&mut self, diagnostic: Diagnostic) {

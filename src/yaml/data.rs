@@ -10,13 +10,16 @@ use crate::source::FileId;
 pub enum DataError {
     /// It does not parse, or is only a comment.
     NotYaml,
-    /// It parses, but JSON cannot hold it: a key that is not text, or an impossible date.
+    /// It parses, but has a key that is not text or an impossible date, or is past a limit.
     NotJson(String),
 }
 
 /// Reads text as one YAML document of plain data. Dates become ISO strings.
 pub fn to_json(text: &str) -> Result<Value, DataError> {
     let (document, error) = super::build::build(FileId(0), text, text, &[], |value| value);
+    if let Some(limit) = document.diagnostics.last().filter(|_| !document.complete) {
+        return Err(DataError::NotJson(limit.message.clone()));
+    }
     if error.is_some() || !document.diagnostics.is_empty() || document.documents != 1 {
         return Err(DataError::NotYaml);
     }

@@ -15,6 +15,7 @@ pub(super) fn describe(file: FileId, text: &str, error: &ScanError) -> Diagnosti
     let span = culprit(file, text, offset(text, error));
     let (message, help) = match error.kind() {
         RecursionLimitExceeded => return too_deep(span),
+        _ if let Some(found) = false_space(file, text, span.start as usize) => return found,
         TabNotAllowed
         | TabInBlockIndentation
         | TabInIndentation
@@ -56,6 +57,23 @@ pub(super) fn describe(file: FileId, text: &str, error: &ScanError) -> Diagnosti
         }
     };
     Diagnostic::new(rules::INVALID_YAML, span, message).help(help)
+}
+
+/// A blank that only looks like a space, as web pages and word processors give, where YAML needs a
+/// real one. The parser notices on that line or the next.
+fn false_space(file: FileId, text: &str, at: usize) -> Option<Diagnostic> {
+    let starts = text[..at].rmatch_indices('\n').map(|(end, _)| end + 1).chain([0]);
+    starts.take(2).find_map(|start| {
+        let item = text[start..].trim_start_matches([' ', '-']);
+        let after_key = item.trim_start_matches(|c: char| c.is_alphanumeric() || "_-.".contains(c));
+        let rest = after_key.strip_prefix(':').unwrap_or(item);
+        let blank = rest.chars().next().filter(|c| c.is_whitespace() && !c.is_ascii())?;
+        let start = text.len() - rest.len();
+        let span = Span::new(file, start..start + blank.len_utf8());
+        let message = format!("this looks like a space, but is U+{:04X}", u32::from(blank));
+        let found = Diagnostic::new(rules::INVALID_YAML, span, message);
+        Some(found.help("YAML needs a plain space here").fix(Fix::suggested(span, " ")))
+    })
 }
 
 /// The fault, if `error` comes from a one-line value that only lacks its quotes.
@@ -141,6 +159,11 @@ pub(super) fn second_document(span: Span) -> Diagnostic {
 
 pub fn too_deep(span: Span) -> Diagnostic {
     let message = format!("values are nested more than {} deep", limits::YAML_DEPTH);
+    Diagnostic::new(rules::TOO_LARGE, span, message)
+}
+
+pub(super) fn too_many_nodes(span: Span) -> Diagnostic {
+    let message = format!("this holds more than {} keys and values", limits::YAML_NODES);
     Diagnostic::new(rules::TOO_LARGE, span, message)
 }
 

@@ -46,15 +46,15 @@ pub fn parse(file: FileId, text: &str) -> Document<'_> {
 /// What could be read of a file.
 #[derive(Debug, Default)]
 pub struct Document<'a> {
-    /// `None` if the file holds nothing but blanks and comments.
+    /// `None` if the file holds nothing but blanks and comments, or is past a limit.
     pub root: Option<Node<'a>>,
     /// Each comment, from its `#` to the end of its line.
     pub comments: Vec<Span>,
     pub diagnostics: Vec<Diagnostic>,
     /// False if an error stopped the reading, so that `root` holds only what came before it.
     pub complete: bool,
-    /// Roughly how much memory its aliases took.
-    pub copied_bytes: usize,
+    /// Roughly how much memory the tree takes.
+    pub bytes: usize,
     /// How many documents began, empty ones included.
     documents: usize,
 }

@@ -11,6 +11,7 @@ mod files;
 mod fixes;
 mod formats;
 mod graph;
+mod limits;
 mod manual;
 mod plans;
 mod secrets;

@@ -135,7 +135,7 @@ impl<'p> Logic<'p> {
     }
 
     pub fn unique(&mut self, ty: Type, made_from: impl Into<Box<[TermId]>>) -> TermId {
-        self.term(Term::Unique(self.terms.len() as u32, made_from.into()), || ty)
+        self.term(Term::Unique(self.terms.len() as u32, made_from.into()), || ty.bounded())
     }
 
     /// The member `name` of an object, with the type that its owner gives it.
@@ -162,7 +162,7 @@ impl<'p> Logic<'p> {
         ty: Type,
     ) -> TermId {
         let id = self.term(Term::Applied(name, operands.into()), Type::default);
-        self[id].ty = ty;
+        self[id].ty = ty.bounded();
         id
     }
 

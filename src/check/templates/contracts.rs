@@ -95,8 +95,8 @@ impl<'p> Checker<'p> {
             self.workflow.steps.iter().any(
                 |step| matches!(&step.kind, StepKind::Call(call) if call.input_mapping.is_none()),
             );
-        let reads =
-            (!hands_on).then(|| self.inputs_read.iter().map(|name| name.to_string()).collect());
+        let reads = (!hands_on && self.fuel > 0)
+            .then(|| self.inputs_read.iter().map(|name| name.to_string()).collect());
         Contract { result, needs: if self.is_called { self.needs() } else { Vec::new() }, reads }
     }
 

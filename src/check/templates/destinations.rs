@@ -144,7 +144,7 @@ impl<'p> Checker<'p> {
             types.push(ty);
         }
         // Authors mix kinds here on purpose, as in a number or `''`, and tell them apart by other means.
-        let ty = Type::union(types);
+        let ty = Type::union(types).bounded();
         Converted {
             cases,
             ty: if ty.kind().is_none() && ty.variants().len() > 1 { Type::Unknown } else { ty },

@@ -30,6 +30,8 @@ pub struct Leaks<'p> {
     /// From, to, and the expression that carries it.
     moves: Vec<(Slot<'p>, Slot<'p>, Place<'p>)>,
     sinks: Vec<(String, Language)>,
+    /// Without one, text has nowhere to do harm.
+    has_script: bool,
 }
 
 impl<'p> Checker<'p> {
@@ -102,6 +104,9 @@ impl<'p> Checker<'p> {
     }
 
     pub(super) fn leak_term(&mut self, term: TermId, place: Place<'p>, to: Slot<'p>) {
+        if !self.leaks.has_script {
+            return;
+        }
         let (mut pending, mut seen, mut slots) = (vec![term], FxHashSet::default(), Vec::new());
         while let Some(term) = pending.pop() {
             if !holds_text(&self.flow.logic[term].ty) || !seen.insert(term) {
@@ -225,6 +230,12 @@ fn is_tame(field: &Field) -> bool {
 }
 
 impl<'p> Leaks<'p> {
+    pub fn new(program: &Program) -> Self {
+        let mut steps = program.workflows.iter().flat_map(|workflow| &workflow.steps);
+        let has_script = steps.any(|step| matches!(step.kind, StepKind::Script(_)));
+        Self { has_script, ..Self::default() }
+    }
+
     pub fn report(self, program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
         let mut onward: FxHashMap<Slot, Vec<usize>> = FxHashMap::default();
         self.moves

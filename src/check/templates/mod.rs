@@ -28,6 +28,7 @@ use super::flow::graph::Graph;
 use super::logic::{Cond, TermId};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Callee, Offsets, Program, StepId, StepKind, Template, Type, Workflow, WorkflowId};
+use crate::limits;
 use crate::source::{Sources, Span};
 use contracts::Contract;
 use hazard::Hazard;
@@ -51,7 +52,7 @@ pub fn check(
     let called: FxHashSet<_> = program.workflows.iter().flat_map(callees).collect();
     let mut inferred = Inferred::default();
     inferred.workflows.resize_with(program.workflows.len(), Signature::default);
-    let mut leaks = Leaks::default();
+    let (mut leaks, mut fuel) = (Leaks::new(program), limits::CHECKED_EXPRESSIONS);
     for id in callees_first(program) {
         let index = id.0 as usize;
         let mut checker = Checker::new(program, id, &graphs[index], sources, query);
@@ -59,7 +60,7 @@ pub fn check(
         checker.callees = callees(&program[id])
             .map(|callee| (callee, contracts[callee.0 as usize].clone()))
             .collect();
-        checker.leaks = leaks;
+        (checker.leaks, checker.fuel) = (leaks, fuel);
         checker.walk();
         checker.report_hazards();
         checker.report_uncovered();
@@ -70,7 +71,7 @@ pub fn check(
         inferred.uses.extend(checker.finish_uses());
         inferred.candidates.append(&mut checker.candidates);
         out.append(&mut checker.diagnostics);
-        leaks = checker.leaks;
+        (leaks, fuel) = (checker.leaks, checker.fuel);
     }
     contracts::check_calls(program, &contracts, out);
     leaks.report(program, sources, out);
@@ -128,6 +129,8 @@ struct Checker<'p> {
     inputs_read: FxHashSet<Cow<'p, str>>,
     /// How many templates have been evaluated.
     evaluations: u32,
+    /// How many more expressions may be.
+    fuel: usize,
     hazards: Vec<Hazard<'p>>,
     /// For each step whose routes may all be false, when they are.
     uncovered: Vec<(StepId, Cond)>,
@@ -170,6 +173,7 @@ impl<'p> Checker<'p> {
             imported_macros: Vec::new(),
             inputs_read: FxHashSet::default(),
             evaluations: 0,
+            fuel: 0,
             hazards: Vec::new(),
             uncovered: Vec::new(),
             leaks: Leaks::default(),
@@ -181,9 +185,15 @@ impl<'p> Checker<'p> {
         }
     }
 
+    /// Counts some work, and says whether there was fuel for it.
+    fn spend(&mut self, work: usize) -> bool {
+        self.fuel = self.fuel.saturating_sub(work);
+        self.fuel > 0
+    }
+
     fn admit_giving_up(&mut self) {
-        if self.flow.gave_up() {
-            let message = "this workflow's conditions are too many to follow, so some faults in its templates may be missed";
+        if self.flow.gave_up() || self.fuel == 0 {
+            let message = "this workflow has too many conditions or expressions to follow, so some faults in its templates may be missed";
             let found = Diagnostic::new(rules::TOO_COMPLEX, self.workflow.name.span, message);
             self.diagnostics.push(found.help("move part of it into a sub-workflow"));
         }

@@ -7,8 +7,9 @@ use crate::ir::{Type, ValueKind};
 use crate::template::convert::{self, OutputType};
 use crate::template::python;
 
-/// Past this many alternatives, the text is simply unknown.
+/// Past this many alternatives, or this much copying, the text is simply unknown.
 const MOST_FORMS: usize = 32;
+const MOST_COPIED_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub enum Form<'p> {
@@ -32,6 +33,7 @@ pub fn forms<'p>(logic: &mut Logic<'p>, pieces: Option<&[Piece<'p>]>) -> Vec<(Co
     let unknown = || vec![(Cond::TRUE, Form::Mixed(String::new()))];
     let Some(pieces) = pieces else { return unknown() };
     let mut forms = vec![(Cond::TRUE, Form::Text(String::new()))];
+    let mut copied = 0;
     for piece in pieces {
         let additions = match &piece.printed {
             _ if piece.in_loop => unknown(),
@@ -53,7 +55,8 @@ pub fn forms<'p>(logic: &mut Logic<'p>, pieces: Option<&[Piece<'p>]>) -> Vec<(Co
             forms.push((logic.without(before, piece.when), form));
         }
         forms.retain(|(when, _)| *when != Cond::FALSE);
-        if forms.len() > MOST_FORMS {
+        copied += forms.iter().map(|(_, form)| form.literal().len()).sum::<usize>();
+        if forms.len() > MOST_FORMS || copied > MOST_COPIED_BYTES {
             return unknown();
         }
     }

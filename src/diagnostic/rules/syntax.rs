@@ -53,8 +53,8 @@ output:
 ",
     }
 
-    /// Nesting, aliases and included files are bounded, so that a small file cannot take all of a
-    /// machine's memory. The bounds are far above real use.
+    /// Values, nesting, aliases, included files and what steps inherit are bounded, so that no file
+    /// can take all of a machine's memory. The bounds are far above real use.
     TOO_LARGE = "too-large", Error, fixed, "a file passes one of the limits on its size" {}
 
     /// A workflow is a YAML mapping with the keys `workflow` and `agents`. This file is empty, or

@@ -596,7 +596,7 @@ agents:
 "#,
     }
 
-    /// The analysis of conditions and routes has limits, far above what real workflows need. Past
+    /// The analysis of templates and routes has limits, far above what real workflows need. Past
     /// them it stops, rather than take long or guess.
-    TOO_COMPLEX = "too-complex", Warning, allowable, "a workflow has too many conditions to follow" {}
+    TOO_COMPLEX = "too-complex", Warning, allowable, "a workflow has too many conditions or expressions to follow" {}
 }

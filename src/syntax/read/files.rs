@@ -11,7 +11,7 @@ use crate::source::{FileId, Span, normalize};
 use crate::syntax::Text;
 
 /// What each use of a file counts for at least, so that tiny ones cannot be used without end.
-const LEAST_COST: usize = 1024;
+const LEAST_COST: usize = 2048;
 
 impl Reader<'_> {
     /// Opens the first file. One that cannot be read is reported, and stands as an empty source.
@@ -105,11 +105,9 @@ impl Reader<'_> {
         if self.included_bytes <= limits::INCLUDED_BYTES {
             return Some(());
         }
-        if self.diagnostics.iter().rev().all(|found| found.rule != rules::TOO_LARGE) {
-            let message =
-                format!("included files add up to more than {} MiB", limits::INCLUDED_BYTES >> 20);
-            self.report(Diagnostic::new(rules::TOO_LARGE, span, message));
-        }
+        self.too_large(span, || {
+            format!("included files add up to more than {} MiB", limits::INCLUDED_BYTES >> 20)
+        });
         None
     }
 

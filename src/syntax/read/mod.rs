@@ -15,7 +15,8 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 
-use crate::diagnostic::{Diagnostic, Level};
+use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::limits;
 use crate::source::{FileId, Files, Sources, Span, Spanned};
 use crate::template::{Reference, Text, Variables};
 use crate::yaml::{self, Node};
@@ -40,6 +41,8 @@ pub struct Reader<'a> {
     reading: Vec<FileId>,
     /// What included files have cost so far.
     included_bytes: usize,
+    /// Which of the diagnostics says that a limit is passed.
+    too_large: Option<usize>,
     /// Required keys, by the name of their struct. Serde tells them only by failing.
     required: Vec<(&'static str, &'static str)>,
     /// What the mapping that was read last passed over; see [`super::Entry::skipped`].
@@ -67,6 +70,7 @@ impl<'a> Reader<'a> {
             by_real_path: FxHashMap::default(),
             reading: Vec::new(),
             included_bytes: 0,
+            too_large: None,
             required: Vec::new(),
             skipped: Level::Off,
         }
@@ -99,7 +103,7 @@ impl<'a> Reader<'a> {
     /// The file's tree, unless it does not parse. An empty file is null.
     fn document<'t>(&mut self, file: FileId, text: &'t str) -> Option<Node<'t>> {
         let document = yaml::parse(file, text);
-        self.included_bytes += document.copied_bytes;
+        self.included_bytes += document.bytes;
         self.comments.extend(document.comments);
         self.diagnostics.extend(document.diagnostics);
         let nothing = || Node::null(Span::new(file, 0..0));
@@ -116,6 +120,11 @@ impl<'a> Reader<'a> {
     }
 
     pub fn report(&mut self, mut diagnostic: Diagnostic) {
+        if self.diagnostics.len() >= limits::FINDINGS_READ {
+            return self.too_large(diagnostic.span, || {
+                format!("there are more than {} findings", limits::FINDINGS_READ)
+            });
+        }
         // A fix for a variable's value must not replace the variable.
         diagnostic.fix.take_if(|fix| {
             fix.edits.iter().any(|edit| {
@@ -125,12 +134,21 @@ impl<'a> Reader<'a> {
         self.diagnostics.push(diagnostic);
     }
 
+    /// Reports that a limit is passed, unless one has been already.
+    pub fn too_large(&mut self, span: Span, message: impl FnOnce() -> String) {
+        if self.too_large.is_none() {
+            self.too_large = Some(self.diagnostics.len());
+            self.diagnostics.push(Diagnostic::new(rules::TOO_LARGE, span, message()));
+        }
+    }
+
     pub fn mark(&self) -> Mark {
         Mark { diagnostics: self.diagnostics.len(), unfixed: self.unfixed.len() }
     }
 
     pub fn forget(&mut self, mark: Mark) {
         self.diagnostics.truncate(mark.diagnostics);
+        self.too_large.take_if(|at| *at >= mark.diagnostics);
         self.unfixed.truncate(mark.unfixed);
     }
 }

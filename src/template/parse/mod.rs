@@ -46,6 +46,7 @@ struct Parser<'a> {
     /// The `{{` or `{%` of the tag being read.
     opener: Extent,
     tokens_in_tag: usize,
+    tokens: usize,
     nesting: usize,
     /// The `elif` branches that enclose this place.
     branches: usize,
@@ -63,6 +64,7 @@ impl<'a> Parser<'a> {
             previous: Name { text: "", at: Extent::default() },
             opener: Extent::default(),
             tokens_in_tag: 0,
+            tokens: 0,
             nesting: 0,
             branches: 0,
             block_names: Default::default(),
@@ -84,6 +86,12 @@ impl<'a> Parser<'a> {
         if self.tokens_in_tag > limits::TAG_TOKENS {
             let message = format!("this expression has more than {} parts", limits::TAG_TOKENS);
             return Err(SyntaxError::new(self.token.at, message).help(mistakes::SPLIT_IT));
+        }
+        self.tokens += 1;
+        if self.tokens > limits::TEMPLATE_TOKENS {
+            let message =
+                format!("this template's tags have more than {} parts", limits::TEMPLATE_TOKENS);
+            return Err(SyntaxError::new(self.token.at, message));
         }
         self.previous = Name { text: self.token.text, at: self.token.at };
         Ok(std::mem::replace(&mut self.token, self.lexer.next()?))

@@ -55,6 +55,8 @@ impl<'p> Eval<'_, 'p> {
     }
 
     pub(super) fn value(&mut self, expr: &Expr<'p>) -> Value<'p> {
+        // A tag that is begun is finished, since half of one could look faulty.
+        self.spend();
         match &expr.kind {
             ExprKind::Name(name) => self.name(name, expr.at),
             ExprKind::Literal(literal) => self.literal(literal).into(),
@@ -135,11 +137,12 @@ impl<'p> Eval<'_, 'p> {
         }
     }
 
-    /// Whether the template may change a list or a mapping after making it.
     fn mutates(&self) -> bool {
         let text = self.files.map_or("", |(root, _)| &root.text);
-        text.match_indices('(')
-            .any(|(at, _)| MUTATORS.iter().any(|name| text[..at].ends_with(name)))
+        *self.mutates.get_or_init(|| {
+            text.match_indices('(')
+                .any(|(at, _)| MUTATORS.iter().any(|name| text[..at].ends_with(name)))
+        })
     }
 
     fn list(&mut self, items: &[Expr<'p>]) -> Value<'p> {

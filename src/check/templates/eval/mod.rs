@@ -8,7 +8,10 @@ mod members;
 mod names;
 mod statements;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
 
 use super::Checker;
 use super::hazard::{Fault, Hazard};
@@ -23,6 +26,10 @@ use crate::source::Span;
 use crate::template::tree::{Expr, Extent, Node};
 use crate::template::{self, SyntaxError};
 pub use statements::end_of;
+
+/// Reading this much text, or searching this many locals, costs as much as one expression.
+const BYTES_PER_EXPRESSION: usize = 128;
+const LOCALS_PER_EXPRESSION: usize = 16;
 
 /// Where a template is rendered.
 #[derive(Clone, Copy)]
@@ -66,6 +73,8 @@ pub struct Eval<'c, 'p> {
     /// Comparisons with a constant that the other side can never equal, and the terms compared with better luck.
     mismatches: Vec<(TermId, Option<Diagnostic>)>,
     mode: Mode,
+    /// Whether the template may change a list or a mapping after making it, once that is asked.
+    mutates: OnceCell<bool>,
     /// How many more macro calls and includes may be followed, and how many are open.
     expansions: (u32, u32),
 }
@@ -94,6 +103,7 @@ impl<'c, 'p> Eval<'c, 'p> {
             printing: None,
             mismatches: Vec::new(),
             mode: Mode::default(),
+            mutates: OnceCell::new(),
             expansions: (limits::CHECKED_EXPANSIONS, 0),
         }
     }
@@ -124,7 +134,7 @@ impl<'c, 'p> Eval<'c, 'p> {
         let nodes = self.parsed(template, template::parse)?;
         self.file_body(&nodes);
         self.report_mismatches();
-        Some(())
+        (self.checker.fuel > 0).then_some(())
     }
 
     fn parsed<T>(
@@ -132,7 +142,7 @@ impl<'c, 'p> Eval<'c, 'p> {
         template: &'p Template,
         parse: fn(&'p str) -> Result<T, SyntaxError>,
     ) -> Option<T> {
-        if template.gap {
+        if template.gap || !self.checker.spend(template.text.len() / BYTES_PER_EXPRESSION) {
             return None;
         }
         let error = match parse(&template.text) {
@@ -148,6 +158,11 @@ impl<'c, 'p> Eval<'c, 'p> {
         found.fix = error.replacement.map(|text| Fix::certain(span, text));
         self.checker.diagnostics.push(found);
         None
+    }
+
+    /// Counts one tag or expression, and says whether there was fuel for it.
+    fn spend(&mut self) -> bool {
+        self.checker.spend(1 + self.locals.len() / LOCALS_PER_EXPRESSION)
     }
 
     pub fn logic(&mut self) -> &mut Logic<'p> {
@@ -303,13 +318,10 @@ impl<'c, 'p> Eval<'c, 'p> {
     /// People compare a value with both `true` and `'true'` on purpose; one possible match excuses the rest.
     fn report_mismatches(&mut self) {
         let mismatches = std::mem::take(&mut self.mismatches);
-        let is_excused =
-            |term| mismatches.iter().any(|(other, found)| *other == term && found.is_none());
-        let found = mismatches
-            .iter()
-            .filter(|(term, _)| !is_excused(*term))
-            .filter_map(|(_, found)| found.clone());
-        self.checker.diagnostics.extend(found);
+        let excused: FxHashSet<TermId> =
+            mismatches.iter().filter(|(_, found)| found.is_none()).map(|(term, _)| *term).collect();
+        let unexcused = mismatches.into_iter().filter(|(term, _)| !excused.contains(term));
+        self.checker.diagnostics.extend(unexcused.filter_map(|(_, found)| found));
     }
 }
 

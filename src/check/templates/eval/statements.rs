@@ -43,6 +43,9 @@ impl<'p> Eval<'_, 'p> {
     }
 
     fn node(&mut self, node: &Node<'p>) {
+        if !self.spend() {
+            return;
+        }
         match node {
             Node::Text(text, _) => self.print(Printed::Text(text)),
             Node::Print(expr) => {
