@@ -102,6 +102,14 @@ fn a_syntax_error_keeps_what_came_before() {
 }
 
 #[test]
+fn a_blank_that_is_no_space_is_blamed() {
+    for text in ["a:\n  b:\u{a0}1\n  c: 2\n", "a: 1\nb:\u{a0}1\nc: 2\n", "a:\n  - 1\n  -\u{a0}2\n"]
+    {
+        assert_eq!(faults(text), ["invalid-yaml: \u{a0}"], "{text}");
+    }
+}
+
+#[test]
 fn aliases_and_nesting_are_bounded() {
     let level = |n: usize| format!("a{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(9));
     let laughs = format!("a0: &a0 x\n{}", (0..20).map(level).collect::<String>());
