@@ -38,7 +38,7 @@ impl Files for Disk {
     }
 
     fn canonical(&self, path: &Path) -> io::Result<PathBuf> {
-        or_here(path).canonicalize().or_else(|error| {
+        dunce::canonicalize(or_here(path)).or_else(|error| {
             Some(real_path(path)).filter(|real| self.overlay.contains_key(real)).ok_or(error)
         })
     }
@@ -101,8 +101,9 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 /// The absolute path with symlinks resolved, also of a file that does not exist yet.
+/// `dunce` leaves out the `\\?\` of Windows, which few programs accept.
 pub fn real_path(path: &Path) -> PathBuf {
-    or_here(path).canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+    dunce::canonicalize(or_here(path)).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => real_path(folder).join(name),
         _ => path.to_owned(),
     })

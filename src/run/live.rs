@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -163,8 +163,18 @@ impl World for Live {
     }
 }
 
+/// Windows itself looks only for an `.exe`, and would miss `npm.cmd`.
+fn program(launch: &Launch) -> PathBuf {
+    let own = launch.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+    let path = || own.map(|(_, path)| path.into()).or_else(|| std::env::var_os("PATH"));
+    let folder = launch.working_dir.as_deref().unwrap_or(Path::new("."));
+    let found = cfg!(windows)
+        .then(|| which::which_in(&launch.command, path(), std::path::absolute(folder).ok()?).ok());
+    found.flatten().unwrap_or_else(|| launch.command.clone().into())
+}
+
 fn command(launch: &Launch) -> io::Result<Command> {
-    let mut command = Command::new(&launch.command);
+    let mut command = Command::new(program(launch));
     command.args(&launch.args).envs(launch.env.iter().map(|(name, value)| (name, value)));
     if let Some(folder) = &launch.working_dir {
         if !folder.is_dir() {

@@ -171,8 +171,8 @@ impl Session {
             let name =
                 private::file_name(&self.loaded.plan.program.root().name.resolve(&variables));
             let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-            let file = format!("conductor/conductor-{name}-{time}-{run_id}.events.jsonl");
-            disk::real_path(&std::env::temp_dir()).join(file)
+            let file = format!("conductor-{name}-{time}-{run_id}.events.jsonl");
+            disk::real_path(&std::env::temp_dir()).join("conductor").join(file)
         });
         Ok(Options {
             run_id,

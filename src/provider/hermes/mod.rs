@@ -78,7 +78,7 @@ impl Hermes {
         if PROGRAM.given(variables).is_some() {
             return found;
         }
-        let script = found.as_ref().ok().and_then(|script| script.canonicalize().ok());
+        let script = found.as_ref().ok().and_then(|script| dunce::canonicalize(script).ok());
         let beside = script.as_ref().and_then(|script| script.parent()).map(|bin| bin.as_os_str());
         for folders in [beside, variables.get("PATH").map(AsRef::as_ref)] {
             for name in ["python3", "python"] {
