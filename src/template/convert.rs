@@ -110,6 +110,10 @@ pub fn duration(text: &str) -> Result<f64, String> {
 }
 
 fn data(text: &str) -> Result<Option<Value>, String> {
+    // The reference's parser refuses these, so a table from a script keeps its lines there.
+    if yaml::has_bare_tab(text) {
+        return Ok(None);
+    }
     match yaml::to_json(text) {
         Ok(value) => Ok(Some(value)),
         Err(DataError::NotYaml) => Ok(None),
@@ -165,6 +169,16 @@ mod tests {
         ] {
             let read = json!([undeclared_input(text), mapped_input(text), result_value(text)]);
             assert_eq!(read, expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn text_with_a_bare_tab_stays_as_it_is() {
+        for text in ["a\tb\nc\td", "a:\t1", "1\t", "- 'a\tb'\t\n"] {
+            assert_eq!(set_value(text, OutputType::Auto), Ok(json!(text)));
+        }
+        for text in ["{\n\t\"a\": \"x\\ty\"\n}", "a: 'x\ty' # one\ttwo", "a: |-\n  x\ty"] {
+            assert_eq!(set_value(text, OutputType::Auto), Ok(json!({"a": "x\ty"})), "{text}");
         }
     }
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Number, Value};
 
-use super::{Kind, Node, Scalar, Type, scalar};
-use crate::source::FileId;
+use super::{Kind, Node, Scalar, Style, Type, scalar};
+use crate::source::{FileId, Span};
 
 /// Why text is not plain YAML data.
 #[derive(Debug, PartialEq)]
@@ -24,6 +24,33 @@ pub fn to_json(text: &str) -> Result<Value, DataError> {
         return Err(DataError::NotYaml);
     }
     document.root.as_ref().map_or(Ok(Value::Null), value)
+}
+
+/// Whether a tab stands outside quotes, brackets, comments and `|` blocks.
+pub fn has_bare_tab(text: &str) -> bool {
+    if !text.contains('\t') {
+        return false;
+    }
+    let document = super::parse(FileId(0), text);
+    let mut shelters = document.comments;
+    document.root.iter().for_each(|root| find_shelters(root, text, &mut shelters));
+    let sheltered: usize = shelters.iter().map(|span| tabs(&text[span.range()])).sum();
+    tabs(text) > sheltered
+}
+
+fn tabs(text: &str) -> usize {
+    text.matches('\t').count()
+}
+
+fn find_shelters(node: &Node, text: &str, out: &mut Vec<Span>) {
+    let is_flow = text[node.span.range()].starts_with(['[', '{']);
+    match &node.kind {
+        Kind::Scalar(scalar) if scalar.style == Style::Plain => {}
+        Kind::List(items) if !is_flow => items.iter().for_each(|it| find_shelters(it, text, out)),
+        Kind::Map(entries) if !is_flow => (entries.iter().flat_map(|it| [&it.key, &it.value]))
+            .for_each(|it| find_shelters(it, text, out)),
+        _ => out.push(node.span),
+    }
 }
 
 fn value(node: &Node) -> Result<Value, DataError> {
