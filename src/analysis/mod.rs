@@ -111,7 +111,11 @@ impl Analysis {
     }
 
     /// The plan, unless there are errors.
-    pub fn into_plan(self) -> Option<Plan> {
+    pub fn into_plan(mut self) -> Option<Plan> {
+        // A run quotes the sources in its log and in its failures.
+        for found in self.diagnostics.iter().filter(|found| found.rule == rules::LITERAL_SECRET) {
+            self.sources.mask(found.span);
+        }
         let sound = !self.has_errors();
         let program = self.program.filter(|_| sound)?;
         Some(Plan {

@@ -53,6 +53,16 @@ impl Sources {
         self.0.iter_mut().for_each(|file| file.path = rename(&file.path));
     }
 
+    /// Puts stars over the letters and digits under `span`. Every place stays where it was.
+    pub fn mask(&mut self, span: Span) {
+        let stars = self.slice(span).replace(|c: char| c.is_ascii_alphanumeric(), "*");
+        if let Some(file) = self.0.get_mut(span.file.0 as usize).filter(|_| !stars.is_empty()) {
+            let (before, after) =
+                (&file.text[..span.range().start], &file.text[span.range().end..]);
+            file.text = [before, &stars, after].concat().into();
+        }
+    }
+
     pub fn get(&self, file: FileId) -> Option<&SourceFile> {
         self.0.get(file.0 as usize)
     }

@@ -77,3 +77,14 @@ fn variables_in_keys_and_environments_are_written_nowhere() {
         events(&project).iter().rev().take(2).map(|event| event["type"].clone()).collect();
     assert_eq!(ending, ["checkpoint_saved", "workflow_failed"]);
 }
+
+#[test]
+fn a_credential_in_the_file_reaches_neither_the_log_nor_a_failure() {
+    let secret = "5c0e8a17f3b94d62e7a1";
+    let step = format!("{{name: a, type: script, command: absent, env: {{API_TOKEN: {secret}}}}}");
+    let project = project("", &format!("agents: [{step}]"));
+    let outcome = project.run(RUN).exits(1).says("command not found");
+    assert!(!outcome.stderr.contains(secret), "{}", outcome.stderr);
+    let source = data_of(&project, "workflow_started")[0]["yaml_source"].to_string();
+    assert!(source.contains("API_TOKEN: ********************}"), "{source}");
+}
