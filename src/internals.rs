@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use crate::analysis::{self, Settings};
 use crate::check::{self, Query};
 use crate::lower::{self, Options};
@@ -32,6 +34,18 @@ pub fn template(text: &str) -> bool {
 /// Whether the text parses as a condition without braces.
 pub fn condition(text: &str) -> bool {
     template::parse_bare(text).is_ok()
+}
+
+/// Whether the text works as a template, and as a condition, on the keys of `data`.
+pub fn render(text: &str, data: &Value) -> (bool, bool) {
+    struct Keys<'a>(&'a Value);
+    impl template::Names for Keys<'_> {
+        fn get(&self, name: &str) -> Option<Value> {
+            self.0.get(name).cloned()
+        }
+    }
+    let (engine, names) = (template::Engine::new(Default::default()), Keys(data));
+    (engine.render(text, &Default::default(), &names).is_ok(), engine.holds(text, &names).is_ok())
 }
 
 /// From text to IR.
