@@ -67,7 +67,12 @@ impl Lowerer<'_> {
                 let message = format!("the workflow has no input `{}`", **first);
                 let diagnostic = Diagnostic::new(rules::DANGLING_INPUT, first.span, message)
                     .suggest(first, inputs.iter().map(String::as_str), "it declares");
+                let is_slip = !optional && diagnostic.fix.is_some();
                 self.report(Diagnostic { level, ..diagnostic });
+                // As a gap, it is not blamed again where the step reads the input that was meant.
+                if is_slip {
+                    return None;
+                }
             }
             (PathRoot::Step(_), _) if **first != OUTPUT && self.is_step(text) => {
                 let unwritten = Span { end: first.span.start, ..first.span };
