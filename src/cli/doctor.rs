@@ -59,7 +59,7 @@ fn table(checks: &[Check], paint: Paint) -> String {
         return "the workflow needs no provider, program, variable or server\n".into();
     }
     let subject = |check: &Check| render::one_line(&format!("{} {}", check.kind, check.name));
-    let width = checks.iter().map(|check| subject(check).chars().count()).max().unwrap_or(0);
+    let width = render::column_width(checks.iter().map(subject));
     let row = |check: &Check| {
         let (state, colour) = match check.ready {
             true => ("ready    ", AnsiColor::Green),

@@ -1,5 +1,6 @@
 //! `conductor show`
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,7 +10,7 @@ use super::load::{self, OfflineFlags};
 use super::render::{self, Paint, one_line};
 use super::{Outcome, Stop};
 use crate::check::Signature;
-use crate::ir::{Model, Program, Step, StepKind, Target, Tools, Type, Workflow};
+use crate::ir::{Model, Program, Step, StepId, StepKind, Target, Tools, Type, Workflow};
 use crate::lower::Purpose;
 
 /// Print a workflow's inputs, outputs and steps, with their types
@@ -64,6 +65,13 @@ fn describe(program: &Program, signature: &Signature, paint: Paint) -> String {
     out += &format!("\n{}\n{}", paint.bold("Inputs"), table(inputs.collect(), 2));
     out += &format!("\n{}\n{}", paint.bold("Outputs"), table(fields(&signature.result), 2));
     out += &format!("\n{}\n", paint.bold("Steps"));
+    let members: HashSet<StepId> =
+        (workflow.steps.iter())
+            .flat_map(|step| {
+                if let StepKind::Parallel(group) = &step.kind { &group.members[..] } else { &[] }
+            })
+            .map(|member| **member)
+            .collect();
     for (id, step) in workflow.steps() {
         let role = match step.inline_in {
             Some(group) => format!(", for each item of {}", *workflow[group].name),
@@ -82,10 +90,7 @@ fn describe(program: &Program, signature: &Signature, paint: Paint) -> String {
             if step.kind.is_group() { "result" } else { "output" },
             &signature.steps[id.index()],
         ));
-        let is_member = |group: &Step| matches!(&group.kind, StepKind::Parallel(group) if group.members.iter().any(|member| **member == id));
-        if step.inline_in.is_none()
-            && (!step.routes.is_empty() || !workflow.steps.iter().any(is_member))
-        {
+        if step.inline_in.is_none() && (!step.routes.is_empty() || !members.contains(&id)) {
             rows.push(("next".to_owned(), next_steps(workflow, step)));
         }
         out += &table(rows, 4);
@@ -186,8 +191,7 @@ fn typed(label: &str, ty: &Type) -> Vec<(String, String)> {
 }
 
 fn table(rows: Vec<(String, String)>, indent: usize) -> String {
-    let width =
-        rows.iter().map(|(label, _)| label.chars().count()).max().unwrap_or_default().max(8);
+    let width = render::column_width(rows.iter().map(|(label, _)| label)).max(8);
     let lines = rows.iter().map(|(label, text)| {
         format!("{:indent$}{:width$}  {}\n", "", one_line(label), one_line(text))
     });

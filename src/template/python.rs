@@ -29,7 +29,7 @@ pub fn repr(value: &Value) -> String {
 pub fn to_json(value: &Value, indent: Option<usize>) -> String {
     let enclose = |open: char, parts: Vec<String>, close: char| match indent {
         Some(width) if !parts.is_empty() => {
-            let line = format!("\n{:width$}", "");
+            let line = format!("\n{}", " ".repeat(width));
             format!("{open}{line}{}\n{close}", parts.join(",\n").replace('\n', &line))
         }
         _ => format!("{open}{}{close}", parts.join(", ")),

@@ -37,6 +37,19 @@ fn explain_lists_the_rules_and_shows_one() {
 }
 
 #[test]
+fn show_gives_members_no_next_step_and_takes_a_name_of_any_length() {
+    let name = "n".repeat(70_000);
+    let project = Project::new(&format!(
+        "workflow: {{name: sample, entry_point: both, input: {{? {name} : {{type: string}}}}}}
+agents: [{{name: a, prompt: One.}}, {{name: b, prompt: Two.}}]
+parallel: [{{name: both, agents: [a, b]}}]"
+    ));
+    let shown = project.run(&["show", "workflow.yaml"]).exits(0).stdout;
+    assert!(shown.contains(&format!("{name}  string, required")));
+    assert_eq!(shown.matches("next      $end").count(), 1);
+}
+
+#[test]
 fn completions_know_the_flags() {
     for shell in ["bash", "zsh", "fish", "powershell"] {
         Project::empty().run(&["completions", shell]).exits(0).says("stdin-filename");

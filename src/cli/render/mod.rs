@@ -61,6 +61,12 @@ pub fn one_line(text: &str) -> String {
     text.chars().map(visible).collect()
 }
 
+/// The width of a column that holds these. A very long one sticks out.
+pub fn column_width(cells: impl IntoIterator<Item = impl AsRef<str>>) -> usize {
+    const WIDEST: usize = 60;
+    cells.into_iter().map(|cell| cell.as_ref().chars().count()).max().unwrap_or(0).min(WIDEST)
+}
+
 /// Indented JSON and a line end, with no character in it that a terminal would obey.
 pub fn json(value: &serde_json::Value) -> String {
     let mut out = String::new();

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::cli::render;
 use crate::diagnostic::wording::and_list;
 use crate::event::Spend;
 use crate::ir::Workflow;
@@ -21,8 +22,7 @@ pub fn of(totals: &Totals, root: &Workflow, options: &Options, elapsed: Duration
 }
 
 fn usage(totals: &Totals) -> String {
-    let width =
-        totals.spent.keys().map(|name| name.chars().count()).fold("Total".len(), usize::max);
+    let width = render::column_width(totals.spent.keys()).max("Total".len());
     let line = |name: &str, input: &str, output: &str, cost: &str| {
         format!("{name:width$}  {input:>12}  {output:>13}  {cost:>9}\n")
     };
