@@ -18,7 +18,7 @@ use tokio_util::codec::{FramedWrite, LinesCodec, LinesCodecError};
 
 use super::health::{Health, SharedSecrets};
 use crate::limits;
-use crate::process::Process;
+use crate::process::{Process, find_program};
 
 /// All that a server gets of our environment.
 #[cfg(not(windows))]
@@ -52,9 +52,7 @@ pub fn spawn(
     dir: &Path,
     health: Health,
 ) -> Result<(Child, (impl Outgoing + use<>, Incoming)), String> {
-    let path = variables.get("PATH").map(Into::into).or_else(|| env::var_os("PATH"));
-    // This finds `npx.cmd` on Windows. If it finds nothing, the system's own error says why.
-    let mut command = Command::new(which::which_in(program, path, dir).unwrap_or(program.into()));
+    let mut command = Command::new(find_program(program, variables.get("PATH"), dir));
     let inherited = INHERITED.split(' ').filter_map(|name| Some((name, env::var_os(name)?)));
     command.args(args).current_dir(dir).env_clear().envs(inherited).envs(variables);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

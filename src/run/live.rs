@@ -16,7 +16,7 @@ use crate::event::Site;
 use crate::ir::{Model, Program, Provider, Skill, SkillSupport, shape};
 use crate::limits::SCRIPT_OUTPUT_BYTES;
 use crate::mcp::{self, Servers};
-use crate::process::Process;
+use crate::process::{Process, find_program};
 use crate::provider::{self, Providers, Reply, Request, Setup};
 use crate::skills;
 use crate::source::Files;
@@ -163,14 +163,16 @@ impl World for Live {
     }
 }
 
-/// Windows itself looks only for an `.exe`, and would miss `npm.cmd`.
+/// Only Windows needs help in finding it.
 fn program(launch: &Launch) -> PathBuf {
-    let own = launch.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
-    let path = || own.map(|(_, path)| path.into()).or_else(|| std::env::var_os("PATH"));
     let folder = launch.working_dir.as_deref().unwrap_or(Path::new("."));
-    let found = cfg!(windows)
-        .then(|| which::which_in(&launch.command, path(), std::path::absolute(folder).ok()?).ok());
-    found.flatten().unwrap_or_else(|| launch.command.clone().into())
+    if cfg!(windows)
+        && let Ok(folder) = std::path::absolute(folder)
+    {
+        let own = launch.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+        return find_program(&launch.command, own.map(|(_, path)| path), &folder);
+    }
+    launch.command.clone().into()
 }
 
 fn command(launch: &Launch) -> io::Result<Command> {
