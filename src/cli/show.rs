@@ -10,7 +10,7 @@ use super::load::{self, OfflineFlags};
 use super::render::{self, Paint, one_line};
 use super::{Outcome, Stop};
 use crate::check::Signature;
-use crate::ir::{Model, Program, Step, StepId, StepKind, Target, Tools, Type, Workflow};
+use crate::ir::{Model, Program, Step, StepKind, Target, Tools, Type, Workflow};
 use crate::lower::Purpose;
 
 /// Print a workflow's inputs, outputs and steps, with their types
@@ -65,13 +65,7 @@ fn describe(program: &Program, signature: &Signature, paint: Paint) -> String {
     out += &format!("\n{}\n{}", paint.bold("Inputs"), table(inputs.collect(), 2));
     out += &format!("\n{}\n{}", paint.bold("Outputs"), table(fields(&signature.result), 2));
     out += &format!("\n{}\n", paint.bold("Steps"));
-    let members: HashSet<StepId> =
-        (workflow.steps.iter())
-            .flat_map(|step| {
-                if let StepKind::Parallel(group) = &step.kind { &group.members[..] } else { &[] }
-            })
-            .map(|member| **member)
-            .collect();
+    let members: HashSet<_> = workflow.steps.iter().flat_map(|step| step.kind.members()).collect();
     for (id, step) in workflow.steps() {
         let role = match step.inline_in {
             Some(group) => format!(", for each item of {}", *workflow[group].name),

@@ -299,4 +299,13 @@ impl StepKind {
     pub fn is_group(&self) -> bool {
         matches!(self, Self::Parallel(_) | Self::ForEach(_))
     }
+
+    /// The steps that a group runs.
+    pub fn members(&self) -> Vec<StepId> {
+        match self {
+            Self::Parallel(group) => group.members.iter().map(|member| **member).collect(),
+            Self::ForEach(group) => vec![group.body],
+            _ => Vec::new(),
+        }
+    }
 }

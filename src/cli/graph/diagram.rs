@@ -69,7 +69,7 @@ impl Diagram {
             })
             .collect();
         for (id, step) in workflow.steps().filter(|(_, step)| step.kind.is_group()) {
-            let inside = [id].into_iter().chain(members(step));
+            let inside = [id].into_iter().chain(step.kind.members());
             diagram.frames.push(inside.filter_map(|id| nodes.remove(&id)).collect());
         }
         diagram.nodes.extend(nodes.into_values());
@@ -114,7 +114,7 @@ impl Diagram {
             }
             let to_member =
                 |member| Edge { membership: true, ..Edge::route(&from, Target::Step(member), "") };
-            self.edges.extend(members(step).into_iter().map(to_member));
+            self.edges.extend(step.kind.members().into_iter().map(to_member));
         }
 
         // A step without routes ends the workflow, unless it only ever runs in a group.
@@ -140,14 +140,6 @@ impl Diagram {
 
 fn name(step: StepId) -> String {
     format!("s{}", step.0)
-}
-
-fn members(step: &Step) -> Vec<StepId> {
-    match &step.kind {
-        StepKind::Parallel(group) => group.members.iter().map(|member| **member).collect(),
-        StepKind::ForEach(group) => vec![group.body],
-        _ => Vec::new(),
-    }
 }
 
 /// A step's shape, and the line under its name.
