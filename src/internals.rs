@@ -38,14 +38,8 @@ pub fn condition(text: &str) -> bool {
 
 /// Whether the text works as a template, and as a condition, on the keys of `data`.
 pub fn render(text: &str, data: &Value) -> (bool, bool) {
-    struct Keys<'a>(&'a Value);
-    impl template::Names for Keys<'_> {
-        fn get(&self, name: &str) -> Option<Value> {
-            self.0.get(name).cloned()
-        }
-    }
-    let (engine, names) = (template::Engine::new(Default::default()), Keys(data));
-    (engine.render(text, &Default::default(), &names).is_ok(), engine.holds(text, &names).is_ok())
+    let engine = template::Engine::new(Default::default());
+    (engine.render(text, &Default::default(), data).is_ok(), engine.holds(text, data).is_ok())
 }
 
 /// From text to IR.

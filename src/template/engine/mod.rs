@@ -39,6 +39,13 @@ pub trait Names {
     fn get(&self, name: &str) -> Option<Value>;
 }
 
+#[cfg(any(test, feature = "internals"))]
+impl Names for Value {
+    fn get(&self, name: &str) -> Option<Value> {
+        self.as_object()?.get(name).cloned()
+    }
+}
+
 /// The text of the files that a template may include, by the name that it uses for them.
 pub type Includes<'a> = BTreeMap<&'a str, &'a str>;
 

@@ -3,14 +3,6 @@ use serde_json::{Value, json};
 use super::*;
 use crate::template::builtins::*;
 
-struct Fields(Value);
-
-impl Names for Fields {
-    fn get(&self, name: &str) -> Option<Value> {
-        self.0.get(name).cloned()
-    }
-}
-
 const FILES: [(&str, &str); 6] = [
     ("part.md", "${TONE} {{ n + ${STEP} }}{% set inner = 1 %}"),
     (
@@ -28,12 +20,12 @@ fn engine() -> Engine {
     Engine::new(variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into())
 }
 
-fn names() -> Fields {
-    Fields(json!({
+fn names() -> Value {
+    json!({
         "s": "Hello, wide World", "n": 7, "nil": null, "nums": [3, 1, 2],
         "d": {"b": 1, "a": [true, null]}, "bag": {"items": [1]},
         "rows": [{"k": "b", "x": 1}, {"k": "A"}, {"k": "B"}],
-    }))
+    })
 }
 
 /// The rendered text, or `failing text: message`.
