@@ -110,11 +110,8 @@ pub fn duration(text: &str) -> Result<f64, String> {
 }
 
 fn data(text: &str) -> Result<Option<Value>, String> {
-    // The reference's parser refuses these, so a table from a script keeps its lines there.
-    if yaml::has_bare_tab(text) {
-        return Ok(None);
-    }
-    match yaml::to_json(text) {
+    // The reference's parser refuses bare tabs, so a table from a script keeps its lines there.
+    match yaml::to_json_refusing_tabs(text) {
         Ok(value) => Ok(Some(value)),
         Err(DataError::NotYaml) => Ok(None),
         Err(DataError::NotJson(reason)) => {

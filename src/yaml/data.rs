@@ -1,8 +1,9 @@
 //! YAML as plain data.
 
+use granit_parser::ScanError;
 use serde_json::{Number, Value};
 
-use super::{Kind, Node, Scalar, Style, Type, scalar};
+use super::{Document, Kind, Node, Scalar, Style, Type, scalar};
 use crate::source::{FileId, Span};
 
 /// Why text is not plain YAML data.
@@ -16,7 +17,24 @@ pub enum DataError {
 
 /// Reads text as one YAML document of plain data. Dates become ISO strings.
 pub fn to_json(text: &str) -> Result<Value, DataError> {
-    let (document, error) = super::build::build(FileId(0), text, text, &[], |value| value);
+    let (document, error) = read(text);
+    data(&document, error)
+}
+
+/// As [`to_json`], but a tab outside quotes, brackets, comments and `|` blocks makes it no YAML.
+pub fn to_json_refusing_tabs(text: &str) -> Result<Value, DataError> {
+    let (document, error) = read(text);
+    if has_bare_tab(&document, text) {
+        return Err(DataError::NotYaml);
+    }
+    data(&document, error)
+}
+
+fn read(text: &str) -> (Document<'_>, Option<ScanError>) {
+    super::build::build(FileId(0), text, text, &[], |value| value)
+}
+
+fn data(document: &Document, error: Option<ScanError>) -> Result<Value, DataError> {
     if let Some(limit) = document.diagnostics.last().filter(|_| !document.complete) {
         return Err(DataError::NotJson(limit.message.clone()));
     }
@@ -26,13 +44,11 @@ pub fn to_json(text: &str) -> Result<Value, DataError> {
     document.root.as_ref().map_or(Ok(Value::Null), value)
 }
 
-/// Whether a tab stands outside quotes, brackets, comments and `|` blocks.
-pub fn has_bare_tab(text: &str) -> bool {
+fn has_bare_tab(document: &Document, text: &str) -> bool {
     if !text.contains('\t') {
         return false;
     }
-    let document = super::parse(FileId(0), text);
-    let mut shelters = document.comments;
+    let mut shelters = document.comments.clone();
     document.root.iter().for_each(|root| find_shelters(root, text, &mut shelters));
     let sheltered: usize = shelters.iter().map(|span| tabs(&text[span.range()])).sum();
     tabs(text) > sheltered
