@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use activity::{Activity, Recovery, Usage};
+pub use activity::{Activity, Compaction, Recovery, Usage};
 pub use log::EventLog;
 
 use crate::ir::{Step, StepId, Target, Workflow, WorkflowId};

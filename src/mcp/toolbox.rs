@@ -41,13 +41,19 @@ impl Toolbox {
     /// A tool's own failure, or a name that was not offered, is a result for the model; a dead server is an error.
     pub async fn call(
         &self,
+        id: &str,
         name: &str,
         arguments: Value,
         report: &dyn Fn(Activity),
     ) -> Result<ModelResult, Error> {
         let target = self.targets.get(name);
         let tool = target.map_or(name.to_owned(), |target| full_name(&target.server, &target.tool));
-        report(Activity::ToolStart { tool: tool.clone(), arguments: arguments.clone() });
+        let id = Some(id.to_owned());
+        report(Activity::ToolStart {
+            id: id.clone(),
+            tool: tool.clone(),
+            arguments: arguments.clone(),
+        });
         let arguments = serde_json::from_value::<Option<Map<String, Value>>>(arguments);
         let mut result = match (target, arguments) {
             (None, _) => ModelResult::error(format!("The tool {name} is not available.")),
@@ -62,7 +68,12 @@ impl Toolbox {
         };
         let can_read_files = || self.targets.values().any(|target| reads_files(&target.tool));
         self.limit.apply(&mut result.text, &tool, can_read_files, report);
-        report(Activity::ToolComplete { tool, result: result.text.clone() });
+        report(Activity::ToolComplete {
+            id,
+            tool,
+            result: result.text.clone(),
+            is_error: result.is_error,
+        });
         Ok(result)
     }
 

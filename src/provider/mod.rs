@@ -53,6 +53,15 @@ pub struct Request<'a> {
     /// The conversation to continue, from an earlier [`Reply`].
     pub session: Option<&'a str>,
     pub report: &'a dyn Fn(Activity),
+    /// Whether the budget allows another request. It is asked before each one.
+    pub may_spend: &'a dyn Fn() -> bool,
+}
+
+impl Request<'_> {
+    /// Fails if the budget allows no further request.
+    pub fn check_budget(&self) -> Result<(), Failure> {
+        if (self.may_spend)() { Ok(()) } else { Err(Failure::over_budget()) }
+    }
 }
 
 pub struct Reply {
@@ -88,6 +97,8 @@ pub enum FailureKind {
     },
     /// The answer still failed the output check after recovery.
     BadOutput,
+    /// [`Request::may_spend`] refused a request.
+    OverBudget,
     Server(Box<mcp::Error>),
 }
 
@@ -99,6 +110,11 @@ impl Failure {
     pub fn transient(message: impl Into<String>) -> Self {
         let kind = FailureKind::Transient { timed_out: false, retry_after: None };
         Self { kind, ..Self::fatal(message) }
+    }
+
+    pub fn over_budget() -> Self {
+        let message = "the budget allows no further request to the model";
+        Self { kind: FailureKind::OverBudget, ..Self::fatal(message) }
     }
 
     /// An HTTP error from a model's API, which is transient if its status says so.

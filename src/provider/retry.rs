@@ -1,5 +1,6 @@
 //! Attempts at one request: how long each may take, and when there is another.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use super::{Backend, Failure, FailureKind, Reply, Request};
@@ -10,39 +11,79 @@ const LONGEST_BACKOFF_SECONDS: f64 = 30.0;
 const LONGEST_RETRY_AFTER_SECONDS: f64 = 60.0;
 const COPILOT_SESSION: Duration = Duration::from_secs(1800);
 
+/// Asks until there is a reply. An attempt that has started a tool is the last, since a new
+/// conversation would call the tool again.
 pub async fn ask(
     backend: &dyn Backend,
     provider: Provider,
     request: &Request<'_>,
 ) -> Result<Reply, Failure> {
-    let policy = policy(provider, request.retry);
     let limit = request.max_session.or((provider == Provider::Copilot).then_some(COPILOT_SESSION));
-    let mut attempt = 1;
+    let tool_started = Cell::new(false);
+    let report = |activity: Activity| {
+        tool_started.set(tool_started.get() || matches!(activity, Activity::ToolStart { .. }));
+        (request.report)(activity);
+    };
+    let request = &Request { report: &report, ..request.clone() };
+    let mut attempts = Attempts::new(provider, request);
     loop {
-        let mut failure = match within(limit, backend.attempt(request)).await {
+        request.check_budget()?;
+        match within(limit, backend.attempt(request)).await {
             Ok(reply) => return Ok(reply),
-            Err(failure) => failure,
-        };
-        let covered = cause(&failure, provider).is_some_and(|kind| policy.retry_on.contains(&kind));
-        if !covered || attempt >= policy.max_attempts {
-            if attempt > 1 {
-                failure.message += &format!(" (after {attempt} attempts)");
+            Err(failure) if tool_started.get() && attempts.allow_another(&failure) => {
+                let message = format!("{} (not retried, since a tool has run)", failure.message);
+                return Err(Failure { message, ..failure });
+            }
+            Err(failure) => attempts.wait_after(failure).await?,
+        }
+    }
+}
+
+/// The count of a step's attempts, against its `retry` policy.
+pub struct Attempts<'a> {
+    provider: Provider,
+    policy: Retry,
+    made: u32,
+    report: &'a dyn Fn(Activity),
+}
+
+impl<'a> Attempts<'a> {
+    pub fn new(provider: Provider, request: &Request<'a>) -> Self {
+        Self { provider, policy: policy(provider, request.retry), made: 1, report: request.report }
+    }
+
+    /// Reports a retry and waits for its time, or gives the failure back if there is to be none.
+    /// A transient failure comes back fatal, so that no caller starts over.
+    pub async fn wait_after(&mut self, mut failure: Failure) -> Result<(), Failure> {
+        if !self.allow_another(&failure) {
+            if self.made > 1 {
+                failure.message += &format!(" (after {} attempts)", self.made);
+            }
+            if let FailureKind::Transient { .. } = failure.kind {
+                failure.kind = FailureKind::Fatal;
             }
             return Err(failure);
         }
-        let delay_seconds = delay(&policy, attempt, &failure.kind, fastrand::f64());
-        (request.report)(Activity::Retry {
-            attempt,
-            max_attempts: policy.max_attempts,
-            error_type: match failure.kind {
-                FailureKind::BadOutput => "ValidationError",
-                _ => "ProviderError",
-            },
+        let delay_seconds = delay(&self.policy, self.made, &failure.kind, fastrand::f64());
+        let error_type = match failure.kind {
+            FailureKind::BadOutput => "ValidationError",
+            _ => "ProviderError",
+        };
+        (self.report)(Activity::Retry {
+            attempt: self.made,
+            max_attempts: self.policy.max_attempts,
+            error_type: error_type.to_owned(),
             error: failure.message,
             delay_seconds,
         });
         tokio::time::sleep(Duration::try_from_secs_f64(delay_seconds).unwrap_or_default()).await;
-        attempt += 1;
+        self.made += 1;
+        Ok(())
+    }
+
+    fn allow_another(&self, failure: &Failure) -> bool {
+        let covered = |cause| self.policy.retry_on.contains(&cause);
+        self.made < self.policy.max_attempts && cause(failure, self.provider).is_some_and(covered)
     }
 }
 
@@ -76,7 +117,10 @@ fn cause(failure: &Failure, provider: Provider) -> Option<RetryOn> {
         FailureKind::BadOutput if matches!(provider, Provider::Claude | Provider::Openai) => {
             Some(RetryOn::ProviderError)
         }
-        FailureKind::BadOutput | FailureKind::Fatal | FailureKind::Server(_) => None,
+        FailureKind::BadOutput
+        | FailureKind::Fatal
+        | FailureKind::OverBudget
+        | FailureKind::Server(_) => None,
     }
 }
 

@@ -73,6 +73,7 @@ impl Failure {
         let cause = match failure.kind {
             FailureKind::Server(error) => return Self::of_server(*error, step),
             FailureKind::BadOutput => Cause::BadValue,
+            FailureKind::OverBudget => Cause::Budget,
             FailureKind::Fatal | FailureKind::Transient { .. } => Cause::Provider,
         };
         let mut this = Self::new(cause, step, failure.message);

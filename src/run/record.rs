@@ -248,10 +248,10 @@ impl Task<'_> {
             Activity::TurnStart { turn } => ("agent_turn_start", json!({"turn": turn})),
             Activity::Message(text) => ("agent_message", json!({"content": text})),
             Activity::Reasoning(text) => ("agent_reasoning", json!({"content": text})),
-            Activity::ToolStart { tool, arguments } => {
+            Activity::ToolStart { tool, arguments, .. } => {
                 ("agent_tool_start", json!({"tool_name": tool, "arguments": arguments}))
             }
-            Activity::ToolComplete { tool, result } => {
+            Activity::ToolComplete { tool, result, .. } => {
                 ("agent_tool_complete", json!({"tool_name": tool, "result": result}))
             }
             Activity::ToolOutputTruncated { tool, original_chars, kept_chars, spill_path } => (
@@ -272,7 +272,13 @@ impl Task<'_> {
                 "agent_parse_recovery",
                 json!({"attempt": attempt, "max_attempts": max_attempts, "reason": reason, "error": error}),
             ),
-            Activity::Spent { .. } | Activity::Notice(_) => return,
+            Activity::Compaction(compaction) => (compaction.event_type(), json!(compaction)),
+            Activity::Warning(text) => return self.tell(&Event::Warning(text)),
+            Activity::RequestStart { .. }
+            | Activity::RequestEnd { .. }
+            | Activity::Spent { .. }
+            | Activity::Uncounted { .. }
+            | Activity::Notice(_) => return,
         };
         self.record(kind, data);
     }

@@ -150,7 +150,9 @@ impl<D: Dialect> Conversation<'_, D> {
             let result = match &call.arguments {
                 _ if is_answer(call) => error(correction.clone()),
                 Ok(arguments) => {
-                    self.toolbox.call(&call.name, arguments.clone(), self.request.report).await?
+                    self.toolbox
+                        .call(&call.id, &call.name, arguments.clone(), self.request.report)
+                        .await?
                 }
                 Err(fault) => error(format!("The arguments are not valid JSON: {fault}")),
             };

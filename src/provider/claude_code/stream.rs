@@ -109,7 +109,8 @@ impl Transcript {
                     let tool = servers::tool_name(servers, text(&block["name"]));
                     self.running.insert(text(&block["id"]).into(), tool.clone());
                     if tool != OUTPUT_TOOL {
-                        report(Activity::ToolStart { tool, arguments: block["input"].clone() });
+                        let id = block["id"].as_str().map(str::to_owned);
+                        report(Activity::ToolStart { id, tool, arguments: block["input"].clone() });
                     }
                 }
                 _ => {}
@@ -122,7 +123,13 @@ impl Transcript {
         let parts = items(&block["content"]).filter_map(|part| part["text"].as_str());
         let result = parts.chain(block["content"].as_str()).collect::<Vec<_>>().join("\n");
         if tool != OUTPUT_TOOL {
-            report(Activity::ToolComplete { tool, result });
+            let id = block["tool_use_id"].as_str().map(str::to_owned);
+            report(Activity::ToolComplete {
+                id,
+                tool,
+                result,
+                is_error: block["is_error"] == true,
+            });
         } else if block["is_error"] == true {
             self.recoveries += 1;
             let (attempt, max_attempts, reason) = (self.recoveries, OUTPUT_TRIES, Recovery::Schema);
@@ -204,7 +211,7 @@ fn retry(line: &Value) -> Activity {
         attempt: count("attempt"),
         max_attempts: count("max_retries").saturating_add(1),
         error: text(&line["error"]).into(),
-        error_type: "ProviderError",
+        error_type: "ProviderError".into(),
         delay_seconds: line["retry_delay_ms"].as_f64().unwrap_or(0.0) / 1000.0,
     }
 }

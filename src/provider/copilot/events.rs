@@ -94,7 +94,8 @@ impl<'a> Transcript<'a> {
             _ => text(&data["toolName"]).into(),
         };
         self.running.insert(text(&data["toolCallId"]).into(), tool.clone());
-        (self.report)(Activity::ToolStart { tool, arguments: data["arguments"].clone() });
+        let id = data["toolCallId"].as_str().map(str::to_owned);
+        (self.report)(Activity::ToolStart { id, tool, arguments: data["arguments"].clone() });
         Ok(())
     }
 
@@ -102,7 +103,9 @@ impl<'a> Transcript<'a> {
         if let Some(tool) = self.running.remove(text(&data["toolCallId"])) {
             let result = data["result"]["content"].as_str();
             let result = result.unwrap_or(text(&data["error"]["message"])).into();
-            (self.report)(Activity::ToolComplete { tool, result });
+            let id = data["toolCallId"].as_str().map(str::to_owned);
+            let is_error = data["success"] == false;
+            (self.report)(Activity::ToolComplete { id, tool, result, is_error });
         }
     }
 

@@ -57,8 +57,12 @@ impl Transcript {
             }
             Event::Message { text } => Activity::Message(text),
             Event::Reasoning { text } => Activity::Reasoning(text),
-            Event::ToolStart { tool, arguments } => Activity::ToolStart { tool, arguments },
-            Event::ToolComplete { tool, result } => Activity::ToolComplete { tool, result },
+            Event::ToolStart { tool, arguments } => {
+                Activity::ToolStart { id: None, tool, arguments }
+            }
+            Event::ToolComplete { tool, result } => {
+                Activity::ToolComplete { id: None, tool, result, is_error: false }
+            }
             Event::Spent { model, usage } => Activity::Spent { model, usage, cost_usd: None },
             Event::Answer { text, model } => {
                 self.model = model;

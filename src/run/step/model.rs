@@ -55,6 +55,7 @@ pub async fn run(task: &Task<'_>, step: &Model) -> Result<Value, Failure> {
         keep_session: step.session_key.is_some(),
         session: None,
         report: &report,
+        may_spend: &|| true,
     };
     Asker { task, step, request, prompt: &prompt }.answer().await
 }

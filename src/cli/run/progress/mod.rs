@@ -181,10 +181,10 @@ impl Progress {
             }
             Event::Activity(activity) => {
                 let (detail, text) = match activity {
-                    Activity::ToolStart { tool, arguments } => {
+                    Activity::ToolStart { tool, arguments, .. } => {
                         (Inside, format!("calls {tool} {arguments}"))
                     }
-                    Activity::ToolComplete { tool, result } => {
+                    Activity::ToolComplete { tool, result, .. } => {
                         (unless_on_board(Inside), format!("{tool} gave: {result}"))
                     }
                     Activity::ToolOutputTruncated { tool, original_chars, kept_chars, .. } => (
@@ -205,7 +205,13 @@ impl Progress {
                     Activity::Notice(text) => (Steps, text.clone()),
                     Activity::Message(text) => (Everything, format!("says: {text}")),
                     Activity::Reasoning(text) => (Everything, format!("thinks: {text}")),
-                    Activity::TurnStart { .. } | Activity::Spent { .. } => return,
+                    Activity::TurnStart { .. }
+                    | Activity::RequestStart { .. }
+                    | Activity::RequestEnd { .. }
+                    | Activity::Spent { .. }
+                    | Activity::Uncounted { .. }
+                    | Activity::Compaction(_)
+                    | Activity::Warning(_) => return,
                 };
                 line(detail, ' ', Cyan, &text);
             }
