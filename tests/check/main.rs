@@ -17,6 +17,7 @@ mod plans;
 mod secrets;
 mod skills;
 mod tools;
+mod views;
 
 use support::{Outcome, Project};
 
