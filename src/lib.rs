@@ -14,6 +14,7 @@ pub mod internals;
 mod ir;
 mod limits;
 mod lower;
+mod plan;
 mod skills;
 mod source;
 mod syntax;

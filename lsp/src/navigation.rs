@@ -164,14 +164,9 @@ fn steps_named(workflow: &Workflow) -> impl Iterator<Item = (Span, Span)> {
     let mut targets =
         Vec::from_iter((!workflow.gaps.entry).then(|| workflow.entry.map(Target::Step)));
     for step in &workflow.steps {
-        targets.extend(step.routes.iter().map(|route| route.to));
-        match &step.kind {
-            StepKind::Gate(gate) => targets.extend(gate.options.iter().map(|option| option.route)),
-            StepKind::Questions(questions) => targets.extend(questions.abort),
-            StepKind::Parallel(group) => {
-                targets.extend(group.members.iter().map(|it| it.map(Target::Step)))
-            }
-            _ => {}
+        targets.extend(step.exits().map(|(_, target)| target));
+        if let StepKind::Parallel(group) = &step.kind {
+            targets.extend(group.members.iter().map(|member| member.map(Target::Step)));
         }
     }
     targets.into_iter().filter_map(|target| match *target {

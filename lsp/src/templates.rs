@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use super::view::View;
-use crate::ir::{
-    QuestionList, SetValue, Setting, Step, StepKind, Template, ToolArgument, Workflow,
-};
+use crate::ir::{Step, Template, TemplateRole, Workflow};
 use crate::lower::is_word;
 use crate::source::FileId;
 use crate::template::builtins::{self, Builtin};
@@ -29,75 +27,15 @@ pub fn in_file(view: &View, file: FileId) -> Vec<Code<'_>> {
 
 /// Every template of a workflow, with the files that they include.
 pub fn of_workflow(workflow: &Workflow) -> Vec<Code<'_>> {
-    let routes = || workflow.steps.iter().flat_map(|step| &step.routes);
-    let results = routes().flat_map(|route| &route.output).chain(&workflow.output);
-    let mut jinja: Vec<_> = results.map(|entry| &entry.value).collect();
-    workflow.steps.iter().for_each(|step| of_step(step, &mut jinja));
-    let included = jinja.iter().flat_map(|template| &template.includes).map(|it| &it.template);
-    let conditions = routes().filter_map(|route| route.when.as_ref());
-    (jinja.iter().copied().chain(included).map(|template| Code { template, is_bare: false }))
-        .chain(
-            conditions
-                .map(|template| Code { template, is_bare: !is_jinja_condition(&template.text) }),
-        )
-        .collect()
-}
-
-fn of_step<'p>(step: &'p Step, found: &mut Vec<&'p Template>) {
-    fn rendered<T>(setting: &Option<Setting<T>>) -> Option<&Template> {
-        if let Some(Setting::Rendered(template)) = setting { Some(template) } else { None }
+    let results = workflow.output.iter().map(|entry| (TemplateRole::Result, &entry.value));
+    let mut found = Vec::new();
+    for (role, template) in workflow.steps.iter().flat_map(Step::templates).chain(results) {
+        let is_bare = role == TemplateRole::Condition && !is_jinja_condition(&template.text);
+        found.push(Code { template, is_bare });
+        let included = template.includes.iter().map(|include| &include.template);
+        found.extend(included.map(|template| Code { template, is_bare: false }));
     }
-    let mut add = |first: &'p Template, others: &[&'p Option<Template>]| {
-        found.push(first);
-        found.extend(others.iter().copied().flatten());
-    };
-    match &step.kind {
-        StepKind::Model(model) => {
-            add(&model.prompt, &[&model.system_prompt, &model.model, &model.working_dir]);
-            found.extend(rendered(&model.effort).into_iter().chain(rendered(&model.context_tier)));
-        }
-        StepKind::Script(script) => {
-            add(&script.command, &[&script.working_dir, &script.stdin]);
-            found.extend(&script.args);
-        }
-        StepKind::Set(set) => match &set.value {
-            SetValue::One(value, _) => found.push(value),
-            SetValue::Many(entries) => found.extend(entries.iter().map(|entry| &entry.value)),
-        },
-        StepKind::Wait(wait) => add(&wait.duration, &[&wait.reason]),
-        StepKind::Gate(gate) => found.push(&gate.prompt),
-        StepKind::Questions(questions) => {
-            found.extend(&questions.prompt);
-            if let QuestionList::Written(list) = &questions.list {
-                found.extend(
-                    list.iter().flat_map(|it| it.choices.iter().chain(&it.hint).chain([&it.text])),
-                );
-            }
-        }
-        StepKind::Call(call) => {
-            found.extend(
-                call.input_mapping.iter().flat_map(|it| it.iter()).map(|entry| &entry.value),
-            );
-        }
-        StepKind::Tool(call) => {
-            found.extend(&call.working_dir);
-            call.arguments.iter().for_each(|(_, argument)| of_argument(argument, found));
-        }
-        StepKind::Terminate(end) => {
-            found.push(&end.reason);
-            found.extend(end.output.iter().flatten().map(|entry| &entry.value));
-        }
-        StepKind::Parallel(_) | StepKind::ForEach(_) => {}
-    }
-}
-
-fn of_argument<'p>(argument: &'p ToolArgument, found: &mut Vec<&'p Template>) {
-    match argument {
-        ToolArgument::Template(template) => found.push(template),
-        ToolArgument::Scalar(_) => {}
-        ToolArgument::List(items) => items.iter().for_each(|item| of_argument(item, found)),
-        ToolArgument::Map(entries) => entries.iter().for_each(|(_, item)| of_argument(item, found)),
-    }
+    found
 }
 
 impl Code<'_> {

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use crate::check::{self, Inferred, Query};
 use crate::diagnostic::wording::count;
 use crate::diagnostic::{Diagnostic, Level, rules};
-use crate::ir::{Plan, Program};
+use crate::ir::Program;
 use crate::limits;
 use crate::lower::{self, Lowered, Purpose};
+use crate::plan::Plan;
 use crate::source::{Files, Sources, Span};
 
 pub use config::Config;

@@ -4,12 +4,12 @@ use petgraph::algo::dijkstra;
 use petgraph::graph::EdgeReference;
 use petgraph::visit::{Bfs, EdgeRef, Reversed, Walker};
 
-use super::flow::graph::{Exit, Graph, Node, node};
+use super::flow::graph::{Graph, Node, node};
 use crate::diagnostic::{Diagnostic, Fix, rules, wording};
+use crate::ir::{Exit, MaxIterations};
 use crate::ir::{Route, Step, StepId, StepKind, Target, Workflow};
 
-/// The most that `max_iterations` can be.
-const HIGHEST_LIMIT: u32 = 500;
+const HIGHEST_LIMIT: u32 = MaxIterations::MAX;
 
 pub fn check(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
     let mut cut_off = Vec::new();
@@ -172,7 +172,8 @@ fn endless_loops(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) 
 }
 
 fn iteration_limit(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
-    let (limit, limit_span) = (workflow.limits.max_iterations, workflow.limits.max_iterations_span);
+    let (limit, limit_span) =
+        (workflow.limits.max_iterations.get(), workflow.limits.max_iterations_span);
     let cost = |edge: EdgeReference<Exit>| match graph
         .step(edge.source())
         .map(|step| &workflow[step].kind)

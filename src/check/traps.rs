@@ -15,7 +15,10 @@ pub fn check(program: &Program, workflow: &Workflow, graph: &Graph, out: &mut Ve
             StepKind::Script(script) => script_traps(step, script, out),
             StepKind::Gate(gate) => out.extend(skipped_gate_loops(id, gate, graph)),
             StepKind::Model(model)
-                if model.validator.as_ref().is_some_and(|validator| validator.max_retries == 0) =>
+                if model
+                    .validator
+                    .as_ref()
+                    .is_some_and(|validator| validator.max_retries.get() == 0) =>
             {
                 let message = format!("the validator of `{}` changes nothing", *step.name);
                 let found = Diagnostic::new(rules::IDLE_VALIDATOR, step.name.span, message)

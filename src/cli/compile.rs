@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use super::disk::{self, Disk};
 use super::load::{self, OfflineFlags};
 use super::{Outcome, Stop, Verbosity, render};
-use crate::ir::Plan;
 use crate::limits;
 use crate::lower::Purpose;
+use crate::plan::Plan;
 use crate::source::relative;
 
 /// Check a workflow and write it as a plan, which runs without its sources

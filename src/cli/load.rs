@@ -6,9 +6,10 @@ use super::disk::{self, Disk};
 use super::{Outcome, Stop, render};
 use crate::analysis::{self, Analysis, Settings};
 use crate::diagnostic::{Level, Rule, rules};
-use crate::ir::{Plan, Provider};
+use crate::ir::Provider;
 use crate::limits;
 use crate::lower::{Options, Purpose};
+use crate::plan::Plan;
 use crate::source::{Files, decode};
 use crate::template::Variables;
 

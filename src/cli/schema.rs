@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::{Outcome, render};
 use crate::analysis::Config;
-use crate::ir::{Lock, Plan};
+use crate::ir::Lock;
+use crate::plan::Plan;
 use crate::{syntax, testing};
 
 /// Print the JSON Schema of a kind of file

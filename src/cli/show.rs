@@ -10,7 +10,7 @@ use super::load::{self, OfflineFlags};
 use super::render::{self, Paint, one_line};
 use super::{Outcome, Stop};
 use crate::check::Signature;
-use crate::ir::{Model, Program, Step, StepKind, Target, Tools, Type, Workflow};
+use crate::ir::{Model, Program, Step, StepKind, Tools, Type, Workflow};
 use crate::lower::Purpose;
 
 /// Print a workflow's inputs, outputs and steps, with their types
@@ -108,17 +108,7 @@ fn details(program: &Program, step: &Step) -> Vec<(String, String)> {
             ];
             rows.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
         }
-        StepKind::Script(script) => vec![("command", script.command.text.clone())],
-        StepKind::Call(call) => vec![("workflow", call.written.clone())],
-        StepKind::Tool(call) => {
-            let server = program
-                .runtime
-                .servers
-                .get(call.server.0 as usize)
-                .map_or("", |server| &server.name);
-            vec![("tool", format!("{server}__{}", *call.tool))]
-        }
-        _ => Vec::new(),
+        kind => Vec::from_iter(kind.label(&program.runtime)),
     };
     rows.into_iter().map(|(label, text)| (label.to_owned(), text)).collect()
 }
@@ -152,16 +142,7 @@ fn tools(program: &Program, model: &Model) -> String {
 }
 
 fn next_steps(workflow: &Workflow, step: &Step) -> String {
-    let mut targets: Vec<Target> = step.routes.iter().map(|route| *route.to).collect();
-    match &step.kind {
-        StepKind::Gate(gate) => targets.extend(gate.options.iter().map(|option| *option.route)),
-        _ if targets.is_empty() => targets.push(Target::End),
-        StepKind::Questions(questions) => targets.extend(questions.abort.map(|target| *target)),
-        _ => {}
-    }
-    let names = targets.iter().map(|target| {
-        if let Target::Step(next) = target { workflow[*next].name.as_str() } else { "$end" }
-    });
+    let names = step.exits().map(|(_, target)| workflow.target_name(*target));
     Vec::from_iter(names.collect::<indexmap::IndexSet<_>>()).join(", ")
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 pub use activity::{Activity, Compaction, Recovery, Usage};
 pub use log::EventLog;
 
-use crate::ir::{Step, StepId, Target, Workflow, WorkflowId};
+use crate::ir::{Exit, Step, StepId, Target, Workflow, WorkflowId};
 
 /// Whoever follows a run: the display, the log, a test.
 pub trait Observer {
@@ -53,7 +53,7 @@ pub enum Event<'a> {
     },
     /// The step has led on.
     Routed {
-        way: Way,
+        way: Exit,
         to: Target,
     },
     Prompt(&'a str),
@@ -64,19 +64,6 @@ pub enum Event<'a> {
     Warning(&'a str),
     /// A line of the event log: its type, and an object with its data.
     Record(&'a str, &'a Value),
-}
-
-/// How a step leads on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Way {
-    /// By the route with this index.
-    Route(usize),
-    /// By the gate's option with this index.
-    Option(usize),
-    /// By aborting a questions step.
-    Abort,
-    /// It has no routes.
-    End,
 }
 
 /// Tokens and their price.

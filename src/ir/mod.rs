@@ -3,6 +3,7 @@
 //! Defaults are filled in and names are resolved. Where a setting is a `Spanned`, its span covers
 //! the key and the value (`type: http`); where it is a name or a template, only the value.
 
+mod bounded;
 mod capability;
 mod capability_rows;
 mod field;
@@ -10,13 +11,12 @@ mod lock;
 mod model;
 mod offsets;
 mod output;
-mod plan;
 mod price;
+mod result;
 mod runtime;
 pub mod scope;
 mod server;
 pub mod shape;
-mod soundness;
 mod step;
 mod template;
 mod types;
@@ -30,8 +30,8 @@ use serde::{Deserialize, Serialize};
 use crate::source::Span;
 use crate::template::Text;
 pub use {
-    capability::*, capability_rows::*, field::*, lock::*, model::*, offsets::*, output::*, plan::*,
-    runtime::*, server::*, step::*, template::*, types::*, workflow::*,
+    bounded::*, capability::*, capability_rows::*, field::*, lock::*, model::*, offsets::*,
+    output::*, runtime::*, server::*, step::*, template::*, types::*, workflow::*,
 };
 
 /// A workflow and all that it calls.

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Effort, Fields, Provider, Template};
+use super::{Bounded, Effort, Fields, Provider, Template, TemplateList, TemplateRole};
 use crate::source::{Span, Spanned};
 use crate::template::Text;
 
@@ -24,7 +24,7 @@ pub struct Model {
     pub working_dir: Option<Template>,
     pub timeout_seconds: Option<Spanned<f64>>,
     pub max_session_seconds: Option<Spanned<f64>>,
-    pub max_agent_iterations: Option<Spanned<u32>>,
+    pub max_agent_iterations: Option<Spanned<Bounded<1, 500>>>,
     /// Spans the key `retry`.
     pub retry: Option<Spanned<Retry>>,
     pub session_key: Option<Spanned<Text>>,
@@ -124,7 +124,7 @@ pub enum RetryOn {
 pub struct Validator {
     pub criteria: Text,
     pub model: Option<Text>,
-    pub max_retries: u32,
+    pub max_retries: Bounded<0, 1>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -148,6 +148,45 @@ pub struct SkillDiscovery {
 pub struct SkillLimits {
     pub warn_bytes: Option<u64>,
     pub max_bytes: Option<u64>,
+}
+
+impl Model {
+    pub(super) fn list_templates<'a>(&'a self, out: &mut TemplateList<'a>) {
+        let Self {
+            provider: _,
+            model,
+            prompt,
+            system_prompt,
+            tools: _,
+            output: _,
+            effort,
+            context_tier,
+            working_dir,
+            timeout_seconds: _,
+            max_session_seconds: _,
+            max_agent_iterations: _,
+            retry: _,
+            session_key: _,
+            dialog: _,
+            validator: _,
+            sandbox: _,
+            skills: _,
+            skill_discovery: _,
+            skill_limits: _,
+            plugins: _,
+        } = self;
+        out.add(TemplateRole::Prompt, [prompt].into_iter().chain(system_prompt));
+        out.add(TemplateRole::Setting, model);
+        out.add(TemplateRole::WorkingDir, working_dir);
+        out.add(TemplateRole::Setting, effort.as_ref().and_then(Setting::template));
+        out.add(TemplateRole::Setting, context_tier.as_ref().and_then(Setting::template));
+    }
+}
+
+impl<T> Setting<T> {
+    pub fn template(&self) -> Option<&Template> {
+        if let Self::Rendered(template) = self { Some(template) } else { None }
+    }
 }
 
 /// What joins a server's name to a tool's.

@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, Server, ServerId};
+use super::{Bounded, Choice, Server, ServerId};
 use crate::source::{Span, Spanned};
 use crate::template::Text;
 
@@ -83,7 +83,7 @@ pub struct Checkpointing {
     /// True unless the workflow says `every_agent: false`.
     pub every_step: bool,
     pub every_seconds: Option<u64>,
-    pub keep_last: u32,
+    pub keep_last: Bounded<1, 100>,
 }
 
 impl Runtime {

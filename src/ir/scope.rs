@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ContextMode, ForEach, Listed, StepId, StepKind, Workflow};
+use super::{ContextMode, ForEach, InputEntry, StepId, StepKind, Workflow};
 
 pub const WORKFLOW: &str = "workflow";
 pub const CONTEXT: &str = "context";
@@ -47,7 +47,7 @@ pub enum Visible<'a> {
     /// Only the step or group that ran just before.
     Last,
     /// Only these paths.
-    Listed(&'a [Listed]),
+    Listed(&'a [InputEntry]),
 }
 
 impl View<'_> {

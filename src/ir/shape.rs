@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Object, Provider, Type};
+use super::{Gate, Member, Object, Provider, Question, QuestionList, Questions, StepKind, Type};
+use crate::source::Spanned;
 
 /// The key of a raw model reply, on every provider.
 pub const RAW_REPLY: &str = "result";
@@ -96,6 +97,90 @@ shapes! {
 words! {
     QuestionsOutcome { Completed = "completed", SkippedRemaining = "skipped_remaining", Aborted = "aborted", }
     AnswerSource { Choice = "choice", FreeText = "free_text", Default = "default", Skipped = "skipped", }
+}
+
+impl StepKind {
+    /// The type of a step's `.output`, or of a whole group, as far as the step alone tells it.
+    /// The checker refines what depends on templates, other steps or the lock file.
+    pub fn output_type(&self) -> Type {
+        match self {
+            Self::Model(model) => match &model.output {
+                Some(fields) => Object::of_fields(fields).into(),
+                None => {
+                    let keys = raw_reply_keys(model.provider.name);
+                    Object::closed(keys.map(|key| (key, Type::String))).into()
+                }
+            },
+            Self::Script(script) => {
+                let mut object = refined::<ScriptOutput>([]);
+                let declared = script.output.iter().map(|fields| Object::of_fields(fields).members);
+                object.members.extend(declared.flatten());
+                Object { rest: Some(Type::Unknown), ..object }.into()
+            }
+            Self::Set(set) => set.output.as_ref().map_or(Type::Unknown, |fields| {
+                Object { rest: Some(Type::Unknown), ..Object::of_fields(fields) }.into()
+            }),
+            Self::Wait(_) => WaitOutput::ty(),
+            Self::Gate(gate) => gate_type(gate),
+            Self::Questions(questions) => questions_type(questions),
+            Self::Call(_) => Type::map(Type::Unknown),
+            Self::Tool(_) => ToolOutput::ty(),
+            Self::Terminate(_) => TerminateOutput::ty(),
+            Self::Parallel(_) => ParallelResult::ty(),
+            Self::ForEach(_) => ForEachResult::ty(),
+        }
+    }
+}
+
+/// A member that is declared where its name is written.
+pub fn member(name: &Spanned<String>, ty: Type, required: bool) -> (String, Member) {
+    (
+        name.value.clone(),
+        Member { ty, required, declared: (!name.span.is_empty()).then_some(name.span) },
+    )
+}
+
+/// A built-in shape, with sharper types for some of its members.
+pub fn refined<S: Shape>(sharper: impl IntoIterator<Item = (&'static str, Type)>) -> Object {
+    let mut object = S::ty().as_object().cloned().unwrap_or_default();
+    sharper.into_iter().for_each(|(name, ty)| object.members[name].ty = ty);
+    object
+}
+
+fn gate_type(gate: &Gate) -> Type {
+    let values = gate
+        .options
+        .iter()
+        .map(|option| option.value.literal().map_or(Type::String, Type::literal));
+    let fields = gate
+        .options
+        .iter()
+        .rev()
+        .filter_map(|option| Some(member(option.prompt_for.as_ref()?, Type::String, false)));
+    let mut answers = Object { members: fields.collect(), rest: None };
+    answers.members.reverse();
+    refined::<GateOutput>([("selected", Type::union(values)), ("additional_input", answers.into())])
+        .into()
+}
+
+fn questions_type(questions: &Questions) -> Type {
+    let QuestionList::Written(written) = &questions.list else {
+        return QuestionsOutput::ty();
+    };
+    // A skipped question has no entry, unless a default stands in for its answer.
+    let can_skip = questions.allow_skip || questions.allow_skip_all;
+    let answer = |question: &Question| {
+        member(
+            &question.id,
+            Type::String,
+            question.required || question.default.is_some() || !can_skip,
+        )
+    };
+    refined::<QuestionsOutput>([(
+        "answers",
+        Object { members: written.iter().map(answer).collect(), rest: None }.into(),
+    )])
+    .into()
 }
 
 /// The keys under which a model step without a schema holds its reply.

@@ -2,7 +2,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Entries, Fields, Model, ServerId, Template, WorkflowId};
+use super::{
+    Bounded, Entries, Fields, Model, Runtime, ServerId, TOOL_SEPARATOR, Template, TemplateList,
+    TemplateRole, WorkflowId,
+};
 use crate::source::{Span, Spanned};
 use crate::template::Text;
 use crate::template::convert::OutputType;
@@ -21,7 +24,7 @@ pub struct Step {
     pub span: Span,
     pub description: Option<String>,
     /// Its `input` list, which only explicit mode heeds.
-    pub input: Vec<Listed>,
+    pub input: Vec<InputEntry>,
     /// Where the key `input` is, if it is there.
     pub input_span: Option<Span>,
     /// With none the workflow ends. Always empty on gates, terminate steps and inline steps.
@@ -77,6 +80,20 @@ pub enum Target {
     End,
 }
 
+/// A way to leave a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    /// The route at this index.
+    Route(usize),
+    /// The gate's option at this index.
+    GateOption(usize),
+    /// A questions step is aborted.
+    Abort,
+    /// The step has no routes, or is a terminate step.
+    End,
+}
+
 /// A dotted path that is not a template: a `source`, or an entry of `input`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DataPath {
@@ -96,7 +113,7 @@ pub enum PathRoot {
 
 /// An entry of a step's `input`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Listed {
+pub struct InputEntry {
     pub path: DataPath,
     /// Whether it ends in `?`.
     pub optional: bool,
@@ -187,7 +204,7 @@ pub struct Call {
     pub written: String,
     /// Spans the key `input_mapping`. Without one, the child gets the parent's inputs.
     pub input_mapping: Option<Spanned<Entries>>,
-    pub max_depth: Option<u32>,
+    pub max_depth: Option<Bounded<1, 10>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -252,7 +269,7 @@ pub struct ForEach {
     pub variable: Spanned<String>,
     /// A model, set, mcp or workflow step.
     pub body: StepId,
-    pub max_concurrent: u32,
+    pub max_concurrent: Bounded<1, 100>,
     /// A path inside the item; a leading loop variable has been dropped.
     pub key_by: Option<Spanned<Vec<Spanned<String>>>>,
     pub failure_mode: FailureMode,
@@ -277,6 +294,65 @@ impl StepId {
     }
 }
 
+impl Step {
+    /// Every exit as written, in order, even routes after a catch-all. `End` has an empty span.
+    pub fn exits(&self) -> impl Iterator<Item = (Exit, Spanned<Target>)> {
+        // No `..` here or in `templates`: a new field must be placed before this compiles.
+        let Self {
+            name,
+            span: _,
+            description: _,
+            input: _,
+            input_span: _,
+            routes,
+            inline_in: _,
+            kind,
+            gaps,
+        } = self;
+        let abort = match kind {
+            StepKind::Questions(questions) => questions.abort,
+            StepKind::Model(_)
+            | StepKind::Script(_)
+            | StepKind::Set(_)
+            | StepKind::Wait(_)
+            | StepKind::Gate(_)
+            | StepKind::Call(_)
+            | StepKind::Tool(_)
+            | StepKind::Terminate(_)
+            | StepKind::Parallel(_)
+            | StepKind::ForEach(_) => None,
+        };
+        let ends = routes.is_empty() && !gaps.routes && !matches!(kind, StepKind::Gate(_));
+        let end = Spanned::new(Target::End, Span { end: name.span.start, ..name.span });
+        let options = kind.gate_options().iter().enumerate();
+        (routes.iter().enumerate().map(|(at, route)| (Exit::Route(at), route.to)))
+            .chain(options.map(|(at, option)| (Exit::GateOption(at), option.route)))
+            .chain(ends.then_some((Exit::End, end)))
+            .chain(abort.map(|target| (Exit::Abort, target)))
+    }
+
+    /// The step's own templates, then those of its routes. A group's members have their own.
+    pub fn templates(&self) -> impl Iterator<Item = (TemplateRole, &Template)> {
+        let Self {
+            name: _,
+            span: _,
+            description: _,
+            input: _,
+            input_span: _,
+            routes,
+            inline_in: _,
+            kind,
+            gaps: _,
+        } = self;
+        let mut list = kind.templates();
+        for Route { to: _, when, output } in routes {
+            list.add(TemplateRole::Condition, when);
+            list.add_entries(TemplateRole::Result, output);
+        }
+        list.into_iter()
+    }
+}
+
 impl StepKind {
     /// Its `type`, as a workflow spells it.
     pub fn name(&self) -> &'static str {
@@ -295,6 +371,83 @@ impl StepKind {
         }
     }
 
+    /// The outside thing that the step runs, for views: a label and its name.
+    pub fn label(&self, runtime: &Runtime) -> Option<(&'static str, String)> {
+        match self {
+            Self::Script(script) => Some(("command", script.command.text.clone())),
+            Self::Call(call) => Some(("workflow", call.written.clone())),
+            Self::Tool(call) => {
+                let server = runtime.servers.get(call.server.0 as usize);
+                let server = server.map_or("", |server| &server.name);
+                Some(("tool", format!("{server}{TOOL_SEPARATOR}{}", *call.tool)))
+            }
+            _ => None,
+        }
+    }
+
+    /// What [`Exit::GateOption`] indexes. Empty for any step but a gate.
+    pub fn gate_options(&self) -> &[GateOption] {
+        if let Self::Gate(gate) = self { &gate.options } else { &[] }
+    }
+
+    fn templates(&self) -> TemplateList<'_> {
+        use TemplateRole as Role;
+        let mut list = TemplateList::default();
+        match self {
+            Self::Model(model) => model.list_templates(&mut list),
+            Self::Script(script) => {
+                let Script {
+                    command,
+                    args,
+                    env: _,
+                    working_dir,
+                    stdin,
+                    timeout_seconds: _,
+                    output: _,
+                } = &**script;
+                list.add(Role::Command, [command]);
+                list.add(Role::WorkingDir, working_dir);
+                list.add(Role::Argument, args);
+                list.add(Role::Stdin, stdin);
+            }
+            Self::Set(Set { value, output: _ }) => match value {
+                SetValue::One(template, _) => list.add(Role::SetValue, [template]),
+                SetValue::Many(entries) => list.add_entries(Role::SetValue, entries),
+            },
+            Self::Wait(Wait { duration, reason }) => {
+                list.add(Role::Setting, [duration]);
+                list.add(Role::Message, reason);
+            }
+            Self::Gate(Gate { prompt, options: _ }) => list.add(Role::Message, [prompt]),
+            Self::Questions(questions) => questions.list_templates(&mut list),
+            Self::Call(Call { callee: _, written: _, input_mapping, max_depth: _ }) => {
+                list.add_entries(Role::MappedInput, input_mapping.iter().flat_map(|it| it.iter()));
+            }
+            Self::Tool(call) => {
+                let ToolCall { server: _, tool: _, arguments, working_dir, timeout_seconds: _ } =
+                    &**call;
+                list.add(Role::WorkingDir, working_dir);
+                arguments.iter().for_each(|(_, argument)| argument.list_templates(&mut list));
+            }
+            Self::Terminate(Terminate { status: _, reason, output }) => {
+                list.add(Role::Message, [reason]);
+                list.add_entries(Role::Result, output.iter().flatten());
+            }
+            Self::Parallel(Parallel { members: _, failure_mode: _ }) => {}
+            Self::ForEach(group) => {
+                let ForEach {
+                    source: _,
+                    variable: _,
+                    body: _,
+                    max_concurrent: _,
+                    key_by: _,
+                    failure_mode: _,
+                } = &**group;
+            }
+        }
+        list
+    }
+
     /// A group is read as `g.outputs`, and a step as `s.output`.
     pub fn is_group(&self) -> bool {
         matches!(self, Self::Parallel(_) | Self::ForEach(_))
@@ -306,6 +459,38 @@ impl StepKind {
             Self::Parallel(group) => group.members.iter().map(|member| **member).collect(),
             Self::ForEach(group) => vec![group.body],
             _ => Vec::new(),
+        }
+    }
+}
+
+impl Questions {
+    fn list_templates<'a>(&'a self, out: &mut TemplateList<'a>) {
+        let Self { prompt, list, allow_back: _, allow_skip: _, allow_skip_all: _, abort: _ } = self;
+        out.add(TemplateRole::Message, prompt);
+        let QuestionList::Written(questions) = list else { return };
+        for question in questions {
+            let Question {
+                id: _,
+                text,
+                hint,
+                choices,
+                default: _,
+                allow_free_text: _,
+                required: _,
+                multiline: _,
+            } = question;
+            out.add(TemplateRole::Message, [text].into_iter().chain(hint).chain(choices));
+        }
+    }
+}
+
+impl ToolArgument {
+    fn list_templates<'a>(&'a self, out: &mut TemplateList<'a>) {
+        match self {
+            Self::Template(template) => out.add(TemplateRole::ToolArgument, [template]),
+            Self::Scalar(_) => {}
+            Self::List(items) => items.iter().for_each(|item| item.list_templates(out)),
+            Self::Map(entries) => entries.iter().for_each(|(_, item)| item.list_templates(out)),
         }
     }
 }

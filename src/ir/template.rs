@@ -61,6 +61,56 @@ pub struct Entry {
     pub value: Template,
 }
 
+/// What a step does with a template's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TemplateRole {
+    /// Sent to a model: `prompt` and `system_prompt`.
+    Prompt,
+    /// Shown to a person: a gate's prompt, a question, a reason.
+    Message,
+    /// A model's name, an effort, a context tier or a duration.
+    Setting,
+    WorkingDir,
+    Command,
+    Argument,
+    Stdin,
+    SetValue,
+    /// An entry of `input_mapping`.
+    MappedInput,
+    ToolArgument,
+    /// A route's `when`, which may be a bare expression.
+    Condition,
+    /// An entry of the workflow's result: in `output_template` or a route's `output`.
+    Result,
+}
+
+/// The templates of one step, while they are collected.
+#[derive(Default)]
+pub(super) struct TemplateList<'a>(Vec<(TemplateRole, &'a Template)>);
+
+impl<'a> TemplateList<'a> {
+    pub fn add(&mut self, role: TemplateRole, templates: impl IntoIterator<Item = &'a Template>) {
+        self.0.extend(templates.into_iter().map(|template| (role, template)));
+    }
+
+    pub fn add_entries(
+        &mut self,
+        role: TemplateRole,
+        entries: impl IntoIterator<Item = &'a Entry>,
+    ) {
+        self.add(role, entries.into_iter().map(|entry| &entry.value));
+    }
+}
+
+impl<'a> IntoIterator for TemplateList<'a> {
+    type Item = (TemplateRole, &'a Template);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
 impl Template {
     pub fn include_texts(&self) -> Includes<'_> {
         self.includes.iter().map(|include| (&*include.name, &*include.template.text)).collect()

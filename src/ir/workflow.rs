@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Entries, Step, StepId, ValueKind};
+use super::{Bounded, Entries, Step, StepId, Target, ValueKind};
 use crate::source::{FileId, Span, Spanned};
 use crate::template::Text;
 
@@ -95,9 +95,11 @@ pub enum TrimStrategy {
     Summarize,
 }
 
+pub type MaxIterations = Bounded<1, 500>;
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
-    pub max_iterations: u32,
+    pub max_iterations: MaxIterations,
     /// Where `max_iterations` was set, if it was.
     pub max_iterations_span: Option<Span>,
     pub timeout_seconds: Option<Spanned<u64>>,
@@ -139,6 +141,14 @@ impl Workflow {
     /// The steps and groups that routes and templates can name: all but inline ones.
     pub fn named_steps(&self) -> impl Iterator<Item = (StepId, &Step)> {
         self.steps().filter(|(_, step)| step.inline_in.is_none())
+    }
+
+    /// A route's target, as a workflow writes it.
+    pub fn target_name(&self, target: Target) -> &str {
+        match target {
+            Target::Step(id) => &self[id].name,
+            Target::End => "$end",
+        }
     }
 
     pub fn input(&self, name: &str) -> Option<&Input> {

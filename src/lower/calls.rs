@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use super::Lowerer;
 use crate::diagnostic::{Diagnostic, rules, wording};
 use crate::ir::scope::Scope;
-use crate::ir::{Call, Callee, StepGaps, WorkflowId};
+use crate::ir::{Bounded, Call, Callee, StepGaps, WorkflowId};
 use crate::limits;
 use crate::source::{FileId, Span, Spanned};
 use crate::syntax::{self, Root};
@@ -64,9 +64,9 @@ impl Lowerer<'_> {
         let input_mapping =
             step.input_mapping.keyed().map(|map| map.map(|map| self.entries(map, Scope::Step)));
         let written = step.workflow.name()?;
-        let max_depth = step.max_depth.number();
+        let max_depth = step.max_depth.number::<Bounded<1, 10>>();
         let (most, span) =
-            max_depth.map_or((limits::CALL_DEPTH, written.span), |it| (it.value, it.span));
+            max_depth.map_or((limits::CALL_DEPTH, written.span), |it| (it.get(), it.span));
         if self.names.depth >= most {
             let calls = wording::count(self.names.depth as usize, "call");
             let message = format!(

@@ -7,7 +7,7 @@ use super::names::{Body, Declared, Sort, is_identifier};
 use super::steps::Setup;
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::scope::{CONTEXT, INDEX, KEY, OUTPUT, WORKFLOW};
-use crate::ir::{ForEach, Parallel, PathRoot, Step, StepGaps, StepId, StepKind};
+use crate::ir::{Bounded, ForEach, Parallel, PathRoot, Step, StepGaps, StepId, StepKind};
 use crate::source::{Span, Spanned};
 use crate::syntax::{self, Entry};
 
@@ -150,8 +150,8 @@ impl Lowerer<'_> {
             body: StepId((inline.first_id + inline.steps.len()) as u32),
             max_concurrent: group
                 .max_concurrent
-                .value()
-                .map_or(DEFAULT_MAX_CONCURRENT, |max| max.0 as u32),
+                .number()
+                .map_or(Bounded::of::<DEFAULT_MAX_CONCURRENT>(), |max| *max),
             key_by,
             failure_mode: group.failure_mode.value().unwrap_or_default(),
         };

@@ -205,7 +205,7 @@ impl Lowerer<'_> {
                 .model
                 .value()
                 .map(|model| self.literal(model, "a validator's `model`")),
-            max_retries: validator.max_retries.value().map_or(1, |max| max.0 as u32),
+            max_retries: validator.max_retries.number().map_or(Bounded::of::<1>(), |max| *max),
         })
     }
 }

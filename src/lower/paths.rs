@@ -4,7 +4,7 @@ use super::Lowerer;
 use super::names::Sort;
 use crate::diagnostic::{Diagnostic, Fix, Level, rules};
 use crate::ir::scope::{OUTPUT, WORKFLOW};
-use crate::ir::{ContextMode, DataPath, Listed, PathRoot, StepGaps};
+use crate::ir::{ContextMode, DataPath, InputEntry, PathRoot, StepGaps};
 use crate::source::{Span, Spanned};
 use crate::syntax::{List, Name, Optional};
 
@@ -18,7 +18,7 @@ impl Lowerer<'_> {
         is_inline: bool,
         mode: Option<ContextMode>,
         gaps: &mut StepGaps,
-    ) -> Vec<Listed> {
+    ) -> Vec<InputEntry> {
         gaps.input |= input.is_unread();
         let Some(entries) = input.keyed() else { return Vec::new() };
         if !entries.is_empty() && mode.is_some_and(|mode| mode != ContextMode::Explicit) {
@@ -43,7 +43,7 @@ impl Lowerer<'_> {
         listed
     }
 
-    fn listed_entry(&mut self, text: &Spanned<String>) -> Option<Listed> {
+    fn listed_entry(&mut self, text: &Spanned<String>) -> Option<InputEntry> {
         const FORMS: &str =
             "write `workflow.input.NAME`, `STEP.output`, `STEP.output.FIELD` or `GROUP.outputs`";
         let optional = text.ends_with('?');
@@ -80,7 +80,7 @@ impl Lowerer<'_> {
             }
             _ => {}
         }
-        Some(Listed { path, optional })
+        Some(InputEntry { path, optional })
     }
 
     fn is_step(&self, path: &str) -> bool {

@@ -18,7 +18,7 @@ pub struct Shared {
     pub provider_gap: bool,
     pub effort: Option<Spanned<Effort>>,
     pub max_session_seconds: Option<Spanned<f64>>,
-    pub max_agent_iterations: Option<Spanned<u32>>,
+    pub max_agent_iterations: Option<Spanned<Bounded<1, 500>>>,
 }
 
 impl Lowerer<'_> {
@@ -185,6 +185,9 @@ fn checkpointing(written: syntax::Checkpoint) -> Checkpointing {
     Checkpointing {
         every_step: written.every_agent.value().unwrap_or(true),
         every_seconds: written.every_seconds.value().map(|seconds| seconds.0),
-        keep_last: written.keep_last.value().map_or(DEFAULT_KEEP_LAST, |count| count.0 as u32),
+        keep_last: written
+            .keep_last
+            .number()
+            .map_or(Bounded::of::<DEFAULT_KEEP_LAST>(), |count| *count),
     }
 }

@@ -53,7 +53,7 @@ fn a_model_step_holds_what_applies_to_it() {
     let describe = |model: &&Model| {
         let tools = model.tools.limit(model.provider.name).map(<[_]>::len);
         let folder = model.working_dir.as_ref().map(|folder| folder.text.clone());
-        (model.provider.name, tools, folder, model.max_agent_iterations.map(|max| max.value))
+        (model.provider.name, tools, folder, model.max_agent_iterations.map(|max| max.get()))
     };
     let expected = [
         (Provider::Claude, Some(1), Some("src".into()), Some(7)),

@@ -9,8 +9,8 @@ use super::steps::Setup;
 use crate::diagnostic::{Diagnostic, Fix, rules};
 use crate::ir::scope::Scope;
 use crate::ir::{
-    BudgetMode, Context, Cost, Input, Limits, Price, StepGaps, StepId, ValueKind, Workflow,
-    WorkflowGaps,
+    Bounded, BudgetMode, Context, Cost, Input, Limits, Price, StepGaps, StepId, ValueKind,
+    Workflow, WorkflowGaps,
 };
 use crate::source::{Span, Spanned};
 use crate::syntax::{self, Data, Entry, Structure};
@@ -155,9 +155,10 @@ impl Lowerer<'_> {
                 "add `budget_usd`",
             );
         }
-        let max_iterations = limits.max_iterations.setting();
+        let max_iterations = limits.max_iterations.number();
         Limits {
-            max_iterations: max_iterations.map_or(DEFAULT_MAX_ITERATIONS, |max| max.0 as u32),
+            max_iterations: max_iterations
+                .map_or(Bounded::of::<DEFAULT_MAX_ITERATIONS>(), |max| *max),
             max_iterations_span: max_iterations.map(|max| max.span),
             timeout_seconds: limits.timeout_seconds.number(),
             budget_usd,

@@ -39,7 +39,7 @@ impl Instance<'_> {
     fn iterations(&self) -> (usize, usize) {
         let frame = self.frame();
         let used = frame.iterations.max(frame.history.len().saturating_sub(EMPTY_PASSES));
-        (used, frame.granted.saturating_add(self.workflow.limits.max_iterations as usize))
+        (used, frame.granted.saturating_add(self.workflow.limits.max_iterations.get() as usize))
     }
 
     async fn ask_for_iterations(&self, id: StepId, problem: &str) -> u32 {

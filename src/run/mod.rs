@@ -32,7 +32,8 @@ use std::pin::pin;
 use serde_json::{Map, Value, json};
 
 use crate::event::{Event, Observer, Site};
-use crate::ir::{Plan, Status, StepId, Workflow};
+use crate::ir::{Status, StepId, Workflow};
+use crate::plan::Plan;
 use crate::source::normalize;
 use crate::template::{Engine, Variables};
 use checkpoint::{Checkpoints, Trigger};

@@ -11,7 +11,7 @@ use super::workflow::Instance;
 use super::{Cause, Failure};
 use crate::diagnostic::wording::and_list;
 use crate::ir::scope::{self, View, Visible};
-use crate::ir::{DataPath, Listed, PathRoot, Template, shape};
+use crate::ir::{DataPath, InputEntry, PathRoot, Template, shape};
 use crate::source::Spanned;
 use crate::template::{Names, RenderError, is_jinja_condition};
 
@@ -133,7 +133,7 @@ impl<'a> Reader<'a> {
             Visible::All => Some(Cow::Borrowed(result)),
             Visible::Last => (self.frame.history.last()? == name).then_some(Cow::Borrowed(result)),
             Visible::Listed(listed) => {
-                let is_own = |entry: &&Listed| match *entry.path.root {
+                let is_own = |entry: &&InputEntry| match *entry.path.root {
                     PathRoot::Step(id) => *self.instance.workflow[id].name == name,
                     PathRoot::Inputs => false,
                 };

@@ -6,10 +6,9 @@ use super::names::Reader;
 use super::state::Frame;
 use super::workflow::Instance;
 use super::{Cause, Ending, Failure, Termination};
-use crate::event::Way;
 use crate::ir::scope::{OUTPUT, Scope, View};
 use crate::ir::shape::QuestionsOutcome;
-use crate::ir::{Entries, Gate, Step, StepId, StepKind, Target};
+use crate::ir::{Entries, Exit, Gate, Step, StepId, StepKind, Target};
 use crate::template::{convert, python};
 
 pub enum Next {
@@ -26,7 +25,7 @@ pub struct End {
 /// How the last step was left.
 pub struct Left {
     pub from: StepId,
-    pub way: Way,
+    pub way: Exit,
     pub to: Target,
     /// Gates and terminate steps have events of their own.
     pub is_logged: bool,
@@ -53,7 +52,7 @@ pub fn choose(instance: &Instance, frame: &Frame) -> Result<(Option<Left>, Next)
     let reader = Reader { own: Some(output), ..instance.reader(frame, view) };
     let (way, to) = way_out(step, output, &reader)?;
     let overlay = match way {
-        Way::Route(index) => rendered(&step.routes[index].output, &reader)?,
+        Exit::Route(index) => rendered(&step.routes[index].output, &reader)?,
         _ => Map::new(),
     };
     let next = match to {
@@ -79,18 +78,18 @@ pub fn result(instance: &Instance, frame: &Frame, end: End) -> Result<Ending, Fa
     Ok(Ending { output, terminated })
 }
 
-fn way_out(step: &Step, output: &Value, reader: &Reader) -> Result<(Way, Target), Failure> {
+fn way_out(step: &Step, output: &Value, reader: &Reader) -> Result<(Exit, Target), Failure> {
     match &step.kind {
         StepKind::Gate(gate) => return chosen_option(step, gate, output, reader),
         StepKind::Questions(questions) if output["outcome"] == json!(QuestionsOutcome::Aborted) => {
-            return Ok((Way::Abort, questions.abort.map_or(Target::End, |to| *to)));
+            return Ok((Exit::Abort, questions.abort.map_or(Target::End, |to| *to)));
         }
-        _ if step.routes.is_empty() => return Ok((Way::End, Target::End)),
+        _ if step.routes.is_empty() => return Ok((Exit::End, Target::End)),
         _ => {}
     }
     for (index, route) in step.routes.iter().enumerate() {
         if route.when.as_ref().map_or(Ok(true), |when| reader.holds(when))? {
-            return Ok((Way::Route(index), *route.to));
+            return Ok((Exit::Route(index), *route.to));
         }
     }
     let message = format!("no route of `{}` matched", *step.name);
@@ -106,14 +105,14 @@ fn chosen_option(
     gate: &Gate,
     output: &Value,
     reader: &Reader,
-) -> Result<(Way, Target), Failure> {
+) -> Result<(Exit, Target), Failure> {
     let variables = &reader.instance.run.options.variables;
     let selected = &output["selected"];
     let fits = |&index: &usize| {
         gate.options.get(index).is_some_and(|option| *selected == option.value.resolve(variables))
     };
     let index = std::iter::once(reader.frame.option).chain(0..gate.options.len()).find(fits);
-    index.map(|index| (Way::Option(index), *gate.options[index].route)).ok_or_else(|| {
+    index.map(|index| (Exit::GateOption(index), *gate.options[index].route)).ok_or_else(|| {
         let message =
             format!("{selected} was chosen at `{}`, which has no such option now", *step.name);
         Failure::new(Cause::StaleCheckpoint, step.name.span, message)

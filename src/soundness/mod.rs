@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use crate::analysis::{Analysis, Settings};
 use crate::check::testing;
 use crate::diagnostic::Diagnostic;
-use crate::ir::Plan;
+use crate::plan::Plan;
 use crate::run::Cause;
 use generate::{MARK, Sample};
 

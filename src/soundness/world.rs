@@ -10,8 +10,9 @@ use futures::future::LocalBoxFuture;
 use serde_json::{Map, Value, json};
 
 use crate::event::{Event, Observer, Site};
-use crate::ir::{Plan, Provider, shape};
+use crate::ir::{Provider, shape};
 use crate::mcp;
+use crate::plan::Plan;
 use crate::provider::{self, Answer, FailureKind, Reply, Request};
 use crate::run::{
     Failure, Launch, Menu, Options, Person, Picked, Purpose, Run, State, Surroundings, ToolUse,

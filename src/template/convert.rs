@@ -67,6 +67,21 @@ pub fn result_value(text: &str) -> Value {
     }
 }
 
+/// As [`mapped_input`], for an input that is declared `string`.
+pub fn mapped_text(text: &str) -> Value {
+    unless_number(mapped_input(text), text)
+}
+
+/// As [`result_value`], for an entry of which `Workflow::result_is_text` holds.
+pub fn result_text(text: &str) -> Value {
+    unless_number(result_value(text), text)
+}
+
+/// The version `2.10` must not become `2.1`.
+fn unless_number(value: Value, text: &str) -> Value {
+    if value.is_number() { text.into() } else { value }
+}
+
 /// An input from the command line that has no declared type.
 pub fn undeclared_input(text: &str) -> Value {
     let text = python::trim(text);

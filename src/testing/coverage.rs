@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::stage::Trace;
-use crate::event::Way;
-use crate::ir::{Plan, Step, StepKind, Target, WorkflowId};
+use crate::ir::{Exit, Step, StepKind, Target, WorkflowId};
+use crate::plan::Plan;
 use crate::run::Options;
 use crate::source::Spanned;
 
 /// The routes of every workflow that was entered, by file, step and place in the step.
 #[derive(Default)]
-pub struct Coverage(BTreeMap<(PathBuf, String, Way), Route>);
+pub struct Coverage(BTreeMap<(PathBuf, String, Exit), Route>);
 
 pub struct Route {
     pub file: PathBuf,
@@ -56,17 +56,19 @@ impl Coverage {
 }
 
 /// Each way out of a step, with its target and the words for when it is taken.
-fn ways(step: &Step) -> Vec<(Way, Spanned<Target>, String)> {
+fn ways(step: &Step) -> Vec<(Exit, Spanned<Target>, String)> {
     let routes = step.routes.iter().enumerate().map(|(index, route)| {
         let when = route.when.as_ref().map(|when| format!(", when {}", when.text.trim()));
-        (Way::Route(index), route.to, when.unwrap_or_default())
+        (Exit::Route(index), route.to, when.unwrap_or_default())
     });
     let others = match &step.kind {
         StepKind::Gate(gate) => (gate.options.iter().enumerate())
-            .map(|(index, it)| (Way::Option(index), it.route, format!(", by `{}`", it.value.0)))
+            .map(|(index, it)| {
+                (Exit::GateOption(index), it.route, format!(", by `{}`", it.value.0))
+            })
             .collect(),
         StepKind::Questions(questions) => {
-            Vec::from_iter(questions.abort.map(|to| (Way::Abort, to, ", by aborting".to_owned())))
+            Vec::from_iter(questions.abort.map(|to| (Exit::Abort, to, ", by aborting".to_owned())))
         }
         _ => Vec::new(),
     };

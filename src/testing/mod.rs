@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{Plan, Program, Workflow};
+use crate::ir::{Program, Workflow};
+use crate::plan::Plan;
 use crate::run::{self, Live, Options, Run, State, Surroundings};
 use crate::source::{FileId, Files, Sources, Span, normalize};
 use crate::syntax::{self, Reader};

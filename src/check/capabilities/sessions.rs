@@ -48,7 +48,7 @@ fn parallel(workflow: &Workflow, group: &Parallel, out: &mut Vec<Diagnostic>) {
 
 fn for_each(workflow: &Workflow, group: &ForEach) -> Option<Diagnostic> {
     let step = &workflow[group.body];
-    let (key, folder) = session(step).filter(|_| group.max_concurrent > 1)?;
+    let (key, folder) = session(step).filter(|_| group.max_concurrent.get() > 1)?;
     let varies = template::tags(folder).into_iter().any(|tag| {
         let mut words = folder[tag.range()].split(|c: char| !c.is_alphanumeric() && c != '_');
         words.any(|word| [&**group.variable, scope::INDEX, scope::KEY].contains(&word))

@@ -6,20 +6,10 @@ use petgraph::graph::{DiGraph, EdgeIndex, EdgeReference, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 use super::dominators::Dominators;
-use crate::ir::{Step, StepId, StepKind, Target, Workflow};
+use crate::ir::{Exit, Step, StepId, StepKind, Target, Workflow};
 
 pub type Node = NodeIndex;
 pub type Edge = EdgeIndex;
-
-/// A way to leave a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Route(usize),
-    GateOption(usize),
-    Abort,
-    /// The step has no routes, or is a terminate step.
-    End,
-}
 
 pub struct Graph {
     /// A node for each step, at the step's own index, then `output` and `done`.
@@ -53,7 +43,7 @@ impl Graph {
         for (id, step) in workflow.named_steps() {
             let own_result = matches!(&step.kind, StepKind::Terminate(end) if end.output.is_some());
             // petgraph lists a node's edges newest first.
-            for (exit, target) in exits(step).into_iter().rev() {
+            for (exit, target) in live_exits(step).into_iter().rev() {
                 let to = match target {
                     Target::Step(next) => node(next),
                     Target::End if own_result => done,
@@ -124,30 +114,10 @@ impl Graph {
 }
 
 /// A step's exits in order, without the routes that follow a catch-all.
-fn exits(step: &Step) -> Vec<(Exit, Target)> {
-    let open = step
-        .routes
-        .iter()
-        .position(|route| route.when.is_none())
-        .map_or(step.routes.len(), |last| last + 1);
-    let mut exits: Vec<_> = match &step.kind {
-        StepKind::Gate(gate) => gate
-            .options
-            .iter()
-            .enumerate()
-            .map(|(at, option)| (Exit::GateOption(at), *option.route))
-            .collect(),
-        _ if step.routes.is_empty() && !step.gaps.routes => vec![(Exit::End, Target::End)],
-        _ => step.routes[..open]
-            .iter()
-            .enumerate()
-            .map(|(at, route)| (Exit::Route(at), *route.to))
-            .collect(),
-    };
-    if let StepKind::Questions(questions) = &step.kind {
-        exits.extend(questions.abort.map(|target| (Exit::Abort, *target)));
-    }
-    exits
+fn live_exits(step: &Step) -> Vec<(Exit, Target)> {
+    let catch_all = step.routes.iter().position(|route| route.when.is_none());
+    let is_dead = |exit| matches!((exit, catch_all), (Exit::Route(at), Some(last)) if at > last);
+    step.exits().filter(|&(exit, _)| !is_dead(exit)).map(|(exit, to)| (exit, *to)).collect()
 }
 
 fn ranks(edges: &DiGraph<(), Exit>) -> Vec<(u32, bool)> {

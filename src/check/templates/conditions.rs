@@ -7,9 +7,10 @@ use super::eval::{Frame, article};
 use super::rendered::{Form, forms};
 use super::value::{Place, Value};
 use crate::check::flow::Site;
-use crate::check::flow::graph::{Exit, node};
+use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, Test};
 use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::ir::Exit;
 use crate::ir::{StepId, StepKind, Target, Template, Type, ValueKind};
 use crate::template::{self, BareSlip, convert, python};
 

@@ -8,15 +8,14 @@ use super::destinations::with_tojson;
 use super::eval::{Eval, Frame, article};
 use super::injection::Slot;
 use super::rendered::Destination;
-use super::shapes::named;
 use super::value::{Place, Why};
-use crate::check::flow::graph::{Exit, Graph};
+use crate::check::flow::graph::Graph;
 use crate::check::flow::{Found, Site, Tolls};
 use crate::check::logic::{Cond, Test};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{
-    Call, Callee, Entry, Input, Object, Program, Status, StepKind, Template, Type, ValueKind,
-    Workflow,
+    Call, Callee, Entry, Exit, Input, Object, Program, Status, StepKind, Template, Type, ValueKind,
+    Workflow, shape,
 };
 use crate::source::Span;
 use crate::template::tree::Node;
@@ -76,7 +75,7 @@ fn result_type(workflow: &Workflow, graph: &Graph, type_of: impl Fn(&Template) -
     }
     let members = entries.values().map(|given| {
         let ty = Type::union(given.iter().map(|entry| type_of(&entry.value)));
-        named(
+        shape::member(
             &given[0].name,
             if ty.kind().is_none() && !ty.is_unknown() { Type::Unknown } else { ty },
             given.len() == endings.len(),
@@ -155,11 +154,11 @@ impl<'p> Checker<'p> {
         for entry in mapping.iter() {
             let input = child.input(&entry.name);
             let destination = Destination::Mapping {
-                wants_text: input.is_some_and(|input| input.kind == ValueKind::String),
+                is_text: input.is_some_and(|input| input.kind == ValueKind::String),
             };
             let given =
                 self.convert(frame, &entry.value, destination, Slot::Input(callee, &entry.name));
-            if destination == (Destination::Mapping { wants_text: false }) {
+            if destination == (Destination::Mapping { is_text: false }) {
                 self.check_mapped(entry, &given.ty, input, frame);
             }
             if let Some(input) = input {

@@ -106,10 +106,11 @@ impl<'p> Checker<'p> {
     /// The entries of `output`, an `output_template` or a route's `output`.
     pub(super) fn result_entries(&mut self, entries: &'p Entries, frame: Frame<'p>) {
         for entry in entries {
+            let is_text = self.workflow.result_is_text(self.program, &entry.value, frame.step);
             let converted = self.convert(
                 frame,
                 &entry.value,
-                Destination::Result,
+                Destination::Result { is_text },
                 Slot::Result(self.id, &entry.name),
             );
             let is_constant =
@@ -170,7 +171,7 @@ impl<'p> Checker<'p> {
             }
             (
                 &Form::One(term, place),
-                Destination::Mapping { wants_text: false } | Destination::Result,
+                Destination::Mapping { is_text: false } | Destination::Result { .. },
             ) => {
                 let ty = self.flow.logic[term].ty.clone();
                 let is_collection = |ty: &Type| {
@@ -185,7 +186,7 @@ impl<'p> Checker<'p> {
                 {
                     let (span, receiver) = (
                         self.span(place),
-                        if destination == Destination::Result {
+                        if matches!(destination, Destination::Result { .. }) {
                             "the result"
                         } else {
                             "the sub-workflow"
@@ -205,13 +206,15 @@ impl<'p> Checker<'p> {
                         with_tojson(found, place.text())
                     });
                 } else if ty == Type::String
-                    && destination == Destination::Result
+                    && let Destination::Result { is_text } = destination
                     && !matches!(self.flow.logic[term].term, Term::Applied("tojson" | "json", _))
                 {
+                    let kinds =
+                        if is_text { "a boolean or JSON" } else { "a number, a boolean or JSON" };
                     let found = Diagnostic::new(
                         rules::RESULT_REREAD,
                         self.span(place),
-                        "if this string spells a number, a boolean or JSON, the result holds that instead",
+                        format!("if this string spells {kinds}, the result holds that instead"),
                     );
                     self.diagnostics.push(with_tojson(found, place.text()));
                 }

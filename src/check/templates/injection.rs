@@ -36,7 +36,6 @@ pub struct Leaks<'p> {
 
 impl<'p> Checker<'p> {
     pub(super) fn script(&mut self, id: StepId, script: &'p Script, frame: Frame<'p>) {
-        self.check_all(frame, std::iter::once(&script.command).chain(&script.working_dir));
         let source = interpreters::source_of(script);
         for (at, template) in script.args.iter().chain(&script.stdin).enumerate() {
             let pieces = self.render(frame, template);

@@ -24,8 +24,14 @@ pub enum Form<'p> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Destination {
     Set(OutputType),
-    Mapping { wants_text: bool },
-    Result,
+    /// `is_text` if the input is declared `string`.
+    Mapping {
+        is_text: bool,
+    },
+    /// `is_text` if the entry is a lone read of a value declared `string`.
+    Result {
+        is_text: bool,
+    },
 }
 
 /// The forms that the printed text can take, each under its condition.
@@ -117,18 +123,21 @@ impl Destination {
     fn read(self, text: &str) -> Option<serde_json::Value> {
         match self {
             Self::Set(wanted) => convert::set_value(text, wanted).ok(),
-            Self::Mapping { .. } => Some(convert::mapped_input(text)),
-            Self::Result => Some(convert::result_value(text)),
+            Self::Mapping { is_text: true } => Some(convert::mapped_text(text)),
+            Self::Mapping { is_text: false } => Some(convert::mapped_input(text)),
+            Self::Result { is_text: true } => Some(convert::result_text(text)),
+            Self::Result { is_text: false } => Some(convert::result_value(text)),
         }
     }
 
     /// Whether a value of this type is the same after being printed as Python would and read here.
     pub fn keeps(self, ty: &Type, nested: bool) -> bool {
         let is_yaml = matches!(self, Self::Set(_));
+        let is_result = matches!(self, Self::Result { .. });
         match ty {
-            Type::Number(_) => true,
-            Type::Bool => is_yaml || (self == Self::Result && !nested),
-            Type::Null => self == Self::Result && !nested,
+            Type::Number(_) => nested || self != Self::Mapping { is_text: true },
+            Type::Bool => is_yaml || (is_result && !nested),
+            Type::Null => is_result && !nested,
             Type::String | Type::Reread | Type::Unknown => is_yaml && nested,
             Type::Literal(value) if nested => is_yaml || value.is_number(),
             Type::Literal(value) => self.read(&python::to_text(value)).as_ref() == Some(value),

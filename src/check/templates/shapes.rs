@@ -3,10 +3,10 @@
 use super::Checker;
 use super::eval::Frame;
 use crate::check::logic::{Term, TermId, Test};
-use crate::ir::shape::{self, Shape};
+use crate::ir::shape::{self, Shape, refined};
 use crate::ir::{
-    Callee, FailureMode, ForEach, Gate, Input, Member, Object, Parallel, Question, QuestionList,
-    Questions, Set, SetValue, StepId, StepKind, Template, Type, scope,
+    Call, Callee, FailureMode, ForEach, Gate, Input, Object, Parallel, Set, SetValue, StepId,
+    StepKind, Template, Type, scope,
 };
 use crate::source::{Span, Spanned};
 
@@ -16,64 +16,43 @@ impl<'p> Checker<'p> {
         let step = &self.workflow[id];
         match &step.kind {
             _ if step.gaps.output => Type::Unknown,
-            StepKind::Model(model) => match &model.output {
-                Some(fields) => Object::of_fields(fields).into(),
-                None if step.gaps.provider => Type::map(Type::String),
-                None => Object::closed(
-                    shape::raw_reply_keys(model.provider.name).map(|key| (key, Type::String)),
-                )
-                .into(),
-            },
-            StepKind::Script(script) => {
-                let mut object = refined::<shape::ScriptOutput>([]);
-                object.members.extend(
-                    script.output.iter().flat_map(|fields| Object::of_fields(fields).members),
-                );
-                Object { rest: Some(Type::Unknown), ..object }.into()
+            StepKind::Model(model) if model.output.is_none() && step.gaps.provider => {
+                Type::map(Type::String)
             }
-            StepKind::Set(set) => self.set_type(set),
-            StepKind::Wait(_) => shape::WaitOutput::ty(),
             StepKind::Gate(_) if step.gaps.routes => shape::GateOutput::ty(),
-            StepKind::Gate(gate) => gate_type(gate),
-            StepKind::Questions(questions) => questions_type(questions),
-            StepKind::Call(call) => match *call.callee {
-                Callee::Local(callee) => self.callees[&callee].result.clone(),
-                Callee::Registry => Type::map(Type::Unknown),
-            },
+            StepKind::Set(set) => self.set_type(set).unwrap_or_else(|| step.kind.output_type()),
+            StepKind::Call(Call {
+                callee: Spanned { value: Callee::Local(callee), .. }, ..
+            }) => self.callees[callee].result.clone(),
             StepKind::Tool(call) => {
                 let schema = self.locked_tool(call).and_then(|tool| tool.output_schema.as_ref());
-                refined::<shape::ToolOutput>(
-                    schema.map(|schema| ("structured", Type::of_json_schema(schema))),
-                )
-                .into()
+                let structured = schema.map(|schema| ("structured", Type::of_json_schema(schema)));
+                refined::<shape::ToolOutput>(structured).into()
             }
-            StepKind::Terminate(_) => shape::TerminateOutput::ty(),
-            StepKind::Parallel(_) if step.gaps.routes => shape::ParallelResult::ty(),
-            StepKind::Parallel(group) => self.parallel_type(group),
+            StepKind::Parallel(group) if !step.gaps.routes => self.parallel_type(group),
             StepKind::ForEach(group) => self.for_each_type(group),
+            kind => kind.output_type(),
         }
     }
 
-    fn set_type(&self, set: &Set) -> Type {
+    fn set_type(&self, set: &Set) -> Option<Type> {
         let converted =
             |template: &Template| self.converted.get(&template.span).cloned().unwrap_or_default();
         let declared = set.output.as_ref().map(Object::of_fields);
         match (&set.value, declared) {
-            (SetValue::One(template, _), None) => converted(template),
-            (SetValue::One(..), Some(declared)) => {
-                Object { rest: Some(Type::Unknown), ..declared }.into()
-            }
+            (SetValue::One(template, _), None) => Some(converted(template)),
+            (SetValue::One(..), Some(_)) => None,
             (SetValue::Many(entries), declared) => {
                 let members = entries.iter().map(|entry| {
                     let member =
                         declared.as_ref().and_then(|declared| declared.members.get(&*entry.name));
-                    named(
+                    shape::member(
                         &entry.name,
                         member.map_or_else(|| converted(&entry.value), |member| member.ty.clone()),
                         true,
                     )
                 });
-                Object { members: members.collect(), rest: None }.into()
+                Some(Object { members: members.collect(), rest: None }.into())
             }
         }
     }
@@ -84,7 +63,7 @@ impl<'p> Checker<'p> {
             let members = group
                 .members
                 .iter()
-                .map(|member| named(&self.workflow[**member].name, ty(**member), required));
+                .map(|member| shape::member(&self.workflow[**member].name, ty(**member), required));
             Type::from(Object { members: members.collect(), rest: None })
         };
         let outputs = by_member(&|member| self.output_type(member), all_succeed);
@@ -204,7 +183,7 @@ impl<'p> Checker<'p> {
         let (inputs, is_called) = (&self.workflow.inputs, self.is_called);
         self.flow.logic.term(Term::Workflow, || {
             let member = |input: &Input| {
-                named(
+                shape::member(
                     &input.name,
                     Type::of_kind(input.kind),
                     !is_called || input.fallback().is_some(),
@@ -283,57 +262,4 @@ impl<'p> Checker<'p> {
         names.extend([scope::WORKFLOW, scope::CONTEXT]);
         names
     }
-}
-
-pub fn named(name: &Spanned<String>, ty: Type, required: bool) -> (String, Member) {
-    (
-        name.value.clone(),
-        Member { ty, required, declared: (!name.span.is_empty()).then_some(name.span) },
-    )
-}
-
-/// A built-in shape, with sharper types for some of its members.
-fn refined<S: Shape>(sharper: impl IntoIterator<Item = (&'static str, Type)>) -> Object {
-    let mut object = S::ty().as_object().cloned().unwrap_or_default();
-    sharper.into_iter().for_each(|(name, ty)| object.members[name].ty = ty);
-    object
-}
-
-fn gate_type(gate: &Gate) -> Type {
-    let values = gate
-        .options
-        .iter()
-        .map(|option| option.value.literal().map_or(Type::String, Type::literal));
-    let fields = gate
-        .options
-        .iter()
-        .rev()
-        .filter_map(|option| Some(named(option.prompt_for.as_ref()?, Type::String, false)));
-    let mut answers = Object { members: fields.collect(), rest: None };
-    answers.members.reverse();
-    refined::<shape::GateOutput>([
-        ("selected", Type::union(values)),
-        ("additional_input", answers.into()),
-    ])
-    .into()
-}
-
-fn questions_type(questions: &Questions) -> Type {
-    let QuestionList::Written(written) = &questions.list else {
-        return shape::QuestionsOutput::ty();
-    };
-    // A skipped question has no entry, unless a default stands in for its answer.
-    let can_skip = questions.allow_skip || questions.allow_skip_all;
-    let member = |question: &Question| {
-        named(
-            &question.id,
-            Type::String,
-            question.required || question.default.is_some() || !can_skip,
-        )
-    };
-    refined::<shape::QuestionsOutput>([(
-        "answers",
-        Object { members: written.iter().map(member).collect(), rest: None }.into(),
-    )])
-    .into()
 }

@@ -11,8 +11,8 @@ use crate::check::logic::{Cond, TermId, Test};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::scope::{Scope, View};
 use crate::ir::{
-    ContextMode, DataPath, ForEach, Model, PathRoot, QuestionList, Setting, StepId, StepKind,
-    Template, Type, ValueKind,
+    ContextMode, DataPath, ForEach, PathRoot, QuestionList, StepId, StepKind, Template,
+    TemplateRole, Type, ValueKind,
 };
 
 impl<'p> Checker<'p> {
@@ -75,37 +75,21 @@ impl<'p> Checker<'p> {
     fn step(&mut self, id: StepId, mut frame: Frame<'p>) {
         frame.step = Some(id);
         frame.guard = self.listed(id, frame);
-        match &self.workflow[id].kind {
-            StepKind::Model(model) => self.model(model, frame),
+        let step = &self.workflow[id];
+        let plain = step.templates().filter(|&(role, _)| is_plain_text(role));
+        self.check_all(frame, plain.map(|(_, template)| template));
+        match &step.kind {
             StepKind::Script(script) => self.script(id, script, frame),
             StepKind::Set(set) => self.set(id, set, frame),
-            StepKind::Wait(wait) => {
-                self.check_all(frame, std::iter::once(&wait.duration).chain(&wait.reason))
-            }
-            StepKind::Gate(gate) => self.check_all(frame, [&gate.prompt]),
             StepKind::Questions(questions) => {
-                self.check_all(frame, &questions.prompt);
-                match &questions.list {
-                    QuestionList::Written(written) => {
-                        let texts = written.iter().flat_map(|asked| {
-                            std::iter::once(&asked.text).chain(&asked.hint).chain(&asked.choices)
-                        });
-                        self.check_all(frame, texts);
-                    }
-                    QuestionList::Source(source) => {
-                        let item = self.source_item(source, frame);
-                        self.leak_term(
-                            item,
-                            Place::At(source.span),
-                            Slot::Output(self.id, id, None),
-                        );
-                    }
+                if let QuestionList::Source(source) = &questions.list {
+                    let item = self.source_item(source, frame);
+                    self.leak_term(item, Place::At(source.span), Slot::Output(self.id, id, None));
                 }
             }
             StepKind::Call(call) => self.call(call, frame),
             StepKind::Tool(call) => self.tool_call(call, frame),
             StepKind::Terminate(end) => {
-                self.check_all(frame, [&end.reason]);
                 let stored = Frame { site: Site::After(node(id)), ..frame };
                 end.output.iter().for_each(|entries| self.result_entries(entries, stored));
             }
@@ -119,19 +103,8 @@ impl<'p> Checker<'p> {
                 self.step(group.body, Frame { item: Some(item), ..frame });
                 self.refresh_step_term(id);
             }
+            _ => {}
         }
-    }
-
-    fn model(&mut self, model: &'p Model, frame: Frame<'p>) {
-        fn rendered<T>(setting: &Option<Setting<T>>) -> Option<&Template> {
-            if let Some(Setting::Rendered(template)) = setting { Some(template) } else { None }
-        }
-        let optional = [&model.system_prompt, &model.model, &model.working_dir].map(Option::as_ref);
-        let settings = [rendered(&model.effort), rendered(&model.context_tier)];
-        self.check_all(
-            frame,
-            std::iter::once(&model.prompt).chain(optional.into_iter().chain(settings).flatten()),
-        );
     }
 
     /// Checks a step's `input` list, and gives what holds once its required entries are found.
@@ -229,6 +202,15 @@ impl<'p> Checker<'p> {
                 return self.diagnostics.push(found.suggest(key, names, "they have"));
             }
         }
+    }
+}
+
+/// Whether it is enough that the template renders. Text in any other role is followed further.
+fn is_plain_text(role: TemplateRole) -> bool {
+    use TemplateRole::*;
+    match role {
+        Prompt | Message | Setting | WorkingDir | Command => true,
+        Argument | Stdin | SetValue | MappedInput | ToolArgument | Condition | Result => false,
     }
 }
 

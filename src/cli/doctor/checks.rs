@@ -10,8 +10,8 @@ use serde::Serialize;
 use crate::cli::{load, render};
 use crate::diagnostic::wording;
 use crate::ir::{
-    Checkpointing, Choice, Chosen, Endpoint, Lock, Program, Provider, Runtime, ServerId, StepKind,
-    ToolOutput,
+    Bounded, Checkpointing, Choice, Chosen, Endpoint, Lock, Program, Provider, Runtime, ServerId,
+    StepKind, ToolOutput,
 };
 use crate::mcp::Servers;
 use crate::provider::{Providers, Setup};
@@ -73,7 +73,11 @@ fn no_settings() -> Runtime {
         timeout_seconds: None,
         servers: Vec::new(),
         tool_output: ToolOutput { span, enabled: false, max_chars: 0, spill_to_file, spill_dir },
-        checkpoint: Checkpointing { every_step: false, every_seconds: None, keep_last: 0 },
+        checkpoint: Checkpointing {
+            every_step: false,
+            every_seconds: None,
+            keep_last: Bounded::of::<1>(),
+        },
         server_gap: false,
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::analysis::Analysis;
 use crate::cli::{disk, render};
 use crate::diagnostic::{Diagnostic, Level};
-use crate::ir::{Chosen, Program, Status, Step, StepId, StepKind, Target, Workflow};
+use crate::ir::{Chosen, Exit, Program, Route, Status, Step, StepId, StepKind, Target, Workflow};
 use crate::source::{FileId, Sources, Span};
 
 /// Characters in a line of a label, and lines in a condition.
@@ -92,25 +92,22 @@ impl Diagram {
         if !workflow.gaps.entry {
             self.edges.push(Edge::route(START, Target::Step(*workflow.entry), ""));
         }
+        let mut ends = Vec::new();
         for (id, step) in workflow.steps() {
             let from = name(id);
-            let mut conditional = false;
-            for route in &step.routes {
-                let otherwise = if conditional { "otherwise" } else { "" };
-                let text = route.when.as_ref().map_or(otherwise, |when| without_braces(&when.text));
-                self.edges.push(Edge::route(&from, *route.to, text));
-                conditional |= route.when.is_some();
-            }
-            match &step.kind {
-                StepKind::Gate(gate) => {
-                    self.edges.extend(
-                        gate.options.iter().map(|it| Edge::route(&from, *it.route, &it.label.0)),
-                    );
-                }
-                StepKind::Questions(questions) => {
-                    self.edges.extend(questions.abort.map(|to| Edge::route(&from, *to, "abort")));
-                }
-                _ => {}
+            for (exit, to) in step.exits() {
+                let text = match exit {
+                    Exit::Route(at) => route_label(&step.routes[..=at]),
+                    Exit::GateOption(at) => &step.kind.gate_options()[at].label.0,
+                    Exit::Abort => "abort",
+                    Exit::End => {
+                        // A terminate step is drawn as an end of its own.
+                        let is_terminate = matches!(step.kind, StepKind::Terminate(_));
+                        ends.extend((!is_terminate).then(|| from.clone()));
+                        continue;
+                    }
+                };
+                self.edges.push(Edge::route(&from, *to, text));
             }
             let to_member =
                 |member| Edge { membership: true, ..Edge::route(&from, Target::Step(member), "") };
@@ -118,23 +115,22 @@ impl Diagram {
         }
 
         // A step without routes ends the workflow, unless it only ever runs in a group.
-        let reached = |membership: bool| -> BTreeSet<String> {
-            self.edges
-                .iter()
-                .filter(|edge| edge.membership == membership)
-                .map(|edge| edge.to.clone())
-                .collect()
+        let reached = |membership: bool| -> BTreeSet<&String> {
+            let edges = self.edges.iter().filter(|edge| edge.membership == membership);
+            edges.map(|edge| &edge.to).collect()
         };
         let (routed, grouped) = (reached(false), reached(true));
-        for (id, step) in
-            workflow.steps().filter(|(_, step)| step.routes.is_empty() && !step.gaps.routes)
-        {
-            let from = name(id);
-            let ends_itself = matches!(step.kind, StepKind::Gate(_) | StepKind::Terminate(_));
-            if !ends_itself && (routed.contains(&from) || !grouped.contains(&from)) {
-                self.edges.push(Edge::route(&from, Target::End, ""));
-            }
-        }
+        ends.retain(|from| routed.contains(from) || !grouped.contains(from));
+        self.edges.extend(ends.iter().map(|from| Edge::route(from, Target::End, "")));
+    }
+}
+
+/// The label of the last of these routes.
+fn route_label(routes: &[Route]) -> &str {
+    match routes.last().and_then(|route| route.when.as_ref()) {
+        Some(when) => without_braces(&when.text),
+        None if routes.iter().any(|route| route.when.is_some()) => "otherwise",
+        None => "",
     }
 }
 
@@ -144,18 +140,16 @@ fn name(step: StepId) -> String {
 
 /// A step's shape, and the line under its name.
 fn describe(step: &Step, program: &Program, sources: &Sources) -> (Shape, String) {
+    let label = || step.kind.label(&program.runtime).map(|(_, text)| text);
     let (shape, detail) = match &step.kind {
         StepKind::Model(model) => {
             let own = matches!(model.provider.chosen, Chosen::InStep(_));
             (Shape::Model, own.then(|| model.provider.name.to_string()))
         }
-        StepKind::Script(_) | StepKind::Set(_) | StepKind::Wait(_) => (Shape::Plain, None),
-        StepKind::Tool(call) => (
-            Shape::Plain,
-            Some(format!("{}__{}", *program.runtime.server(*call.server).name, *call.tool)),
-        ),
+        // A command line is too long for a node.
+        StepKind::Script(_) => (Shape::Plain, None),
         StepKind::Gate(_) | StepKind::Questions(_) => (Shape::Person, None),
-        StepKind::Call(call) => (Shape::Call, Some(call.written.clone())),
+        StepKind::Call(_) => (Shape::Call, label()),
         StepKind::Terminate(end) => (
             Shape::Terminal,
             Some(if end.status == Status::Failed { "failed" } else { "success" }.into()),
@@ -164,6 +158,7 @@ fn describe(step: &Step, program: &Program, sources: &Sources) -> (Shape, String
         StepKind::ForEach(group) => {
             (Shape::Group, Some(sources.slice(group.source.span).to_owned()))
         }
+        _ => (Shape::Plain, label()),
     };
     let kind = step.kind.name();
     (shape, detail.map_or_else(|| kind.to_owned(), |detail| format!("{kind}: {detail}")))

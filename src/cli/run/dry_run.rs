@@ -3,7 +3,9 @@
 use indexmap::IndexSet;
 
 use crate::cli::render;
-use crate::ir::{Callee, Plan, Step, StepId, StepKind, Target, Workflow};
+use crate::ir::{Call, Callee, Exit, Step, StepId, StepKind, Target, Workflow};
+use crate::plan::Plan;
+use crate::source::Spanned;
 
 pub fn describe(plan: &Plan) -> String {
     let workflows = plan.program.workflows.iter().map(|workflow| {
@@ -12,12 +14,14 @@ pub fn describe(plan: &Plan) -> String {
         for (number, id) in (1..).zip(&order) {
             let step = &workflow[*id];
             lines.push(format!("{number:>3}. {}: {}", *step.name, work(plan, workflow, step)));
-            for (to, why) in exits(step) {
-                let name = match to {
-                    Target::Step(id) => workflow[id].name.as_str(),
-                    Target::End => "$end",
-                };
-                lines.push(format!("       → {name}{why}"));
+            // A terminate step is itself the end.
+            for (exit, to) in step.exits().filter(|_| !matches!(step.kind, StepKind::Terminate(_)))
+            {
+                lines.push(format!(
+                    "       → {}{}",
+                    workflow.target_name(*to),
+                    condition(step, exit)
+                ));
             }
         }
         let tidy = |line: &String| render::one_line(line.replace('\n', " ").trim_end()) + "\n";
@@ -40,7 +44,7 @@ fn reachable(workflow: &Workflow) -> IndexSet<StepId> {
     let mut found = IndexSet::from([*workflow.entry]);
     let mut visited = 0;
     while let Some(&id) = found.get_index(visited) {
-        found.extend(exits(&workflow[id]).into_iter().filter_map(|(to, _)| match to {
+        found.extend(workflow[id].exits().filter_map(|(_, to)| match *to {
             Target::Step(id) => Some(id),
             Target::End => None,
         }));
@@ -49,23 +53,15 @@ fn reachable(workflow: &Workflow) -> IndexSet<StepId> {
     found
 }
 
-fn exits(step: &Step) -> Vec<(Target, String)> {
-    let routes = step.routes.iter().map(|route| {
-        (
-            *route.to,
-            route.when.as_ref().map(|when| format!(" when {}", when.text)).unwrap_or_default(),
-        )
-    });
-    let routes = routes.chain(step.routes.is_empty().then_some((Target::End, String::new())));
-    match &step.kind {
-        StepKind::Gate(gate) => {
-            gate.options.iter().map(|it| (*it.route, format!(" on \"{}\"", it.label.0))).collect()
+fn condition(step: &Step, exit: Exit) -> String {
+    match exit {
+        Exit::Route(at) => {
+            let when = step.routes[at].when.as_ref();
+            when.map(|when| format!(" when {}", when.text)).unwrap_or_default()
         }
-        StepKind::Questions(it) => {
-            routes.chain(it.abort.map(|to| (*to, " on abort".to_owned()))).collect()
-        }
-        StepKind::Terminate(_) => Vec::new(),
-        _ => routes.collect(),
+        Exit::GateOption(at) => format!(" on \"{}\"", step.kind.gate_options()[at].label.0),
+        Exit::Abort => " on abort".to_owned(),
+        Exit::End => String::new(),
     }
 }
 
@@ -78,13 +74,10 @@ fn work(plan: &Plan, workflow: &Workflow, step: &Step) -> String {
             let name = own.or(shared).or(model.provider.name.capabilities().default_model);
             format!("on {} with {}", model.provider.name, name.unwrap_or("its default model"))
         }
-        StepKind::Script(script) => script.command.text.clone(),
         StepKind::Wait(wait) => wait.duration.text.clone(),
-        StepKind::Tool(call) => format!("{}__{}", *runtime.server(*call.server).name, *call.tool),
-        StepKind::Call(call) => match *call.callee {
-            Callee::Local(id) => plan.program[id].path.display().to_string(),
-            Callee::Registry => call.written.clone(),
-        },
+        StepKind::Call(Call { callee: Spanned { value: Callee::Local(id), .. }, .. }) => {
+            plan.program[*id].path.display().to_string()
+        }
         StepKind::Parallel(group) => {
             let members = group.members.iter().map(|id| &workflow[**id]);
             let members = members
@@ -98,9 +91,10 @@ fn work(plan: &Plan, workflow: &Workflow, step: &Step) -> String {
             );
             format!("{} in {source}, {} at a time: {body}", *group.variable, group.max_concurrent)
         }
-        StepKind::Set(_) | StepKind::Gate(_) | StepKind::Questions(_) | StepKind::Terminate(_) => {
-            return step.kind.name().to_owned();
-        }
+        kind => match kind.label(runtime) {
+            Some((_, text)) => text,
+            None => return kind.name().to_owned(),
+        },
     };
     format!("{} {detail}", step.kind.name())
 }

@@ -480,8 +480,8 @@ agents:
 "#,
     }
 
-    /// The rendered text is read as JSON if it parses, and is otherwise passed as text. The
-    /// declared type is not consulted.
+    /// The rendered text is read as JSON if it parses, and is otherwise passed as text. Only an
+    /// input declared `string` changes that: text that spells a number stays text.
     MISMATCHED_INPUT = "mismatched-input", Warning, allowable, "`input_mapping` gives a value of another type than the input declares" {
         bad: r#"agents:
   - name: delegate

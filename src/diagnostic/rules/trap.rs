@@ -51,8 +51,9 @@ output:
 "#,
     }
 
-    /// Each entry of the result is read again from its text, so the string `007` becomes 7 and
-    /// `true` a boolean.
+    /// Each entry of the result is read again from its text, so the string `true` becomes a boolean
+    /// and `[1]` a list. `007` becomes 7 too, unless the entry is a lone read of a value that is
+    /// declared `string`.
     RESULT_REREAD = "result-reread", Off, allowable, "a string in the result may turn into another type" {
         bad: r#"agents:
   - name: review

@@ -146,7 +146,7 @@ impl Checkpoints {
         disk.journal = None;
         disk.journal_room = 2 * bytes.len() + JOURNAL_SLACK;
         disk.paths.push_back(path.clone());
-        let surplus = disk.paths.len().saturating_sub(self.policy.keep_last.max(1) as usize);
+        let surplus = disk.paths.len().saturating_sub(self.policy.keep_last.get() as usize);
         disk.paths.drain(..surplus).for_each(|old| remove(&old));
         Ok(path)
     }

@@ -47,7 +47,7 @@ async fn enter(
     inputs: Map<String, Value>,
 ) -> Result<Value, Failure> {
     let (depth, limit) =
-        (task.site.path.len(), call.max_depth.unwrap_or(CALL_DEPTH).min(CALL_DEPTH));
+        (task.site.path.len(), call.max_depth.map_or(CALL_DEPTH, |depth| depth.get()));
     if depth >= limit as usize {
         let message =
             format!("sub-workflows may go to a depth of {limit}, and this call goes deeper");

@@ -67,7 +67,7 @@ pub async fn for_each(task: &Task<'_>, group: &ForEach) -> Result<Value, Failure
         }));
     }
     let results =
-        run_parts(task, &parts, group.max_concurrent as usize, group.failure_mode).await?;
+        run_parts(task, &parts, group.max_concurrent.get() as usize, group.failure_mode).await?;
     let (count, mut outputs, mut errors) = (items.len(), Vec::new(), indexmap::IndexMap::new());
     for (Item { key, .. }, outcome) in items.into_iter().zip(results) {
         match outcome {

@@ -48,7 +48,7 @@ pub async fn run(task: &Task<'_>, step: &Model) -> Result<Value, Failure> {
         effort: setting(task, &step.effort, "`low`, `medium`, `high`, `xhigh` or `max`")?,
         context_tier: setting(task, &step.context_tier, "`default` or `long_context`")?,
         working_dir: &working_dir,
-        max_agent_iterations: step.max_agent_iterations.map(|limit| *limit),
+        max_agent_iterations: step.max_agent_iterations.map(|limit| limit.get()),
         max_session: step.max_session_seconds.map(|limit| seconds(*limit)),
         retry: step.retry.as_deref(),
         skills: &skills.folders,

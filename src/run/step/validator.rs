@@ -19,7 +19,7 @@ pub async fn grade(asker: &Asker<'_>, validator: &Validator, output: Value) -> V
     let Some(issues) = objections(asker, validator, &criteria, &output).await else {
         return output;
     };
-    let will_retry = validator.max_retries > 0;
+    let will_retry = validator.max_retries.get() > 0;
     task.record("agent_validation_failed", json!({"issues": issues, "will_retry": will_retry}));
     let notice = format!("the validator objects: {}", issues.join("; "));
     task.tell(&Event::Activity(&Activity::Notice(notice)));

@@ -8,7 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::script::{Play, Script};
 use crate::diagnostic::Diagnostic;
-use crate::event::{Event, Observer, Site, Way};
+use crate::event::{Event, Observer, Site};
+use crate::ir::Exit;
 use crate::ir::{Program, StepId, WorkflowId};
 use crate::run::Live;
 
@@ -39,7 +40,7 @@ pub struct Trace {
     /// What the root workflow's steps were given.
     pub sent: Vec<(StepId, String)>,
     pub entered: BTreeSet<u32>,
-    pub ways: BTreeSet<(u32, StepId, Way)>,
+    pub ways: BTreeSet<(u32, StepId, Exit)>,
     /// Scripted answers that the run would not take.
     pub refused: Vec<Diagnostic>,
 }

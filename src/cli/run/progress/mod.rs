@@ -14,7 +14,8 @@ use super::summary::effort;
 use crate::cli::Verbosity;
 use crate::cli::render::{self, Paint};
 use crate::diagnostic::Level;
-use crate::event::{Activity, Event, Observer, Site, Spend, Way};
+use crate::event::{Activity, Event, Observer, Site, Spend};
+use crate::ir::Exit;
 use crate::ir::StepKind;
 use crate::process::TERMINAL;
 use crate::run::cut;
@@ -172,7 +173,7 @@ impl Progress {
                 );
             }
             Event::Failed { message } => line(Steps, '✗', Red, message),
-            Event::Routed { way: Way::End, .. } => {}
+            Event::Routed { way: Exit::End, .. } => {}
             Event::Routed { to, .. } => {
                 line(unless_on_board(Steps), ' ', Cyan, &format!("→ {}", site.target(*to)))
             }

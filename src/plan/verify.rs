@@ -4,7 +4,8 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Plan, Step, StepId, StepKind, Target, Workflow};
+use super::Plan;
+use crate::ir::{Step, StepId, StepKind, Target, Workflow};
 use crate::source::Span;
 
 /// Far above any number of seconds or dollars, and far below what overflows a clock.
@@ -29,16 +30,11 @@ pub fn verify(plan: &Plan) -> Result<(), String> {
 }
 
 fn structure(workflow: &Workflow, id: StepId, step: &Step) -> Result<(), String> {
-    let mut targets: Vec<Target> = step.routes.iter().map(|route| *route.to).collect();
     let fits_a_group = |step: &Step| {
         matches!(step.kind, StepKind::Model(_) | StepKind::Set(_) | StepKind::Tool(_))
     };
     match &step.kind {
-        StepKind::Gate(gate) => {
-            ensure(!gate.options.is_empty(), "there are no options")?;
-            targets.extend(gate.options.iter().map(|option| *option.route));
-        }
-        StepKind::Questions(questions) => targets.extend(questions.abort.map(|abort| *abort)),
+        StepKind::Gate(gate) => ensure(!gate.options.is_empty(), "there are no options")?,
         StepKind::Parallel(group) => {
             let mut members = group.members.iter().map(|member| &workflow[**member]);
             let fit = members.all(|member| fits_a_group(member) && member.inline_in.is_none());
@@ -48,7 +44,6 @@ fn structure(workflow: &Workflow, id: StepId, step: &Step) -> Result<(), String>
             let body = &workflow[group.body];
             let fits = fits_a_group(body) || matches!(body.kind, StepKind::Call(_));
             ensure(fits && body.inline_in == Some(id), "the step cannot run in this group")?;
-            ensure(group.max_concurrent > 0, "`max_concurrent` is 0")?;
         }
         _ => {}
     }
@@ -57,9 +52,8 @@ fn structure(workflow: &Workflow, id: StepId, step: &Step) -> Result<(), String>
             matches!(&workflow[group].kind, StepKind::ForEach(group) if group.body == id);
         ensure(holds_it, "the group that it names does not hold it")?;
     }
-    let is_named =
-        |target: &Target| !matches!(*target, Target::Step(to) if workflow[to].inline_in.is_some());
-    ensure(targets.iter().all(is_named), "a route leads into a group")
+    let is_inline = |to| matches!(to, Target::Step(to) if workflow[to].inline_in.is_some());
+    ensure(!step.exits().any(|(_, to)| is_inline(*to)), "a route leads into a group")
 }
 
 /// Finds every id and span by following the IR's own schema, so that a new field cannot be forgotten.

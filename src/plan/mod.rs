@@ -1,5 +1,7 @@
 //! A checked program as a file.
 
+mod verify;
+
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
@@ -7,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Program, soundness};
+use crate::ir::Program;
 use crate::source::Sources;
 
 /// A checked program: all that the interpreter takes.
@@ -68,6 +70,6 @@ impl Plan {
 
     /// Finds what would be impossible in a plan that we had made. Call it on any that was read.
     pub fn verify(&self) -> Result<(), String> {
-        soundness::verify(self).map_err(|fault| format!("it is damaged: {fault}"))
+        verify::verify(self).map_err(|fault| format!("it is damaged: {fault}"))
     }
 }
