@@ -124,6 +124,9 @@ pub const VENDOR_MESSAGE_BYTES: usize = 256 << 20;
 /// Seconds that a vendor's program may take to say whether it is ready.
 pub const VENDOR_START_SECONDS: u64 = 120;
 
+/// Seconds that a child gets to clean up, between the signal that it can catch and the kill.
+pub const CHILD_GRACE_SECONDS: u64 = 5;
+
 /// Bytes that a script may write to each of its two streams.
 pub const SCRIPT_OUTPUT_BYTES: u64 = 256 << 20;
 

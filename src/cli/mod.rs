@@ -135,7 +135,11 @@ pub fn main() -> ExitCode {
 fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Stop::Failed(format!("cannot start: {error}")))?;
-    let outcome = tokio::task::LocalSet::new().block_on(&runtime, work);
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
+        let outcome = work.await;
+        crate::process::settle().await;
+        outcome
+    });
     // A read of standard input may still be waiting, and must not hold up the exit.
     runtime.shutdown_background();
     outcome

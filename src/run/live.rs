@@ -1,22 +1,17 @@
 //! The real world.
 
-use std::cell::RefCell;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use futures::future::LocalBoxFuture;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
 
 use super::{Launch, Purpose, Skills, ToolUse, World, locate};
 use crate::event::Site;
 use crate::ir::{Model, Program, Provider, Skill, SkillSupport, shape};
-use crate::limits::SCRIPT_OUTPUT_BYTES;
 use crate::mcp::{self, Servers};
-use crate::process::{Process, find_program};
+use crate::process::{Output, Script, Scripts};
 use crate::provider::{self, Providers, Reply, Request, Setup};
 use crate::skills;
 use crate::source::Files;
@@ -28,8 +23,7 @@ pub struct Live {
     pub servers: Rc<Servers>,
     variables: Rc<Variables>,
     files: Box<dyn Files>,
-    /// Scripts that have finished and left something running.
-    background: RefCell<Vec<Process>>,
+    pub scripts: Scripts,
 }
 
 impl Live {
@@ -49,39 +43,33 @@ impl Live {
             servers,
             variables,
             files,
-            background: RefCell::default(),
+            scripts: Scripts::new(),
         }
     }
 
     /// Lets what scripts have started in the background outlive the run.
     pub fn release_background(&self) {
-        self.background.take().into_iter().for_each(Process::release);
+        self.scripts.release_background();
     }
 
     /// Ends providers and servers in good order.
     pub async fn shutdown(&self) {
         self.providers.shutdown().await;
         self.servers.shutdown().await;
+        self.scripts.shutdown().await;
     }
 
-    async fn launch(&self, launch: &Launch) -> io::Result<shape::ScriptOutput> {
-        let mut process = Process::spawn(&mut command(launch)?)?;
-        let child = &mut process.child;
-        let (stdin, stdout, stderr) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let feed = async {
-            if let (Some(mut pipe), Some(text)) = (stdin, &launch.stdin) {
-                // A script is free not to read its input.
-                let _ = pipe.write_all(text.as_bytes()).await;
-            }
-            Ok(())
+    async fn launch(&self, site: &Site<'_>, launch: &Launch) -> io::Result<shape::ScriptOutput> {
+        let script = Script {
+            command: launch.command.clone(),
+            arguments: launch.args.clone(),
+            env: launch.env.clone(),
+            directory: launch.working_dir.clone(),
+            stdin: launch.stdin.clone(),
+            step: site.label(),
         };
-        let ((), stdout, stderr, status) =
-            tokio::try_join!(feed, read(stdout), read(stderr), process.wait())?;
-        let mut background = self.background.borrow_mut();
-        background.push(process);
-        background.retain(Process::is_alive);
-        Ok(shape::ScriptOutput { stdout, stderr, exit_code: exit_code(status) })
+        let Output { stdout, stderr, exit_code } = self.scripts.run(script).await?;
+        Ok(shape::ScriptOutput { stdout, stderr, exit_code })
     }
 }
 
@@ -98,10 +86,10 @@ impl World for Live {
 
     fn script<'a>(
         &'a self,
-        _: &'a Site,
+        site: &'a Site,
         launch: &'a Launch,
     ) -> LocalBoxFuture<'a, io::Result<shape::ScriptOutput>> {
-        Box::pin(self.launch(launch))
+        Box::pin(self.launch(site, launch))
     }
 
     fn tool<'a>(
@@ -161,54 +149,4 @@ impl World for Live {
         let folders = loaded.found.into_iter().filter(can_load).map(|skill| skill.folder).collect();
         Ok(Skills { folders, text: String::new() })
     }
-}
-
-/// Only Windows needs help in finding it.
-fn program(launch: &Launch) -> PathBuf {
-    let folder = launch.working_dir.as_deref().unwrap_or(Path::new("."));
-    if cfg!(windows)
-        && let Ok(folder) = std::path::absolute(folder)
-    {
-        let own = launch.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
-        return find_program(&launch.command, own.map(|(_, path)| path), &folder);
-    }
-    launch.command.clone().into()
-}
-
-fn command(launch: &Launch) -> io::Result<Command> {
-    let mut command = Command::new(program(launch));
-    command.args(&launch.args).envs(launch.env.iter().map(|(name, value)| (name, value)));
-    if let Some(folder) = &launch.working_dir {
-        if !folder.is_dir() {
-            let message = format!("its working directory `{}` does not exist", folder.display());
-            return Err(io::Error::new(io::ErrorKind::NotADirectory, message));
-        }
-        command.current_dir(folder);
-    }
-    let stdin = if launch.stdin.is_some() { Stdio::piped() } else { Stdio::inherit() };
-    command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Ok(command)
-}
-
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if let Some(pipe) = pipe {
-        pipe.take(SCRIPT_OUTPUT_BYTES + 1).read_to_end(&mut bytes).await?;
-    }
-    if bytes.len() as u64 > SCRIPT_OUTPUT_BYTES {
-        return Err(io::Error::other(format!(
-            "it wrote more than {} MiB",
-            SCRIPT_OUTPUT_BYTES >> 20
-        )));
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// As in Python, a signal gives its number, negated.
-fn exit_code(status: ExitStatus) -> i32 {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        return -signal;
-    }
-    status.code().unwrap_or(-1)
 }

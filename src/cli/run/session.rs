@@ -89,6 +89,7 @@ impl Session {
                 // Copilot outlives a step, and only it can stop the commands that it has started.
                 let _ =
                     tokio::time::timeout(Duration::from_secs(5), live.providers.shutdown()).await;
+                live.scripts.shutdown().await;
                 return Ok(ExitCode::from(code));
             }
             if concluded.is_ok() {

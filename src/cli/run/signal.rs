@@ -1,10 +1,39 @@
 //! The signals that stop a run.
 
-/// Starts to listen at once. The future gives the exit code that stands for the first signal.
-#[cfg(unix)]
-pub fn listen() -> impl Future<Output = u8> {
-    use std::task::Poll;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
+use tokio::sync::oneshot;
+
+use crate::process;
+
+/// The exit code for Ctrl-C.
+const INTERRUPTED: u8 = 130;
+/// A wrapper such as `npm run` forwards the Ctrl-C that we have also received. That is not a second one.
+const DUPLICATE_WITHIN: Duration = Duration::from_millis(100);
+
+/// Starts to listen at once. The future gives the exit code that stands for the first signal.
+/// A Ctrl-C after that kills the children that are still cleaning up.
+pub fn listen() -> impl Future<Output = u8> {
+    let mut poll_signal = subscribe();
+    let (first, received) = oneshot::channel();
+    tokio::spawn(async move {
+        let code = std::future::poll_fn(&mut poll_signal).await;
+        let since = Instant::now();
+        if code == INTERRUPTED {
+            process::forward_interrupt();
+        }
+        let _ = first.send(code);
+        while std::future::poll_fn(&mut poll_signal).await != INTERRUPTED
+            || since.elapsed() < DUPLICATE_WITHIN
+        {}
+        process::skip_grace();
+    });
+    async { received.await.unwrap_or(INTERRUPTED) }
+}
+
+#[cfg(unix)]
+fn subscribe() -> impl FnMut(&mut Context) -> Poll<u8> {
     use tokio::signal::unix::signal;
 
     // With a handler, a write past the limit on file sizes fails like any other, and does not end the process.
@@ -14,12 +43,12 @@ pub fn listen() -> impl Future<Output = u8> {
     let numbers = [libc::SIGINT, libc::SIGTERM].into_iter().chain(hang_up);
     let mut streams: Vec<_> =
         numbers.filter_map(|number| Some((number, signal(number.into()).ok()?))).collect();
-    std::future::poll_fn(move |context| {
+    move |context| {
         let mut received = streams
             .iter_mut()
             .filter_map(|(number, stream)| stream.poll_recv(context).is_ready().then_some(*number));
         received.next().map_or(Poll::Pending, |number| Poll::Ready(128 + number as u8))
-    })
+    }
 }
 
 #[cfg(unix)]
@@ -32,10 +61,11 @@ fn is_ignored(number: libc::c_int) -> bool {
     }
 }
 
-#[cfg(not(unix))]
-pub async fn listen() -> u8 {
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending::<()>().await;
+#[cfg(windows)]
+fn subscribe() -> impl FnMut(&mut Context) -> Poll<u8> {
+    let mut stream = tokio::signal::windows::ctrl_c().ok();
+    move |context| match &mut stream {
+        Some(stream) => stream.poll_recv(context).map(|_| INTERRUPTED),
+        None => Poll::Pending,
     }
-    130
 }
