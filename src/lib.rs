@@ -37,7 +37,11 @@ mod lsp;
 #[cfg(feature = "cli")]
 mod mcp;
 #[cfg(feature = "cli")]
+mod private;
+#[cfg(feature = "cli")]
 mod process;
+#[cfg(feature = "cli")]
+mod prompt;
 #[cfg(feature = "cli")]
 mod provider;
 #[cfg(feature = "cli")]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::{Outcome, disk, render};
+use crate::private;
 use crate::run::checkpoint::{self, Saved};
 
 /// Look at the checkpoints of runs that have not ended
@@ -83,11 +84,7 @@ fn describe(Saved { checkpoint, claim }: &Saved) -> Vec<String> {
 
 /// Where checkpoints are kept.
 pub fn folder() -> PathBuf {
-    let chosen =
-        std::env::var_os("CONDUCTOR_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-    chosen
-        .unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".conductor"))
-        .join("checkpoints")
+    private::home().join("checkpoints")
 }
 
 /// A path as one word of a command that the user may paste into a shell.

@@ -100,8 +100,9 @@ fn test_files(paths: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
 /// The real world, whose keys and other variables lie in the environment.
 fn go_live(program: &Program, variables: &mut Variables) -> Live {
     *variables = load::environment().into_iter().chain(variables.drain()).collect();
-    let notify = Rc::new(|line: &str| render::eprint(&format!("{}\n", render::one_line(line))));
-    Live::new(program, variables, Box::new(Disk::default()), notify)
+    let user = Rc::new(super::mcp::Terminal { silent: false, asks: false });
+    let spill_folder = crate::private::home().join("tool-output");
+    Live::new(program, variables, Box::new(Disk::default()), user, spill_folder)
 }
 
 struct Session<'a> {

@@ -12,10 +12,11 @@ mod session;
 mod sse;
 mod stdio;
 mod toolbox;
+mod user;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -32,7 +33,9 @@ pub use content::{Image, ModelResult, for_model};
 use output::Limit;
 use server::Server;
 use session::Answer;
+pub use stdio::inherited_environment;
 pub use toolbox::{Toolbox, full_name};
+pub use user::User;
 
 /// A run's servers. Each starts on first use, once for each working directory, and is then shared.
 pub struct Servers {
@@ -50,6 +53,8 @@ pub struct Error {
     pub notes: Vec<String>,
     pub help: Option<String>,
     pub timed_out: bool,
+    /// The server keeps dying, so no group or route should carry on past this failure.
+    pub stops_run: bool,
 }
 
 /// A server's settings with variables bound and any OAuth token added, for a vendor's program to use.
@@ -66,22 +71,26 @@ type Catalogue = BTreeMap<String, ToolSpec>;
 type Notify = Rc<dyn Fn(&str)>;
 
 impl Servers {
-    /// Starts nothing. `notify` tells the user such things as the OAuth scope being requested.
+    /// Starts nothing. `spill_folder` is made when a result is first cut short, unless the workflow names another.
     pub fn new(
         runtime: &Runtime,
         lock: Option<&Lock>,
         variables: &Variables,
-        notify: Notify,
+        user: Rc<dyn User>,
+        spill_folder: PathBuf,
     ) -> Self {
         let told = RefCell::new(HashSet::new());
         let notify: Notify = Rc::new(move |text| {
             if told.borrow_mut().insert(text.to_owned()) {
-                notify(text);
+                user.tell(text);
             }
         });
         let bind = |declared| Server::new(declared, lock, variables, notify.clone());
         let servers = runtime.servers.iter().map(bind).collect();
-        Self { servers, limit: Rc::new(Limit::new(&runtime.tool_output, variables, notify)) }
+        Self {
+            servers,
+            limit: Rc::new(Limit::new(&runtime.tool_output, variables, spill_folder, notify)),
+        }
     }
 
     /// Starts, side by side, the servers that `tools` reaches, and lists what passes both filters.
@@ -247,6 +256,7 @@ impl Error {
             notes: Vec::new(),
             help: None,
             timed_out: false,
+            stops_run: false,
         }
     }
 

@@ -1,9 +1,9 @@
 //! `tool_output`: the cap on each result, and the files that keep what was cut.
 
 use std::cell::OnceCell;
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use serde_json::{Map, Value};
 
@@ -20,20 +20,25 @@ pub struct Limit {
     /// `usize::MAX` if it is switched off.
     max_chars: usize,
     spills: bool,
-    spill_dir: Option<PathBuf>,
+    spill_dir: PathBuf,
     /// The private folder, once there is one.
     folder: OnceCell<PathBuf>,
     notify: Notify,
 }
 
 impl Limit {
-    pub fn new(settings: &ToolOutput, variables: &Variables, notify: Notify) -> Self {
+    pub fn new(
+        settings: &ToolOutput,
+        variables: &Variables,
+        usual: PathBuf,
+        notify: Notify,
+    ) -> Self {
         let max_chars = usize::try_from(settings.max_chars).ok().filter(|_| settings.enabled);
         let spill_dir = settings.spill_dir.as_ref().map(|dir| dir.resolve(variables));
         Self {
             max_chars: max_chars.unwrap_or(usize::MAX),
             spills: *settings.spill_to_file,
-            spill_dir: spill_dir.filter(|dir| !dir.is_empty()).map(PathBuf::from),
+            spill_dir: spill_dir.filter(|dir| !dir.is_empty()).map_or(usual, PathBuf::from),
             folder: OnceCell::new(),
             notify,
         }
@@ -106,7 +111,7 @@ impl Limit {
         let folder = match self.folder.get() {
             Some(folder) => folder,
             None => {
-                let folder = private_folder(self.spill_dir.as_deref())?;
+                let folder = private_folder(&self.spill_dir)?;
                 self.folder.get_or_init(|| folder)
             }
         };
@@ -142,18 +147,16 @@ fn end_of(text: &str, chars: usize) -> Option<usize> {
 }
 
 /// A folder that others can enter is never used, nor are its permissions changed: a new one is made.
-fn private_folder(chosen: Option<&Path>) -> io::Result<PathBuf> {
-    let usual = || env::temp_dir().join("conductor").join("tool-output");
-    let folder = std::path::absolute(chosen.map_or_else(usual, Path::to_owned))?;
-    let created = create_folder(&folder);
-    if created.is_ok() && is_private(&folder) {
+fn private_folder(chosen: &Path) -> io::Result<PathBuf> {
+    let folder = std::path::absolute(chosen)?;
+    create_folder(&folder)?;
+    if is_private(&folder) {
         return Ok(folder);
     }
-    let parent = if chosen.is_some() { created.map(|()| folder)? } else { env::temp_dir() };
     let mut fresh = tempfile::Builder::new();
     #[cfg(unix)]
     fresh.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    Ok(fresh.prefix("tool-output-").tempdir_in(parent)?.keep())
+    Ok(fresh.prefix("tool-output-").tempdir_in(folder)?.keep())
 }
 
 fn create_folder(folder: &Path) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::env;
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
@@ -20,12 +21,15 @@ use super::health::{Health, SharedSecrets};
 use crate::limits;
 use crate::process::{Process, find_program};
 
-/// All that a server gets of our environment.
 #[cfg(not(windows))]
 const INHERITED: &str = "HOME LOGNAME PATH SHELL TERM USER";
 #[cfg(windows)]
 const INHERITED: &str = "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT \
     PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
+
+/// Without these, `npx` and `uvx` cannot download a server from behind a proxy.
+const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy \
+    no_proxy SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE";
 
 /// How much of the end of stderr is kept, and how much is shown.
 const STDERR_BYTES: usize = 64 << 10;
@@ -44,6 +48,12 @@ impl<T: Sink<ClientJsonRpcMessage, Error = LinesCodecError> + Send + Unpin> Outg
 
 type Incoming = stream::BoxStream<'static, ServerJsonRpcMessage>;
 
+/// All that a stdio server gets of our environment, on every provider. Its own `env` goes on top.
+pub fn inherited_environment() -> impl Iterator<Item = (&'static str, OsString)> {
+    let names = INHERITED.split(' ').chain(NETWORK.split(' '));
+    names.filter_map(|name| Some((name, env::var_os(name)?)))
+}
+
 /// Starts a server. The pair is its transport; the error is the bare cause.
 pub fn spawn(
     program: &str,
@@ -53,8 +63,7 @@ pub fn spawn(
     health: Health,
 ) -> Result<(Child, (impl Outgoing + use<>, Incoming)), String> {
     let mut command = Command::new(find_program(program, variables.get("PATH"), dir));
-    let inherited = INHERITED.split(' ').filter_map(|name| Some((name, env::var_os(name)?)));
-    command.args(args).current_dir(dir).env_clear().envs(inherited).envs(variables);
+    command.args(args).current_dir(dir).env_clear().envs(inherited_environment()).envs(variables);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut process = Process::spawn(&mut command).map_err(|error| error.to_string())?;
     let child = &mut process.child;

@@ -27,15 +27,17 @@ pub struct Live {
 }
 
 impl Live {
-    /// Starts nothing. `notify` tells the user what servers are doing.
+    /// Starts nothing. `spill_folder` is for tool results that are cut short.
     pub fn new(
         program: &Program,
         variables: &Variables,
         files: Box<dyn Files>,
-        notify: Rc<dyn Fn(&str)>,
+        user: Rc<dyn mcp::User>,
+        spill_folder: PathBuf,
     ) -> Self {
         let runtime = Rc::new(program.runtime.clone());
-        let servers = Rc::new(Servers::new(&runtime, program.lock.as_ref(), variables, notify));
+        let servers =
+            Rc::new(Servers::new(&runtime, program.lock.as_ref(), variables, user, spill_folder));
         let variables = Rc::new(variables.clone());
         let setup = Setup { runtime, variables: variables.clone(), servers: servers.clone() };
         Self {

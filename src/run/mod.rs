@@ -14,7 +14,6 @@ mod names;
 mod next;
 pub mod preflight;
 mod pricing;
-pub mod private;
 mod reads;
 mod record;
 pub mod servers;
@@ -34,6 +33,7 @@ use serde_json::{Map, Value, json};
 use crate::event::{Event, Observer, Site};
 use crate::ir::{Status, StepId, Workflow};
 use crate::plan::Plan;
+pub use crate::prompt::{Choice, Menu, Picked};
 use crate::source::normalize;
 use crate::template::{Engine, Variables};
 use checkpoint::{Checkpoints, Trigger};
@@ -43,7 +43,7 @@ use state::{Address, Work};
 pub use state::{State, Totals};
 pub use step::cut;
 use workflow::Instance;
-pub use world::{Choice, Launch, Menu, Person, Picked, Purpose, Skills, ToolUse, World};
+pub use world::{Launch, Person, Purpose, Skills, ToolUse, World};
 
 /// What a run is given, apart from its inputs.
 #[derive(Clone, Debug, Default)]

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use crate::event::{Activity, Site};
 use crate::ir::{Model, Provider, ServerId, shape};
 use crate::mcp;
+use crate::prompt::{Menu, Picked};
 use crate::provider::{self, Reply, Request};
 
 /// Models, programs, servers, the clock and the disk. Dropping a future cancels its work.
@@ -106,46 +107,4 @@ pub struct Skills {
     pub folders: Vec<PathBuf>,
     /// For any other: what goes before the prompt.
     pub text: String,
-}
-
-/// A gate, one question, the review that follows the questions, or the offer of a dialog.
-pub struct Menu {
-    pub prompt: String,
-    /// The question's id, if it is one.
-    pub question: Option<String>,
-    pub choices: Vec<Choice>,
-}
-
-pub struct Choice {
-    pub label: String,
-    /// An option's value, a suggested answer, or one of the constants below.
-    pub value: String,
-    /// The name of the text to ask for once it is chosen.
-    pub prompt_for: Option<String>,
-    pub multiline: bool,
-}
-
-pub struct Picked {
-    /// An index into the menu's choices.
-    pub index: usize,
-    /// Heeded only if the choice has a `prompt_for`.
-    pub text: Option<String>,
-}
-
-impl Choice {
-    pub const FREE_TEXT: &str = "__free_text__";
-    pub const BACK: &str = "__back__";
-    pub const SKIP: &str = "__skip__";
-    pub const SKIP_ALL: &str = "__skip_all__";
-    pub const ABORT: &str = "__abort__";
-    pub const FINISH: &str = "__finish__";
-
-    pub(super) fn new(label: &str, value: &str) -> Self {
-        Self {
-            label: label.to_owned(),
-            value: value.to_owned(),
-            prompt_for: None,
-            multiline: false,
-        }
-    }
 }

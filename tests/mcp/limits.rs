@@ -47,7 +47,7 @@ fn a_long_result_is_cut_marked_spilled_and_reported() {
     assert!(seen.starts_with(&format!("{}\n\n{marker}", "é".repeat(1000))), "{seen}");
     assert!(!seen.contains("file-system tools"));
     assert_eq!(fs::read_to_string(&path).unwrap(), "é".repeat(2995) + "<END>");
-    assert!(path.starts_with(project.tmp().join("conductor/tool-output")));
+    assert!(path.starts_with(project.conductor_home()));
     assert_private(&path);
     let event = &events(&project, "agent_tool_output_truncated")[0];
     let facts = ["agent_name", "tool_name", "original_chars", "kept_chars"].map(|key| &event[key]);

@@ -1,13 +1,15 @@
 //! Looks at each thing that a run would need. No model is asked, and no value of a variable is shown.
 
 use std::fmt::{self, Display};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use futures::future::{join, join_all};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use crate::cli::{load, render};
+use crate::cli::load;
+use crate::cli::mcp::Terminal;
 use crate::diagnostic::wording;
 use crate::ir::{
     Bounded, Checkpointing, Choice, Chosen, Endpoint, Lock, Program, Provider, Runtime, ServerId,
@@ -58,7 +60,13 @@ pub async fn needs(program: &Program) -> Vec<Check> {
 
 fn setup(runtime: &Runtime, lock: Option<&Lock>) -> Setup {
     let variables = load::environment();
-    let servers = Servers::new(runtime, lock, &variables, Rc::new(render::warning));
+    let servers = Servers::new(
+        runtime,
+        lock,
+        &variables,
+        Rc::new(Terminal { silent: false, asks: false }),
+        PathBuf::new(),
+    );
     Setup { runtime: runtime.clone().into(), variables: variables.into(), servers: servers.into() }
 }
 

@@ -3,6 +3,7 @@
 mod call;
 mod list;
 mod lock;
+mod terminal;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -18,8 +19,10 @@ use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{LockedServer, Program, ServerId};
 use crate::lower::Purpose;
 use crate::mcp::{self, Servers};
+use crate::private;
 use crate::run::{self, Options, preflight};
 use crate::source::Sources;
+pub use terminal::Terminal;
 
 /// List, try and lock the tools of a workflow's MCP servers
 #[derive(clap::Args)]
@@ -112,12 +115,9 @@ impl<'a> Bench<'a> {
             render::diagnostics(&analysis.diagnostics, &analysis.sources);
             return Err(Stop::Reported);
         };
-        let notify = Rc::new(move |text: &str| {
-            if !verbosity.silent {
-                render::eprint(&format!("{}\n", render::printable(text)));
-            }
-        });
-        let servers = Servers::new(&program.runtime, None, &variables, notify);
+        let user = Rc::new(Terminal { silent: verbosity.silent, asks: true });
+        let spill_folder = private::home().join("tool-output");
+        let servers = Servers::new(&program.runtime, None, &variables, user, spill_folder);
         let mut folder = disk::real_path(&args.workflow);
         folder.pop();
         let options =

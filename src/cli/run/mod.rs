@@ -2,7 +2,7 @@
 
 mod dry_run;
 mod progress;
-mod prompt;
+pub mod prompt;
 pub mod resume;
 mod session;
 pub mod signal;

@@ -8,7 +8,8 @@ use super::progress::Progress;
 use crate::cli::render::{self, Paint};
 use crate::event::Site;
 use crate::limits::FILE_BYTES;
-use crate::run::{Menu, Person, Picked};
+use crate::prompt::{Menu, Picked};
+use crate::run::Person;
 
 pub struct Keyboard<'a>(pub &'a Progress);
 
@@ -16,19 +17,7 @@ impl Person for Keyboard<'_> {
     fn choose<'a>(&'a self, site: &'a Site, menu: &'a Menu) -> LocalBoxFuture<'a, Option<Picked>> {
         Box::pin(async move {
             let _turn = self.0.pause().await;
-            show(site, menu);
-            let index = number(menu.choices.len()).await? - 1;
-            let choice = &menu.choices[index];
-            let text = match &choice.prompt_for {
-                None => None,
-                Some(name) if choice.multiline && io::stdin().is_terminal() => {
-                    Some(paragraphs(name).await)
-                }
-                Some(name) => {
-                    Some(ask(&format!("{}: ", render::one_line(name))).await?.trim().to_owned())
-                }
-            };
-            Some(Picked { index, text })
+            choose(&site.label(), menu).await
         })
     }
 
@@ -45,10 +34,22 @@ impl Person for Keyboard<'_> {
     }
 }
 
-fn show(site: &Site, menu: &Menu) {
+/// Shows a menu under `title`. `None` is the end of the input.
+pub async fn choose(title: &str, menu: &Menu) -> Option<Picked> {
+    show(title, menu);
+    let index = number(menu.choices.len()).await? - 1;
+    let choice = &menu.choices[index];
+    let text = match &choice.prompt_for {
+        None => None,
+        Some(name) if choice.multiline && io::stdin().is_terminal() => Some(paragraphs(name).await),
+        Some(name) => Some(ask(&format!("{}: ", render::one_line(name))).await?.trim().to_owned()),
+    };
+    Some(Picked { index, text })
+}
+
+fn show(title: &str, menu: &Menu) {
     let paint = Paint::for_stream(&io::stderr());
-    let mut text =
-        format!("\n{}\n\n", paint.bold(&format!("? {}", render::one_line(&site.label()))));
+    let mut text = format!("\n{}\n\n", paint.bold(&format!("? {}", render::one_line(title))));
     for line in render::printable(menu.prompt.trim_end()).lines() {
         let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
         text += &format!("{}\n", if is_heading { paint.bold(line) } else { line.to_owned() });

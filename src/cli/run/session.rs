@@ -7,20 +7,23 @@ use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures::future::LocalBoxFuture;
 use serde_json::Map;
 
 use super::progress::Progress;
-use super::prompt::Keyboard;
+use super::prompt::{self, Keyboard};
 use super::{Flags, current_directory, signal, summary};
 use crate::cli::load::{self, Loaded};
 use crate::cli::{Outcome, Stop, Verbosity, block_on, checkpoint, disk, render};
 use crate::diagnostic::Diagnostic;
 use crate::event::{EventLog, Observer};
+use crate::prompt::{Menu, Picked};
 use crate::run::checkpoint::{Checkpoints, Origin};
 use crate::run::{
-    self, Ending, Failure, Live, Options, Run, State, Surroundings, inputs, preflight, private,
+    self, Ending, Failure, Live, Options, Run, State, Surroundings, inputs, preflight,
 };
 use crate::template::python;
+use crate::{mcp, private};
 
 pub struct Session {
     /// As the user wrote it.
@@ -43,10 +46,10 @@ impl Session {
         state.guidance.extend(self.flags.guidance.iter().cloned());
         let plan = &self.loaded.plan;
         let progress = Rc::new(Progress::new(self.verbosity));
-        let listener = progress.clone();
-        let notify = Rc::new(move |news: &str| listener.say(&format!("{news}\n")));
-        let live =
-            Live::new(&plan.program, &options.variables, Box::new(disk::Disk::default()), notify);
+        let user = Rc::new(RunUser { progress: progress.clone(), skip_gates: options.skip_gates });
+        let spill_folder = private::home().join("tool-output").join(&options.run_id);
+        let files = Box::new(disk::Disk::default());
+        let live = Live::new(&plan.program, &options.variables, files, user, spill_folder);
         block_on(async {
             let mut signal = pin!(signal::listen());
             tokio::select! {
@@ -224,6 +227,33 @@ impl Session {
         progress.say(&format!("Log: {}\n", path.display()));
         Ok(())
     }
+}
+
+struct RunUser {
+    progress: Rc<Progress>,
+    skip_gates: bool,
+}
+
+impl mcp::User for RunUser {
+    fn tell(&self, text: &str) {
+        self.progress.say(&format!("{text}\n"));
+    }
+
+    fn warn(&self, text: &str) {
+        render::warning(text);
+    }
+
+    fn ask<'a>(&'a self, server: &'a str, menu: &'a Menu) -> LocalBoxFuture<'a, Option<Picked>> {
+        Box::pin(async move {
+            if self.skip_gates {
+                return None;
+            }
+            let _turn = self.progress.pause().await;
+            prompt::choose(&format!("MCP server {server}"), menu).await
+        })
+    }
+
+    fn secret(&self, _: &str, _: &str) {}
 }
 
 /// A run is worth more than its log, so it goes on without one.

@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::{Failure, private};
+use super::Failure;
 use crate::ir::Provider;
+use crate::private;
 use crate::source::Sources;
 pub use read::{Saved, list};
 pub use write::Checkpoints;

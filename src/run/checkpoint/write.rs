@@ -12,8 +12,9 @@ use super::{
     Checkpoint, Entry, Origin, Stopped, Trigger, VERSION, journal_of, list, prefix, time_and_run,
 };
 use crate::ir::Checkpointing;
+use crate::private;
+use crate::run::State;
 use crate::run::state::Address;
-use crate::run::{State, private};
 
 /// A journal gives way to a new checkpoint once it is this much larger than twice the old one.
 const JOURNAL_SLACK: usize = 4 << 20;

@@ -77,8 +77,15 @@ impl World for Stage<'_> {
         }
         let (text, structured, is_error) = match self.play(site) {
             Play::Fail(message) => {
-                let (span, notes, help, timed_out) = Default::default();
-                let error = mcp::Error { message: message.clone(), span, notes, help, timed_out };
+                let (span, notes, help, timed_out, stops_run) = Default::default();
+                let error = mcp::Error {
+                    message: message.clone(),
+                    span,
+                    notes,
+                    help,
+                    timed_out,
+                    stops_run,
+                };
                 return ready(Err(error)).boxed_local();
             }
             Play::Tool { text, structured, is_error } => {

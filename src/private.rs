@@ -2,7 +2,14 @@
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// The folder for all that outlives a process: `CONDUCTOR_HOME`, or else `~/.conductor`.
+pub fn home() -> PathBuf {
+    let chosen = std::env::var_os("CONDUCTOR_HOME").filter(|home| !home.is_empty());
+    chosen
+        .map_or_else(|| std::env::home_dir().unwrap_or_default().join(".conductor"), PathBuf::from)
+}
 
 /// Opens a file for appending, and makes it and its folders if need be.
 pub fn append(path: &Path) -> io::Result<File> {
