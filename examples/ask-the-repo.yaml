@@ -10,7 +10,7 @@ workflow:
     question: {type: string, required: true}
   runtime:
     provider: claude
-    default_model: claude-sonnet-4-5
+    default_model: claude-sonnet-4-6
     mcp_servers:
       files:
         command: npx

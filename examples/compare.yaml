@@ -9,7 +9,7 @@ workflow:
   entry_point: brainstorm
   runtime:
     provider: openai
-    default_model: gpt-5-mini
+    default_model: gpt-5.6-terra
   input:
     problem:
       type: string

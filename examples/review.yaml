@@ -9,7 +9,7 @@ workflow:
   entry_point: write
   runtime:
     provider: claude
-    default_model: claude-sonnet-4-5
+    default_model: claude-sonnet-4-6
   input:
     change:
       type: string

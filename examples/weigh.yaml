@@ -6,7 +6,7 @@ workflow:
   entry_point: debate
   runtime:
     provider: openai
-    default_model: gpt-5-mini
+    default_model: gpt-5.6-terra
   input:
     problem: {type: string}
     option: {type: string}

@@ -3,8 +3,7 @@
 use super::flow::graph::{Graph, node};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{
-    BudgetMode, Gate, Price, Program, Provider, Script, Step, StepId, StepKind, Target,
-    TrimStrategy, Workflow,
+    BudgetMode, Gate, Program, Script, Step, StepId, StepKind, Target, TrimStrategy, Workflow,
 };
 
 pub fn check(program: &Program, workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
@@ -70,9 +69,8 @@ fn unpriced_model(program: &Program, workflow: &Workflow) -> Option<Diagnostic> 
             let (name, span) =
                 model.model.as_ref().map(|name| (name.text.as_str(), name.span)).or(default)?;
             let is_known = name.contains('{')
-                || workflow.cost.price(name).or_else(|| Price::built_in(name)).is_some();
-            (!is_known && matches!(model.provider.name, Provider::Claude | Provider::Openai))
-                .then_some((name, span))
+                || crate::catalogue::price(&workflow.cost, model.provider.name, name).is_some();
+            (!is_known && model.provider.name.capabilities().is_api).then_some((name, span))
         })?;
     let found = Diagnostic::new(
         rules::UNPRICED_MODEL,

@@ -96,11 +96,12 @@ fn details(program: &Program, step: &Step) -> Vec<(String, String)> {
     let rows = match &step.kind {
         StepKind::Model(model) => {
             let default = program.runtime.default_model.as_ref().map(|name| name.0.as_str());
-            let name = model.model.as_ref().map(|name| name.text.as_str()).or(default).or(model
-                .provider
-                .name
-                .capabilities()
-                .default_model);
+            let name = model
+                .model
+                .as_ref()
+                .map(|name| name.text.as_str())
+                .or(default)
+                .or(program.runtime.provider_model(model.provider.name));
             let rows = [
                 ("provider", Some(model.provider.name.to_string())),
                 ("model", name.map(str::to_owned)),

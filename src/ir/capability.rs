@@ -14,7 +14,7 @@ pub enum Provider {
     Copilot,
     /// Anthropic's Messages API.
     Claude,
-    /// OpenAI's Chat Completions API, or any server that speaks it.
+    /// OpenAI's API, or any server that speaks it.
     Openai,
     /// Claude Code, with its built-in tools.
     ClaudeAgentSdk,
@@ -42,6 +42,15 @@ pub enum Effort {
     Max,
 }
 
+/// Whose list of models, prices and retirements a provider follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Vendor {
+    Anthropic,
+    Openai,
+    Copilot,
+}
+
 /// What a provider does with a setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Support {
@@ -66,6 +75,23 @@ pub enum SkillSupport {
 
 #[derive(Debug)]
 pub struct Capabilities {
+    /// False if it can be checked but not run.
+    pub runs: bool,
+    /// Whether we call its API and run the tool loop. Otherwise its own program does, and starts the servers.
+    pub is_api: bool,
+    /// Whether it says what a call cost, so that a budget needs no price.
+    pub reports_cost: bool,
+    /// Whether a step's `tools` may name its built-in tools.
+    pub lists_builtin_tools: bool,
+    /// The keys of the provider mapping that it takes, beside `name`.
+    pub settings: &'static [&'static str],
+    /// Whether `base_url` needs an `api_key` beside it.
+    pub base_url_needs_key: bool,
+    /// The limit on an attempt, unless the workflow sets `max_session_seconds`.
+    pub default_session_seconds: Option<u64>,
+    /// The variable that caps tool results in place of `tool_output`.
+    pub tool_output_variable: Option<&'static str>,
+    pub sandbox: Support,
     pub stdio_servers: Support,
     /// http and sse, and with them OAuth.
     pub remote_servers: Support,
@@ -90,6 +116,8 @@ pub struct Capabilities {
     pub skills: SkillSupport,
     /// How often a bad structured answer is sent back, unless the step says otherwise.
     pub recovery_attempts: u32,
+    pub vendor: Option<Vendor>,
+    /// For plans that are compiled now. A run reads [`super::Runtime::provider_model`].
     pub default_model: Option<&'static str>,
     /// The key that holds a raw reply, beside `result`.
     pub reply_alias: Option<&'static str>,
@@ -98,6 +126,25 @@ pub struct Capabilities {
 use Support::{Honoured, Ignored, Refused};
 
 const COPILOT: Capabilities = Capabilities {
+    runs: true,
+    is_api: false,
+    reports_cost: true,
+    lists_builtin_tools: true,
+    settings: &[
+        "base_url",
+        "api_key",
+        "type",
+        "wire_api",
+        "headers",
+        "azure",
+        "bearer_token",
+        "runtime_url",
+        "runtime_token",
+    ],
+    base_url_needs_key: false,
+    default_session_seconds: Some(1800),
+    tool_output_variable: None,
+    sandbox: Ignored,
     stdio_servers: Honoured,
     remote_servers: Honoured,
     server_filter: Honoured,
@@ -118,11 +165,17 @@ const COPILOT: Capabilities = Capabilities {
     plugins: Honoured,
     skills: SkillSupport::Native,
     recovery_attempts: 5,
-    default_model: Some("gpt-4o"),
+    vendor: Some(Vendor::Copilot),
+    default_model: Some("gpt-6.1-terra"),
     reply_alias: None,
 };
 
 const CLAUDE: Capabilities = Capabilities {
+    is_api: true,
+    reports_cost: false,
+    lists_builtin_tools: false,
+    settings: &["base_url", "api_key", "auth_token"],
+    default_session_seconds: None,
     remote_servers: Refused,
     caps_only_by_spilling: false,
     temperature: Honoured,
@@ -132,18 +185,25 @@ const CLAUDE: Capabilities = Capabilities {
     plugins: Refused,
     skills: SkillSupport::Injected,
     recovery_attempts: 2,
-    default_model: Some("claude-3-5-sonnet-latest"),
+    vendor: Some(Vendor::Anthropic),
+    default_model: Some("claude-sonnet-4-6"),
     ..COPILOT
 };
 
 const OPENAI: Capabilities = Capabilities {
+    settings: &["base_url", "api_key", "wire_api"],
+    base_url_needs_key: true,
     max_temperature: 2.0,
-    max_effort: Some(Effort::High),
-    default_model: Some("gpt-5-mini"),
+    vendor: Some(Vendor::Openai),
+    default_model: Some("gpt-5.6-terra"),
     ..CLAUDE
 };
 
 const CLAUDE_AGENT_SDK: Capabilities = Capabilities {
+    lists_builtin_tools: false,
+    settings: &[],
+    default_session_seconds: None,
+    tool_output_variable: Some("MAX_MCP_OUTPUT_TOKENS"),
     server_filter: Refused,
     // It is passed on, but older versions of the program drop it.
     server_timeout: Ignored,
@@ -158,12 +218,22 @@ const CLAUDE_AGENT_SDK: Capabilities = Capabilities {
     retry: Ignored,
     skills: SkillSupport::InPlugins,
     recovery_attempts: 0,
-    default_model: Some("claude-sonnet-4-5"),
+    vendor: Some(Vendor::Anthropic),
+    default_model: Some("claude-sonnet-4-6"),
     reply_alias: Some("response"),
     ..COPILOT
 };
 
 const HERMES: Capabilities = Capabilities {
+    is_api: false,
+    settings: &[
+        "base_url",
+        "api_key",
+        "hermes_home",
+        "hermes_toolsets",
+        "hermes_skip_memory",
+        "hermes_skip_context_files",
+    ],
     stdio_servers: Refused,
     server_filter: Refused,
     server_timeout: Refused,
@@ -174,12 +244,25 @@ const HERMES: Capabilities = Capabilities {
     working_dir: Refused,
     retry: Ignored,
     recovery_attempts: 3,
+    vendor: None,
     default_model: None,
     reply_alias: Some("text"),
     ..CLAUDE
 };
 
 const ACA: Capabilities = Capabilities {
+    runs: false,
+    lists_builtin_tools: false,
+    settings: &[
+        "pool_endpoint",
+        "api_version",
+        "inner_provider",
+        "identifier_scope",
+        "egress",
+        "lifecycle",
+        "auth",
+    ],
+    sandbox: Honoured,
     step_tools: Refused,
     working_dir: Refused,
     dialog: Refused,

@@ -11,7 +11,6 @@ mod lock;
 mod model;
 mod offsets;
 mod output;
-mod price;
 mod result;
 mod runtime;
 pub mod scope;

@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bounded, Choice, Server, ServerId};
+use super::{Bounded, Choice, Provider, Server, ServerId};
 use crate::source::{Span, Spanned};
 use crate::template::Text;
 
@@ -13,6 +13,9 @@ pub struct Runtime {
     /// The rest of the provider mapping. It applies only to steps on that provider.
     pub endpoint: Endpoint,
     pub default_model: Option<Spanned<Text>>,
+    /// Each provider's default model when this was compiled, so that a later release keeps it.
+    #[serde(default = "first_provider_models")]
+    pub provider_models: IndexMap<Provider, String>,
     pub temperature: Option<Spanned<f64>>,
     pub max_tokens: Option<Spanned<u32>>,
     /// For each HTTP request.
@@ -56,7 +59,7 @@ pub enum Api {
     Anthropic,
 }
 
-/// Which of OpenAI's APIs copilot speaks.
+/// Which of OpenAI's APIs to speak.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WireApi {
@@ -86,7 +89,30 @@ pub struct Checkpointing {
     pub keep_last: Bounded<1, 100>,
 }
 
+/// The defaults of the first release, whose plans did not record them.
+fn first_provider_models() -> IndexMap<Provider, String> {
+    let models = [
+        (Provider::Copilot, "gpt-4o"),
+        (Provider::Claude, "claude-3-5-sonnet-latest"),
+        (Provider::Openai, "gpt-5-mini"),
+        (Provider::ClaudeAgentSdk, "claude-sonnet-4-5"),
+        (Provider::Aca, "gpt-4o"),
+    ];
+    models.into_iter().map(|(provider, model)| (provider, model.to_owned())).collect()
+}
+
 impl Runtime {
+    /// The model of a step on `provider` when neither it nor `default_model` names one.
+    pub fn provider_model(&self, provider: Provider) -> Option<&str> {
+        self.provider_models.get(&provider).map(String::as_str)
+    }
+
+    /// The defaults of this release.
+    pub fn current_provider_models() -> IndexMap<Provider, String> {
+        let default = |it: Provider| Some((it, it.capabilities().default_model?.to_owned()));
+        Provider::ALL.into_iter().filter_map(default).collect()
+    }
+
     pub fn servers(&self) -> impl Iterator<Item = (ServerId, &Server)> {
         (0..).map(ServerId).zip(&self.servers)
     }

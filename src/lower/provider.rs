@@ -35,57 +35,56 @@ impl Lowerer<'_> {
         let choice = name.map_or(by_default, |name| self.choice(name, Chosen::InRuntime));
         let chosen_at = name.map_or(entry.key, |name| name.span);
         if self.keys_fit(&mapping, choice.name, chosen_at) {
-            match choice.name {
-                Provider::Copilot => self.check_copilot(&mapping),
-                Provider::Aca => self.check_aca(&mapping, chosen_at),
-                _ => {}
+            let settings = choice.name.capabilities().settings;
+            if settings.contains(&"type") {
+                self.check_routing(&mapping);
+            }
+            if settings.contains(&"pool_endpoint") {
+                self.check_pool(&mapping, chosen_at);
             }
         }
         Some((choice, self.endpoint(mapping)))
     }
 
     pub fn choice(&mut self, name: Spanned<Provider>, chosen: fn(Span) -> Chosen) -> Choice {
-        if *name == Provider::Aca {
-            self.say(
-                rules::NOT_RUN_YET,
-                name.span,
-                "the `aca` provider can be checked, but not run yet",
-            );
+        if !name.capabilities().runs {
+            let message = format!("the `{}` provider can be checked, but not run yet", *name);
+            self.say(rules::NOT_RUN_YET, name.span, message);
         }
         Choice { name: name.value, chosen: chosen(name.span) }
     }
 
     /// Reports the keys that are for other providers.
     fn keys_fit(&mut self, it: &syntax::Endpoint, provider: Provider, chosen_at: Span) -> bool {
-        use Provider::*;
-        let keys: [(&str, Option<Span>, &[Provider]); 21] = [
-            ("base_url", it.base_url.key(), &[Copilot, Openai, Claude, Hermes]),
-            ("api_key", it.api_key.key(), &[Copilot, Openai, Claude, Hermes]),
-            ("type", it.r#type.key(), &[Copilot]),
-            ("wire_api", it.wire_api.key(), &[Copilot]),
-            ("headers", it.headers.key(), &[Copilot]),
-            ("azure", it.azure.key(), &[Copilot]),
-            ("bearer_token", it.bearer_token.key(), &[Copilot]),
-            ("runtime_url", it.runtime_url.key(), &[Copilot]),
-            ("runtime_token", it.runtime_token.key(), &[Copilot]),
-            ("auth_token", it.auth_token.key(), &[Claude]),
-            ("hermes_home", it.hermes_home.key(), &[Hermes]),
-            ("hermes_toolsets", it.hermes_toolsets.key(), &[Hermes]),
-            ("hermes_skip_memory", it.hermes_skip_memory.key(), &[Hermes]),
-            ("hermes_skip_context_files", it.hermes_skip_context_files.key(), &[Hermes]),
-            ("pool_endpoint", it.pool_endpoint.key(), &[Aca]),
-            ("api_version", it.api_version.key(), &[Aca]),
-            ("inner_provider", it.inner_provider.key(), &[Aca]),
-            ("identifier_scope", it.identifier_scope.key(), &[Aca]),
-            ("egress", it.egress.key(), &[Aca]),
-            ("lifecycle", it.lifecycle.key(), &[Aca]),
-            ("auth", it.auth.key(), &[Aca]),
+        let keys = [
+            ("base_url", it.base_url.key()),
+            ("api_key", it.api_key.key()),
+            ("type", it.r#type.key()),
+            ("wire_api", it.wire_api.key()),
+            ("headers", it.headers.key()),
+            ("azure", it.azure.key()),
+            ("bearer_token", it.bearer_token.key()),
+            ("runtime_url", it.runtime_url.key()),
+            ("runtime_token", it.runtime_token.key()),
+            ("auth_token", it.auth_token.key()),
+            ("hermes_home", it.hermes_home.key()),
+            ("hermes_toolsets", it.hermes_toolsets.key()),
+            ("hermes_skip_memory", it.hermes_skip_memory.key()),
+            ("hermes_skip_context_files", it.hermes_skip_context_files.key()),
+            ("pool_endpoint", it.pool_endpoint.key()),
+            ("api_version", it.api_version.key()),
+            ("inner_provider", it.inner_provider.key()),
+            ("identifier_scope", it.identifier_scope.key()),
+            ("egress", it.egress.key()),
+            ("lifecycle", it.lifecycle.key()),
+            ("auth", it.auth.key()),
         ];
         let mut fit = true;
-        for (name, key, owners) in keys {
-            let Some(key) = key.filter(|_| !owners.contains(&provider)) else { continue };
+        for (name, key) in keys {
+            let takes_it = |provider: &Provider| provider.capabilities().settings.contains(&name);
+            let Some(key) = key.filter(|_| !takes_it(&provider)) else { continue };
             let message = format!("the `{}` provider has no setting `{name}`", provider.name());
-            let owners = wording::and_list(owners.iter().map(|owner| owner.name()));
+            let owners = wording::and_list(Provider::ALL.into_iter().filter(takes_it));
             let diagnostic = Diagnostic::new(rules::MISPLACED_KEY, key, message)
                 .related(chosen_at, "the provider is chosen here")
                 .help(format!("it is for {owners}"));
@@ -95,7 +94,8 @@ impl Lowerer<'_> {
         fit
     }
 
-    fn check_copilot(&mut self, it: &syntax::Endpoint) {
+    /// The settings that send a program's requests to another API.
+    fn check_routing(&mut self, it: &syntax::Endpoint) {
         let is_routed = it.base_url.key().or(it.api_key.key()).or(it.bearer_token.key()).is_some();
         let routing = [it.r#type.key(), it.wire_api.key(), it.headers.key(), it.azure.key()];
         if let Some(key) = routing.into_iter().flatten().next().filter(|_| !is_routed) {
@@ -116,7 +116,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn check_aca(&mut self, it: &syntax::Endpoint, chosen_at: Span) {
+    fn check_pool(&mut self, it: &syntax::Endpoint, chosen_at: Span) {
         if it.pool_endpoint.key().is_none() {
             let help = "write `provider: {name: aca, pool_endpoint: https://…}`";
             self.advise(

@@ -59,6 +59,7 @@ impl Lowerer<'_> {
                 endpoint,
                 default_model: (runtime.default_model.setting().filter(|it| !it.text.is_empty()))
                     .map(|it| it.map(|model| self.literal(model, "`default_model`"))),
+                provider_models: Runtime::current_provider_models(),
                 temperature: runtime.temperature.number(),
                 max_tokens: runtime.max_tokens.number(),
                 timeout_seconds: runtime.timeout.number(),

@@ -171,11 +171,15 @@ impl Lowerer<'_> {
             self.say(rules::NO_EFFECT, key, "`show_per_agent` has no effect");
         }
         let usd = |price: Option<syntax::Real<0>>| price.map_or(0.0, |price| price.0);
-        let price = |price: syntax::Price| Price {
-            input: usd(price.input_per_mtok.value()),
-            output: usd(price.output_per_mtok.value()),
-            cache_read: usd(price.cache_read_per_mtok.value()),
-            cache_write: usd(price.cache_write_per_mtok.value()),
+        let price = |price: syntax::Price| {
+            // Cached tokens with no price of their own are plain input, so a budget still counts them.
+            let input = usd(price.input_per_mtok.value());
+            Price {
+                input,
+                output: usd(price.output_per_mtok.value()),
+                cache_read: price.cache_read_per_mtok.value().map_or(input, |price| price.0),
+                cache_write: price.cache_write_per_mtok.value().map_or(input, |price| price.0),
+            }
         };
         let pricing = cost.pricing.value().unwrap_or_default().read();
         Cost {

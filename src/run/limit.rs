@@ -139,8 +139,15 @@ impl Instance<'_> {
 
 impl Task<'_> {
     /// Adds the cost of a call to this step and to every workflow above it.
-    pub fn charge(&self, model: &str, usage: Usage, reported_usd: Option<f64>) {
-        let spend = pricing::spend(&self.instance.workflow.cost, model, usage, reported_usd);
+    pub fn charge(
+        &self,
+        provider: crate::ir::Provider,
+        model: &str,
+        usage: Usage,
+        reported_usd: Option<f64>,
+    ) {
+        let spend =
+            pricing::spend(&self.instance.workflow.cost, provider, model, usage, reported_usd);
         let run = self.instance.run;
         run.tell(&self.site, &Event::Charged(spend));
         let mut top = self;

@@ -33,7 +33,7 @@ impl Live {
         variables: &Variables,
         files: Box<dyn Files>,
         user: Rc<dyn mcp::User>,
-        spill_folder: PathBuf,
+        spill_folder: std::path::PathBuf,
     ) -> Self {
         let runtime = Rc::new(program.runtime.clone());
         let servers =

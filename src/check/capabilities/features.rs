@@ -26,7 +26,7 @@ pub fn clashes(program: &Program, model: &Model) -> Vec<Clash> {
         spill(runtime, provider),
         endpoint(runtime, provider),
     ];
-    // Of two findings on one temperature, the error is the one to mend.
+    // Of two findings on one temperature, the error is the one to fix.
     let too_hot = others[1].as_ref().map(|clash| clash.span);
     let settings = settings.filter(|clash| Some(clash.span) != too_hot);
     servers.chain(settings).chain(others.into_iter().flatten()).collect()
@@ -121,19 +121,17 @@ fn setting(key: &str, span: Span, row: Row, provider: Provider) -> Option<Clash>
         Ignored => (rules::IGNORED_SETTING, "ignores", "this has no effect"),
         Refused => (rules::UNSUPPORTED_SETTING, "does not support", "this cannot be honoured"),
     };
-    let remedy = match (key, provider) {
-        ("timeout", _) => "limit each step with `max_session_seconds`",
-        ("tool_output", Provider::ClaudeAgentSdk) => {
-            "set the variable `MAX_MCP_OUTPUT_TOKENS` instead"
-        }
-        _ => "remove it",
+    let remedy = match (key, provider.capabilities().tool_output_variable) {
+        ("timeout", _) => "limit each step with `max_session_seconds`".into(),
+        ("tool_output", Some(variable)) => format!("set the variable `{variable}` instead"),
+        _ => "remove it".into(),
     };
     Some(Clash {
         rule,
         span,
         fault: format!("{verb} `{key}`"),
         label,
-        remedy: remedy.into(),
+        remedy,
         able: honouring(row),
     })
 }
@@ -242,7 +240,7 @@ fn skills(model: &Model) -> Option<Clash> {
 fn sandbox(model: &Model) -> Option<Clash> {
     Some(Clash {
         rule: rules::IGNORED_SETTING,
-        span: model.sandbox.filter(|_| model.provider.name != Provider::Aca)?,
+        span: model.sandbox.filter(|_| model.provider.name.capabilities().sandbox != Honoured)?,
         fault: "ignores `sandbox`".into(),
         label: "the step does not run in a sandbox",
         remedy: "remove it; only `aca` has a sandbox".into(),
@@ -265,7 +263,7 @@ fn spill(runtime: &Runtime, provider: Provider) -> Option<Clash> {
 }
 
 fn endpoint(runtime: &Runtime, provider: Provider) -> Option<Clash> {
-    let applies = provider == Provider::Openai && runtime.provider.name == provider;
+    let applies = provider.capabilities().base_url_needs_key && runtime.provider.name == provider;
     let url = runtime
         .endpoint
         .base_url

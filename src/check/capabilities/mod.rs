@@ -60,12 +60,9 @@ impl Clash {
 
 /// The providers that we can run and that pass `test`.
 fn providers_that(test: impl Fn(&Capabilities) -> bool) -> Vec<Provider> {
-    let runs = |provider: &Provider| *provider != Provider::Aca;
-    Provider::ALL
-        .into_iter()
-        .filter(runs)
-        .filter(|provider| test(provider.capabilities()))
-        .collect()
+    let passes =
+        |provider: &Provider| provider.capabilities().runs && test(provider.capabilities());
+    Provider::ALL.into_iter().filter(passes).collect()
 }
 
 /// Says how the provider came to apply.

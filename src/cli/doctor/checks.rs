@@ -41,7 +41,8 @@ pub enum Kind {
 
 /// Every provider that can run, or just this one, as a workflow without settings would find it.
 pub async fn survey(only: Option<Provider>) -> Vec<Check> {
-    let wanted = |&provider: &Provider| only.map_or(provider != Provider::Aca, |it| it == provider);
+    let wanted =
+        |&provider: &Provider| only.map_or(provider.capabilities().runs, |it| it == provider);
     let setup = setup(&no_settings(), None);
     providers(&setup, Provider::ALL.into_iter().filter(wanted)).await
 }
@@ -76,6 +77,7 @@ fn no_settings() -> Runtime {
         provider: Choice { name: Provider::default(), chosen: Chosen::ByDefault },
         endpoint: Endpoint::default(),
         default_model: None,
+        provider_models: Runtime::current_provider_models(),
         temperature: None,
         max_tokens: None,
         timeout_seconds: None,

@@ -9,7 +9,7 @@ workflow:
   # Steps with a `prompt` ask a model. This provider reads ANTHROPIC_API_KEY.
   runtime:
     provider: claude
-    default_model: claude-sonnet-4-5
+    default_model: claude-sonnet-4-6
 
 agents:
   - name: measure

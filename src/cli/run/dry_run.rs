@@ -71,7 +71,7 @@ fn work(plan: &Plan, workflow: &Workflow, step: &Step) -> String {
         StepKind::Model(model) => {
             let own = model.model.as_ref().map(|name| name.text.as_str());
             let shared = runtime.default_model.as_ref().map(|name| name.0.as_str());
-            let name = own.or(shared).or(model.provider.name.capabilities().default_model);
+            let name = own.or(shared).or(runtime.provider_model(model.provider.name));
             format!("on {} with {}", model.provider.name, name.unwrap_or("its default model"))
         }
         StepKind::Wait(wait) => wait.duration.text.clone(),

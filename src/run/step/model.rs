@@ -35,7 +35,7 @@ pub async fn run(task: &Task<'_>, step: &Model) -> Result<Value, Failure> {
     let (message, model) = (message(task, &skills.text, &prompt), model_name(task, step)?);
     let report = |activity: Activity| {
         if let Activity::Spent { model, usage, cost_usd } = &activity {
-            task.charge(model, *usage, *cost_usd);
+            task.charge(step.provider.name, model, *usage, *cost_usd);
         }
         task.record_activity(&activity);
     };
@@ -217,7 +217,8 @@ fn model_name(task: &Task, step: &Model) -> Result<Option<String>, Failure> {
     let own = task.render_optional(&step.model)?.map(|name| name.trim().to_owned());
     let shared =
         task.run().plan.program.runtime.default_model.as_ref().map(|name| task.resolve(name));
-    let fallback = step.provider.name.capabilities().default_model.map(str::to_owned);
+    let fallback =
+        task.run().plan.program.runtime.provider_model(step.provider.name).map(str::to_owned);
     Ok([own, shared, fallback].into_iter().flatten().find(|name| !name.is_empty()))
 }
 

@@ -112,9 +112,9 @@ pub struct Price {
     pub input_per_mtok: Required<Real<0>>,
     /// For tokens that the model writes.
     pub output_per_mtok: Required<Real<0>>,
-    /// For tokens read from the prompt cache. Default: 0.
+    /// For tokens read from the prompt cache. Default: `input_per_mtok`.
     pub cache_read_per_mtok: Optional<Real<0>>,
-    /// For tokens written to the prompt cache. Default: 0.
+    /// For tokens written to the prompt cache. Default: `input_per_mtok`.
     pub cache_write_per_mtok: Optional<Real<0>>,
 }
 

@@ -60,7 +60,7 @@ pub struct Endpoint {
     pub api_key: Nullable<Text>,
     /// copilot: the kind of API at `base_url`.
     pub r#type: Nullable<Api>,
-    /// copilot: which of OpenAI's APIs to speak.
+    /// copilot, openai: which of OpenAI's APIs to speak.
     pub wire_api: Nullable<WireApi>,
     /// copilot: more HTTP headers for the API.
     pub headers: Nullable<Map<Text>>,

@@ -46,6 +46,17 @@ pub fn of(provider: Provider, remote: &Listening) -> Vec<Row> {
         recovery_attempts,
         default_model,
         reply_alias,
+        // These are no settings of a step, and have tests of their own.
+        runs: _,
+        is_api: _,
+        reports_cost: _,
+        lists_builtin_tools: _,
+        settings: _,
+        base_url_needs_key: _,
+        default_session_seconds: _,
+        tool_output_variable: _,
+        sandbox: _,
+        vendor: _,
     } = provider.capabilities();
     let over = |kind| json!({"type": kind, "url": remote.url(kind)});
     let local = server("local", "echo,cwd,big", json!({}));
