@@ -54,6 +54,7 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
         analysis.inferred = check::check(program, sources, &query, out);
         check::skills(program, sources, files, out);
     }
+    analysis.hide_secrets();
     allow::apply(&mut analysis, &comments, settings);
 
     let mut levels =
@@ -80,10 +81,15 @@ pub fn reopen(path: &Path, text: &str, settings: &Settings) -> Analysis {
         Ok(Plan { program, allowed, sources, .. }) => {
             let query = Query { uses: settings.uses, cursor: None };
             analysis.inferred = check::check(&program, &sources, &query, &mut analysis.diagnostics);
+            analysis = Analysis { program: Some(program), sources, from_plan: true, ..analysis };
+            analysis.hide_secrets();
+            // The plan passed the rules of its day, so a newer or stricter one only warns.
+            for found in analysis.diagnostics.iter_mut().filter(|found| found.rule.allowable) {
+                found.level = found.level.min(Level::Warning);
+            }
             let mut levels = settings.levels.clone();
             levels.extend(allowed.into_iter().map(|rule| (rule, Level::Off)));
             analysis.set_levels(&levels);
-            analysis = Analysis { program: Some(program), sources, from_plan: true, ..analysis };
         }
         Err(reason) => {
             let whole = Span::new(analysis.sources.add(path.to_owned(), "".into()), 0..0);
@@ -114,9 +120,7 @@ impl Analysis {
     /// The plan, unless there are errors.
     pub fn into_plan(mut self) -> Option<Plan> {
         // A run quotes the sources in its log and in its failures.
-        for found in self.diagnostics.iter().filter(|found| found.rule == rules::LITERAL_SECRET) {
-            self.sources.mask(found.span);
-        }
+        self.sources.mask_secrets();
         let sound = !self.has_errors();
         let program = self.program.filter(|_| sound)?;
         Some(Plan {
@@ -125,6 +129,10 @@ impl Analysis {
             allowed: self.allowed,
             sources: self.sources,
         })
+    }
+
+    fn hide_secrets(&mut self) {
+        check::secrets::hide(self.program.as_ref(), &mut self.sources, &mut self.diagnostics);
     }
 
     fn set_levels(&mut self, levels: &BTreeMap<String, Level>) {
@@ -163,7 +171,7 @@ impl Analysis {
             found.sort_by_key(|found| (found.span, found.rule.name));
             let message = format!("{} not shown, starting here", count(rest.len(), "more finding"));
             let notice = Diagnostic::new(rules::TOO_MANY_FINDINGS, rest[0].span, message);
-            found.push(notice.help("mend those above, and check again"));
+            found.push(notice.help("fix those above, and check again"));
         }
         self
     }

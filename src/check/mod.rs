@@ -4,7 +4,7 @@ mod capabilities;
 mod flow;
 mod logic;
 mod routes;
-mod secrets;
+pub mod secrets;
 mod skills;
 mod templates;
 #[cfg(test)]

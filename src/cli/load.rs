@@ -69,7 +69,9 @@ pub fn analyze(path: &Path, disk: &Disk, settings: &Settings) -> Analysis {
         _ => Err(error),
     });
     match text {
-        Ok(text) if Plan::is_meant(&text, is_json(path)) => analysis::reopen(path, &text, settings),
+        Ok(text) if Plan::looks_like_one(&text, is_json(path)) => {
+            analysis::reopen(path, &text, settings)
+        }
         _ => analysis::analyze(path, disk, settings),
     }
 }

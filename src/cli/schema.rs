@@ -46,7 +46,7 @@ impl Kind {
     fn schema(self) -> Value {
         match self {
             Self::Workflow => syntax::schema(),
-            Self::Plan => schema_for!(Plan).to_value(),
+            Self::Plan => Plan::schema(),
             Self::Lock => schema_for!(Lock).to_value(),
             Self::Config => schema_for!(Config).to_value(),
             Self::Test => testing::schema(),

@@ -1,10 +1,18 @@
 //! A checked program as a file.
+//!
+//! The format is the IR's serde shape. A new field needs a default that means what its absence
+//! meant. Any other change needs an entry in [`migrate`], and a test fails until it has one.
 
+#[cfg(test)]
+mod compatibility;
+mod migrate;
 mod verify;
 
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,22 +28,22 @@ pub struct Plan {
     pub program: Program,
     /// The rules that were overridden when it was checked.
     pub allowed: BTreeSet<String>,
-    /// The text that diagnostics quote.
+    /// The text that diagnostics quote, with literal credentials masked.
     pub sources: Sources,
 }
 
 /// The keys that tell a plan from a workflow written as JSON.
 #[derive(Deserialize)]
 struct Outline {
-    plan_version: Option<Value>,
+    plan_version: Option<IgnoredAny>,
     program: Option<IgnoredAny>,
 }
 
 impl Plan {
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = migrate::MIGRATIONS.len() as u32 + 1;
 
-    /// Whether `text` is a plan, or the remains of one, rather than a workflow.
-    pub fn is_meant(text: &str, named_json: bool) -> bool {
+    /// Whether `text` is a plan, even a damaged one, rather than a workflow.
+    pub fn looks_like_one(text: &str, named_json: bool) -> bool {
         let is_object = text.trim_start().starts_with('{');
         match is_object.then(|| serde_json::from_str(text)) {
             Some(Ok(Outline { plan_version, program })) => {
@@ -48,28 +56,31 @@ impl Plan {
         }
     }
 
-    /// Reads a plan in which every id and span is valid. The error is the end of a sentence.
+    /// Reads a plan of any version so far. The error is the end of a sentence.
     pub fn from_json(text: &str) -> Result<Self, String> {
         let damaged = |error: serde_json::Error| match error.is_eof() {
             true => "it is damaged: it ends too early".to_owned(),
             false => format!("it is damaged: {error}"),
         };
-        match serde_json::from_str::<Outline>(text).map_err(damaged)?.plan_version {
-            Some(version) if version == Self::VERSION => {}
-            Some(version) => {
-                return Err(format!(
-                    "it has version {version}, and this conductor reads version {}",
-                    Self::VERSION
-                ));
-            }
-            None => return Err("it is damaged: it has no `plan_version`".to_owned()),
-        }
-        let plan: Self = serde_json::from_str(text).map_err(damaged)?;
-        plan.verify().map(|()| plan)
+        let mut json: Value = serde_json::from_str(text).map_err(damaged)?;
+        migrate::upgrade(&mut json, migrate::MIGRATIONS)?;
+        let plan = Self::deserialize(&json).map_err(damaged)?;
+        verify::verify(&plan, &json).map(|()| plan)
     }
 
-    /// Finds what would be impossible in a plan that we had made. Call it on any that was read.
-    pub fn verify(&self) -> Result<(), String> {
-        verify::verify(self).map_err(|fault| format!("it is damaged: {fault}"))
+    /// The JSON Schema of the current version, in which no object takes unknown fields.
+    pub fn schema() -> Value {
+        let close = |schema: &mut Schema| {
+            if schema.get("properties").is_some() && schema.get("additionalProperties").is_none() {
+                schema.insert("additionalProperties".to_owned(), false.into());
+            }
+        };
+        let settings = SchemaSettings::default().with_transform(RecursiveTransform(close));
+        settings.into_generator().into_root_schema_for::<Self>().to_value()
+    }
+
+    /// The credentials that are written out in the program, for a run to hide wherever it writes.
+    pub fn literal_secrets(&self) -> Vec<String> {
+        crate::check::secrets::in_program(&self.program)
     }
 }

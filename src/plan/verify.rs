@@ -1,7 +1,6 @@
-//! The invariants of the IR that its types cannot state. Lowering keeps them; an edited plan may not.
+//! What the IR's types allow but lowering never makes. An edited plan may hold any of it.
 
-use schemars::{JsonSchema, SchemaGenerator};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Plan;
@@ -11,25 +10,25 @@ use crate::source::Span;
 /// Far above any number of seconds or dollars, and far below what overflows a clock.
 const LARGEST_AMOUNT: f64 = 1e15;
 
-pub fn verify(plan: &Plan) -> Result<(), String> {
-    let program = &plan.program;
-    ensure(!program.workflows.is_empty(), "it holds no workflow")?;
-    let mut walk = Walk { plan, steps: 0, generator: SchemaGenerator::default() };
-    walk.all(&program.runtime)?;
-    walk.all(&program.variables)?;
-    for workflow in &program.workflows {
-        walk.steps = workflow.steps.len();
-        walk.all(workflow)?;
+/// `json` is what `plan` was read from. The error is the end of a sentence.
+pub fn verify(plan: &Plan, json: &Value) -> Result<(), String> {
+    ensure(!plan.program.workflows.is_empty(), "it holds no workflow")?;
+    let schema = Plan::schema();
+    Walk { plan, definitions: &schema["$defs"], steps: 0 }.visit(json, &schema)?;
+    for workflow in &plan.program.workflows {
         ensure(workflow[*workflow.entry].inline_in.is_none(), "its entry point is inside a group")?;
         for (id, step) in workflow.steps() {
-            structure(workflow, id, step)
-                .map_err(|fault| format!("in `{}`, {fault}", *step.name))?;
+            structure(workflow, id, step)?;
         }
     }
     Ok(())
 }
 
 fn structure(workflow: &Workflow, id: StepId, step: &Step) -> Result<(), String> {
+    let ensure = |holds: bool, problem: &str| match holds {
+        true => Ok(()),
+        false => Err(damaged(&format!("in `{}`, {problem}", *step.name))),
+    };
     let fits_a_group = |step: &Step| {
         matches!(step.kind, StepKind::Model(_) | StepKind::Set(_) | StepKind::Tool(_))
     };
@@ -56,41 +55,50 @@ fn structure(workflow: &Workflow, id: StepId, step: &Step) -> Result<(), String>
     ensure(!step.exits().any(|(_, to)| is_inline(*to)), "a route leads into a group")
 }
 
-/// Finds every id and span by following the IR's own schema, so that a new field cannot be forgotten.
+/// Follows the schema to every field, id and span, so that a new one cannot be forgotten.
+#[derive(Clone, Copy)]
 struct Walk<'a> {
     plan: &'a Plan,
-    /// How many steps the workflow at hand has.
+    definitions: &'a Value,
+    /// How many steps the enclosing workflow has.
     steps: usize,
-    generator: SchemaGenerator,
 }
 
 impl Walk<'_> {
-    fn all<T: Serialize + JsonSchema>(&mut self, part: &T) -> Result<(), String> {
-        let schema = self.generator.subschema_for::<T>().to_value();
-        self.visit(&serde_json::to_value(part).map_err(|error| error.to_string())?, &schema)
-    }
-
-    fn visit(&self, value: &Value, schema: &Value) -> Result<(), String> {
+    fn visit(mut self, value: &Value, schema: &Value) -> Result<(), String> {
         if value.is_null() || !schema.is_object() {
             return Ok(());
         }
         if let Some((_, name)) = schema["$ref"].as_str().and_then(|path| path.rsplit_once('/')) {
+            if name == "Workflow" {
+                self.steps = value["steps"].as_array().map_or(0, Vec::len);
+            }
             self.named(name, value)?;
-            return self
-                .visit(value, self.generator.definitions().get(name).unwrap_or(&Value::Null));
+            return self.visit(value, &self.definitions[name]);
         }
-        // Each variant of an enum has a key of its own, so only the right one matches anything.
-        for variant in ["oneOf", "anyOf"].iter().filter_map(|key| schema[key].as_array()).flatten()
-        {
+        for variant in schema["anyOf"].as_array().into_iter().flatten() {
+            self.visit(value, variant)?;
+        }
+        // Each variant of an enum has a key of its own.
+        let is_taken = |variant: &&Value| {
+            variant["required"][0].as_str().is_some_and(|tag| value.get(tag).is_some())
+        };
+        if let Some(variant) = schema["oneOf"].as_array().into_iter().flatten().find(is_taken) {
             self.visit(value, variant)?;
         }
         match value {
             Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
-                self.visit(
-                    field,
-                    schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]),
-                )
+                match schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]) {
+                    Value::Bool(false) => Err(format!(
+                        "it has the unknown field `{key}`; a later conductor may have made it"
+                    )),
+                    field_schema => self.visit(field, field_schema),
+                }
             }),
+            // serde would take the list for a struct's fields in order.
+            Value::Array(_) if schema.get("properties").is_some() => {
+                Err(damaged("it has a list in place of an object"))
+            }
             Value::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
                 self.visit(item, schema["prefixItems"].get(index).unwrap_or(&schema["items"]))
             }),
@@ -107,7 +115,7 @@ impl Walk<'_> {
         let Plan { program, sources, .. } = self.plan;
         let index = |length: usize, noun: &str| match value.as_u64() {
             Some(index) if index < length as u64 => Ok(()),
-            _ => Err(format!("it refers to {noun} {value}, which it does not hold")),
+            _ => Err(damaged(&format!("it refers to {noun} {value}, which it does not hold"))),
         };
         match name {
             "StepId" => index(self.steps, "step"),
@@ -136,6 +144,10 @@ impl Walk<'_> {
     }
 }
 
-fn ensure(holds: bool, fault: &str) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(fault.to_owned()) }
+fn ensure(holds: bool, problem: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(damaged(problem)) }
+}
+
+fn damaged(problem: &str) -> String {
+    format!("it is damaged: {problem}")
 }

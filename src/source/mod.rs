@@ -5,6 +5,7 @@ mod files;
 mod memory;
 mod span;
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -29,6 +30,9 @@ pub struct SourceFile {
     pub text: Arc<str>,
     #[serde(skip)]
     line_starts: OnceLock<Vec<u32>>,
+    /// Where literal credentials stand, in order. No excerpt may show them.
+    #[serde(skip)]
+    secrets: Vec<Range<usize>>,
 }
 
 /// A place as people count it: lines and characters, both from 1.
@@ -53,13 +57,22 @@ impl Sources {
         self.0.iter_mut().for_each(|file| file.path = rename(&file.path));
     }
 
-    /// Puts stars over the letters and digits under `span`. Every place stays where it was.
-    pub fn mask(&mut self, span: Span) {
-        let stars = self.slice(span).replace(|c: char| c.is_ascii_alphanumeric(), "*");
-        if let Some(file) = self.0.get_mut(span.file.0 as usize).filter(|_| !stars.is_empty()) {
-            let (before, after) =
-                (&file.text[..span.range().start], &file.text[span.range().end..]);
-            file.text = [before, &stars, after].concat().into();
+    /// Notes where credentials stand. The spans must be in order, and must not overlap.
+    pub fn mark_secrets(&mut self, spans: impl IntoIterator<Item = Span>) {
+        spans.into_iter().for_each(|span| self.0[span.file.0 as usize].secrets.push(span.range()));
+    }
+
+    /// Puts stars over every marked credential. Every place stays where it was.
+    pub fn mask_secrets(&mut self) {
+        for file in self.0.iter_mut().filter(|file| !file.secrets.is_empty()) {
+            let mut masked = String::with_capacity(file.text.len());
+            for (at, c) in file.text.char_indices() {
+                match file.is_secret(at) && !matches!(c, '\r' | '\n') {
+                    true => masked.extend(std::iter::repeat_n('*', c.len_utf8())),
+                    false => masked.push(c),
+                }
+            }
+            file.text = masked.into();
         }
     }
 
@@ -83,8 +96,13 @@ impl std::ops::Index<FileId> for Sources {
 
 impl SourceFile {
     pub fn new(path: PathBuf, text: Arc<str>) -> Self {
-        let line_starts = OnceLock::new();
-        Self { path, text, line_starts }
+        Self { path, text, line_starts: OnceLock::new(), secrets: Vec::new() }
+    }
+
+    /// Whether the byte at `offset` is part of a literal credential.
+    pub fn is_secret(&self, offset: usize) -> bool {
+        let next = self.secrets.partition_point(|secret| secret.end <= offset);
+        self.secrets.get(next).is_some_and(|secret| secret.start <= offset)
     }
 
     /// The byte offset at which each line starts.

@@ -4,7 +4,7 @@ use crate::support::Project;
 use crate::{HTTP, NOTHING, findings, workflow};
 
 /// Written by the first release. It must stay readable, so it is never made again.
-const VERSION_1: &str = include_str!("../../fixtures/plan/v1.json");
+const VERSION_1: &str = include_str!("../../fixtures/plan/v1/kinds.json");
 
 fn sources(folder: &str) -> Project {
     Project::empty()
@@ -50,6 +50,34 @@ fn a_plan_of_version_1_is_still_read() {
         .run(&["check", "plan.json", "--provider", "claude"])
         .exits(1)
         .says("cannot change a plan");
+}
+
+#[test]
+fn plans_of_version_1_give_their_recorded_results() {
+    let frozen = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/plan/v1");
+    Project::empty().run(&["test", frozen]).exits(0).says("7 cases passed");
+
+    let project =
+        Project::empty().file("plan.json", include_str!("../../fixtures/plan/v1/define.json"));
+    let result = project.call(&["run", "plan.json"]).env("WHO", "Ada").run().exits(0).json();
+    assert_eq!(result, json!({"report": "3 rounds for Ada"}));
+}
+
+#[test]
+fn an_error_that_can_be_allowed_does_not_stop_a_stored_plan() {
+    let project = Project::new(
+        "workflow: {name: sample, entry_point: a}\n\
+         agents:\n  - {name: a, type: set, value: '1'}\n\
+         output: {n: '{{ a.output + \"x\" if workflow.input.odd is defined else 1 }}'}\n",
+    );
+    project.run(&["check", "workflow.yaml"]).exits(1).says("error[type-mismatch]");
+    // As if the rule had been added since the plan was made.
+    let mut plan =
+        project.run(&["compile", "workflow.yaml", "--allow", "type-mismatch"]).exits(0).json();
+    plan["allowed"] = json!([]);
+    project.write("plan.json", plan.to_string());
+    let outcome = project.run(&["run", "plan.json"]).exits(0).says("warning[type-mismatch]");
+    assert_eq!(outcome.json(), json!({"n": 1}));
 }
 
 #[test]
@@ -105,6 +133,10 @@ fn damage_is_named() {
         (edited("@/steps/1/kind/tool/server/value", json!(77)), "server 77"),
         (edited("@/steps/0/name/span", json!([0, 9, 3])), "outside its source text"),
         (edited("@/steps/0/inline_in", json!(1)), "inside a group"),
+        (edited("@/limits/max_iterations", json!(99999)), "99999 is not between 1 and 500"),
+        (edited("@/entry", json!([77, [0, 0, 0]])), "a list in place of an object"),
+        (VERSION_1.replacen('{', r#"{"policies":[],"#, 1), "unknown field `policies`"),
+        (VERSION_1.replace(r#""stdin":"#, r#""shell":true,"stdin":"#), "unknown field `shell`"),
         (edited("@/steps/3/kind/model/retry/value/delay_seconds", json!(-1)), "out of range"),
     ] {
         let project = Project::empty().file("plan.json", text);

@@ -33,3 +33,49 @@ fn compile_refuses_a_credential_even_in_a_comment_unless_it_is_allowed() {
     project.run(&[&compile[..], &["--allow", "literal-secret"]].concat()).exits(0);
     assert_eq!(crate::findings(&project, &["plan.json"]), NOTHING);
 }
+
+/// A workflow with the credential in a setting and in a comment, next to a line with a warning.
+fn with_secret(comment: &str) -> String {
+    format!(
+        "workflow: {{name: sample, entry_point: a}}\nagents:\n\
+         \x20 - {{name: a, type: script, command: run, env: {{API_TOKEN: {SECRET}}}, routes: [{{to: $end}}, {{to: a, when: 'True'}}]}} {comment}\n\
+         # was {SECRET}\n"
+    )
+}
+
+#[test]
+fn a_credential_stays_hidden_when_its_finding_is_not_shown() {
+    let off = "[rules]\nliteral-secret = \"off\"\n";
+    for (project, flags) in [
+        (Project::new(&with_secret("")), &["--allow", "literal-secret"][..]),
+        (Project::new(&with_secret("# conductor: allow[literal-secret] revoked")), &[]),
+        (Project::new(&with_secret("")).file("conductor.toml", off), &[]),
+    ] {
+        let outcome = project
+            .run(&[&["compile", "workflow.yaml"], flags].concat())
+            .exits(0)
+            .says("API_TOKEN: ****");
+        assert!(!outcome.stderr.contains(SECRET), "{}", outcome.stderr);
+        assert!(!outcome.json()["sources"].to_string().contains(SECRET));
+    }
+}
+
+#[test]
+fn a_credential_stays_hidden_past_the_limit_on_findings() {
+    let steps = (0..1000).map(|n| format!("  - {{name: s{n}, prompt: Hello.}}\n"));
+    let text = format!("{}{}# was {}\n", workflow("", ""), String::from_iter(steps), token());
+    let outcome = Project::new(&text).run(&["check", "workflow.yaml"]);
+    let outcome = outcome.says("too-many-findings").says("# was ****");
+    assert!(!(outcome.stdout + &outcome.stderr).contains(&token()));
+}
+
+#[test]
+fn a_credential_stays_hidden_in_a_file_that_cannot_be_read() {
+    for line in [format!("api_key: {SECRET} : ["), format!("note: {} : [", token())] {
+        let outcome =
+            Project::new(&format!("workflow:\n  {line}\n")).run(&["check", "workflow.yaml"]);
+        let outcome = outcome.exits(1).says("****");
+        let printed = outcome.stdout + &outcome.stderr;
+        assert!(!printed.contains(SECRET) && !printed.contains(&token()), "{printed}");
+    }
+}

@@ -1,6 +1,9 @@
 //! Credentials that are written out, where `${VARIABLE}` should stand.
 
+mod hide;
 mod recognise;
+
+use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
@@ -8,29 +11,36 @@ use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Program, StepKind, ToolArgument, Transport};
 use crate::source::{Sources, Span, Spanned};
 use crate::template::Text;
+pub use hide::hide;
 
 pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
-    let mut search = Search { sources, found: Vec::new() };
-    search.runtime(program);
-    for (_, step) in program.steps() {
-        match &step.kind {
-            StepKind::Script(script) => {
-                search.map(&script.env);
-                search.arguments(script.args.iter().map(|arg| (&*arg.text, arg.span)));
-            }
-            StepKind::Tool(call) => search.tool_arguments(&call.arguments),
-            _ => {}
-        }
+    let mut found = Vec::new();
+    for Secret { name, value, within } in Search::run(program) {
+        let at = sources.slice(within).rfind(value).map(|at| within.start as usize + at);
+        found.push((at.map_or(within, |at| Span::new(within.file, at..at + value.len())), name));
     }
-    // A plan quotes every file whole, so a well-known token counts wherever it stands.
-    for (file, source) in sources.iter() {
-        search.found.extend(recognise::tokens(&source.text).map(|at| (Span::new(file, at), None)));
-    }
-
-    let mut found = search.found;
+    found.extend(tokens(sources).map(|span| (span, None)));
     found.sort_by_key(|(span, _)| (span.file, span.start));
     found.dedup_by(|(next, _), (kept, _)| next.file == kept.file && next.start < kept.end);
     out.extend(found.into_iter().map(|(span, name)| report(span, name)));
+}
+
+/// Every literal credential in the program, each once. It needs no sources, as a plan's are masked.
+pub fn in_program(program: &Program) -> Vec<String> {
+    // The JSON has every string of the program, whatever field holds it.
+    let json = serde_json::to_string(program).unwrap_or_default();
+    let text =
+        ["\\\\", "\\n", "\\r", "\\t"].iter().fold(json, |text, escape| text.replace(escape, " "));
+    let named = Search::run(program).into_iter().map(|secret| secret.value);
+    let all = BTreeSet::from_iter(named.chain(recognise::tokens(&text).map(|at| &text[at])));
+    all.into_iter().map(str::to_owned).collect()
+}
+
+/// A plan quotes every file whole, so a well-known token counts wherever it stands.
+fn tokens(sources: &Sources) -> impl Iterator<Item = Span> {
+    sources
+        .iter()
+        .flat_map(|(id, file)| recognise::tokens(&file.text).map(move |at| Span::new(id, at)))
 }
 
 fn report(span: Span, name: Option<&str>) -> Diagnostic {
@@ -46,13 +56,37 @@ fn report(span: Span, name: Option<&str>) -> Diagnostic {
         .help(format!("take it from the environment with `${{{variable}}}`, and revoke it if the file was shared"))
 }
 
+/// A credential in a setting.
+struct Secret<'a> {
+    /// The key or flag under which it stands.
+    name: Option<&'a str>,
+    value: &'a str,
+    /// The setting's whole value.
+    within: Span,
+}
+
+#[derive(Default)]
 struct Search<'a> {
-    sources: &'a Sources,
-    /// Each secret's place, and the name under which it stands.
-    found: Vec<(Span, Option<&'a str>)>,
+    found: Vec<Secret<'a>>,
 }
 
 impl<'a> Search<'a> {
+    fn run(program: &'a Program) -> Vec<Secret<'a>> {
+        let mut search = Self::default();
+        search.runtime(program);
+        for (_, step) in program.steps() {
+            match &step.kind {
+                StepKind::Script(script) => {
+                    search.map(&script.env);
+                    search.arguments(script.args.iter().map(|arg| (&*arg.text, arg.span)));
+                }
+                StepKind::Tool(call) => search.tool_arguments(&call.arguments),
+                _ => {}
+            }
+        }
+        search.found
+    }
+
     fn runtime(&mut self, program: &'a Program) {
         let endpoint = &program.runtime.endpoint;
         self.map(&endpoint.headers);
@@ -106,10 +140,25 @@ impl<'a> Search<'a> {
 
     fn value(&mut self, name: &'a str, text: &'a str, span: Span) {
         let whole = recognise::named(name, text).map(|secret| (Some(name), secret));
-        for (name, secret) in whole.into_iter().chain(recognise::embedded(text)) {
-            let at = self.sources.slice(span).rfind(secret).map(|at| span.start as usize + at);
-            self.found
-                .push((at.map_or(span, |at| Span::new(span.file, at..at + secret.len())), name));
-        }
+        let all = whole.into_iter().chain(recognise::embedded(text));
+        self.found.extend(all.map(|(name, value)| Secret { name, value, within: span }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::Settings;
+    use crate::check::testing::analysis;
+    use crate::plan::Plan;
+
+    #[test]
+    fn a_stored_plan_still_knows_its_credentials() {
+        let token = ["ghp", "7hQ2mX9dL4vB8nK1sT6wY3cF5"].join("_");
+        let text = format!(
+            "agents:\n  - {{name: a, type: script, command: run, env: {{DB_PASSWORD: tr0mb0ne!}}, stdin: \"use\\n{token}\"}}"
+        );
+        let plan = analysis(&text, &Settings::default()).into_plan().unwrap();
+        let stored = Plan::from_json(&serde_json::to_string(&plan).unwrap()).unwrap();
+        assert_eq!(stored.literal_secrets(), [&token, "tr0mb0ne!"]);
     }
 }

@@ -86,11 +86,8 @@ impl Page<'_> {
         line.text.extend((from > 0).then_some('…'));
         for (at, c) in whole[from..to].char_indices() {
             let at = (start + from + at) as u32;
-            let hides = |secret: &Span| {
-                secret.file == span.file && (secret.start..secret.end).contains(&at)
-            };
             line.offsets.push((at, line.text.len()));
-            line.text.push(if self.secrets.iter().any(hides) { '*' } else { visible(c) });
+            line.text.push(if file.is_secret(at as usize) { '*' } else { visible(c) });
         }
         line.offsets.push(((start + to) as u32, line.text.len()));
         line.text.extend((to < whole.len()).then_some('…'));

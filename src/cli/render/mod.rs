@@ -9,8 +9,8 @@ use std::io::{self, IsTerminal, Write};
 use clap::builder::styling::{AnsiColor, Style};
 
 use super::{Outcome, Stop};
-use crate::diagnostic::{Diagnostic, Fix, Level, rules};
-use crate::source::{Sources, Span};
+use crate::diagnostic::{Diagnostic, Fix, Level};
+use crate::source::{SourceFile, Sources, Span};
 
 /// Prints diagnostics in full, on standard error.
 pub fn diagnostics(found: &[Diagnostic], sources: &Sources) {
@@ -125,8 +125,7 @@ impl Paint {
 
 /// Each diagnostic with the lines that it is about, and a blank line after it.
 pub fn full(found: &[Diagnostic], sources: &Sources, paint: Paint) -> String {
-    let secrets = found.iter().filter(|found| found.rule == rules::LITERAL_SECRET);
-    let page = Page { sources, paint, secrets: secrets.map(|found| found.span).collect() };
+    let page = Page { sources, paint };
     let mut out = String::new();
     for found in found {
         let _ =
@@ -156,8 +155,6 @@ pub fn heading(found: &Diagnostic, paint: Paint) -> String {
 struct Page<'a> {
     sources: &'a Sources,
     paint: Paint,
-    /// Text that must not reach a log.
-    secrets: Vec<Span>,
 }
 
 impl Page<'_> {
@@ -170,6 +167,10 @@ impl Page<'_> {
     fn fix(&self, fix: &Fix, out: &mut String) {
         const LINES: usize = 6;
         let [edit] = &fix.edits[..] else { return };
+        let replaces_secret = |file: &SourceFile| edit.span.range().any(|at| file.is_secret(at));
+        if self.sources.get(edit.span.file).is_some_and(replaces_secret) {
+            return;
+        }
         let Some(line) = self.line(edit.span).filter(|_| !edit.text.is_empty()) else { return };
         let rest = self.line(Span { start: edit.span.end, ..edit.span });
         let (before, after) = (
