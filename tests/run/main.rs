@@ -16,6 +16,8 @@ mod killed;
 mod processes;
 #[cfg(unix)]
 mod resume;
+#[cfg(unix)]
+mod terminal;
 
 use std::fs;
 use std::path::{Path, PathBuf};

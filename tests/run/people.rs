@@ -6,7 +6,7 @@ use crate::support::Project;
 use crate::{RESUME, RUN, data_of, mend, project};
 
 #[test]
-fn a_gate_asks_again_until_it_gets_a_number_of_its_own() {
+fn a_gate_asks_again_until_the_answer_names_one_option() {
     let project = project(
         "input: {text: {type: string}}",
         "agents:
@@ -20,7 +20,7 @@ fn a_gate_asks_again_until_it_gets_a_number_of_its_own() {
 output: {gate: '{{ a.output | tojson }}', last: '{{ context.history[-1] }}'}",
     );
     let args = [RUN, &["-s", "-i", "text=\x1b[2J"]].concat();
-    let run = project.call(&args).stdin("0\nyes\n3\n 2\r\nnot yet\r\n").run().exits(0);
+    let run = project.call(&args).stdin("0\nyes\nsame\n3\n 2\r\nnot yet\r\n").run().exits(0);
     let gate = json!({"selected": "same", "additional_input": {"why": "not yet"}});
     assert_eq!(run.json(), json!({"gate": gate, "last": "b"}));
     assert!(run.stderr.contains("2. Later") && !run.stderr.contains('\x1b'), "{}", run.stderr);
@@ -56,6 +56,12 @@ fn questions_can_be_revisited_but_a_required_one_cannot_be_left() {
     assert_eq!(result["answers"], json!({"region": "us", "name": "Ada", "size": "small"}));
     assert_eq!((&result["outcome"], &result["last"]), (&json!("completed"), &json!("a")));
     assert_eq!(data_of(&project, "questions_answer_rejected").len(), 3);
+}
+
+#[test]
+fn an_option_can_be_chosen_by_its_value() {
+    let result = answer(&interview(), RUN, "US 1 Ada 3 1");
+    assert_eq!(result["answers"]["region"], "us");
 }
 
 #[test]

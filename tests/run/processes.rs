@@ -1,11 +1,13 @@
 //! No child outlives a timeout, a failure or a signal.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+use std::time::Duration;
 
 use crate::support::{Outcome, Project};
 use crate::{RESUME, RUN, checkpoints, project, wait_until};
 
-/// Starts a grandchild that ignores polite signals, and notes its id.
+/// Starts a grandchild that ignores the signals that can be caught, and notes its id.
 const SPAWN: &str = "trap '' INT TERM; sleep 600 >/dev/null 2>&1 & echo $! > id; mv id pid";
 
 fn script(text: &str, more: &str) -> String {
@@ -88,4 +90,117 @@ fn a_script_reads_the_runs_own_input_and_knows_its_id() {
         project("", &(steps + "output: {said: '{{ a.output.stdout }}{{ a.output.exit_code }}'}"));
     let run = project.call(RUN).env("CONDUCTOR_RUN_ID", "r1").stdin("piped ").run();
     assert_eq!(run.exits(0).json()["said"], "piped r1-9");
+}
+
+/// A project whose first step runs this text with `sh`.
+fn running(text: &str, more: &str, rest: &str) -> Project {
+    project("", &(script("exec sh ./script.sh", more) + rest)).file("script.sh", text)
+}
+
+/// Prints, which must not raise SIGPIPE, and takes a moment.
+const CLEAN_UP: &str =
+    "clean() { echo cleaning; echo cleaning >&2; sleep 0.2; echo $1 > cleaned; exit 1; }
+trap 'clean INT' INT; trap 'clean TERM' TERM
+sleep 600 & echo $! > id; mv id pid; wait";
+
+#[test]
+fn a_signal_lets_a_script_clean_up() {
+    for (name, code, forwarded) in
+        [("INT", 130, "INT"), ("TERM", 143, "TERM"), ("HUP", 129, "TERM")]
+    {
+        let project = running(CLEAN_UP, "", "");
+        let run = start(&project);
+        assert!(signal(name, &run.id().to_string()));
+        Outcome::from(run.wait_with_output().unwrap()).exits(code);
+        assert_eq!(project.read("cleaned").trim(), forwarded);
+        assert!(!is_alive(&project));
+    }
+}
+
+#[test]
+fn a_timeout_lets_a_script_clean_up() {
+    let project = running(CLEAN_UP, "timeout: 2", "");
+    project.run(RUN).exits(1).says("timed-out");
+    assert_eq!(project.read("cleaned"), "TERM\n");
+}
+
+#[test]
+fn a_failure_lets_a_service_clean_up() {
+    let text = format!("({CLEAN_UP}) &\nuntil test -e pid; do sleep 0.01; done");
+    let project =
+        running(&text, "routes: [to: b]", "  - {name: b, type: script, command: ./missing}");
+    project.run(RUN).exits(1);
+    assert_eq!(project.read("cleaned"), "TERM\n");
+}
+
+#[test]
+fn a_second_interrupt_kills_at_once() {
+    let text = "trap 'touch heard; sleep 4; touch cleaned' INT; echo $$ > id; mv id pid; sleep 600";
+    let project = running(text, "", "");
+    let run = start(&project);
+    assert!(signal("INT", &run.id().to_string()));
+    wait_until(|| project.path("heard").exists());
+    // Two that come at the same moment count as one.
+    std::thread::sleep(Duration::from_millis(200));
+    assert!(signal("INT", &run.id().to_string()));
+
+    Outcome::from(run.wait_with_output().unwrap()).exits(130);
+    assert!(!is_alive(&project) && !project.path("cleaned").exists());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_descendant_in_a_group_of_its_own_is_ended_too() {
+    let project = running("timeout 600 sh -c 'echo $$ > id; mv id pid; sleep 600'; true", "", "");
+    let run = start(&project);
+    assert!(signal("TERM", &run.id().to_string()));
+    Outcome::from(run.wait_with_output().unwrap()).exits(143);
+    assert!(!is_alive(&project));
+}
+
+const STDOUT: &str =
+    "output: {said: '{{ a.output.stdout }}', size: '{{ a.output.stdout | length }}'}";
+
+#[test]
+fn a_service_can_write_to_its_streams_after_the_step_and_the_run_have_ended() {
+    let text = "(until test -e ended; do sleep 0.01; done
+        head -c 1000000 /dev/zero && head -c 1000000 /dev/zero >&2 && touch wrote) &
+        printf started";
+    let project = running(text, "", STDOUT);
+    assert_eq!(project.run(RUN).exits(0).json()["said"], "started");
+    project.write("ended", "");
+    wait_until(|| project.path("wrote").exists());
+}
+
+#[test]
+fn no_output_is_lost_to_a_service_that_holds_the_streams() {
+    let text = "(while test -e script.sh; do sleep 0.1; done) & yes | head -c 3000000";
+    let large_input = "stdin: '{{ \"x\" * 200000 }}'";
+    assert_eq!(running(text, large_input, STDOUT).run(RUN).exits(0).json()["size"], 3_000_000);
+}
+
+#[test]
+fn a_wide_group_waits_for_descriptors() {
+    let project = project(
+        "",
+        "agents: [{name: a, type: set, values: {xs: '{{ range(150) | list }}'}, routes: [to: each]}]
+for_each:
+  - {name: each, type: for_each, source: a.output.xs, as: x, max_concurrent: 100,
+     agent: {name: one, type: workflow, workflow: child.yaml}}
+output: {count: '{{ each.outputs | length }}', limit: '{{ each.outputs[0].said }}'}",
+    );
+    project
+        .write("child.yaml", crate::workflow("", &(script("sleep 0.2; ulimit -n", "") + STDOUT)));
+    for hard in [128, 256] {
+        let mut call = project.call(RUN);
+        let limit = libc::rlimit { rlim_cur: 128, rlim_max: hard };
+        // SAFETY: the closure makes one system call.
+        unsafe {
+            call.command.pre_exec(move || {
+                libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+                Ok(())
+            });
+        }
+        assert_eq!(call.run().exits(0).json(), serde_json::json!({"count": 150, "limit": 128}));
+    }
 }

@@ -1,19 +1,27 @@
 //! Gates and questions: asked on standard error, and answered on standard input.
+//! Dropping a future withdraws its question.
 
-use std::io::{self, BufRead, IsTerminal, Read};
+mod piped;
+mod terminal;
+
+use std::io::{self, IsTerminal};
 
 use futures::future::LocalBoxFuture;
+use tokio::sync::Mutex;
 
 use super::progress::Progress;
 use crate::cli::render::{self, Paint};
 use crate::event::Site;
-use crate::limits::FILE_BYTES;
-use crate::prompt::{Menu, Picked};
+use crate::prompt::{Choice, Menu, Picked};
 use crate::run::Person;
+use terminal::Terminal;
 
-pub struct Keyboard<'a>(pub &'a Progress);
+/// Held for the whole of a question.
+static ASKING: Mutex<()> = Mutex::const_new(());
 
-impl Person for Keyboard<'_> {
+pub struct TerminalPrompter<'a>(pub &'a Progress);
+
+impl Person for TerminalPrompter<'_> {
     fn choose<'a>(&'a self, site: &'a Site, menu: &'a Menu) -> LocalBoxFuture<'a, Option<Picked>> {
         Box::pin(async move {
             let _turn = self.0.pause().await;
@@ -24,30 +32,45 @@ impl Person for Keyboard<'_> {
     fn reply<'a>(&'a self, _: &'a Site, prompt: &'a str) -> LocalBoxFuture<'a, Option<String>> {
         Box::pin(async move {
             let _turn = self.0.pause().await;
-            Some(
-                ask(&format!("\n{}\n> ", render::printable(prompt.trim_end())))
-                    .await?
-                    .trim()
-                    .to_owned(),
-            )
+            reply(prompt).await
         })
     }
 }
 
 /// Shows a menu under `title`. `None` is the end of the input.
 pub async fn choose(title: &str, menu: &Menu) -> Option<Picked> {
-    show(title, menu);
-    let index = number(menu.choices.len()).await? - 1;
+    let _asking = ASKING.lock().await;
+    let mut input = Input::open()?;
+    input.show(&describe(title, menu));
+    let index = loop {
+        let count = menu.choices.len();
+        let line = input.line(&format!("Choose 1-{count}: ")).await?;
+        match find(&menu.choices, line.trim()) {
+            Some(index) => break index,
+            None if line.trim().is_empty() => {}
+            None => input.show("That is not an option. Give an option's number or its name.\n"),
+        }
+    };
     let choice = &menu.choices[index];
-    let text = match &choice.prompt_for {
+    let text = match choice.prompt_for.as_deref().map(render::one_line) {
         None => None,
-        Some(name) if choice.multiline && io::stdin().is_terminal() => Some(paragraphs(name).await),
-        Some(name) => Some(ask(&format!("{}: ", render::one_line(name))).await?.trim().to_owned()),
+        Some(name) if choice.multiline && matches!(input, Input::Terminal(_)) => {
+            Some(input.paragraphs(&name).await)
+        }
+        Some(name) => Some(input.line(&format!("{name}: ")).await?.trim().to_owned()),
     };
     Some(Picked { index, text })
 }
 
-fn show(title: &str, menu: &Menu) {
+/// Asks for one line of text. `None` is the end of the input.
+pub async fn reply(prompt: &str) -> Option<String> {
+    let _asking = ASKING.lock().await;
+    let mut input = Input::open()?;
+    input.show(&format!("\n{}\n", render::printable(prompt.trim_end())));
+    Some(input.line("> ").await?.trim().to_owned())
+}
+
+fn describe(title: &str, menu: &Menu) -> String {
     let paint = Paint::for_stream(&io::stderr());
     let mut text = format!("\n{}\n\n", paint.bold(&format!("? {}", render::one_line(title))));
     for line in render::printable(menu.prompt.trim_end()).lines() {
@@ -55,56 +78,104 @@ fn show(title: &str, menu: &Menu) {
         text += &format!("{}\n", if is_heading { paint.bold(line) } else { line.to_owned() });
     }
     text.push('\n');
-    for (number, choice) in (1..).zip(&menu.choices) {
-        text += &format!(
-            "  {} {}\n",
-            paint.bold(&format!("{number}.")),
-            render::one_line(&choice.label)
-        );
+    for (index, Choice { label, value, .. }) in menu.choices.iter().enumerate() {
+        text +=
+            &format!("  {} {}", paint.bold(&format!("{}.", index + 1)), render::one_line(label));
+        let is_news = !value.eq_ignore_ascii_case(label) && !value.starts_with("__");
+        if is_news && find(&menu.choices, value) == Some(index) {
+            text += &format!(" [{}]", render::one_line(value));
+        }
+        text.push('\n');
     }
-    render::eprint(&text);
+    text
 }
 
-async fn number(most: usize) -> Option<usize> {
-    loop {
-        let line = ask(&format!("Choose 1-{most}: ")).await?;
-        if let Some(number) = line.trim().parse().ok().filter(|number| (1..=most).contains(number))
-        {
-            return Some(number);
+/// The option that an answer names: by its number, else by its value, else by its label.
+/// A name that several options share picks none of them.
+fn find(choices: &[Choice], answer: &str) -> Option<usize> {
+    if let Some(number) = answer.parse().ok().filter(|number| (1..=choices.len()).contains(number))
+    {
+        return Some(number - 1);
+    }
+    let tests: [&dyn Fn(&Choice) -> bool; 3] = [
+        &|choice| choice.value == answer,
+        &|choice| choice.value.eq_ignore_ascii_case(answer),
+        &|choice| choice.label.eq_ignore_ascii_case(answer),
+    ];
+    let test = tests.into_iter().find(|test| choices.iter().any(test))?;
+    let mut matching = (0..choices.len()).filter(|&index| test(&choices[index]));
+    matching.next().filter(|_| matching.next().is_none() && !answer.is_empty())
+}
+
+/// Where the answers to one question come from.
+enum Input {
+    Terminal(Terminal),
+    /// A pipe or a file, whose lines were supplied on purpose and are taken in order.
+    Piped,
+}
+
+impl Input {
+    fn open() -> Option<Self> {
+        if !io::stdin().is_terminal() {
+            return Some(Self::Piped);
+        }
+        let warn =
+            |error: &io::Error| render::warning(&format!("cannot use the terminal: {error}"));
+        Terminal::open().inspect_err(warn).ok().map(Self::Terminal)
+    }
+
+    fn show(&self, text: &str) {
+        render::eprint(text);
+        if let Self::Terminal(terminal) = self {
+            terminal.mirror(text);
         }
     }
+
+    /// One line without its end, or nothing at the end of the input.
+    async fn line(&mut self, prompt: &str) -> Option<String> {
+        match self {
+            Self::Terminal(terminal) => terminal.line(prompt).await,
+            Self::Piped => {
+                render::eprint(prompt);
+                let line = piped::line().await;
+                render::eprint("\n");
+                line
+            }
+        }
+    }
+
+    async fn paragraphs(&mut self, name: &str) -> String {
+        self.show(&format!("{name} (end with a line that holds only a dot):\n"));
+        let mut lines = Vec::new();
+        while let Some(typed) = self.line("").await {
+            // Pasted text arrives as one entry of several lines.
+            let mut new: Vec<String> = typed.split('\n').map(str::to_owned).collect();
+            let is_done = new.pop_if(|last| last.trim() == ".").is_some();
+            lines.append(&mut new);
+            if is_done {
+                break;
+            }
+        }
+        lines.join("\n").trim_end_matches('\n').to_owned()
+    }
 }
 
-async fn paragraphs(name: &str) -> String {
-    render::eprint(&format!(
-        "{} (end with a line that holds only a dot):\n",
-        render::one_line(name)
-    ));
-    let mut lines = Vec::new();
-    while let Some(line) = ask("").await.filter(|line| line.trim() != ".") {
-        lines.push(line);
-    }
-    lines.join("\n").trim_end_matches('\n').to_owned()
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// One line without its end, or nothing at the end of the input.
-async fn ask(prompt: &str) -> Option<String> {
-    render::eprint(prompt);
-    let read = || {
-        let mut line = Vec::new();
-        let length = io::stdin().lock().take(FILE_BYTES).read_until(b'\n', &mut line).ok()?;
-        // A byte order mark is dropped, as at the start of a file of answers.
-        (length > 0).then(|| {
-            encoding_rs::UTF_8
-                .decode_with_bom_removal(&line)
-                .0
-                .trim_end_matches(['\r', '\n'])
-                .to_owned()
-        })
-    };
-    let line = tokio::task::spawn_blocking(read).await.ok().flatten();
-    if line.is_none() || !io::stdin().is_terminal() {
-        render::eprint("\n");
+    #[test]
+    fn a_number_wins_over_a_value_and_a_value_over_a_label() {
+        let choices = [
+            ("Ship", "go"),
+            ("Go", "1"),
+            ("Ten", "10"),
+            ("Hold", "same"),
+            ("Wait", "same"),
+            ("", ""),
+        ];
+        let choices = choices.map(|(label, value)| Choice::new(label, value));
+        let found = ["1", "Go", "10", "wait", "same", "7", ""].map(|answer| find(&choices, answer));
+        assert_eq!(found, [Some(0), Some(0), Some(2), Some(4), None, None, None]);
     }
-    line
 }

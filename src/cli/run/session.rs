@@ -11,7 +11,7 @@ use futures::future::LocalBoxFuture;
 use serde_json::Map;
 
 use super::progress::Progress;
-use super::prompt::{self, Keyboard};
+use super::prompt::{self, TerminalPrompter};
 use super::{Flags, current_directory, signal, summary};
 use crate::cli::load::{self, Loaded};
 use crate::cli::{Outcome, Stop, Verbosity, block_on, checkpoint, disk, render};
@@ -64,7 +64,7 @@ impl Session {
                 .map(|log| log as &dyn Observer)
                 .chain([&*progress as &dyn Observer])
                 .collect();
-            let person = &Keyboard(&progress);
+            let person = &TerminalPrompter(&progress);
             let around = Surroundings {
                 world: &live,
                 person,
