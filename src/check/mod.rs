@@ -1,24 +1,56 @@
-//! Passes over the IR. Each reports all that it can prove, and stays quiet about gaps.
+//! The checker: `eval` produces `facts`, and passes turn those into findings.
+//!
+//! A pass reports all that it can prove, and stays quiet about gaps.
 
-mod capabilities;
+// What the passes build on.
+mod eval;
+mod explain;
+mod facts;
 mod flow;
 mod logic;
+
+mod capabilities;
+mod complexity;
+mod contracts;
+mod coverage;
+mod hazards;
+mod index;
+mod injection;
 mod routes;
 pub mod secrets;
 mod skills;
-mod templates;
-#[cfg(test)]
-pub mod testing;
 mod tools;
 mod traps;
+
+#[cfg(test)]
+pub mod testing;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::Program;
 use crate::source::Sources;
 
+use facts::ProgramFacts;
+pub use facts::{Candidate, CandidateKind, Inferred, Presence, Query, Signature, Use};
 use flow::graph::Graph;
+/// It reads the disk, so it runs on a workflow but not on a plan.
 pub use skills::check as skills;
-pub use templates::{Candidate, CandidateKind, Inferred, Presence, Query, Signature, Use};
+
+type Pass = fn(&Program, &mut ProgramFacts, &mut Vec<Diagnostic>);
+
+const PASSES: &[Pass] = &[
+    capabilities::check,
+    tools::check,
+    secrets::check,
+    routes::check,
+    traps::check,
+    hazards::check,
+    coverage::check,
+    contracts::check,
+    injection::check,
+    // After every pass whose findings depend on a search.
+    complexity::check,
+    index::build,
+];
 
 /// Runs every pass that needs only the program, so that a plan can be checked again.
 pub fn check(
@@ -27,13 +59,8 @@ pub fn check(
     query: &Query,
     out: &mut Vec<Diagnostic>,
 ) -> Inferred {
-    capabilities::check(program, out);
-    tools::check(program, sources, out);
-    secrets::check(program, sources, out);
     let graphs: Vec<Graph> = program.workflows.iter().map(Graph::new).collect();
-    for (workflow, graph) in program.workflows.iter().zip(&graphs) {
-        routes::check(workflow, graph, out);
-        traps::check(program, workflow, graph, out);
-    }
-    templates::check(program, &graphs, sources, query, out)
+    let mut facts = eval::evaluate(program, &graphs, sources, query, out);
+    PASSES.iter().for_each(|pass| pass(program, &mut facts, out));
+    facts.inferred
 }

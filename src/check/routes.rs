@@ -4,14 +4,16 @@ use petgraph::algo::dijkstra;
 use petgraph::graph::EdgeReference;
 use petgraph::visit::{Bfs, EdgeRef, Reversed, Walker};
 
+use super::facts::ProgramFacts;
 use super::flow::graph::{Graph, Node, node};
 use crate::diagnostic::{Diagnostic, Fix, rules, wording};
-use crate::ir::{Exit, MaxIterations};
-use crate::ir::{Route, Step, StepId, StepKind, Target, Workflow};
+use crate::ir::{Exit, MaxIterations, Program, Route, Step, StepId, StepKind, Target, Workflow};
 
-const HIGHEST_LIMIT: u32 = MaxIterations::MAX;
+pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
+    facts.workflows.iter().for_each(|facts| check_workflow(facts.workflow, facts.flow.graph, out));
+}
 
-pub fn check(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
+fn check_workflow(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
     let mut cut_off = Vec::new();
     for (_, step) in workflow.named_steps().filter(|(_, step)| !step.gaps.routes) {
         cut_off.extend(dead_routes(step, graph, out));
@@ -196,7 +198,7 @@ fn iteration_limit(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>
         let raised =
             limit_span.map(|span| Fix::suggested(span, format!("max_iterations: {needed}")));
         Diagnostic {
-            fix: raised.filter(|_| needed <= HIGHEST_LIMIT),
+            fix: raised.filter(|_| needed <= MaxIterations::MAX),
             ..found.help(format!("set `limits.max_iterations` to at least {needed}"))
         }
     };
@@ -206,7 +208,7 @@ fn iteration_limit(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>
         );
         return out.push(finding(rules::ITERATION_LIMIT, message, shortest));
     }
-    if limit < HIGHEST_LIMIT {
+    if limit < MaxIterations::MAX {
         let to_end =
             dijkstra(Reversed(&graph.edges), graph.done, None, |edge| cost(edge.into_unreversed()));
         let through =
@@ -214,7 +216,7 @@ fn iteration_limit(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>
         let longest: Option<(u32, &Step)> =
             workflow.named_steps().filter_map(through).max_by_key(|(needed, _)| *needed);
         if let Some((needed, step)) =
-            longest.filter(|(needed, _)| (limit + 1..=HIGHEST_LIMIT).contains(needed))
+            longest.filter(|(needed, _)| (limit + 1..=MaxIterations::MAX).contains(needed))
         {
             let message = format!(
                 "a run through `{}` takes at least {needed} iterations, but only {limit} are allowed",

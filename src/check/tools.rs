@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::facts::ProgramFacts;
 use crate::diagnostic::wording::closest;
 use crate::diagnostic::{Diagnostic, Fix, Rule, rules};
 use crate::ir::{
@@ -9,7 +10,8 @@ use crate::ir::{
 };
 use crate::source::{Sources, Span, Spanned};
 
-pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
+pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
+    let sources = facts.sources;
     let mut pass = Pass { program, sources, out };
     program.runtime.servers.iter().for_each(|server| pass.server(server));
     let mut lists_seen = FxHashSet::default();

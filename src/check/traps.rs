@@ -1,12 +1,24 @@
 //! Settings that are legal, but do not do what they seem to.
 
+use super::facts::ProgramFacts;
 use super::flow::graph::{Graph, node};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{
     BudgetMode, Gate, Program, Script, Step, StepId, StepKind, Target, TrimStrategy, Workflow,
 };
 
-pub fn check(program: &Program, workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
+pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
+    for facts in &facts.workflows {
+        check_workflow(program, facts.workflow, facts.flow.graph, out);
+    }
+}
+
+fn check_workflow(
+    program: &Program,
+    workflow: &Workflow,
+    graph: &Graph,
+    out: &mut Vec<Diagnostic>,
+) {
     out.extend(trimmed_output(workflow));
     out.extend(unpriced_model(program, workflow));
     for (id, step) in workflow.steps() {

@@ -23,7 +23,7 @@ impl Workflow {
     }
 
     /// Every template that can give an entry of the result, with the step that holds it.
-    fn result_entries(&self) -> impl Iterator<Item = (&Entry, Option<StepId>)> {
+    pub fn result_entries(&self) -> impl Iterator<Item = (&Entry, Option<StepId>)> {
         let of_steps = self.steps().flat_map(|(id, step)| {
             let own =
                 if let StepKind::Terminate(end) = &step.kind { end.output.as_ref() } else { None };
@@ -131,5 +131,80 @@ fn in_field(field: &Field, keys: &[Key]) -> bool {
         [] => field.kind == ValueKind::String,
         [None, rest @ ..] => field.items.as_ref().is_some_and(|item| in_field(item, rest)),
         _ => in_fields(&field.properties, keys),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::Settings;
+    use crate::check::testing::analysis;
+
+    const WORKFLOW: &str = r#"workflow:
+  name: root
+  entry_point: ask
+  input: {version: {type: string}, count: {type: number}}
+agents:
+  - name: ask
+    output:
+      tag: {type: string}
+      rows: {type: array, items: {type: object, properties: {id: {type: string}, n: {type: number}}}}
+    routes: [{to: $end, output: {entry: "READ"}}]
+  - {name: run, type: script, command: run}
+  - {name: exact, type: set, value: x, output_type: string}
+  - {name: loose, type: set, value: x}
+  - {name: child, type: workflow, workflow: child.yaml}
+  - {name: member, output: {tag: {type: string}}}
+parallel: [{name: both, agents: [member, loose]}]
+for_each:
+  - {name: each, type: for_each, source: ask.output.rows, as: row, agent: {name: one, output: {tag: {type: string}}}}
+# file: child.yaml
+workflow: {name: child, entry_point: again, input: {version: {type: string}}}
+agents:
+  - {name: again, type: workflow, workflow: child.yaml, routes: [{to: $end, output: {mixed: "1", deep: "{{ output.deep }}"}}]}
+output:
+  kept: "{{ workflow.input.version }}"
+  mixed: "{{ workflow.input.version }}"
+  deep: "{{ workflow.input.version }}"
+"#;
+
+    fn is_text(template: &str) -> bool {
+        let program =
+            analysis(&WORKFLOW.replace("READ", template), &Settings::default()).program.unwrap();
+        let (root, last) = (program.root(), *program.root().entry);
+        root.result_is_text(&program, &root[last].routes[0].output[0].value, Some(last))
+    }
+
+    #[test]
+    fn a_lone_read_of_a_declared_string_is_text() {
+        for read in [
+            "workflow.input.version",
+            "ask.output.tag",
+            "ask['output']['tag']",
+            "output.tag",
+            "ask.output.rows[0].id",
+            "exact.output",
+            "child.output.kept",
+            "child.output.deep",
+            "both.outputs.member.tag",
+            "each.outputs[0].tag",
+        ] {
+            assert!(is_text(&format!("{{{{ {read} }}}} ")), "{read}");
+        }
+    }
+
+    #[test]
+    fn nothing_else_is() {
+        for read in [
+            "workflow.input.count",
+            "ask.output.rows[0].n",
+            "ask.output.tag | trim",
+            "ask.output.tag }}.{{ ask.output.tag",
+            "run.output.stdout",
+            "loose.output",
+            "child.output.mixed",
+            "child.output.unknown",
+        ] {
+            assert!(!is_text(&format!("{{{{ {read} }}}}")), "{read}");
+        }
     }
 }

@@ -5,12 +5,13 @@ mod sessions;
 
 use indexmap::IndexMap;
 
+use super::facts::ProgramFacts;
 use crate::diagnostic::wording::{and_list, or_list};
 use crate::diagnostic::{Diagnostic, Rule};
 use crate::ir::{Capabilities, Choice, Chosen, Program, Provider};
 use crate::source::Span;
 
-pub fn check(program: &Program, out: &mut Vec<Diagnostic>) {
+pub fn check(program: &Program, _: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     // A setting in `runtime` is one mistake, however many steps it reaches.
     let mut clashes: IndexMap<_, (Clash, Choice, Vec<&str>)> = IndexMap::new();
     for (step, model) in program.model_steps().filter(|(step, _)| !step.gaps.provider) {

@@ -18,21 +18,21 @@ use graph::{Edge, Graph, Node, node};
 
 /// A moment in a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Site {
+pub enum ProgramPoint {
     Before(Node),
     /// The step's result is stored, and no route is taken yet.
     After(Node),
 }
 
-/// What must hold at a site whenever a path passes it.
-pub type Tolls = FxHashMap<Site, Cond>;
+/// What must hold at a point whenever a path passes it.
+pub type PathConstraints = FxHashMap<ProgramPoint, Cond>;
 
 #[derive(Debug, PartialEq)]
-pub enum Found {
+pub enum SearchResult {
     /// The nodes of a shortest route, from the entry.
     Route(Vec<Node>),
     Impossible,
-    /// The search reached its limit.
+    /// The search reached its limit, or the graph has no path to the point.
     Unsure,
 }
 
@@ -43,7 +43,7 @@ pub struct Flow<'p> {
     /// When each edge is taken.
     taken: Vec<Cond>,
     /// What a step's result always satisfies, beyond its type.
-    pub promises: FxHashMap<StepId, Cond>,
+    pub postconditions: FxHashMap<StepId, Cond>,
     /// For each value of a `set` step, what it is in terms of the state before that step.
     pub definitions: FxHashMap<TermId, Vec<(Cond, TermId)>>,
     /// How many more edges all searches together may pass.
@@ -58,7 +58,7 @@ struct Visit {
     onward: Vec<(Edge, usize)>,
 }
 
-impl Site {
+impl ProgramPoint {
     pub fn node(self) -> Node {
         let (Self::Before(node) | Self::After(node)) = self;
         node
@@ -72,7 +72,7 @@ impl<'p> Flow<'p> {
             graph,
             logic: Logic::new(),
             taken: vec![Cond::TRUE; graph.edges.edge_count()],
-            promises: FxHashMap::default(),
+            postconditions: FxHashMap::default(),
             definitions: FxHashMap::default(),
             fuel: limits::FLOW_EDGES,
         }
@@ -87,10 +87,10 @@ impl<'p> Flow<'p> {
         self.taken[edge.index()] = taken;
     }
 
-    /// Whether `step` has a stored result at `site`.
-    pub fn has_run(&mut self, step: StepId, site: Site) -> Cond {
-        let (earlier, here) = (node(step), site.node());
-        if site == Site::After(earlier) || self.graph.must_precede(earlier, here) {
+    /// Whether `step` has a stored result at `point`.
+    pub fn has_run(&mut self, step: StepId, point: ProgramPoint) -> Cond {
+        let (earlier, here) = (node(step), point.node());
+        if point == ProgramPoint::After(earlier) || self.graph.must_precede(earlier, here) {
             Cond::TRUE
         } else if self.graph.complete
             && self.graph.is_reached(here)
@@ -103,24 +103,44 @@ impl<'p> Flow<'p> {
         }
     }
 
-    pub fn route_to(&mut self, site: Site, goal: Cond) -> Found {
-        self.route_paying(site, goal, &Tolls::default())
+    /// Whether some run comes to `point` with `cond` true. False may also mean "not sure".
+    pub fn can_happen(&mut self, point: ProgramPoint, cond: Cond) -> bool {
+        matches!(self.route_to(point, cond), SearchResult::Route(_))
     }
 
-    /// Like `route_to`, for the first time that a run comes to `site`.
-    pub fn first_route_to(&mut self, site: Site, goal: Cond) -> Found {
-        self.route_paying(site, goal, &Tolls::from_iter([(site, Cond::FALSE)]))
+    /// Whether it is proved that no run comes to `point` with `cond` true. A search that reaches
+    /// its limit proves nothing, nor does one in a graph with gaps.
+    pub fn never_happens(&mut self, point: ProgramPoint, cond: Cond) -> bool {
+        self.graph.complete
+            && (!self.graph.is_reached(point.node())
+                || self.route_to(point, cond) == SearchResult::Impossible)
     }
 
-    pub fn route_paying(&mut self, site: Site, goal: Cond, tolls: &Tolls) -> Found {
-        if !self.graph.is_reached(site.node()) {
-            return Found::Unsure;
+    /// A shortest route on which a run comes to `point` with `goal` true.
+    pub fn route_to(&mut self, point: ProgramPoint, goal: Cond) -> SearchResult {
+        self.route_satisfying(point, goal, &PathConstraints::default())
+    }
+
+    /// Like `route_to`, for the first time that a run comes to `point`.
+    pub fn first_route_to(&mut self, point: ProgramPoint, goal: Cond) -> SearchResult {
+        self.route_satisfying(point, goal, &PathConstraints::from_iter([(point, Cond::FALSE)]))
+    }
+
+    /// Like `route_to`, among the routes that keep to `constraints`.
+    pub fn route_satisfying(
+        &mut self,
+        point: ProgramPoint,
+        goal: Cond,
+        constraints: &PathConstraints,
+    ) -> SearchResult {
+        if !self.graph.is_reached(point.node()) {
+            return SearchResult::Unsure;
         }
-        let needs = match site {
-            Site::Before(_) => goal,
-            Site::After(node) => self.before(node, goal),
+        let needs = match point {
+            ProgramPoint::Before(_) => goal,
+            ProgramPoint::After(node) => self.before(node, goal),
         };
-        let mut visits = vec![Visit { node: site.node(), needs, onward: Vec::new() }];
+        let mut visits = vec![Visit { node: point.node(), needs, onward: Vec::new() }];
         let mut queue = VecDeque::from([(0, 0)]);
         // For each node: all that was asked of it so far, and its latest visit with that visit's depth.
         let mut seen: FxHashMap<Node, (Cond, usize, u32)> = FxHashMap::default();
@@ -130,13 +150,13 @@ impl<'p> Flow<'p> {
         while let Some((at, depth)) = queue.pop_front() {
             let Visit { node, needs, .. } = visits[at];
             if node == self.graph.entry && self.holds_at_start(needs) {
-                return Found::Route(self.retrace(&visits, at, tolls));
+                return SearchResult::Route(self.retrace(&visits, at, constraints));
             }
             for edge in self.graph.arriving(node).take_while(|_| needs != Cond::FALSE) {
                 if self.fuel <= floor || depth > longest || self.logic.gave_up() {
-                    return Found::Unsure;
+                    return SearchResult::Unsure;
                 }
-                let (from, needs) = (edge.source(), self.back_over(edge.id(), needs, tolls));
+                let (from, needs) = (edge.source(), self.back_over(edge.id(), needs, constraints));
                 let (asked, latest, its_depth) = seen.entry(from).or_insert((Cond::FALSE, 0, 0));
                 let wider = self.logic.or(*asked, needs);
                 if std::mem::replace(asked, wider) == wider {
@@ -151,15 +171,20 @@ impl<'p> Flow<'p> {
                 visits[*latest].onward.push((edge.id(), at));
             }
         }
-        if self.logic.gave_up() { Found::Unsure } else { Found::Impossible }
+        if self.logic.gave_up() { SearchResult::Unsure } else { SearchResult::Impossible }
     }
 
     /// Walks from the entry to the goal, taking at each fork an edge that fits the route so far.
-    fn retrace(&mut self, visits: &[Visit], mut at: usize, tolls: &Tolls) -> Vec<Node> {
+    fn retrace(
+        &mut self,
+        visits: &[Visit],
+        mut at: usize,
+        constraints: &PathConstraints,
+    ) -> Vec<Node> {
         let (mut nodes, mut edges) = (vec![visits[at].node], Vec::new());
         while let Some((last, others)) = visits[at].onward.split_last() {
             let fits = |&&(edge, next): &&(Edge, usize)| {
-                self.can_follow(&edges, edge, visits[next].needs, tolls)
+                self.can_follow(&edges, edge, visits[next].needs, constraints)
             };
             let &(edge, next) = others.iter().find(fits).unwrap_or(last);
             edges.push(edge);
@@ -169,25 +194,35 @@ impl<'p> Flow<'p> {
         nodes
     }
 
-    fn can_follow(&mut self, route: &[Edge], edge: Edge, needs: Cond, tolls: &Tolls) -> bool {
-        let mut needs = self.back_over(edge, needs, tolls);
+    fn can_follow(
+        &mut self,
+        route: &[Edge],
+        edge: Edge,
+        needs: Cond,
+        constraints: &PathConstraints,
+    ) -> bool {
+        let mut needs = self.back_over(edge, needs, constraints);
         for &edge in route.iter().rev() {
             if needs.is_constant() || self.fuel == 0 {
                 break;
             }
-            needs = self.back_over(edge, needs, tolls);
+            needs = self.back_over(edge, needs, constraints);
         }
         self.holds_at_start(needs)
     }
 
     /// What must hold before the step that `edge` leaves, for `needs` to hold at its end.
-    fn back_over(&mut self, edge: Edge, needs: Cond, tolls: &Tolls) -> Cond {
+    fn back_over(&mut self, edge: Edge, needs: Cond, constraints: &PathConstraints) -> Cond {
         self.fuel = self.fuel.saturating_sub(1);
         let from = self.graph.edges.raw_edges()[edge.index()].source();
-        let toll = |site| tolls.get(&site).copied().unwrap_or(Cond::TRUE);
-        let after = self.logic.all([needs, self.taken[edge.index()], toll(Site::After(from))]);
+        let constraint = |point| constraints.get(&point).copied().unwrap_or(Cond::TRUE);
+        let after = self.logic.all([
+            needs,
+            self.taken[edge.index()],
+            constraint(ProgramPoint::After(from)),
+        ]);
         let before = self.before(from, after);
-        self.logic.and(before, toll(Site::Before(from)))
+        self.logic.and(before, constraint(ProgramPoint::Before(from)))
     }
 
     /// What must hold before `node` for `after` to be possible after it.
@@ -196,11 +231,11 @@ impl<'p> Flow<'p> {
             return after;
         };
         let mut cond =
-            self.logic.and(after, self.promises.get(&step).copied().unwrap_or(Cond::TRUE));
+            self.logic.and(after, self.postconditions.get(&step).copied().unwrap_or(Cond::TRUE));
         // The step's new result may be anything of its type.
         for term in self.logic.terms_in(cond) {
             let changes = matches!(self.logic[term].owner, Owner::Step(owner) if owner == step)
-                || self.logic[term].owner == Owner::Fleeting;
+                || self.logic[term].owner == Owner::AnyStep;
             if changes && !self.logic[term].term.is_clock() && !self.definitions.contains_key(&term)
             {
                 cond = self.logic.for_some_value(term, cond);

@@ -44,7 +44,7 @@ pub enum Owner {
     Nobody,
     Step(StepId),
     /// Any step.
-    Fleeting,
+    AnyStep,
 }
 
 #[derive(Debug)]
@@ -93,13 +93,13 @@ impl<'p> Logic<'p> {
         }
         let owner = match term {
             Term::Step(step) => Owner::Step(step),
-            Term::Context | Term::History | Term::Unique(..) => Owner::Fleeting,
-            _ if term.is_clock() => Owner::Fleeting,
+            Term::Context | Term::History | Term::Unique(..) => Owner::AnyStep,
+            _ if term.is_clock() => Owner::AnyStep,
             _ => term.operands().iter().fold(Owner::Nobody, |owner, &operand| {
                 match (owner, self[operand].owner) {
                     (Owner::Nobody, other) | (other, Owner::Nobody) => other,
                     (first, second) if first == second => first,
-                    _ => Owner::Fleeting,
+                    _ => Owner::AnyStep,
                 }
             }),
         };

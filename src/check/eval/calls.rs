@@ -1,0 +1,119 @@
+//! The inputs that a step passes to a sub-workflow.
+
+use super::WorkflowEval;
+use super::destinations::with_tojson;
+use super::rendered::Destination;
+use super::template::TemplateEval;
+use crate::check::explain::article;
+use crate::check::facts::{Frame, Location, Slot};
+use crate::check::logic::{Cond, Test};
+use crate::diagnostic::{Diagnostic, rules};
+use crate::ir::{Call, Callee, Entry, Input, Type, ValueKind, WorkflowId};
+use crate::source::Span;
+use crate::template::tree::Node;
+
+impl<'p> WorkflowEval<'_, 'p> {
+    pub(super) fn call(&mut self, call: &'p Call, frame: Frame<'p>) {
+        let Callee::Local(callee) = *call.callee else {
+            return self.check_all(
+                frame,
+                call.input_mapping
+                    .iter()
+                    .flat_map(|mapping| mapping.iter())
+                    .map(|entry| &entry.value),
+            );
+        };
+        let child = &self.facts.program[callee];
+        let Some(mapping) = &call.input_mapping else {
+            return self.forward_inputs(call, callee, frame);
+        };
+        for entry in mapping.iter() {
+            let input = child.input(&entry.name);
+            let destination = Destination::Mapping {
+                is_text: input.is_some_and(|input| input.kind == ValueKind::String),
+            };
+            let given =
+                self.convert(frame, &entry.value, destination, Slot::Input(callee, &entry.name));
+            if destination == (Destination::Mapping { is_text: false }) {
+                self.check_mapped(entry, &given.ty, input, frame);
+            }
+            if let Some(input) = input {
+                let value = self.facts.flow.logic.unique(Type::of_kind(input.kind), []).into();
+                TemplateEval::new(self, frame).note_use(
+                    Location::At(entry.name.span),
+                    &value,
+                    Some(input.name.span),
+                );
+            }
+        }
+    }
+
+    fn check_mapped(
+        &mut self,
+        entry: &'p Entry,
+        given: &Type,
+        input: Option<&Input>,
+        frame: Frame<'p>,
+    ) {
+        let is_python_flag =
+            |ty: &Type| matches!(ty, Type::Literal(text) if **text == "True" || **text == "False");
+        let found = if given.variants().iter().all(is_python_flag) {
+            let message =
+                "the sub-workflow gets the text `True` or `False`, and both count as true";
+            let printed =
+                crate::template::parse(&entry.value.text).ok().and_then(|nodes| match &nodes[..] {
+                    [Node::Print(expr)] => Some(Location::In(&entry.value, expr.at)),
+                    _ => None,
+                });
+            match printed {
+                Some(place) => with_tojson(
+                    Diagnostic::new(rules::PYTHON_TEXT, self.facts.span(place), message),
+                    place.text(),
+                ),
+                None => Diagnostic::new(rules::PYTHON_TEXT, entry.value.span, message)
+                    .help("write `true` or `false`"),
+            }
+        } else if let Some(input) =
+            input.filter(|input| given.kind().is_some_and(|kind| kind != input.kind))
+        {
+            let message = format!(
+                "the input `{}` is declared as `{}`, but this gives {}",
+                *input.name,
+                input.kind.name(),
+                article(given)
+            );
+            Diagnostic::new(rules::MISMATCHED_INPUT, entry.value.span, message)
+                .related(input.name.span, "declared here")
+        } else {
+            return;
+        };
+        if frame.guard != Cond::FALSE {
+            self.state.diagnostics.push(found);
+        }
+    }
+
+    /// Without a mapping the child gets this workflow's inputs, so what it needs, this one needs too.
+    fn forward_inputs(&mut self, call: &Call, callee: WorkflowId, frame: Frame<'p>) {
+        let (inputs, place) = (self.facts.inputs_term(), Location::At(call.callee.span));
+        for input in &self.facts.workflow.inputs {
+            let term = self.facts.flow.logic.key(inputs, input.name.as_str());
+            self.taint_term(term, place, Slot::Input(callee, &input.name));
+        }
+        for need in self.facts.callees[&callee].needs.clone() {
+            if self.facts.declares_inputs() && self.facts.workflow.input(&need.name).is_none() {
+                continue;
+            }
+            let mut eval = TemplateEval::new(self, frame);
+            let chance = eval.logic().unique(Type::Bool, []);
+            let is_read =
+                if need.is_sure { Cond::TRUE } else { eval.logic().test(chance, Test::Truthy) };
+            // The read is made up, so an editor must not see it.
+            let value = eval.member(
+                &inputs.into(),
+                need.name.into(),
+                Location::At(Span { end: call.callee.span.start, ..call.callee.span }),
+            );
+            eval.assuming(is_read, |eval| eval.strict(value));
+        }
+    }
+}

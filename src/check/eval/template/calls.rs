@@ -1,0 +1,384 @@
+//! Calls of functions, macros and methods, and the arguments of all builtins.
+
+use super::TemplateEval;
+use super::expressions::MUTATORS;
+use super::members::{item_type, methods_of, value_type};
+use super::statements::find;
+use crate::check::eval::value::{Case, Operand, Value};
+use crate::check::explain::article;
+use crate::check::facts::Location;
+use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::diagnostic::{Diagnostic, rules, wording};
+use crate::ir::{Type, ValueKind};
+use crate::template::builtins::{self, Builtin, Returns};
+use crate::template::python;
+use crate::template::tree::{Argument, Expr, ExprKind, Name};
+
+/// An evaluated argument.
+pub struct Given<'e, 'p> {
+    pub keyword: Option<&'p str>,
+    pub expr: &'e Expr<'p>,
+    pub term: TermId,
+}
+
+impl<'p> TemplateEval<'_, 'p> {
+    pub(super) fn call(&mut self, callee: &Expr<'p>, arguments: &[Argument<'p>]) -> Value<'p> {
+        let functions = if self.mode.bare { builtins::BARE_FUNCTIONS } else { builtins::FUNCTIONS };
+        let target = match &callee.kind {
+            ExprKind::Attribute(base, name) => {
+                let owner = self.strict_value(base);
+                if !matches!(owner.0[..], [(_, Case::Module(_))]) {
+                    return self.method(&owner, base, *name, arguments);
+                }
+                self.member(&owner, name.text.into(), self.place(name.at))
+            }
+            ExprKind::Name(text)
+                if builtins::find(functions, text).is_some()
+                    && find(&self.locals, text).is_none() =>
+            {
+                let function =
+                    self.builtin(functions, "function", Name { text, at: callee.at }, arguments);
+                let operands: Vec<_> =
+                    self.arguments(arguments).iter().map(|given| given.term).collect();
+                let ty = match (*text, function) {
+                    ("range", _) => Type::list(Type::INTEGER),
+                    (_, function) => function.map_or(Type::Unknown, |function| {
+                        returned(function.returns, &Type::Unknown)
+                    }),
+                };
+                let is_pure = ["range", "int", "float", "str"].contains(text);
+                return if is_pure {
+                    self.logic().applied(text, operands, ty)
+                } else {
+                    self.logic().unique(ty, operands)
+                }
+                .into();
+            }
+            _ => self.value(callee),
+        };
+        let target = self.strict(target);
+        // A macro's argument may be undefined, so long as the macro does not use it.
+        let values: Vec<_> =
+            arguments.iter().map(|argument| self.value(expr_of(argument))).collect();
+        let [(_, Case::Macro(callable))] = &target.0[..] else {
+            let made_from: Vec<_> = values
+                .iter()
+                .chain([&target])
+                .flat_map(Value::terms)
+                .map(|(_, term)| term)
+                .collect();
+            return self.logic().unique(Type::Unknown, made_from).into();
+        };
+        let mut parameters = callable.definition.parameters.iter().map(|(name, _)| name.text);
+        let bound = arguments.iter().zip(values).filter_map(|(argument, value)| match argument {
+            Argument::Positional(_) => Some((parameters.next()?, value)),
+            Argument::Keyword(name, _) => Some((*name, value)),
+            Argument::Spread(_) | Argument::SpreadKeywords(_) => None,
+        });
+        self.expand(callable, bound.collect())
+    }
+
+    fn method(
+        &mut self,
+        owner: &Value<'p>,
+        base: &Expr<'p>,
+        name: Name<'p>,
+        arguments: &[Argument<'p>],
+    ) -> Value<'p> {
+        let place = self.place(name.at);
+        if self.is_at_cursor(place) {
+            self.member(owner, name.text.into(), place);
+        }
+        if let ("get", [Argument::Positional(key), rest @ ..]) = (name.text, arguments)
+            && let ExprKind::Literal(crate::template::tree::Literal::Text(text)) = &key.kind
+            && owner.terms().all(|(_, term)| self.has_get(term))
+        {
+            let fallback =
+                rest.first().map_or(TermId::NULL.into(), |fallback| self.value(expr_of(fallback)));
+            return self.get(owner, base, (text.clone(), self.literal_place(key)), fallback);
+        }
+        let given = self.arguments(arguments);
+        let terms: Vec<_> = given.iter().map(|given| given.term).collect();
+        let result = self.map_operands(owner, |eval, operand| {
+            let field = operand
+                .ty
+                .as_object()
+                .and_then(|object| object.members.get(name.text))
+                .filter(|_| !eval.mode.bare);
+            let operands = [&[operand.term], &terms[..]].concat();
+            if operand.ty.is_unknown() || field.is_some_and(|field| field.ty.is_unknown()) {
+                // Only text has most of these methods, so their result is known even when their owner is not.
+                let method = builtins::find(builtins::TEXT_METHODS, name.text);
+                let ty =
+                    method.map_or(Type::Unknown, |method| returned(method.returns, &operand.ty));
+                return Some(eval.logic().applied(name.text, operands, ty).into());
+            }
+            if field.is_some() {
+                eval.misuse(operand, name.at, |subject| {
+                    format!("{subject} is a field here, not a method")
+                });
+                return None;
+            }
+            if builtins::find(methods_of(&operand.ty), name.text).is_none() {
+                eval.no_method(operand, base, name);
+                return None;
+            }
+            let method = eval.builtin(methods_of(&operand.ty), "method", name, arguments)?;
+            given.iter().for_each(|it| eval.note_sought(operand.term, it.term, it.expr));
+            let ty = match (
+                name.text,
+                &eval.facts.flow.logic[operand.term].term,
+                operand.ty.as_object(),
+            ) {
+                ("count", Term::History, _) => {
+                    match terms.first().and_then(|&name| eval.step_named(name)) {
+                        Some(step) => return Some(eval.logic().counter(Term::Runs(step)).into()),
+                        None => Type::COUNT,
+                    }
+                }
+                ("values", _, Some(object)) => Type::list(value_type(object)),
+                _ => returned(method.returns, &operand.ty),
+            };
+            eval.on_each_value(operand, name.text, &terms)
+                .or_else(|| Some(eval.logic().applied(name.text, operands, ty).into()))
+        });
+        if MUTATORS.contains(&name.text) {
+            self.changed(base, &terms);
+        }
+        result
+    }
+
+    fn has_get(&self, term: TermId) -> bool {
+        let ty = &self.facts.flow.logic[term].ty;
+        let is_mapping = |ty: &Type| {
+            *ty == Type::Null
+                || ty.as_object().is_some_and(|object| !object.members.contains_key("get"))
+        };
+        ty.is_unknown() || ty.variants().iter().all(is_mapping)
+    }
+
+    /// `owner.get('key', fallback)`
+    fn get(
+        &mut self,
+        owner: &Value<'p>,
+        base: &Expr<'p>,
+        key: (std::borrow::Cow<'p, str>, Location<'p>),
+        fallback: Value<'p>,
+    ) -> Value<'p> {
+        for operand in
+            owner.operands(self.logic()).iter().filter(|operand| operand.ty == Type::Null)
+        {
+            self.misuse(operand, base.at, |subject| {
+                format!("{subject} is null, which has no method `get`")
+            });
+        }
+        let outer = std::mem::replace(&mut self.mode.in_guard, true);
+        let field = self.member(owner, key.0, key.1);
+        self.mode.in_guard = outer;
+        self.note_guarded(&field);
+        let there = field.passes(self.logic(), Test::Defined);
+        Value::either(self.logic(), there, field, fallback)
+    }
+
+    fn no_method(&mut self, operand: &Operand, base: &Expr<'p>, name: Name<'p>) {
+        if operand.ty == Type::Null {
+            return self.misuse(operand, base.at, |subject| {
+                format!("{subject} is null, which has no method `{}`", name.text)
+            });
+        }
+        self.hazard(operand.when, |eval| {
+            let message = format!(
+                "{} is {}, which has no method `{}`",
+                eval.quoted(base.at),
+                article(&operand.ty),
+                name.text
+            );
+            let mut found = Diagnostic::new(rules::TYPE_MISMATCH, eval.span(name.at), message);
+            let methods = methods_of(&operand.ty).iter().map(|method| method.name);
+            if let Some(help) = eval.facts.shape_hint(operand.term) {
+                found = found.help(help);
+            } else if builtins::find(builtins::FILTERS, name.text).is_some() {
+                found = found.help(format!("there is a filter of that name: `| {}`", name.text));
+            } else if let Some(meant) = wording::closest(name.text, methods) {
+                found = found.help(format!("did you mean `{meant}`?"));
+            }
+            eval.operation_hazard(found, operand, base.at)
+        });
+    }
+
+    /// Works out a change of case or spacing for each value of a type that has only a few.
+    pub(super) fn on_each_value(
+        &mut self,
+        operand: &Operand,
+        name: &str,
+        arguments: &[TermId],
+    ) -> Option<Value<'p>> {
+        let change: fn(&str) -> String = match (name, arguments) {
+            ("lower", []) => str::to_lowercase,
+            ("upper", []) => str::to_uppercase,
+            ("trim" | "strip", []) => |text| text.trim().to_owned(),
+            ("string", []) => str::to_owned,
+            _ => return None,
+        };
+        let mut values = Vec::new();
+        for variant in operand.ty.variants() {
+            match variant {
+                Type::Null => values.push(serde_json::Value::Null),
+                Type::Bool => values.extend([true.into(), false.into()]),
+                Type::Literal(value) if !value.is_number() => values.push((**value).clone()),
+                _ => return None,
+            }
+        }
+        let (logic, mut result) = (self.logic(), Value::default());
+        for value in &values {
+            let (before, after) =
+                (logic.of_value(value), logic.text(change(&python::to_text(value))));
+            let when = if values.len() == 1 {
+                Cond::TRUE
+            } else {
+                logic.test(operand.term, Test::Equals(before))
+            };
+            result.add(logic, when, Case::Data(after));
+        }
+        Some(result)
+    }
+
+    pub(super) fn arguments<'e>(&mut self, arguments: &'e [Argument<'p>]) -> Vec<Given<'e, 'p>> {
+        let evaluate = |argument: &'e Argument<'p>| Given {
+            keyword: if let Argument::Keyword(name, _) = argument { Some(*name) } else { None },
+            expr: expr_of(argument),
+            term: self.strict_value(expr_of(argument)).as_term(self.logic()),
+        };
+        arguments.iter().map(evaluate).collect()
+    }
+
+    /// The text of a string literal, without its quotes.
+    pub(super) fn literal_place(&self, literal: &Expr<'p>) -> Location<'p> {
+        let mut at = literal.at;
+        if matches!(literal.kind, ExprKind::Literal(_)) && at.end - at.start >= 2 {
+            (at.start, at.end) = (at.start + 1, at.end - 1);
+        }
+        self.place(at)
+    }
+
+    /// Looks a builtin up, and checks its arguments against its parameters.
+    pub(super) fn builtin(
+        &mut self,
+        table: &'static [Builtin],
+        noun: &str,
+        name: Name<'p>,
+        arguments: &[Argument<'p>],
+    ) -> Option<&'static Builtin> {
+        let Some(builtin) = builtins::find(table, name.text) else {
+            self.unknown_builtin(table, noun, name.text, self.place(name.at));
+            return None;
+        };
+        let positional =
+            arguments.iter().filter(|argument| matches!(argument, Argument::Positional(_))).count();
+        let mut keywords = arguments.iter().filter_map(|argument| {
+            if let Argument::Keyword(name, _) = argument { Some(*name) } else { None }
+        });
+        let is_spread = arguments
+            .iter()
+            .any(|argument| matches!(argument, Argument::Spread(_) | Argument::SpreadKeywords(_)));
+        let problem = match keywords.find(|keyword| !builtin.parameters.contains(keyword)) {
+            _ if builtin.variadic || is_spread => return Some(builtin),
+            Some(keyword) => format!("has no parameter `{keyword}`"),
+            None if positional > builtin.parameters.len() => {
+                format!("takes at most {}", wording::count(builtin.parameters.len(), "argument"))
+            }
+            None if arguments.len() < builtin.required => {
+                format!("needs {}", wording::count(builtin.required, "argument"))
+            }
+            None => return Some(builtin),
+        };
+        let found = Diagnostic::new(
+            rules::WRONG_ARGUMENTS,
+            self.span(name.at),
+            format!("the {noun} `{}` {problem}", name.text),
+        );
+        self.warn(found.help(format!("it is `{}({})`", name.text, builtin.parameters.join(", "))));
+        Some(builtin)
+    }
+
+    pub(super) fn unknown_builtin(
+        &mut self,
+        table: &'static [Builtin],
+        noun: &str,
+        name: &str,
+        place: Location<'p>,
+    ) {
+        let mut found = Diagnostic::new(
+            rules::UNKNOWN_FILTER,
+            self.facts.span(place),
+            format!("there is no {noun} `{name}`"),
+        );
+        let known_as = match name {
+            "len" | "size" => "length",
+            "str" => "string",
+            "strip" => "trim",
+            "null" | "None" => "none",
+            "list" | "array" => "sequence",
+            "dict" | "object" => "mapping",
+            _ => {
+                wording::closest(name, table.iter().map(|builtin| builtin.name)).unwrap_or_default()
+            }
+        };
+        if builtins::find(table, known_as).is_some() {
+            found = found.help(format!("did you mean `{known_as}`?"));
+            found.fix = Some(crate::diagnostic::Fix::suggested(found.span, known_as));
+        } else if [builtins::TEXT_METHODS, builtins::MAP_METHODS]
+            .iter()
+            .any(|methods| builtins::find(methods, name).is_some())
+        {
+            found = found.help(format!("there is a method of that name: `.{name}(…)`"));
+        }
+        self.state.diagnostics.push(found);
+    }
+
+    /// An optional input is never missing, so a fallback for it never applies.
+    pub(super) fn check_fallback(
+        &mut self,
+        value: &Value<'p>,
+        at: crate::template::tree::Extent,
+        effect: &str,
+    ) {
+        let Some(input) = value.only_term().and_then(|term| self.facts.input_of(term)) else {
+            return;
+        };
+        if !input.required && input.default.is_none() {
+            let zero = python::repr(&input.kind.zero());
+            let found = Diagnostic::new(
+                rules::UNUSED_FALLBACK,
+                self.span(at),
+                format!("the input `{}` {effect}", *input.name),
+            )
+            .related(input.name.span, format!("when it is not given, it is `{zero}`"));
+            self.warn(found.help("give the input a `default`, or test its truth"));
+        }
+    }
+}
+
+pub fn expr_of<'e, 'p>(argument: &'e Argument<'p>) -> &'e Expr<'p> {
+    let (Argument::Positional(expr)
+    | Argument::Keyword(_, expr)
+    | Argument::Spread(expr)
+    | Argument::SpreadKeywords(expr)) = argument;
+    expr
+}
+
+/// The type that a builtin gives when applied to a `subject`.
+pub fn returned(returns: Returns, subject: &Type) -> Type {
+    match returns {
+        Returns::Text => Type::String,
+        Returns::Number => Type::NUMBER,
+        Returns::Bool => Type::Bool,
+        Returns::None => Type::Null,
+        Returns::Same => subject.widened(),
+        Returns::Item => item_type(subject),
+        Returns::Items | Returns::LazyItems => Type::list(item_type(subject)),
+        Returns::TextList => Type::list(Type::String),
+        Returns::List | Returns::LazyList => Type::of_kind(ValueKind::Array),
+        Returns::Map | Returns::Unknown => Type::Unknown,
+    }
+}

@@ -1,0 +1,352 @@
+//! Literals, operators and conditions.
+
+use super::TemplateEval;
+use super::members::{alike, item_type};
+use super::statements::{CAPTURED, find};
+use crate::check::eval::value::{Case, Operand, Value};
+use crate::check::explain::article;
+use crate::check::facts::end_of;
+use crate::check::logic::{Cond, Real, Term, TermId, Test, as_number};
+use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::ir::{Object, Type, ValueKind};
+use crate::template::tree::{BinaryOp, Expr, ExprKind, Extent, Literal, UnaryOp};
+
+/// The methods that change a list or a mapping in place.
+pub const MUTATORS: [&str; 9] =
+    ["append", "extend", "insert", "update", "setdefault", "pop", "popitem", "remove", "clear"];
+
+impl<'p> TemplateEval<'_, 'p> {
+    /// When `expr` is true.
+    pub(super) fn condition(&mut self, expr: &Expr<'p>) -> Cond {
+        match &expr.kind {
+            ExprKind::Not(inner) => {
+                let holds = self.condition(inner);
+                self.logic().not(holds)
+            }
+            ExprKind::And(left, right) => {
+                let first = self.condition(left);
+                let second = self.assuming(first, |eval| eval.condition(right));
+                self.logic().and(first, second)
+            }
+            ExprKind::Or(left, right) => {
+                let first = self.condition(left);
+                let otherwise = self.logic().not(first);
+                let second = self.assuming(otherwise, |eval| eval.condition(right));
+                self.logic().or(first, second)
+            }
+            ExprKind::Compare(first, rest) => self.comparisons(first, rest),
+            ExprKind::Test(subject, name, arguments) => self.named_test(subject, *name, arguments),
+            _ => {
+                let value = self.strict_value(expr);
+                self.truth(&value, expr.at)
+            }
+        }
+    }
+
+    fn truth(&mut self, value: &Value<'p>, at: Extent) -> Cond {
+        if value.only_term().is_some_and(|term| self.logic()[term].lazy) {
+            let span = self.span(at);
+            let found = Diagnostic::new(
+                rules::LAZY_SEQUENCE,
+                span,
+                "this sequence is true even when it is empty",
+            );
+            self.warn(found.help("add `| list`").fix(Fix::suggested(end_of(span), " | list")));
+        }
+        value.passes(self.logic(), Test::Truthy)
+    }
+
+    pub(super) fn value(&mut self, expr: &Expr<'p>) -> Value<'p> {
+        // A tag that is begun is finished, since half of one could look faulty.
+        self.spend();
+        match &expr.kind {
+            ExprKind::Name(name) => self.name(name, expr.at),
+            ExprKind::Literal(literal) => self.literal(literal).into(),
+            ExprKind::List(items) | ExprKind::Tuple(items) => self.list(items),
+            ExprKind::Map(entries) => self.map(entries),
+            ExprKind::Attribute(base, name) => {
+                let base = self.strict_value(base);
+                let value = self.attribute(&base, *name);
+                if self.mode.bare { self.strict(value) } else { value }
+            }
+            ExprKind::Index(base, index) => self.index(base, index),
+            ExprKind::Slice(base, bounds) => self.slice(base, bounds),
+            ExprKind::Not(_) | ExprKind::Compare(..) | ExprKind::Test(..) => {
+                let holds = self.condition(expr);
+                Value::boolean(self.logic(), holds)
+            }
+            ExprKind::And(left, right) | ExprKind::Or(left, right) => {
+                let first = self.strict_value(left);
+                let truth = self.truth(&first, left.at);
+                let goes_on = if matches!(expr.kind, ExprKind::And(..)) {
+                    truth
+                } else {
+                    self.logic().not(truth)
+                };
+                let second = self.assuming(goes_on, |eval| eval.value(right));
+                let first = if matches!(expr.kind, ExprKind::Or(..)) {
+                    self.without_null(first)
+                } else {
+                    first
+                };
+                Value::either(self.logic(), goes_on, second, first)
+            }
+            ExprKind::If { condition, then, otherwise } => {
+                let holds = self.condition(condition);
+                let fails = self.logic().not(holds);
+                let yes = self.assuming(holds, |eval| eval.value(then));
+                let no = match otherwise {
+                    Some(otherwise) => self.assuming(fails, |eval| eval.value(otherwise)),
+                    None => self.logic().text("").into(),
+                };
+                Value::either(self.logic(), holds, yes, no)
+            }
+            ExprKind::Unary(op, inner) => self.unary(*op, inner),
+            ExprKind::Binary(op, left, right) => self.binary(*op, left, right),
+            ExprKind::Call(callee, arguments) => self.call(callee, arguments),
+            ExprKind::Filter(subject, name, arguments) => self.filter(subject, *name, arguments),
+            ExprKind::Captured => {
+                find(&self.locals, CAPTURED).cloned().unwrap_or_else(|| self.unknown())
+            }
+            ExprKind::Format(parts) => {
+                let parts = self.terms_of(parts);
+                self.logic().applied("f", parts, Type::String).into()
+            }
+        }
+    }
+
+    /// The same value, with conditions that say outright that it is not null.
+    pub(super) fn without_null(&mut self, value: Value<'p>) -> Value<'p> {
+        let null = value.passes(self.logic(), Test::NULL);
+        Value::either(self.logic(), null, Value::default(), value)
+    }
+
+    fn terms_of<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr<'p>>) -> Vec<TermId>
+    where
+        'p: 'e,
+    {
+        exprs.into_iter().map(|expr| self.strict_value(expr).as_term(self.logic())).collect()
+    }
+
+    fn literal(&mut self, literal: &Literal<'p>) -> TermId {
+        match literal {
+            Literal::None => TermId::NULL,
+            Literal::Bool(flag) => self.logic().of_value(&(*flag).into()),
+            Literal::Int(number) => self.logic().number(*number as f64),
+            Literal::Float(number) if number.is_finite() => self.logic().number(*number),
+            Literal::Float(_) => self.logic().unique(Type::NUMBER, []),
+            Literal::Text(text) => self.logic().text(text.clone()),
+        }
+    }
+
+    fn mutates(&self) -> bool {
+        let text = self.files.map_or("", |(root, _)| &root.text);
+        *self.mutates.get_or_init(|| {
+            text.match_indices('(')
+                .any(|(at, _)| MUTATORS.iter().any(|name| text[..at].ends_with(name)))
+        })
+    }
+
+    fn list(&mut self, items: &[Expr<'p>]) -> Value<'p> {
+        // A list may hold an undefined value, so long as nothing uses it.
+        let items: Vec<_> = items.iter().map(|item| self.value(item)).collect();
+        let terms: Vec<_> = items.iter().map(|item| item.as_term(self.logic())).collect();
+        if items.is_empty() && self.mutates() {
+            return self.anything(Type::list(Type::Unknown));
+        }
+        for (when, case) in items.iter().flat_map(|item| &item.0) {
+            if let Case::Missing(absent) = case {
+                self.hazard(*when, |_| super::HazardKind::InCollection(absent.clone()));
+            }
+        }
+        let logic = self.logic();
+        let ty = Type::list(alike(terms.iter().map(|&term| logic[term].ty.widened())));
+        let list = logic.applied("[]", terms, ty);
+        logic[list].truth = Some((!items.is_empty()).into());
+        list.into()
+    }
+
+    fn map(&mut self, entries: &[(Expr<'p>, Expr<'p>)]) -> Value<'p> {
+        let terms = self.terms_of(entries.iter().flat_map(|(key, value)| [key, value]));
+        let is_fixed = !entries.is_empty() && !self.mutates();
+        let logic = self.logic();
+        let members = terms
+            .chunks(2)
+            .map(|pair| Some((logic.constant(pair[0])?.as_str()?, logic[pair[1]].ty.widened())));
+        let ty = match members.collect::<Option<Vec<_>>>() {
+            Some(members) if is_fixed => Object::closed(members).into(),
+            // Keys that are not text would fool the check of indexes.
+            _ => Type::Unknown,
+        };
+        logic.applied("{}", terms, ty).into()
+    }
+
+    fn slice(&mut self, base: &Expr<'p>, bounds: &[Option<Expr<'p>>; 3]) -> Value<'p> {
+        let whole = self.strict_value(base);
+        let mut operands = vec![TermId::NULL; 4];
+        for (operand, bound) in operands[1..].iter_mut().zip(bounds) {
+            *operand = self.terms_of(bound).pop().unwrap_or(TermId::NULL);
+        }
+        self.map_operands(&whole, |eval, operand| {
+            if !operand.ty.is_unknown()
+                && !matches!(operand.ty.kind(), Some(ValueKind::String | ValueKind::Array))
+            {
+                eval.misuse(operand, base.at, |subject| {
+                    format!("cannot slice {subject}: it is {}", article(&operand.ty))
+                });
+                return None;
+            }
+            operands[0] = operand.term;
+            Some(eval.logic().applied("[:]", operands.clone(), operand.ty.widened()).into())
+        })
+    }
+
+    /// Applies an operation to each kind of value; it gives nothing for a kind on which it fails.
+    pub(super) fn map_operands(
+        &mut self,
+        value: &Value<'p>,
+        mut apply: impl FnMut(&mut Self, &Operand) -> Option<Value<'p>>,
+    ) -> Value<'p> {
+        let mut result = Value::default();
+        for operand in value.operands(self.logic()) {
+            let found = apply(self, &operand).unwrap_or_else(|| self.unknown());
+            result.add_all(self.logic(), operand.when, found);
+        }
+        if result.0.is_empty() { self.unknown() } else { result }
+    }
+
+    fn unary(&mut self, op: UnaryOp, inner: &Expr<'p>) -> Value<'p> {
+        let value = self.strict_value(inner);
+        self.map_operands(&value, |eval, operand| {
+            if !is_numeric(&operand.ty) && !operand.ty.is_unknown() {
+                eval.misuse(operand, inner.at, |subject| {
+                    format!("{subject} is {}, not a number", article(&operand.ty))
+                });
+                return None;
+            }
+            let logic = eval.logic();
+            let term = match (op, logic.constant(operand.term).and_then(as_number)) {
+                (UnaryOp::Plus, _) => operand.term,
+                (UnaryOp::Minus, Some(number)) => logic.number(-number),
+                (UnaryOp::Minus, None) => logic.applied("-", [operand.term], Type::NUMBER),
+                (UnaryOp::Invert, _) => logic.applied("~", [operand.term], Type::NUMBER),
+            };
+            Some(term.into())
+        })
+    }
+
+    fn binary(&mut self, op: BinaryOp, left: &Expr<'p>, right: &Expr<'p>) -> Value<'p> {
+        let (first, second) = (self.strict_value(left), self.strict_value(right));
+        self.map_operands(&first, |eval, a| {
+            Some(eval.map_operands(&second, |eval, b| {
+                let Some(ty) = result_type(op, &a.ty, &b.ty) else {
+                    let help = (op == BinaryOp::Add
+                        && [a, b].iter().any(|side| side.ty.kind() == Some(ValueKind::String)))
+                    .then_some("to join them as text, write `~` instead of `+`");
+                    eval.clash(symbol(op), [(a, left.at), (b, right.at)], help);
+                    return None;
+                };
+                let logic = eval.logic();
+                let sign = if op == BinaryOp::Add { 1.0 } else { -1.0 };
+                let number = |term| logic.constant(term).and_then(as_number);
+                let term = match (op, number(a.term), number(b.term)) {
+                    (BinaryOp::Add | BinaryOp::Subtract, Some(a), Some(b))
+                        if (a + sign * b).is_finite() =>
+                    {
+                        logic.number(a + sign * b)
+                    }
+                    (BinaryOp::Add | BinaryOp::Subtract, _, Some(b)) => {
+                        logic.term(Term::Plus(a.term, Real::new(sign * b)), || ty)
+                    }
+                    _ => logic.applied(symbol(op), [a.term, b.term], ty),
+                };
+                Some(term.into())
+            }))
+        })
+    }
+
+    /// Notes that an operator fails on this pair of values.
+    pub(super) fn clash(
+        &mut self,
+        symbol: &str,
+        sides: [(&Operand, Extent); 2],
+        help: Option<&str>,
+    ) {
+        let [(a, _), (b, _)] = sides;
+        let both = self.logic().and(a.when, b.when);
+        self.hazard(both, |eval| {
+            let message = format!(
+                "`{symbol}` cannot be applied to {} and {}",
+                article(&a.ty),
+                article(&b.ty)
+            );
+            let is_culprit = |side: &Operand| {
+                side.ty == Type::Null || eval.facts.flow.logic.constant(side.term).is_none()
+            };
+            let [(culprit, at), (other, other_at)] =
+                if b.ty == Type::Null || (!is_culprit(a) && is_culprit(b)) {
+                    [sides[1], sides[0]]
+                } else {
+                    sides
+                };
+            let mut found = Diagnostic::new(rules::TYPE_MISMATCH, eval.span(at), message)
+                .label(format!("this is {}", article(&culprit.ty)));
+            if culprit.ty != Type::Null {
+                found =
+                    found.related(eval.span(other_at), format!("this is {}", article(&other.ty)));
+                found.help = help.map(str::to_owned);
+            }
+            eval.operation_hazard(found, culprit, at)
+        });
+    }
+}
+
+pub fn is_numeric(ty: &Type) -> bool {
+    matches!(ty.kind(), Some(ValueKind::Number | ValueKind::Boolean))
+}
+
+/// What Python gives for these operands, unless it refuses them.
+fn result_type(op: BinaryOp, a: &Type, b: &Type) -> Option<Type> {
+    use ValueKind::{Array, Object, String};
+    let (a_counts, b_counts) = (is_numeric(a) || a.is_unknown(), is_numeric(b) || b.is_unknown());
+    match (op, a.kind(), b.kind()) {
+        (BinaryOp::Concat, ..) | (BinaryOp::Remainder, Some(String), _) => Some(Type::String),
+        (BinaryOp::Remainder, ..) if a.is_unknown() => Some(Type::Unknown),
+        _ if *a == Type::Null || *b == Type::Null => None,
+        _ if is_numeric(a) && is_numeric(b) => Some(Type::NUMBER),
+        (BinaryOp::Add, Some(String), Some(String)) => Some(Type::String),
+        (BinaryOp::Add, Some(Array), Some(Array)) => {
+            Some(Type::list(alike([item_type(a), item_type(b)])))
+        }
+        (BinaryOp::Add, Some(kind), None) | (BinaryOp::Add, None, Some(kind)) if kind != Object => {
+            Some(if kind == ValueKind::Boolean { Type::NUMBER } else { Type::of_kind(kind) })
+        }
+        (BinaryOp::Multiply, Some(String | Array), _) if b_counts => Some(a.widened()),
+        (BinaryOp::Multiply, _, Some(String | Array)) if a_counts => Some(b.widened()),
+        (BinaryOp::Add | BinaryOp::Multiply | BinaryOp::BitOr, ..) if a_counts && b_counts => {
+            Some(Type::Unknown)
+        }
+        // The keys of a mapping are a set, which we take for a list.
+        (BinaryOp::Subtract, Some(Array) | None, Some(Array) | None)
+        | (BinaryOp::BitOr, Some(Object) | None, Some(Object) | None) => Some(Type::Unknown),
+        _ => (a_counts && b_counts).then_some(Type::NUMBER),
+    }
+}
+
+fn symbol(op: BinaryOp) -> &'static str {
+    match op {
+        BinaryOp::Add => "+",
+        BinaryOp::Subtract => "-",
+        BinaryOp::Multiply => "*",
+        BinaryOp::Divide => "/",
+        BinaryOp::FloorDivide => "//",
+        BinaryOp::Remainder => "%",
+        BinaryOp::Power => "**",
+        BinaryOp::Concat => "~",
+        BinaryOp::BitAnd => "&",
+        BinaryOp::BitOr => "|",
+        BinaryOp::BitXor => "^",
+        BinaryOp::ShiftLeft => "<<",
+        BinaryOp::ShiftRight => ">>",
+    }
+}

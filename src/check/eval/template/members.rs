@@ -1,0 +1,333 @@
+//! Reading inside a value: fields, indexes and items.
+
+use std::borrow::Cow;
+
+use super::TemplateEval;
+use super::statements::find;
+use crate::check::eval::value::{Case, Operand, Value};
+use crate::check::facts::{AbsenceReason, Candidate, CandidateKind, Location, end_of};
+use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::diagnostic::{Diagnostic, Fix, rules, wording};
+use crate::ir::scope::Visible;
+use crate::ir::{FailureMode, Object, PathRoot, StepKind, Type, ValueKind};
+use crate::template::builtins::{self, Builtin};
+use crate::template::tree::{Expr, Name};
+
+impl<'p> TemplateEval<'_, 'p> {
+    /// `base.name`, not called.
+    pub(super) fn attribute(&mut self, base: &Value<'p>, name: Name<'p>) -> Value<'p> {
+        let place = self.place(name.at);
+        for Operand { ty, term, .. } in base.operands(self.logic()) {
+            if builtins::find(methods_of(&ty), name.text).is_none() {
+                continue;
+            }
+            let object = ty.as_object();
+            let is_field = object.is_some_and(|object| object.members.contains_key(name.text));
+            let may_be_field =
+                is_field || object.is_some_and(|object| object.rest == Some(Type::Unknown));
+            let is_schema = object.is_some_and(|object| object.rest.is_none())
+                && self.facts.is_model_output(term);
+            let help = if self.mode.bare && may_be_field {
+                format!("without braces the method wins over the field; write `['{}']`", name.text)
+            } else if may_be_field || (is_schema && !self.mode.in_guard) || self.is_at_cursor(place)
+            {
+                continue;
+            } else {
+                format!("there is no field `{0}`; to call the method, write `{0}()`", name.text)
+            };
+            let span = self.span(name.at);
+            let found = Diagnostic::new(
+                rules::METHOD_NOT_CALLED,
+                span,
+                format!("`{}` is a method here, and is not called", name.text),
+            );
+            self.warn(if may_be_field {
+                found.help(help)
+            } else {
+                found.help(help).fix(Fix::suggested(end_of(span), "()"))
+            });
+            return self.unknown();
+        }
+        self.member(base, name.text.into(), place)
+    }
+
+    /// The key `name` of each case of `base`.
+    pub fn member(
+        &mut self,
+        base: &Value<'p>,
+        name: Cow<'p, str>,
+        place: Location<'p>,
+    ) -> Value<'p> {
+        let (mut value, mut declared) = (Value::default(), None);
+        for operand in base.operands(self.logic()) {
+            if self.is_at_cursor(place) {
+                self.offer_members(&operand);
+            }
+            declared = declared.or_else(|| operand.ty.as_object()?.members.get(&*name)?.declared);
+            let found = self.key_of(&operand, name.clone(), place);
+            value.add_all(self.logic(), operand.when, found);
+        }
+        for (when, case) in &base.0 {
+            if let Case::Module(names) = case {
+                let missing = Case::missing(
+                    name.clone(),
+                    place,
+                    AbsenceReason::UnknownName,
+                    self.frame.guard,
+                );
+                value.add_all(
+                    self.logic(),
+                    *when,
+                    find(names, &name).cloned().unwrap_or(missing.into()),
+                );
+            }
+        }
+        self.note_use(place, &value, declared);
+        if value.0.is_empty() { self.unknown() } else { value }
+    }
+
+    fn key_of(&mut self, owner: &Operand, name: Cow<'p, str>, place: Location<'p>) -> Value<'p> {
+        let guard = self.frame.guard;
+        let missing = |reason| Case::missing(name.clone(), place, reason, guard);
+        if self.logic()[owner.term].term == Term::Context {
+            match &*name {
+                "iteration" => return self.logic().counter(Term::Iteration).into(),
+                "history" => {
+                    return self.logic().term(Term::History, || Type::list(Type::String)).into();
+                }
+                _ => {}
+            }
+        }
+        let Some(object) = owner.ty.as_object() else {
+            return match owner.ty.kind() {
+                _ if owner.ty.is_unknown() => self.logic().key(owner.term, name).into(),
+                Some(ValueKind::Object) => self.logic().key(owner.term, name).into(),
+                // Python's numbers have a few attributes of their own.
+                Some(ValueKind::Number)
+                    if ["real", "imag", "numerator", "denominator"].contains(&&*name) =>
+                {
+                    self.unknown()
+                }
+                _ => missing(AbsenceReason::NoField(owner.term)).into(),
+            };
+        };
+        let member = object.members.get(&*name);
+        if member.is_none() && object.rest.is_none() {
+            return missing(AbsenceReason::NoField(owner.term)).into();
+        }
+        let term = self.logic().key(owner.term, name.clone());
+        let is_input = owner.term == self.facts.inputs_term();
+        if is_input {
+            self.facts.inputs_read.insert(name.clone());
+        }
+        let is_undeclared = is_input && member.is_none() && self.facts.declares_inputs();
+        if !is_undeclared && self.is_hidden(term) {
+            return missing(AbsenceReason::NotListed(term)).into();
+        }
+        let reason = match member {
+            _ if is_undeclared => AbsenceReason::UndeclaredInput,
+            _ if is_input => AbsenceReason::InputNotGiven,
+            Some(_) => AbsenceReason::Optional(term),
+            None => {
+                self.undeclared_field(owner.term, object, &name, place);
+                return term.into();
+            }
+        };
+        let there = self.logic().test(term, Test::Defined);
+        Value::present(self.logic(), there, term, || missing(reason))
+    }
+
+    /// Whether explicit mode keeps `term` from this step.
+    fn is_hidden(&self, term: TermId) -> bool {
+        let view = self.frame.view;
+        if !matches!(view.outputs, Visible::Listed(_)) || self.has_unread_input() {
+            return false;
+        }
+        let (root, keys) = self.facts.flow.logic.path(term);
+        let (root, keys, listed) = match (root, &keys[..], view.outputs, view.inputs) {
+            (Term::Step(step), keys, Visible::Listed(listed), _) => {
+                (PathRoot::Step(*step), keys, listed)
+            }
+            (Term::Workflow, ["input", keys @ ..], _, Visible::Listed(listed))
+                if !keys.is_empty() =>
+            {
+                (PathRoot::Inputs, keys, listed)
+            }
+            _ => return false,
+        };
+        // Listing one member's error brings all of a group's errors.
+        let keys = if keys[0] == "errors" && root != PathRoot::Inputs { &keys[..1] } else { keys };
+        !listed.iter().any(|entry| {
+            *entry.path.root == root && entry.path.keys.iter().zip(keys).all(|(a, b)| a.value == *b)
+        })
+    }
+
+    /// A script's output is open, so a field that it does not declare is at most a likely slip.
+    fn undeclared_field(
+        &mut self,
+        owner: TermId,
+        object: &Object,
+        name: &str,
+        place: Location<'p>,
+    ) {
+        let Some(step) = self.facts.step_with_output(owner) else { return };
+        let step = &self.facts.workflow[step];
+        let StepKind::Script(script) = &step.kind else { return };
+        let has_schema = script.output.as_ref().is_some_and(|fields| !fields.is_empty());
+        let choices: Vec<&str> = object.names().collect();
+        let is_typo = wording::closest(name, object.names())
+            .is_some_and(|meant| wording::is_sure_slip(name, meant, &choices));
+        if (is_typo || (has_schema && !self.mode.in_guard)) && !step.gaps.output {
+            let message = format!("`{}` does not declare an output field `{name}`", *step.name);
+            let mut found =
+                Diagnostic::new(rules::UNDECLARED_SCRIPT_FIELD, self.facts.span(place), message)
+                    .note("the read fails unless the script prints this key in its JSON")
+                    .suggest(name, choices, "it has");
+            found.fix.iter_mut().for_each(|fix| fix.certain = false);
+            self.warn(found);
+        }
+    }
+
+    /// `base[index]`
+    pub(super) fn index(&mut self, base: &Expr<'p>, index: &Expr<'p>) -> Value<'p> {
+        let (owner, key) = (self.strict_value(base), self.value(index));
+        let key_term = self.strict(key).as_term(self.logic());
+        let position = match self.logic()[key_term].term.clone() {
+            Term::Text(name) => return self.member(&owner, name, self.literal_place(index)),
+            Term::Number(position) => Some(position.get()),
+            _ => None,
+        };
+        let is_number = self.logic()[key_term].ty.kind() == Some(ValueKind::Number);
+        let mut value = Value::default();
+        for operand in owner.operands(self.logic()) {
+            let found = match (&self.logic()[operand.term].term, position, operand.ty.kind()) {
+                (Term::History, Some(back @ -1000.0..0.0), _) => {
+                    Case::Data(self.logic().recent(-back as u32))
+                }
+                (_, _, Some(ValueKind::Array | ValueKind::String)) => {
+                    if position.is_some() {
+                        self.shifted_position(operand.term, index);
+                    }
+                    Case::Data(self.element("[i]", &operand, key_term))
+                }
+                (_, _, Some(ValueKind::Object)) if !is_number => {
+                    Case::Data(self.element("[i]", &operand, key_term))
+                }
+                _ if operand.ty.is_unknown() => Case::Data(self.element("[i]", &operand, key_term)),
+                _ => {
+                    let name = self.place(index.at).text().unwrap_or_default();
+                    Case::missing(
+                        name,
+                        self.place(index.at),
+                        AbsenceReason::NoField(operand.term),
+                        self.frame.guard,
+                    )
+                }
+            };
+            value.add(self.logic(), operand.when, found);
+        }
+        value
+    }
+
+    /// Some element of a list or value of a mapping, which may turn out not to be there.
+    pub(super) fn element(&mut self, how: &'p str, of: &Operand, key: TermId) -> TermId {
+        let ty = of.ty.as_object().map_or_else(|| item_type(&of.ty), value_type);
+        let element = self.logic().applied(how, [of.term, key], ty);
+        self.logic()[element].optional = true;
+        element
+    }
+
+    fn shifted_position(&mut self, list: TermId, index: &Expr<'p>) {
+        let (&Term::Step(group), keys) = self.facts.flow.logic.path(list) else { return };
+        let group = &self.facts.workflow[group];
+        if keys == ["outputs"]
+            && matches!(&group.kind, StepKind::ForEach(each) if each.failure_mode == FailureMode::ContinueOnError)
+        {
+            let message =
+                format!("positions in `{}.outputs` shift when an item fails", *group.name);
+            let found = Diagnostic::new(rules::SHIFTED_POSITION, self.span(index.at), message)
+                .related(group.name.span, "with `continue_on_error`, failed items are left out");
+            self.warn(found.help("give the group a `key_by`, and read results by key"));
+        }
+    }
+
+    /// What a loop over `items` takes in each round.
+    pub fn item_of(&mut self, items: &Value<'p>) -> Value<'p> {
+        let logic = self.logic();
+        let whole = items.as_term(logic);
+        if let Term::Applied("items", operands) = &logic[whole].term
+            && let Some(&map) = operands.first()
+            && let Some(ty) = logic[map].ty.as_object().map(value_type)
+        {
+            let pair = [logic.unique(Type::String, [map]), logic.unique(ty, [map])];
+            return logic.applied("[]", pair, Type::list(Type::Unknown)).into();
+        }
+        // An empty list given to `default` says nothing about the items.
+        let mut lists = items.operands(logic);
+        lists.retain(|list| {
+            list.ty != Type::Null && logic.test(list.term, Test::Truthy) != Cond::FALSE
+        });
+        let ty = alike(lists.iter().map(|list| item_type(&list.ty)));
+        logic.unique(ty, [whole]).into()
+    }
+
+    fn offer_members(&mut self, owner: &Operand) {
+        for (name, member) in owner
+            .ty
+            .variants()
+            .iter()
+            .filter_map(Type::as_object)
+            .flat_map(|object| &object.members)
+        {
+            let term = self.logic().key(owner.term, name.clone());
+            if !self.is_hidden(term) {
+                self.offer(Candidate {
+                    text: name.clone(),
+                    ty: member.ty.clone(),
+                    kind: CandidateKind::Field,
+                });
+            }
+        }
+        // The methods of a mapping with known fields would only bury those fields.
+        if owner.ty.as_object().is_none_or(|object| object.members.is_empty()) {
+            for method in methods_of(&owner.ty) {
+                self.offer(Candidate {
+                    text: method.name.to_owned(),
+                    ty: Type::Unknown,
+                    kind: CandidateKind::Method,
+                });
+            }
+        }
+    }
+}
+
+pub fn methods_of(ty: &Type) -> &'static [Builtin] {
+    match ty.kind() {
+        Some(ValueKind::String) => builtins::TEXT_METHODS,
+        Some(ValueKind::Array) => builtins::LIST_METHODS,
+        Some(ValueKind::Object) => builtins::MAP_METHODS,
+        Some(ValueKind::Number | ValueKind::Boolean) => builtins::NUMBER_METHODS,
+        None => &[],
+    }
+}
+
+/// The type of what iteration gives: a mapping gives its keys.
+pub fn item_type(ty: &Type) -> Type {
+    alike(ty.variants().iter().map(|variant| match (variant, variant.kind()) {
+        (Type::List(item), _) => (**item).clone(),
+        (_, Some(ValueKind::String | ValueKind::Object)) => Type::String,
+        _ => Type::Unknown,
+    }))
+}
+
+pub fn value_type(object: &Object) -> Type {
+    alike(object.members.values().map(|member| member.ty.clone()).chain(object.rest.clone()))
+}
+
+/// The union of types of one kind. Of mixed ones the author knows better than we do which is meant.
+pub fn alike(types: impl IntoIterator<Item = Type>) -> Type {
+    let union = Type::union(types);
+    let mut kinds = union.variants().iter().filter_map(Type::kind);
+    let first = kinds.next();
+    if kinds.all(|kind| Some(kind) == first) { union } else { Type::Unknown }
+}

@@ -1,0 +1,404 @@
+//! Tags: branches, loops, assignments, macros and other files.
+
+use std::rc::Rc;
+
+use super::Mode;
+use super::{Piece, Printed, TemplateEval};
+use crate::check::eval::value::{Callable, Case, Value};
+use crate::check::explain::article;
+use crate::check::facts::{AbsenceReason, end_of};
+use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::ir::{Object, Template, Type, ValueKind};
+use crate::limits;
+use crate::template;
+use crate::template::tree::{Expr, ExprKind, Literal, Loop, Macro, Node};
+
+/// The local that holds the text of a `{% filter %}` or `{% set %}` block. No template can spell it.
+pub const CAPTURED: &str = "<captured>";
+
+type Locals<'p> = Vec<(&'p str, Value<'p>)>;
+
+impl<'p> TemplateEval<'_, 'p> {
+    /// A whole file. If it extends another, that one is what prints, with this one's blocks in it.
+    pub(super) fn file_body(&mut self, nodes: &[Node<'p>]) {
+        let Some(parent) = nodes
+            .iter()
+            .find_map(|node| if let Node::Extends(file) = node { Some(file) } else { None })
+        else {
+            return self.nodes(nodes);
+        };
+        for node in nodes {
+            match (node, self.files) {
+                (Node::Block { name, body }, Some((_, file))) => {
+                    self.blocks.push((name, body[..].into(), file))
+                }
+                (Node::Text(..) | Node::Print(_), _) => {}
+                _ => self.node(node),
+            }
+        }
+        self.other_file(parent, false);
+    }
+
+    fn nodes(&mut self, nodes: &[Node<'p>]) {
+        nodes.iter().for_each(|node| self.node(node));
+    }
+
+    fn node(&mut self, node: &Node<'p>) {
+        if !self.spend() {
+            return;
+        }
+        match node {
+            Node::Text(text, _) => self.print(Printed::Text(text)),
+            Node::Print(expr) => {
+                self.printing = (!matches!(expr.kind, ExprKind::If { .. })).then_some(expr.at);
+                let value = self.strict_value(expr);
+                self.printing = None;
+                self.printed_value(value, expr);
+            }
+            Node::If { condition, then, otherwise } => self.branches(condition, then, otherwise),
+            Node::For(each) => self.each(each),
+            Node::Set { target, value } => {
+                let value = self.value(value);
+                self.assign(target, value);
+            }
+            Node::Capture { target, filters, body } => {
+                let text = self.captured(|eval| drop(eval.scoped(|eval| eval.nodes(body))));
+                self.locals.push((CAPTURED, text.clone()));
+                let text = filters.as_ref().map_or(text, |filters| self.value(filters));
+                match (target, filters) {
+                    (Some(target), _) => self.assign(target, text),
+                    (None, Some(filters)) => {
+                        self.print(Printed::Value(text, self.place(filters.at)))
+                    }
+                    (None, None) => {}
+                }
+            }
+            Node::With { bindings, body } => drop(self.scoped(|eval| {
+                let values: Vec<_> = bindings.iter().map(|(_, value)| eval.value(value)).collect();
+                bindings
+                    .iter()
+                    .zip(values)
+                    .for_each(|((target, _), value)| eval.assign(target, value));
+                eval.nodes(body);
+            })),
+            Node::Macro(definition) => {
+                let callable = self.define(definition);
+                self.locals.push((definition.name, callable));
+            }
+            Node::CallBlock { call, caller } => drop(self.scoped(|eval| {
+                let callable = eval.define(caller);
+                eval.locals.push(("caller", callable));
+                let text = eval.strict_value(call);
+                eval.print(Printed::Value(text, eval.place(call.at)));
+            })),
+            Node::Block { name, body } => self.block(name, body),
+            Node::AutoEscape { body, .. } => self.nodes(body),
+            Node::Extends(_) => {}
+            Node::Include { file, with_context, .. } => {
+                drop(self.other_file(file, self.mode.without_context || !with_context))
+            }
+            Node::Import { file, alias, with_context } => {
+                let module = self.imported(file, *with_context);
+                let module = module
+                    .map_or_else(|| self.unknown(), |names| Case::Module(names.into()).into());
+                self.locals.push((alias.text, module));
+            }
+            Node::FromImport { file, names, with_context } => {
+                let module = self.imported(file, *with_context);
+                for (name, alias) in names {
+                    let missing = Case::missing(
+                        name.text,
+                        self.place(name.at),
+                        AbsenceReason::UnknownName,
+                        self.frame.guard,
+                    );
+                    let value = match &module {
+                        Some(module) => find(module, name.text).cloned().unwrap_or(missing.into()),
+                        None => self.unknown(),
+                    };
+                    self.locals.push((alias.unwrap_or(*name).text, value));
+                }
+            }
+        }
+    }
+
+    fn print(&mut self, printed: Printed<'p>) {
+        if let Some(pieces) = self.pieces.as_mut().filter(|_| self.branch != Cond::FALSE) {
+            pieces.push(Piece { when: self.branch, in_loop: self.mode.in_loop, printed });
+        }
+    }
+
+    fn printed_value(&mut self, value: Value<'p>, expr: &Expr<'p>) {
+        for (_, term) in value.terms() {
+            if self.logic()[term].lazy {
+                let span = self.span(expr.at);
+                let found = Diagnostic::new(
+                    rules::LAZY_SEQUENCE,
+                    span,
+                    "this prints `<generator object …>`, not its items",
+                );
+                self.warn(
+                    found
+                        .help("add `| list` or `| join(', ')`")
+                        .fix(Fix::suggested(end_of(span), " | list")),
+                );
+            } else if self.pieces.is_none() && self.facts.is_raw_output(term) {
+                let (span, written) = (self.span(expr.at), self.quoted(expr.at));
+                let found = Diagnostic::new(
+                    rules::RAW_OUTPUT_PRINTED,
+                    span,
+                    format!("{written} prints as `{{'result': '…'}}`"),
+                )
+                .help("a step without an `output` schema keeps its reply under `result`");
+                let is_path = matches!(expr.kind, ExprKind::Attribute(..));
+                self.warn(if is_path {
+                    found.fix(Fix::suggested(end_of(span), ".result"))
+                } else {
+                    found
+                });
+            }
+        }
+        self.print(Printed::Value(value, self.place(expr.at)));
+    }
+
+    /// The text that `evaluate` prints, as a value.
+    pub(super) fn captured(&mut self, evaluate: impl FnOnce(&mut Self)) -> Value<'p> {
+        let outer = self.pieces.as_mut().map(std::mem::take);
+        evaluate(self);
+        let mut parts = Vec::new();
+        for piece in std::mem::replace(&mut self.pieces, outer).unwrap_or_default() {
+            if let Printed::Value(value, _) = piece.printed {
+                parts.extend(value.terms().map(|(_, term)| term));
+            }
+        }
+        self.logic().unique(Type::String, parts).into()
+    }
+
+    /// Gives back the names that `evaluate` set, which are then gone.
+    pub(super) fn scoped(&mut self, evaluate: impl FnOnce(&mut Self)) -> Locals<'p> {
+        let outer = self.locals.len();
+        evaluate(self);
+        self.locals.split_off(outer)
+    }
+
+    fn branches(&mut self, condition: &Expr<'p>, then: &[Node<'p>], otherwise: &[Node<'p>]) {
+        let holds = self.condition(condition);
+        let fails = self.logic().not(holds);
+        let yes = self.assuming(holds, |eval| eval.scoped(|eval| eval.nodes(then)));
+        let no = self.assuming(fails, |eval| eval.scoped(|eval| eval.nodes(otherwise)));
+        let mut names: Vec<&str> = yes.iter().chain(&no).map(|(name, _)| *name).collect();
+        names.sort_unstable();
+        names.dedup();
+        for name in names {
+            let after = |branch| {
+                find(branch, name)
+                    .or(find(&self.locals, name))
+                    .cloned()
+                    .unwrap_or(Case::Unset.into())
+            };
+            let (yes, no) = (after(&yes), after(&no));
+            let merged = Value::either(self.logic(), holds, yes, no);
+            self.locals.push((name, merged));
+        }
+    }
+
+    fn each(&mut self, each: &Loop<'p>) {
+        let items = self.strict_value(&each.items);
+        self.check_iterable(&items, each);
+        let is_lazy = items.terms().any(|(_, term)| self.facts.flow.logic[term].lazy);
+        let mut runs = items.passes(self.logic(), Test::Truthy);
+        if is_lazy || each.filter.is_some() {
+            let some_pass = self.anything(Type::Bool).passes(self.logic(), Test::Truthy);
+            runs = self.logic().and(runs, some_pass);
+        }
+        let outer = self.mode;
+        self.mode.in_loop = true;
+        self.assuming(runs, |eval| {
+            eval.scoped(|eval| {
+                let item = eval.item_of(&items);
+                eval.assign(&each.target, item);
+                let wanted =
+                    each.filter.as_ref().map_or(Cond::TRUE, |filter| eval.condition(filter));
+                let progress = eval.anything(loop_type());
+                eval.locals.push(("loop", progress));
+                eval.assuming(wanted, |eval| eval.nodes(&each.body));
+            })
+        });
+        self.mode = outer;
+        let empty = self.logic().not(runs);
+        self.assuming(empty, |eval| eval.scoped(|eval| eval.nodes(&each.otherwise)));
+    }
+
+    fn check_iterable(&mut self, items: &Value<'p>, each: &Loop<'p>) {
+        let at = each.items.at;
+        for operand in items.operands(self.logic()) {
+            let is_constant = self.logic().constant(operand.term).is_some();
+            let (message, help) = match (operand.ty.kind(), &each.target.kind) {
+                (Some(ValueKind::String), _) if !is_constant => (
+                    "is a string, so this loop takes one character at a time",
+                    "declare it as an `array`, or split it first",
+                ),
+                (Some(ValueKind::Object), ExprKind::Tuple(_)) => {
+                    ("is a mapping, so this loop gets only its keys", "loop over its `.items()`")
+                }
+                (Some(ValueKind::String | ValueKind::Array | ValueKind::Object), _) => continue,
+                _ if operand.ty.is_unknown() => continue,
+                _ => {
+                    self.misuse(&operand, at, |subject| {
+                        format!("cannot loop over {subject}: it is {}", article(&operand.ty))
+                    });
+                    continue;
+                }
+            };
+            let found = Diagnostic::new(
+                rules::SUSPICIOUS_LOOP,
+                self.span(at),
+                format!("{} {message}", self.quoted(at)),
+            );
+            self.assuming(operand.when, |eval| eval.warn(found.help(help)));
+        }
+    }
+
+    fn assign(&mut self, target: &Expr<'p>, value: Value<'p>) {
+        match &target.kind {
+            ExprKind::Name(name) => {
+                self.note_use(self.place(target.at), &value, None);
+                self.locals.push((name, value));
+            }
+            ExprKind::Tuple(targets) | ExprKind::List(targets) => {
+                let whole = self.strict(value).as_term(self.logic());
+                let parts = match &self.logic()[whole].term {
+                    Term::Applied("[]", parts) if parts.len() == targets.len() => parts.to_vec(),
+                    _ => targets
+                        .iter()
+                        .map(|_| self.logic().unique(Type::Unknown, [whole]))
+                        .collect(),
+                };
+                targets
+                    .iter()
+                    .zip(parts)
+                    .for_each(|(target, part)| self.assign(target, part.into()));
+            }
+            ExprKind::Attribute(namespace, _) => {
+                let stored = value.as_term(self.logic());
+                self.changed(namespace, &[stored]);
+            }
+            _ => {}
+        }
+    }
+
+    /// Forgets what was known of a local that is changed in place, and notes what went into it.
+    pub(super) fn changed(&mut self, target: &Expr<'p>, added: &[TermId]) {
+        match &target.kind {
+            ExprKind::Attribute(owner, _) | ExprKind::Index(owner, _) => self.changed(owner, added),
+            ExprKind::Name(name) => {
+                if let Some((_, value)) = self.locals.iter_mut().rfind(|(local, _)| local == name) {
+                    let made_from: Vec<_> =
+                        value.terms().map(|(_, term)| term).chain(added.iter().copied()).collect();
+                    *value = self.facts.flow.logic.unique(Type::Unknown, made_from).into();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn define(&mut self, definition: &Macro<'p>) -> Value<'p> {
+        let Some((_, file)) = self.files else { return self.unknown() };
+        let callable = Rc::new(Callable {
+            definition: definition.clone(),
+            file,
+            without_context: self.mode.without_context,
+        });
+        // Even if it is never called, its filters must exist and an editor wants its names.
+        self.assuming(Cond::FALSE, |eval| eval.expand(&callable, Vec::new()));
+        Case::Macro(callable).into()
+    }
+
+    /// Follows a call of a macro, and gives its text.
+    pub(super) fn expand(&mut self, callable: &Callable<'p>, arguments: Locals<'p>) -> Value<'p> {
+        let Macro { parameters, body, .. } = &callable.definition;
+        self.captured(|eval| {
+            eval.inside(callable.file, callable.without_context, |eval| {
+                for name in ["varargs", "kwargs"] {
+                    let anything = eval.unknown();
+                    eval.locals.push((name, anything));
+                }
+                for (name, default) in parameters {
+                    let value = match (find(&arguments, name.text), default) {
+                        (Some(given), _) => given.clone(),
+                        (None, Some(default)) => eval.value(default),
+                        (None, None) => eval.unknown(),
+                    };
+                    eval.locals.push((name.text, value));
+                }
+                eval.nodes(body);
+            });
+        })
+    }
+
+    fn block(&mut self, name: &str, body: &[Node<'p>]) {
+        let replacement = self.blocks.iter().find(|(replaced, ..)| *replaced == name).cloned();
+        match replacement {
+            Some((_, body, file)) => {
+                drop(self.inside(file, self.mode.without_context, |eval| eval.nodes(&body)))
+            }
+            None => drop(self.scoped(|eval| eval.nodes(body))),
+        }
+    }
+
+    fn imported(&mut self, file: &Expr<'p>, with_context: bool) -> Option<Locals<'p>> {
+        let mut names = None;
+        self.captured(|eval| {
+            names = eval.other_file(file, eval.mode.without_context || !with_context)
+        });
+        // A macro may call its neighbours, whatever name the importer knows them by.
+        let macros = names
+            .iter()
+            .flatten()
+            .filter(|(_, value)| matches!(value.0[..], [(_, Case::Macro(_))]));
+        self.state.imported_macros.extend(macros.cloned());
+        names
+    }
+
+    /// Follows an include, and gives the names that it sets. Lowering has reported one that is missing.
+    fn other_file(&mut self, name: &Expr<'p>, without_context: bool) -> Option<Locals<'p>> {
+        let ExprKind::Literal(Literal::Text(name)) = &name.kind else {
+            self.strict_value(name);
+            return None;
+        };
+        let file = self.files?.0.include(name)?;
+        let nodes = self.parsed(file, template::parse)?;
+        self.inside(file, without_context, |eval| eval.file_body(&nodes))
+    }
+
+    fn inside(
+        &mut self,
+        file: &'p Template,
+        without_context: bool,
+        evaluate: impl FnOnce(&mut Self),
+    ) -> Option<Locals<'p>> {
+        let (left, open) = self.expansions;
+        self.expansions =
+            (left.checked_sub(1).filter(|_| open < limits::CHECKED_EXPANSION_DEPTH)?, open + 1);
+        let outer = (self.files, self.mode, self.printing.take());
+        self.files = self.files.map(|(root, _)| (root, file));
+        self.mode = Mode { without_context, in_guard: false, ..self.mode };
+        let names = self.scoped(evaluate);
+        (self.files, self.mode, self.printing) = outer;
+        self.expansions.1 = open;
+        Some(names)
+    }
+}
+
+pub fn find<'v, 'p>(locals: &'v [(&'p str, Value<'p>)], name: &str) -> Option<&'v Value<'p>> {
+    locals.iter().rfind(|(local, _)| *local == name).map(|(_, value)| value)
+}
+
+fn loop_type() -> Type {
+    let counts = ["index", "index0", "revindex", "revindex0", "length", "depth", "depth0"]
+        .map(|name| (name, Type::COUNT));
+    let flags = ["first", "last"].map(|name| (name, Type::Bool));
+    let others = ["previtem", "nextitem", "cycle", "changed"].map(|name| (name, Type::Unknown));
+    Object::closed(counts.into_iter().chain(flags).chain(others)).into()
+}

@@ -1,0 +1,167 @@
+//! Explains why a name or a field is not there, and how to fix that.
+
+mod fields;
+mod names;
+mod steps;
+
+use super::facts::{AbsenceReason, Absent, Facts, Frame, Hazard, Location, Witness};
+use super::logic::Term;
+use crate::diagnostic::{Diagnostic, Level, rules, wording};
+use crate::ir::{Type, ValueKind};
+use crate::source::Span;
+
+pub struct Explain<'f, 'p> {
+    pub facts: &'f mut Facts<'p>,
+}
+
+impl<'p> Explain<'_, 'p> {
+    pub fn absence(
+        &mut self,
+        hazard: &Hazard<'p>,
+        absent: &Absent<'p>,
+        witness: &Witness,
+    ) -> Diagnostic {
+        let (span, name) = (self.facts.span(absent.place), &*absent.name);
+        let mut found = match absent.reason {
+            AbsenceReason::NotRun(step) | AbsenceReason::NotLast(step) => {
+                self.not_run(hazard, absent, step, witness)
+            }
+            AbsenceReason::Optional(term) => self.optional(term, span, name, witness.is_certain),
+            AbsenceReason::UnknownName if !witness.is_certain && is_set_somewhere(absent) => {
+                Diagnostic::new(
+                    rules::MAYBE_MISSING,
+                    span,
+                    format!("`{name}` is set in only some branches"),
+                )
+                .help("set it before the `if` too")
+            }
+            AbsenceReason::NoField(owner)
+                if !witness.is_certain
+                    && hazard.fails != true.into()
+                    && !self.facts.is_model_output(owner) =>
+            {
+                let (subject, ty) = (self.subject(owner, absent), &self.facts.flow.logic[owner].ty);
+                if ty.variants().contains(&Type::Null) {
+                    let found = Diagnostic::new(
+                        rules::MAYBE_NULL,
+                        span,
+                        format!("{subject} may be null, which has no field `{name}`"),
+                    );
+                    related(found, self.facts.declaration(owner), "declared here")
+                        .help("test that it `is not none` first")
+                } else {
+                    Diagnostic::new(
+                        rules::MAYBE_MISSING,
+                        span,
+                        format!("{subject} may be {}, with no field `{name}`", article(ty)),
+                    )
+                }
+            }
+            _ => self.never_there(absent, hazard.frame, hazard.bare),
+        };
+        let breaks_contract =
+            found.rule == rules::UNKNOWN_FIELD || found.rule == rules::UNKNOWN_INPUT;
+        if !witness.is_certain && !breaks_contract {
+            found.level = found.level.min(Level::Warning);
+        }
+        if witness.route.len() > 1 {
+            found = found.note(format!(
+                "it fails on the route {}",
+                self.facts.flow.describe(&witness.route)
+            ));
+        }
+        found
+    }
+
+    /// A warning for a guarded read that can never succeed, where that is surely a slip.
+    pub fn never_defined(
+        &mut self,
+        absent: &Absent<'p>,
+        never_there: bool,
+        frame: Frame<'p>,
+        bare: bool,
+    ) -> Option<Diagnostic> {
+        if frame.guard == false.into() {
+            return None;
+        }
+        // A prompt file may serve several steps and workflows, and test for what only some of them have.
+        let is_shared = matches!(absent.place, Location::In(template, _) if template.span.file != self.facts.workflow.file);
+        let resembles = |choices: Vec<&str>| {
+            wording::closest(&absent.name, choices.iter().copied())
+                .is_some_and(|meant| wording::is_sure_slip(&absent.name, meant, &choices))
+        };
+        let is_typo = match absent.reason {
+            AbsenceReason::UndeclaredInput => resembles(
+                self.facts.workflow.inputs.iter().map(|input| input.name.as_str()).collect(),
+            ),
+            _ if !never_there => false,
+            AbsenceReason::UnknownName => {
+                resembles(self.facts.names_at(frame))
+                    || (!is_shared && self.name_hint(absent, frame, bare).is_some())
+            }
+            AbsenceReason::NotRun(step) => {
+                !is_shared || !self.facts.flow.graph.groups_of(step).is_empty()
+            }
+            AbsenceReason::NoField(owner) => !matches!(
+                self.facts.flow.logic[owner].term,
+                Term::Null | Term::Text(_) | Term::Applied("{}", _)
+            ),
+            AbsenceReason::NotListed(_) | AbsenceReason::NoContext => true,
+            AbsenceReason::NotLast(_)
+            | AbsenceReason::Optional(_)
+            | AbsenceReason::InputNotGiven => false,
+        };
+        let found = is_typo.then(|| self.never_there(absent, frame, bare))?;
+        let found = Diagnostic { rule: rules::NEVER_DEFINED, level: Level::Warning, ..found };
+        Some(found.note("the guard keeps the run going, but never finds a value"))
+    }
+
+    /// For what is missing whatever the route.
+    fn never_there(&mut self, absent: &Absent<'p>, frame: Frame<'p>, bare: bool) -> Diagnostic {
+        let (span, name) = (self.facts.span(absent.place), &*absent.name);
+        match absent.reason {
+            AbsenceReason::NotRun(step) => self.cannot_have_run(step, span),
+            AbsenceReason::NotListed(term) => self.not_listed(term, span, frame),
+            AbsenceReason::NoField(owner) => self.no_field(owner, absent),
+            AbsenceReason::UndeclaredInput => Diagnostic::new(
+                rules::UNKNOWN_INPUT,
+                span,
+                format!("the workflow has no input `{name}`"),
+            )
+            .suggest(
+                name,
+                self.facts.workflow.inputs.iter().map(|input| input.name.as_str()),
+                "it declares",
+            ),
+            AbsenceReason::NoContext => Diagnostic::new(
+                rules::UNKNOWN_NAME,
+                span,
+                format!("an imported template cannot see `{name}`"),
+            )
+            .help("pass it as an argument, or import the file `with context`"),
+            _ => self.unknown_name(absent, frame, bare),
+        }
+    }
+}
+
+fn is_set_somewhere(absent: &Absent) -> bool {
+    matches!(absent.place, Location::In(template, _) if template.text.contains(&format!("set {}", absent.name)))
+}
+
+fn related(found: Diagnostic, span: Option<Span>, text: &str) -> Diagnostic {
+    span.into_iter().fold(found, |found, span| found.related(span, text))
+}
+
+/// "a string", "null"
+pub fn article(ty: &Type) -> &'static str {
+    use ValueKind::*;
+    match ty.kind() {
+        Some(String) => "a string",
+        Some(Number) => "a number",
+        Some(Boolean) => "a boolean",
+        Some(Array) => "a list",
+        Some(Object) => "a mapping",
+        None if *ty == Type::Null => "null",
+        None => "a value",
+    }
+}

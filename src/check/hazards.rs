@@ -1,0 +1,103 @@
+//! Reports the hazards that a run can reach: an error if it must fail there, a warning if it may.
+
+use rustc_hash::FxHashMap;
+
+use super::explain::Explain;
+use super::facts::{AbsenceReason, Facts, Frame, Hazard, HazardKind, ProgramFacts, Witness};
+use super::logic::Cond;
+use crate::diagnostic::{Diagnostic, Label, Level, rules};
+use crate::ir::{FailureMode, Program, StepKind};
+use crate::limits;
+
+/// How many further places with the same cause a finding points at.
+const MOST_REPEATS: usize = 3;
+
+pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
+    facts.workflows.iter_mut().for_each(|facts| report(facts, out));
+}
+
+fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
+    let hazards = std::mem::take(&mut facts.hazards);
+    // One cause gets one finding in each template: its index, and how many labels it came with.
+    let mut reported: FxHashMap<_, (usize, usize)> = FxHashMap::default();
+    let mut findings: Vec<Diagnostic> = Vec::new();
+    for hazard in hazards.iter().filter(|hazard| {
+        hazard.absent().is_none_or(|absent| absent.reason != AbsenceReason::InputNotGiven)
+    }) {
+        // Wording a finding can cost a look at every step, and nobody reads this many.
+        if findings.len() > limits::FLOW_FINDINGS {
+            break;
+        }
+        let Some(witness) = facts.witness(hazard) else { continue };
+        let cause = hazard.absent().map(|absent| (hazard.evaluation, absent.reason, &absent.name));
+        if let (Some(absent), Some(&(first, labels))) =
+            (hazard.absent(), cause.and_then(|cause| reported.get(&cause)))
+        {
+            let (span, first) = (facts.span(absent.place), &mut findings[first]);
+            if first.related.len() < labels + MOST_REPEATS && span != first.span {
+                first.related.push(Label { span, text: "and here".to_owned() });
+            }
+            continue;
+        }
+        let found = diagnose(facts, hazard, &witness);
+        reported.extend(cause.map(|cause| (cause, (findings.len(), found.related.len()))));
+        findings.push(found);
+    }
+    if !facts.flow.logic.gave_up() {
+        out.append(&mut findings);
+    }
+    facts.hazards = hazards;
+}
+
+fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -> Diagnostic {
+    let mut found = match &hazard.kind {
+        HazardKind::Absent(absent) | HazardKind::InCollection(absent) => {
+            Explain { facts }.absence(hazard, absent, witness)
+        }
+        HazardKind::Operation { found, .. } if witness.is_certain => (**found).clone(),
+        HazardKind::Operation { found, null: None } => {
+            Diagnostic { rule: rules::MAYBE_MISMATCH, level: Level::Warning, ..(**found).clone() }
+                .note("this happens for only some of the values that can come here")
+        }
+        HazardKind::Operation { found, null: Some(place) } => {
+            let written = place.text().unwrap_or(facts.sources.slice(found.span));
+            let help = format!(
+                "test `{written} is not {}` first",
+                if hazard.bare { "None" } else { "none" }
+            );
+            let maybe =
+                Diagnostic::new(rules::MAYBE_NULL, found.span, format!("`{written}` may be null"));
+            let help = if hazard.bare { help } else { help + ", or give it a `| default(…)`" };
+            Diagnostic {
+                related: found.related.clone(),
+                help: place.text().map(|_| help),
+                ..maybe.label(format!("if it is, {}", found.message))
+            }
+        }
+    };
+    let breaks_contract = [rules::UNKNOWN_FIELD, rules::UNKNOWN_INPUT].contains(&found.rule);
+    if matches!(hazard.kind, HazardKind::InCollection(_))
+        || (is_absorbed(facts, hazard.frame) && !breaks_contract)
+    {
+        found.level = found.level.min(Level::Warning);
+    }
+    found
+}
+
+/// Whether a group may carry on past a failure in `frame`.
+fn is_absorbed(facts: &Facts, frame: Frame) -> bool {
+    match facts
+        .flow
+        .graph
+        .step(frame.point.node())
+        .filter(|&group| Some(group) != frame.step)
+        .map(|group| &facts.workflow[group].kind)
+    {
+        Some(StepKind::Parallel(group)) => group.failure_mode == FailureMode::ContinueOnError,
+        // If every item fails, so does the group.
+        Some(StepKind::ForEach(group)) => {
+            group.failure_mode == FailureMode::ContinueOnError && frame.guard != Cond::TRUE
+        }
+        _ => false,
+    }
+}
