@@ -26,7 +26,7 @@ agents:
       Write a release note for this change: {{ workflow.input.change }}
       {% if review is defined %}
       Your last draft was: {{ write.output.note }}
-      Mend these faults:
+      Fix these problems:
       {% for fault in review.output.faults %}
       - {{ fault }}
       {% endfor %}

@@ -163,4 +163,7 @@ pub const FLOW_FINDINGS: usize = 1000;
 pub const WORKSPACE_ENTRIES: usize = 100_000;
 
 /// Lines with YAML syntax errors that the language server reads past.
-pub const MENDED_LINES: usize = 8;
+pub const REPAIRED_LINES: usize = 8;
+
+/// One message from an editor to the language server.
+pub const EDITOR_MESSAGE_BYTES: u64 = 256 << 20;

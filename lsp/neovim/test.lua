@@ -2,12 +2,12 @@
 --   nvim --headless --clean -l test.lua BINARY PROJECT
 -- PROJECT is a copy of tests/lsp/project.
 local binary, project = arg[1], arg[2]
-local patience = 60000
+local timeout_ms = 60000
 
 ---@param what string
 ---@param condition fun(): boolean
 local function await(what, condition)
-  assert(vim.wait(patience, condition, 10), "gave up waiting for " .. what)
+  assert(vim.wait(timeout_ms, condition, 10), "gave up waiting for " .. what)
   io.stdout:write("ok: " .. what .. "\n")
 end
 
@@ -60,7 +60,7 @@ end)
 
 replace('publish.output.url }}"', "review.output.ver")
 local place = vim.lsp.util.make_position_params(0, client.offset_encoding)
-local items = assert(client:request_sync("textDocument/completion", place, patience, buffer)).result
+local items = assert(client:request_sync("textDocument/completion", place, timeout_ms, buffer)).result
 local verdict = vim.iter(items):find(function(item)
   return item.label == "verdict"
 end)

@@ -83,7 +83,7 @@ impl<'w> Locator<'w> {
             self.locate(part.real_path(span), &part.sources[span.file].text, span.range())
         };
         let Location { uri, range } = locate(found.span)?;
-        let related: Vec<_> = (found.related.iter())
+        let mut related: Vec<_> = (found.related.iter())
             .filter_map(|label| {
                 let message = label.text.clone();
                 Some(DiagnosticRelatedInformation { location: locate(label.span)?, message })
@@ -93,6 +93,14 @@ impl<'w> Locator<'w> {
         lines.extend(found.label.clone());
         lines.extend(found.notes.iter().map(|note| format!("note: {note}")));
         lines.extend(found.help.iter().map(|help| format!("help: {help}")));
+        if !self.workspace.features.related_information {
+            related.clear();
+            lines.extend(found.related.iter().map(|label| {
+                let file = &part.sources[label.span.file];
+                let name = file.path.file_name().unwrap_or_default().display();
+                format!("{name}:{}: {}", file.position(label.span.start).line, label.text)
+            }));
+        }
         let severity =
             if found.is_error() { DiagnosticSeverity::ERROR } else { DiagnosticSeverity::WARNING };
         let converted = Diagnostic {

@@ -1,13 +1,14 @@
 //! Hover: on an expression, a declared name, a filter, a key or a value, in that order.
 
-use tower_lsp_server::ls_types::{Hover, HoverContents};
+use tower_lsp_server::ls_types::Hover;
 
 use super::declarations::{self, Kind};
-use super::offers::Place;
+use super::offers::YamlPosition;
 use super::trail::Trail;
 use super::view::{View, Want};
 use super::workspace::{File, Workspace};
 use super::{grammar, markdown, navigation, templates};
+use crate::catalogue;
 use crate::check::{Presence, Use};
 use crate::ir::Type;
 use crate::ir::scope::{OUTPUT, Scope};
@@ -28,10 +29,7 @@ pub fn hover(workspace: &mut Workspace, file: &File, offset: usize) -> Option<Ho
     let range = Some(file.lines.range(found.first()?.0.range()));
     // A shared file may mean something else to each of its workflows.
     let texts: Vec<_> = found.into_iter().map(|(_, text)| text).collect();
-    Some(Hover {
-        contents: HoverContents::Markup(markdown::content(texts.join("\n\n---\n\n"))),
-        range,
-    })
+    Some(Hover { contents: workspace.features.hover(texts.join("\n\n---\n\n")), range })
 }
 
 fn expression(view: &View, file: FileId, offset: usize) -> Option<(Span, String)> {
@@ -128,13 +126,18 @@ fn key_or_value(view: &View, file: FileId, offset: usize) -> Option<(Span, Strin
     let root = yaml::parse(file, view.text(file)).root?;
     let trail = Trail::to(&root, offset);
     let (written, span) = (trail.node.text()?, trail.node.inner_span());
-    let offers = match trail.is_key {
-        true => Place::new(trail.parent()?, &role, Some(view)).keys(),
-        false => Place::new(trail, &role, Some(view)).values(),
+    let offers = if trail.is_key {
+        YamlPosition::new(trail.parent()?, &role, Some(view)).keys()
+    } else {
+        let position = YamlPosition::new(trail, &role, Some(view));
+        if let Some(provider) = position.model_provider() {
+            return Some((span, markdown::model(catalogue::find(provider, written)?)));
+        }
+        position.values()
     };
     let offer =
         offers.into_iter().find(|offer| offer.label == written && !offer.names_a_declaration())?;
     let head = markdown::code("", format!("{} {}", offer.label, offer.detail).trim_end());
-    let has_news = !(offer.detail.is_empty() && offer.documentation.is_empty());
-    has_news.then(|| (span, markdown::paragraphs([head, offer.documentation])))
+    let is_described = !(offer.detail.is_empty() && offer.documentation.is_empty());
+    is_described.then(|| (span, markdown::paragraphs([head, offer.documentation])))
 }

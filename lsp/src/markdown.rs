@@ -1,8 +1,7 @@
 //! How things are described in hovers and completion lists.
 
-use tower_lsp_server::ls_types::{MarkupContent, MarkupKind};
-
 use super::declarations::{Declaration, Kind};
+use crate::catalogue::{self, ModelInfo};
 use crate::ir::{CAPABILITY_ROWS, Provider, ToolSpec, Type};
 use crate::template::builtins::Builtin;
 
@@ -15,8 +14,20 @@ pub fn paragraphs(all: impl IntoIterator<Item = String>) -> String {
     all.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-pub fn content(value: String) -> MarkupContent {
-    MarkupContent { kind: MarkupKind::Markdown, value }
+/// The Markdown that this module writes, without its fences, escapes and table rules.
+pub fn plain(markdown: &str) -> String {
+    let mut is_code = false;
+    let line = |line: &str| match line.strip_prefix("| ").and_then(|it| it.strip_suffix(" |")) {
+        _ if line.starts_with("```") => {
+            is_code = !is_code;
+            None
+        }
+        _ if is_code => Some(line.to_owned()),
+        Some("--- | ---") => None,
+        Some(cells) => Some(cells.replace(" | ", ": ")),
+        None => Some(line.replace("\\[", "[").replace("\\<", "<").replace("\\\\", "\\")),
+    };
+    markdown.lines().filter_map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Text from a workflow or a server, which must not become a link, an image or HTML.
@@ -47,8 +58,8 @@ pub fn declaration(it: &Declaration) -> String {
     let name =
         if it.kind == Kind::Step { format!("{}.output", **it.name) } else { it.name.value.clone() };
     let kind = match it.variety {
-        "" => format!("*{}*", it.kind),
-        variety => format!("*{}* of type `{variety}`", it.kind),
+        "" => it.kind.to_string(),
+        variety => format!("{} of type `{variety}`", it.kind),
     };
     let head = it.ty.as_ref().map_or_else(|| code("", &name), |ty| typed(&name, ty));
     paragraphs([head, kind, prose(it.description)])
@@ -78,4 +89,11 @@ pub fn capabilities(provider: Provider) -> String {
         .iter()
         .map(|(title, cell)| format!("\n| {title} | {} |", cell(provider.capabilities())));
     format!("| Capability | {provider} |\n| --- | --- |{}", String::from_iter(rows))
+}
+
+pub fn model(model: &ModelInfo) -> String {
+    // Some editors take the text between two dollar signs for a formula.
+    let row = |(title, value): (String, String)| format!("\n| {title} | `{value}` |");
+    let rows = String::from_iter(model.facts().into_iter().map(row));
+    format!("| Model | {} |\n| --- | --- |{rows}\n\nAs of {}.", model.name, catalogue::date())
 }

@@ -4,6 +4,7 @@
 //! Only findings are kept between jobs: a request analyses the files afresh, into a `view`.
 
 mod actions;
+mod client;
 mod completion;
 mod declarations;
 mod diagnostics;
@@ -13,12 +14,14 @@ mod markdown;
 mod navigation;
 mod offers;
 mod outline;
+mod parent;
 mod position;
 mod rename;
 mod server;
 mod templates;
 mod tokens;
 mod trail;
+mod transport;
 mod view;
 mod worker;
 mod workspace;
@@ -27,15 +30,22 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
+use tokio_util::sync::CancellationToken;
 use tower_lsp_server::{LspService, Server};
 
 /// Serves one editor on standard input and output. False if a session ended without `shutdown`.
-pub async fn serve() -> io::Result<bool> {
+pub async fn serve(parent: Option<u32>) -> io::Result<bool> {
     let (jobs, queue) = mpsc::channel();
     let in_session = Arc::new(AtomicBool::new(false));
-    let (service, socket) =
-        LspService::new(|client| server::Backend::new(client, jobs, in_session.clone()));
+    let parent_gone = CancellationToken::new();
+    if parent.is_some_and(|id| !parent::watch(id, &parent_gone)) {
+        return Ok(false);
+    }
+    let (service, socket) = LspService::new(|client| {
+        server::Backend::new(client, jobs, in_session.clone(), parent_gone.clone())
+    });
     worker::spawn(queue, service.inner().client.clone())?;
-    Server::new(tokio::io::stdin(), tokio::io::stdout(), socket).serve(service).await;
+    let server = Server::new(transport::input()?, transport::Output, socket);
+    parent_gone.run_until_cancelled(server.serve(service)).await;
     Ok(!in_session.load(Ordering::Relaxed))
 }

@@ -7,8 +7,9 @@ use super::grammar::Slot;
 use super::markdown;
 use super::trail::Trail;
 use super::view::View;
+use crate::catalogue;
 use crate::ir::{
-    Callee, Program, Server, Step, StepKind, TOOL_SEPARATOR, ToolSpec, Type, Workflow,
+    Callee, Program, Provider, Server, Step, StepKind, TOOL_SEPARATOR, ToolSpec, Type, Workflow,
 };
 use crate::source::FileId;
 
@@ -24,7 +25,7 @@ pub struct Offer {
 }
 
 /// A place in a YAML file.
-pub struct Place<'a> {
+pub struct YamlPosition<'a> {
     pub trail: Trail<'a>,
     pub slot: Slot,
     /// Absent while the file is too new to be a workflow.
@@ -51,12 +52,16 @@ impl Offer {
         self.icon == Icon::FUNCTION || self.icon == Icon::MODULE
     }
 
+    pub fn names_a_model(&self) -> bool {
+        self.icon == Icon::CONSTANT
+    }
+
     pub fn documented(self, documentation: impl Into<String>) -> Self {
         Self { documentation: documentation.into(), ..self }
     }
 }
 
-impl<'a> Place<'a> {
+impl<'a> YamlPosition<'a> {
     /// `top` and `host` are the role of the trail's file.
     pub fn new(trail: Trail<'a>, (top, host): &(Slot, FileId), view: Option<&'a View>) -> Self {
         let program = view.and_then(|view| view.analysis.program.as_ref());
@@ -81,6 +86,9 @@ impl<'a> Place<'a> {
 
     /// The names and words that a value here can be.
     pub fn values(&self) -> Vec<Offer> {
+        if let Some(provider) = self.model_provider() {
+            return model_offers(provider);
+        }
         let Some((program, workflow)) = self.known else { return self.words() };
         let steps = workflow.named_steps().map(|(_, step)| step);
         let servers = program.runtime.servers.iter();
@@ -113,6 +121,19 @@ impl<'a> Place<'a> {
             }
             _ => self.words(),
         }
+    }
+
+    /// The provider that would serve a model that is named here, if this is a place for one.
+    pub fn model_provider(&self) -> Option<Provider> {
+        let levels_to_provider = match (self.slot.owner, self.slot.key, self.slot.depth) {
+            ("Runtime", "default_model", 0) | ("ModelStep", "model", 0) => 0,
+            ("Validator", "model", 0) => 1,
+            _ => return None,
+        };
+        let (mapping, _) = self.trail.levels.iter().rev().nth(levels_to_provider)?;
+        let written = mapping.get("provider").map(|it| it.get("name").unwrap_or(it));
+        let inherited = self.known.map(|(program, _)| program.runtime.provider.name);
+        Some(written.and_then(|name| name.text()?.parse().ok()).or(inherited).unwrap_or_default())
     }
 
     fn words(&self) -> Vec<Offer> {
@@ -161,6 +182,21 @@ impl<'a> Place<'a> {
 fn key_offer(name: &str, ty: &str, is_required: bool) -> Offer {
     let detail = [ty, if is_required { "(required)" } else { "" }].join(" ");
     Offer::new(name, Icon::PROPERTY).detail(detail.trim())
+}
+
+/// The provider's models that are in service and not about to end, its default first.
+fn model_offers(provider: Provider) -> Vec<Offer> {
+    let can = provider.capabilities();
+    let listed = can.vendor.into_iter().flat_map(catalogue::models);
+    let mut models: Vec<_> =
+        listed.filter(|it| it.ending().is_none() && it.price.is_some()).collect();
+    models.sort_by_key(|model| Some(model.name) != can.default_model);
+    let offer = |model: &catalogue::ModelInfo| {
+        Offer::new(model.name, Icon::CONSTANT)
+            .detail(model.summary())
+            .documented(markdown::model(model))
+    };
+    models.into_iter().map(offer).collect()
 }
 
 fn step_offer(step: &Step) -> Offer {

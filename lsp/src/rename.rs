@@ -85,12 +85,12 @@ fn check_readable(view: &View, old: &str) -> Result<(), Refusal> {
         true => template::parse_bare(&template.text).is_err(),
         false => template::parse(&template.text).is_err(),
     };
-    let has_fault = view.is_mended
+    let has_error = view.is_repaired
         || view.analysis.diagnostics.iter().any(|found| found.rule == rules::INVALID_YAML)
         || view.workflows().iter().flat_map(templates::of_workflow).any(|code| is_broken(&code));
     let name = view.path(FileId(0)).file_name().unwrap_or_default().display();
-    match has_fault {
-        true => Err(format!("a syntax error may hide a use of `{old}`; mend `{name}` first")),
+    match has_error {
+        true => Err(format!("a syntax error may hide a use of `{old}`; fix `{name}` first")),
         false => Ok(()),
     }
 }

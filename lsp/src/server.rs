@@ -1,18 +1,20 @@
 //! The protocol's messages. Each queues its job before it first waits, so jobs keep their order.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp_server::ls_types::*;
 use tower_lsp_server::{Client, LanguageServer};
 
+use super::client::{APPLY_EDIT, Features};
 use super::position::Encoding;
 use super::worker::Job;
 use super::workspace::{File, Workspace};
-use super::{actions, completion, hover, navigation, outline, rename, tokens};
+use super::{actions, completion, hover, navigation, outline, parent, rename, tokens};
 
 /// The protocol's `RequestFailed`: the request was understood, and its message is for the user.
 const REFUSED: ErrorCode = ErrorCode::ServerError(-32803);
@@ -21,16 +23,17 @@ pub struct Backend {
     pub client: Client,
     jobs: mpsc::Sender<Job>,
     in_session: Arc<AtomicBool>,
-    can_watch: AtomicBool,
+    parent_gone: CancellationToken,
+    features: OnceLock<Features>,
 }
 
 impl LanguageServer for Backend {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
+        let features = *self.features.get_or_init(|| Features::of(&params.capabilities));
+        // From inside a container the editor's process cannot be seen, which is no reason to exit.
+        params.process_id.inspect(|&id| _ = parent::watch(id, &self.parent_gone));
         let offered = params.capabilities.general.and_then(|it| it.position_encodings);
         let encoding = Encoding::best_of(&offered.unwrap_or_default());
-        let watching = params.capabilities.workspace.and_then(|it| it.did_change_watched_files);
-        let can_watch = watching.and_then(|it| it.dynamic_registration) == Some(true);
-        self.can_watch.store(can_watch, Ordering::Relaxed);
         self.in_session.store(true, Ordering::Relaxed);
 
         #[expect(deprecated, reason = "some editors send nothing else")]
@@ -38,20 +41,20 @@ impl LanguageServer for Backend {
             Some(folders) => folders.into_iter().map(|folder| folder.uri).collect(),
             None => Vec::from_iter(params.root_uri),
         };
-        self.tell(move |workspace| {
-            workspace.encoding = encoding;
+        self.queue(move |workspace| {
+            (workspace.encoding, workspace.features) = (encoding, features);
             workspace.change_folders(&folders, &[]);
         });
         let version = Some(env!("CARGO_PKG_VERSION").to_owned());
         Ok(InitializeResult {
-            capabilities: capabilities(encoding),
+            capabilities: capabilities(encoding, features),
             server_info: Some(ServerInfo { name: "conductor".to_owned(), version }),
             ..InitializeResult::default()
         })
     }
 
     async fn initialized(&self, _: InitializedParams) {
-        if !self.can_watch.load(Ordering::Relaxed) {
+        if !self.features().watches_files {
             return;
         }
         // A prompt may have any name.
@@ -70,23 +73,23 @@ impl LanguageServer for Backend {
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {
-        self.tell(|workspace| workspace.open(params.text_document));
+        self.queue(|workspace| workspace.open(params.text_document));
     }
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
-        self.tell(|workspace| workspace.edit(params.text_document, params.content_changes));
+        self.queue(|workspace| workspace.edit(params.text_document, params.content_changes));
     }
 
     async fn did_save(&self, params: DidSaveTextDocumentParams) {
-        self.tell(move |workspace| workspace.changed_on_disk(&params.text_document.uri));
+        self.queue(move |workspace| workspace.changed_on_disk(&params.text_document.uri));
     }
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {
-        self.tell(move |workspace| workspace.close(&params.text_document.uri));
+        self.queue(move |workspace| workspace.close(&params.text_document.uri));
     }
 
     async fn did_change_watched_files(&self, params: DidChangeWatchedFilesParams) {
-        self.tell(move |workspace| {
+        self.queue(move |workspace| {
             params.changes.iter().for_each(|change| workspace.changed_on_disk(&change.uri));
         });
     }
@@ -94,7 +97,7 @@ impl LanguageServer for Backend {
     async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
         let [added, removed] = [params.event.added, params.event.removed]
             .map(|folders| folders.into_iter().map(|folder| folder.uri).collect::<Vec<_>>());
-        self.tell(move |workspace| workspace.change_folders(&added, &removed));
+        self.queue(move |workspace| workspace.change_folders(&added, &removed));
     }
 
     async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
@@ -146,15 +149,26 @@ impl LanguageServer for Backend {
         let fixes = self.ask(params.text_document, move |workspace, file| {
             actions::quick_fixes(workspace, file, params.range)
         });
-        Ok(Some(fixes.await?.into_iter().map(CodeActionOrCommand::CodeAction).collect()))
+        Ok(Some(fixes.await?.into_iter().map(|fix| self.features().action(fix)).collect()))
+    }
+
+    async fn execute_command(&self, mut params: ExecuteCommandParams) -> Result<Option<Value>> {
+        let edit = params.arguments.pop().filter(|_| params.command == APPLY_EDIT);
+        let edit = edit.and_then(|edit| serde_json::from_value(edit).ok());
+        let edit = edit.ok_or_else(|| Error::invalid_params("unknown command, or no edit"))?;
+        // Not awaited: an editor that never answers must not hold up other requests.
+        let client = self.client.clone();
+        tokio::spawn(async move { client.apply_edit(edit).await });
+        Ok(None)
     }
 
     async fn document_symbol(
         &self,
         params: DocumentSymbolParams,
     ) -> Result<Option<DocumentSymbolResponse>> {
+        let uri = params.text_document.uri.clone();
         let symbols = self.ask(params.text_document, outline::symbols).await?;
-        Ok(Some(DocumentSymbolResponse::Nested(symbols)))
+        Ok(Some(self.features().symbols(&uri, symbols)))
     }
 
     async fn document_link(&self, params: DocumentLinkParams) -> Result<Option<Vec<DocumentLink>>> {
@@ -171,11 +185,20 @@ impl LanguageServer for Backend {
 }
 
 impl Backend {
-    pub fn new(client: Client, jobs: mpsc::Sender<Job>, in_session: Arc<AtomicBool>) -> Self {
-        Self { client, jobs, in_session, can_watch: AtomicBool::new(false) }
+    pub fn new(
+        client: Client,
+        jobs: mpsc::Sender<Job>,
+        in_session: Arc<AtomicBool>,
+        parent_gone: CancellationToken,
+    ) -> Self {
+        Self { client, jobs, in_session, parent_gone, features: OnceLock::new() }
     }
 
-    fn tell(&self, job: impl FnOnce(&mut Workspace) + Send + 'static) {
+    fn features(&self) -> Features {
+        self.features.get().copied().unwrap_or_default()
+    }
+
+    fn queue(&self, job: impl FnOnce(&mut Workspace) + Send + 'static) {
         // The worker lives as long as this sender does.
         drop(self.jobs.send(Box::new(job)));
     }
@@ -187,7 +210,7 @@ impl Backend {
         question: impl FnOnce(&mut Workspace, &File) -> T + Send + 'static,
     ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        self.tell(move |workspace| {
+        self.queue(move |workspace| {
             let is_cancelled = reply.is_closed();
             if !is_cancelled {
                 let file = workspace.file(&document.uri);
@@ -209,7 +232,7 @@ impl Backend {
     }
 }
 
-fn capabilities(encoding: Encoding) -> ServerCapabilities {
+fn capabilities(encoding: Encoding, features: Features) -> ServerCapabilities {
     let sync = TextDocumentSyncOptions {
         open_close: Some(true),
         change: Some(TextDocumentSyncKind::INCREMENTAL),
@@ -225,6 +248,12 @@ fn capabilities(encoding: Encoding) -> ServerCapabilities {
         supported: Some(true),
         change_notifications: Some(OneOf::Left(true)),
     };
+    let actions = CodeActionOptions {
+        code_action_kinds: Some(vec![CodeActionKind::QUICKFIX]),
+        ..Default::default()
+    };
+    let commands =
+        ExecuteCommandOptions { commands: vec![APPLY_EDIT.to_owned()], ..Default::default() };
     ServerCapabilities {
         position_encoding: Some(encoding.kind()),
         text_document_sync: Some(sync.into()),
@@ -239,10 +268,12 @@ fn capabilities(encoding: Encoding) -> ServerCapabilities {
             prepare_provider: Some(true),
             work_done_progress_options: Default::default(),
         })),
-        code_action_provider: Some(CodeActionProviderCapability::Options(CodeActionOptions {
-            code_action_kinds: Some(vec![CodeActionKind::QUICKFIX]),
-            ..Default::default()
-        })),
+        code_action_provider: Some(if features.action_literals {
+            actions.into()
+        } else {
+            true.into()
+        }),
+        execute_command_provider: (!features.action_literals).then_some(commands),
         document_symbol_provider: Some(OneOf::Left(true)),
         document_link_provider: Some(DocumentLinkOptions {
             resolve_provider: None,

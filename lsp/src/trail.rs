@@ -57,22 +57,22 @@ impl<'n> Trail<'n> {
     }
 }
 
-pub struct Mended {
+pub struct Repaired {
     /// It has the same offsets and lines as the original.
     pub text: String,
     /// How many syntax errors were met; above the limit if one remains.
-    pub faults: usize,
+    pub errors: usize,
 }
 
 /// Blanks out the lines that stop the parser, but never the one that holds `kept`.
-pub fn mend(text: &str, kept: Option<usize>) -> Mended {
+pub fn repair(text: &str, kept: Option<usize>) -> Repaired {
     let mut text = text.to_owned();
-    for faults in 0..=limits::MENDED_LINES {
+    for errors in 0..=limits::REPAIRED_LINES {
         let document = yaml::parse(FileId(0), &text);
-        let Some(fault) = document.diagnostics.last().filter(|_| !document.complete) else {
-            return Mended { text, faults };
+        let Some(error) = document.diagnostics.last().filter(|_| !document.complete) else {
+            return Repaired { text, errors };
         };
-        let at = text.floor_char_boundary(fault.span.start as usize);
+        let at = text.floor_char_boundary(error.span.start as usize);
         let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
         let end = text[at..].find(['\r', '\n']).map_or(text.len(), |length| at + length);
         if kept.is_some_and(|kept| (start..=end).contains(&kept))
@@ -82,5 +82,5 @@ pub fn mend(text: &str, kept: Option<usize>) -> Mended {
         }
         text.replace_range(start..end, &" ".repeat(end - start));
     }
-    Mended { text, faults: limits::MENDED_LINES + 1 }
+    Repaired { text, errors: limits::REPAIRED_LINES + 1 }
 }

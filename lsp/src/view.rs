@@ -35,15 +35,17 @@ pub struct View {
     /// The real path of every file that was looked for, found or not.
     pub uses: BTreeSet<PathBuf>,
     /// Whether a line was left out for its syntax error.
-    pub is_mended: bool,
+    pub is_repaired: bool,
     /// The real path of each source.
     paths: Vec<PathBuf>,
 }
 
 impl View {
     pub fn new(root: &Path, texts: &Texts, want: &Want) -> Self {
-        let mut files =
-            Overlay { mends: !matches!(want, Want::Files | Want::Findings), ..Overlay::default() };
+        let mut files = Overlay {
+            repairs: !matches!(want, Want::Files | Want::Findings),
+            ..Overlay::default()
+        };
         files.disk.overlay = texts.clone();
         let mut settings = Settings { uses: matches!(want, Want::Uses), ..Settings::default() };
         if let Want::Candidates(path, offset) = want {
@@ -59,7 +61,7 @@ impl View {
         }
         let paths = analysis.sources.iter().map(|(_, file)| cli::real_path(&file.path)).collect();
         let uses = files.asked.take().iter().map(|path| cli::real_path(path)).collect();
-        Self { analysis, uses, is_mended: files.is_mended.get(), paths }
+        Self { analysis, uses, is_repaired: files.is_repaired.get(), paths }
     }
 
     pub fn path(&self, file: FileId) -> &Path {
@@ -94,8 +96,8 @@ impl View {
 #[derive(Default)]
 struct Overlay {
     disk: Disk,
-    mends: bool,
-    is_mended: Cell<bool>,
+    repairs: bool,
+    is_repaired: Cell<bool>,
     asked: RefCell<BTreeSet<PathBuf>>,
 }
 
@@ -103,12 +105,12 @@ impl Files for Overlay {
     fn read(&self, path: &Path) -> io::Result<Arc<str>> {
         self.asked.borrow_mut().insert(path.to_owned());
         let text = self.disk.read(path)?;
-        let may_mend =
-            self.mends && cli::has_workflow_name(path) && cli::is_meant_as_workflow(&text);
-        match may_mend.then(|| trail::mend(&text, None)) {
-            Some(mended) if mended.faults > 0 => {
-                self.is_mended.set(true);
-                Ok(mended.text.into())
+        let may_repair =
+            self.repairs && cli::has_workflow_name(path) && cli::is_meant_as_workflow(&text);
+        match may_repair.then(|| trail::repair(&text, None)) {
+            Some(repaired) if repaired.errors > 0 => {
+                self.is_repaired.set(true);
+                Ok(repaired.text.into())
             }
             _ => Ok(text),
         }

@@ -29,8 +29,8 @@ pub fn spawn(jobs: Receiver<Job>, client: Client) -> io::Result<()> {
 fn work(jobs: &Receiver<Job>, mut publish: impl FnMut(PublishDiagnosticsParams)) {
     let (mut workspace, mut shown) = (Workspace::default(), Shown::default());
     loop {
-        let job = if workspace.has_news { jobs.try_recv().ok() } else { jobs.recv().ok() };
-        if job.is_none() && !workspace.has_news {
+        let job = if workspace.is_dirty { jobs.try_recv().ok() } else { jobs.recv().ok() };
+        if job.is_none() && !workspace.is_dirty {
             return;
         }
         // The panic has been printed. Work is taken off its list before it starts, so it is not tried again.
@@ -38,7 +38,7 @@ fn work(jobs: &Receiver<Job>, mut publish: impl FnMut(PublishDiagnosticsParams))
             Some(job) => job(&mut workspace),
             None if workspace.advance() => {}
             None => {
-                workspace.has_news = false;
+                workspace.is_dirty = false;
                 shown.update(&workspace).into_iter().for_each(&mut publish);
             }
         })));

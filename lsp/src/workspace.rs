@@ -8,6 +8,7 @@ use tower_lsp_server::ls_types::{
     TextDocumentContentChangeEvent, TextDocumentItem, Uri, VersionedTextDocumentIdentifier,
 };
 
+use super::client::Features;
 use super::position::{Encoding, Lines};
 use super::view::{Texts, View, Want};
 use crate::cli::{self, Disk, Part, Report};
@@ -20,9 +21,10 @@ const NEARBY_FOLDERS: usize = 3;
 #[derive(Default)]
 pub struct Workspace {
     pub encoding: Encoding,
+    pub features: Features,
     pub documents: BTreeMap<Uri, Document>,
     /// Whether anything has changed since findings were last published.
-    pub has_news: bool,
+    pub is_dirty: bool,
     /// Each folder, with its path as the editor spells it.
     folders: BTreeMap<PathBuf, PathBuf>,
     is_searched: bool,
@@ -116,7 +118,7 @@ impl Workspace {
         for given in added.iter().filter_map(Uri::to_file_path) {
             self.folders.insert(cli::real_path(&given), given.into_owned());
         }
-        (self.is_searched, self.has_news) = (false, true);
+        (self.is_searched, self.is_dirty) = (false, true);
     }
 
     /// Takes nothing on the disk for known, since an editor need not report changes there.
@@ -217,7 +219,7 @@ impl Workspace {
     fn outdate(&mut self, is_hit: impl Fn(&Workflow) -> bool) {
         let hit = self.workflows.iter().filter(|(_, workflow)| is_hit(workflow));
         self.outdated.extend(hit.map(|(root, _)| root.clone()));
-        self.has_news = true;
+        self.is_dirty = true;
     }
 
     fn search(&mut self) {
@@ -230,7 +232,7 @@ impl Workspace {
     fn discover(&mut self, folder: &Path, depth: Option<usize>) {
         let found = cli::workflows_in(folder, depth).into_iter().map(|path| cli::real_path(&path));
         self.outdated.extend(found.filter(|root| !self.workflows.contains_key(root)));
-        self.has_news = true;
+        self.is_dirty = true;
     }
 
     /// Of a workflow that uses no open file, it is enough to learn which files it does use.

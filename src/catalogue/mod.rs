@@ -2,10 +2,12 @@
 //!
 //! `generate.py` writes `models.json`, which is parsed on the first look-up. See `docs/models.md`.
 
+mod describe;
 mod names;
 mod price;
 #[cfg(test)]
 mod tests;
+mod uses;
 
 use std::sync::LazyLock;
 
@@ -15,6 +17,7 @@ use crate::ir::Effort;
 pub use crate::ir::Vendor;
 pub use names::{find, find_behind_gateway, listed, near_miss};
 pub use price::{Price, Tokens, price};
+pub use uses::{ModelUse, Origin};
 
 /// A retirement that is this close to the catalogue's date is reported.
 const NOTICE_DAYS: i32 = 90;

@@ -30,6 +30,10 @@ pub fn listed(vendor: Vendor, name: &str) -> Option<&'static ModelInfo> {
 ///
 /// A name with other numbers is no misspelling, since it may be newer than the catalogue.
 pub fn near_miss(vendor: Vendor, name: &str) -> Option<&'static ModelInfo> {
+    // These belong to a cloud platform's or a gateway's spelling.
+    if name.contains(['@', ':', '/', '[']) {
+        return None;
+    }
     if let Some(model) = listed(vendor, name) {
         // Only Copilot takes `4.6` for `4-6`.
         let is_respelt = name.contains('.') && !model.name.contains('.');

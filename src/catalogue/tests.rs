@@ -69,6 +69,7 @@ fn a_near_miss_has_the_same_numbers() {
         (Vendor::Anthropic, "claude-sonnet-4.6", Some("claude-sonnet-4-6")),
         (Vendor::Anthropic, "claude-4-6-sonnet", Some("claude-sonnet-4-6")),
         (Vendor::Anthropic, "claude-sonnet-4-9", None),
+        (Vendor::Anthropic, "claude-haiku-4-5@20251001", None),
         (Vendor::Anthropic, "sonnet", None),
         (Vendor::Openai, "GPT5.5", Some("gpt-5.5")),
         (Vendor::Openai, "gpt-5.6-tera", Some("gpt-5.6-terra")),

@@ -3,24 +3,16 @@
 use super::facts::ProgramFacts;
 use super::flow::graph::{Graph, node};
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{
-    BudgetMode, Gate, Program, Script, Step, StepId, StepKind, Target, TrimStrategy, Workflow,
-};
+use crate::ir::{Gate, Program, Script, Step, StepId, StepKind, Target, TrimStrategy, Workflow};
 
-pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
+pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     for facts in &facts.workflows {
-        check_workflow(program, facts.workflow, facts.flow.graph, out);
+        check_workflow(facts.workflow, facts.flow.graph, out);
     }
 }
 
-fn check_workflow(
-    program: &Program,
-    workflow: &Workflow,
-    graph: &Graph,
-    out: &mut Vec<Diagnostic>,
-) {
+fn check_workflow(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
     out.extend(trimmed_output(workflow));
-    out.extend(unpriced_model(program, workflow));
     for (id, step) in workflow.steps() {
         match &step.kind {
             StepKind::Script(script) => script_traps(step, script, out),
@@ -66,31 +58,6 @@ fn trimmed_output(workflow: &Workflow) -> Option<Diagnostic> {
     let found = Diagnostic::new(rules::TRIMMED_OUTPUT, limit.span, message)
         .related(entry.value.span, "read here");
     Some(found.help("use `trim_strategy: truncate`, which keeps every output, or guard the read with `is defined`"))
-}
-
-/// The other providers' programs report a cost themselves.
-fn unpriced_model(program: &Program, workflow: &Workflow) -> Option<Diagnostic> {
-    let budget = workflow
-        .limits
-        .budget_usd
-        .filter(|_| workflow.limits.budget_mode == BudgetMode::Enforce)?;
-    let default = program.runtime.default_model.as_ref().map(|name| (name.0.as_str(), name.span));
-    let (name, span) =
-        workflow.steps.iter().filter(|step| !step.gaps.provider).find_map(|step| {
-            let StepKind::Model(model) = &step.kind else { return None };
-            let (name, span) =
-                model.model.as_ref().map(|name| (name.text.as_str(), name.span)).or(default)?;
-            let is_known = name.contains('{')
-                || crate::catalogue::price(&workflow.cost, model.provider.name, name).is_some();
-            (!is_known && model.provider.name.capabilities().is_api).then_some((name, span))
-        })?;
-    let found = Diagnostic::new(
-        rules::UNPRICED_MODEL,
-        span,
-        format!("`{name}` has no known price, so it counts as free"),
-    )
-    .related(budget.span, "this budget cannot stop it");
-    Some(found.help("give it a price under `cost.pricing`"))
 }
 
 fn script_traps(step: &Step, script: &Script, out: &mut Vec<Diagnostic>) {

@@ -1,10 +1,12 @@
 //! The real files: bounded reads, atomic writes, and paths as people want to see them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+
+use tempfile::NamedTempFile;
 
 use crate::limits;
 use crate::source::{Files, decode, normalize, relative};
@@ -90,14 +92,24 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
         _ => {}
     }
     let path = real_path(path);
-    let folder = path.parent().unwrap_or(&path);
-    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    if let Some(metadata) = existing {
-        draft.as_file().set_permissions(metadata.permissions())?;
-    }
-    draft.write_all(content)?;
-    draft.as_file().sync_all()?;
+    let draft = draft(&path, content, existing.map(|metadata| metadata.permissions()))?;
     draft.persist(&path).map(drop).map_err(|failure| failure.error)
+}
+
+/// Creates a file in one step. It fails if the file exists.
+pub fn create(path: &Path, content: &[u8]) -> io::Result<()> {
+    draft(path, content, None)?.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// A temporary file beside `path`, with `content` safely on the disk.
+fn draft(path: &Path, content: &[u8], mode: Option<Permissions>) -> io::Result<NamedTempFile> {
+    let folder = or_here(path.parent().unwrap_or(path));
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let file = draft.as_file_mut();
+    mode.map_or(Ok(()), |mode| file.set_permissions(mode))?;
+    file.write_all(content)?;
+    file.sync_all()?;
+    Ok(draft)
 }
 
 /// The absolute path with symlinks resolved, also of a file that does not exist yet.
@@ -119,7 +131,19 @@ pub fn from_here(path: &Path) -> String {
     relative(&WORKING_DIRECTORY, &absolute)
 }
 
-/// The same for a person to read: an absolute path that leads elsewhere stays as it is.
+/// The way to `path` from `GITHUB_WORKSPACE` if it lies there, as GitHub reads paths. Else as [`from_here`].
+pub fn from_workspace(path: &Path) -> String {
+    static WORKSPACE: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let folder = std::env::var_os("GITHUB_WORKSPACE").filter(|folder| !folder.is_empty())?;
+        Some(real_path(Path::new(&folder)))
+    });
+    let way = from_here(path);
+    let Some(root) = &*WORKSPACE else { return way };
+    let spellings = [normalize(&WORKING_DIRECTORY.join(&way)), real_path(path)];
+    spellings.iter().find(|it| it.starts_with(root)).map_or(way, |inside| relative(root, inside))
+}
+
+/// As [`from_here`], for a person to read: an absolute path that leads elsewhere stays as it is.
 pub fn shown(path: &Path) -> String {
     let way = from_here(path);
     if path.is_absolute() && way.starts_with("..") { path.display().to_string() } else { way }

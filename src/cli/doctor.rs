@@ -1,4 +1,4 @@
-//! `conductor doctor`: what is ready to run, and how to mend what is not.
+//! `conductor doctor`: what is ready to run, and how to fix what is not.
 
 mod checks;
 
@@ -39,8 +39,8 @@ pub fn run(args: &Args) -> Outcome {
         Some(path) => match load(path, &args.flags) {
             Ok(loaded) => block_on(async { Ok(checks::needs(&loaded.plan.program).await) })?,
             Err(Stop::Reported) => {
-                let check = Check::lacking(Kind::Workflow, path.display(), "it has errors");
-                vec![check.help("mend those above".to_owned())]
+                let check = Check::not_ready(Kind::Workflow, path.display(), "it has errors");
+                vec![check.help("fix those above".to_owned())]
             }
             Err(other) => return Err(other),
         },
@@ -65,8 +65,9 @@ fn table(checks: &[Check], paint: Paint) -> String {
             true => ("ready    ", AnsiColor::Green),
             false => ("not ready", AnsiColor::Red),
         };
+        let models = check.models.iter().map(|(name, facts)| format!("\nmodel {name}: {facts}"));
         let help = check.help.iter().map(|help| format!("\nhelp: {help}"));
-        let said: String = [check.detail.clone()].into_iter().chain(help).collect();
+        let said: String = [check.detail.clone()].into_iter().chain(models).chain(help).collect();
         let next_line = format!("\n{:1$}", "", state.len() + width + 4);
         let said = render::printable(&said).replace('\n', &next_line);
         format!("{}  {:width$}  {said}\n", paint.colour(colour, state), subject(check))

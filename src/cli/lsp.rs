@@ -15,11 +15,14 @@ pub struct Args {
     /// Has no effect; some editors always pass it
     #[arg(long)]
     stdio: bool,
+    /// Exit when the process with this id has ended
+    #[arg(long = "clientProcessId", value_name = "ID")]
+    client_process_id: Option<u32>,
 }
 
-pub fn run() -> Outcome {
+pub fn run(args: &Args) -> Outcome {
     block_on(async {
-        match crate::lsp::serve().await {
+        match crate::lsp::serve(args.client_process_id).await {
             Ok(true) => Ok(ExitCode::SUCCESS),
             Ok(false) => Err(Stop::Failed("the editor left without a `shutdown` request".into())),
             Err(error) => Err(Stop::Failed(format!("cannot start: {error}"))),

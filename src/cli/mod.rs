@@ -19,13 +19,18 @@ mod schema;
 mod show;
 mod test;
 
+use std::ffi::OsString;
+use std::io;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
 // The language server finds, reads and reports on workflows just as `check` does.
 pub(crate) use check::{Part, Report, has_workflow_name, is_meant_as_workflow, workflows_in};
 pub(crate) use disk::{Disk, real_path};
+pub(crate) use render::Blocking;
+use render::Paint;
 
 /// Check, compile and run multi-agent YAML workflows.
 #[derive(Parser)]
@@ -94,7 +99,7 @@ enum Stop {
     Reported,
     /// Exit 1 with this message.
     Failed(String),
-    /// A wrong call: exit 2 with this message.
+    /// A usage error: exit 2 with this message.
     Usage(String),
 }
 
@@ -102,8 +107,41 @@ type Outcome<T = ExitCode> = Result<T, Stop>;
 
 /// Runs the `conductor` command with the arguments of this process.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(run::expand_dotted_inputs(std::env::args_os()));
-    let outcome: Outcome = match cli.command {
+    let arguments = Vec::from_iter(run::expand_dotted_inputs(std::env::args_os()));
+    let outcome = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => dispatch(cli),
+        Err(error) => print_help_or_error(&error, &arguments),
+    };
+    let code = outcome.unwrap_or_else(|stop| {
+        if let Stop::Failed(message) | Stop::Usage(message) = &stop {
+            render::error(message);
+        }
+        ExitCode::from(if matches!(stop, Stop::Usage(_)) { 2 } else { 1 })
+    });
+    if code == ExitCode::SUCCESS && render::stderr_was_lost() { ExitCode::FAILURE } else { code }
+}
+
+/// clap would print these itself, but it ignores a write that fails.
+fn print_help_or_error(error: &clap::Error, arguments: &[OsString]) -> Outcome {
+    let names_a_command = arguments.iter().skip(1).any(|it| !it.to_string_lossy().starts_with('-'));
+    // Someone who means "verbose" must not get exit 0 from a command that never ran.
+    if error.kind() == ErrorKind::DisplayVersion && names_a_command {
+        return Err(Stop::Usage(
+            "`-v`, `-V` and `--version` print the version, and cannot go with a command; \
+             full progress is the default, so leave the flag out"
+                .into(),
+        ));
+    }
+    if error.use_stderr() {
+        render::eprint(&Paint::for_stream(&io::stderr()).styled(&error.render()));
+        return Ok(ExitCode::from(2));
+    }
+    render::print(&Paint::for_stream(&io::stdout()).styled(&error.render()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn dispatch(cli: Cli) -> Outcome {
+    match cli.command {
         Command::Check(args) => check::run(&args, cli.verbosity),
         Command::Compile(args) => compile::run(&args, cli.verbosity),
         Command::Test(args) => test::run(&args, cli.verbosity),
@@ -120,15 +158,9 @@ pub fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&args),
         Command::Schema(args) => schema::run(&args),
         #[cfg(feature = "lsp")]
-        Command::Lsp(_) => lsp::run(),
+        Command::Lsp(args) => lsp::run(&args),
         Command::Completions(args) => completions::run(&args),
-    };
-    outcome.unwrap_or_else(|stop| {
-        if let Stop::Failed(message) | Stop::Usage(message) = &stop {
-            render::error(message);
-        }
-        ExitCode::from(if matches!(stop, Stop::Usage(_)) { 2 } else { 1 })
-    })
+    }
 }
 
 /// Runs `work` to its end on this thread.

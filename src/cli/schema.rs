@@ -38,7 +38,7 @@ enum Kind {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    render::print(&render::json(&args.kind.schema()))?;
+    render::print_json(&args.kind.schema())?;
     Ok(ExitCode::SUCCESS)
 }
 

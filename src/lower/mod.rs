@@ -1,5 +1,6 @@
 //! Syntax to IR: defaults, name resolution, sub-workflows.
 
+mod budget;
 mod calls;
 mod fields;
 mod groups;

@@ -145,6 +145,11 @@ impl Lowerer<'_> {
         if let Some(budget) = budget_usd.filter(|budget| budget.value == 0.0) {
             self.say(rules::INVALID_VALUE, budget.span, "`budget_usd` must be more than 0");
         }
+        if let Some(budget) =
+            budget_usd.filter(|it| **it > 0.0 && limits.budget_mode.key().is_none())
+        {
+            self.report_budget_without_mode(budget.span);
+        }
         let budget_mode = limits.budget_mode.setting();
         if let Some(mode) = budget_mode.filter(|mode| **mode == BudgetMode::Enforce && !has_budget)
         {

@@ -22,6 +22,7 @@ pub use ending::{forward_interrupt, settle, skip_grace};
 pub use ledger::{record_children_in, recover};
 pub use script::{Output, Script, Scripts};
 use system::Group;
+pub use system::watch_process;
 
 /// Held by whoever is talking to the user: a prompt, or a child. Nothing else may read or draw meanwhile.
 pub static TERMINAL: Mutex<()> = Mutex::const_new(());

@@ -128,3 +128,18 @@ pub fn discard_command() -> Command {
     command.arg("^").creation_flags(CREATE_NO_WINDOW).current_dir(std::env::temp_dir());
     command
 }
+
+/// Tells whether any process, not only a child, still runs. `None` if it does not run now.
+pub fn watch_process(id: u32) -> Option<impl Fn() -> bool + Send> {
+    use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
+    use windows_sys::Win32::System::Threading::{
+        OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject,
+    };
+    // SAFETY: the result is null, or a handle that we own.
+    let handle = unsafe { HandleOrNull::from_raw_handle(OpenProcess(PROCESS_SYNCHRONIZE, 0, id)) };
+    let handle = OwnedHandle::try_from(handle).ok()?;
+    // SAFETY: the closure owns the handle.
+    let is_running =
+        move || unsafe { WaitForSingleObject(handle.as_raw_handle(), 0) == WAIT_TIMEOUT };
+    is_running().then_some(is_running)
+}

@@ -29,6 +29,14 @@ fn the_version_has_two_flags() {
 }
 
 #[test]
+fn a_version_flag_beside_a_command_is_a_usage_error() {
+    for flag in ["-V", "-v", "--version"] {
+        let outcome = Project::empty().run(&[flag, "run", "w.yaml"]).exits(2);
+        assert_eq!(outcome.says("leave the flag out").stdout, "");
+    }
+}
+
+#[test]
 fn explain_lists_the_rules_and_shows_one() {
     let project = Project::empty();
     project.run(&["explain"]).exits(0).says("unsupported-transport");

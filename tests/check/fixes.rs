@@ -19,7 +19,7 @@ agents:
   - name: review
     prompt: Review.";
 
-fn mended() -> String {
+fn fixed() -> String {
     BROKEN.replace("trakcer", "tracker").replace("reveiw", "review").replace("promt", "prompt")
 }
 
@@ -32,8 +32,8 @@ fn only_the_faults_change_however_the_file_was_saved() {
     ];
     for encode in encodings {
         let project = Project::empty().file("w.yaml", encode(BROKEN));
-        project.run(&["check", "w.yaml", "--fix"]).exits(0).says("mended 3 findings");
-        assert_eq!(fs::read(project.path("w.yaml")).unwrap(), encode(&mended()));
+        project.run(&["check", "w.yaml", "--fix"]).exits(0).says("fixed 3 findings");
+        assert_eq!(fs::read(project.path("w.yaml")).unwrap(), encode(&fixed()));
         assert_eq!(fs::read_dir(project.dir()).unwrap().count(), 1);
     }
 }
@@ -44,17 +44,17 @@ fn a_diff_changes_nothing() {
     let shown = project.run(&["check", "workflow.yaml", "--diff"]).exits(1);
     shown.says("--- a/workflow.yaml\n+++ b/workflow.yaml\n").says("+    routes: [{to: review}]\n");
     assert_eq!(project.read("workflow.yaml"), BROKEN);
-    assert_eq!(Project::new(&mended()).run(&["check", ".", "--diff"]).exits(0).stdout, "");
+    assert_eq!(Project::new(&fixed()).run(&["check", ".", "--diff"]).exits(0).stdout, "");
 }
 
 #[test]
 fn a_guess_is_shown_but_not_applied() {
-    let unsure = mended().replace("tracker__list", "trucks__list").replace("tracker:", "truck1:");
+    let unsure = fixed().replace("tracker__list", "trucks__list").replace("tracker:", "truck1:");
     let project = Project::new(&unsure);
     project
         .run(&["check", "workflow.yaml", "--fix"])
         .says("did you mean `truck1`?")
-        .says("mended 0");
+        .says("fixed 0");
     assert_eq!(project.read("workflow.yaml"), unsure);
 }
 
@@ -70,15 +70,15 @@ fn shared_text_is_left_alone_if_one_of_its_uses_is_right() {
         .file("a.yaml", using("ticket"))
         .file("b.yaml", using("tickets"))
         .file("tools.yaml", "[ticket__list]\n");
-    project.run(&["check", ".", "--fix"]).says("did you mean `tickets`?").says("mended 0");
+    project.run(&["check", ".", "--fix"]).says("did you mean `tickets`?").says("fixed 0");
     assert_eq!(project.read("tools.yaml"), "[ticket__list]\n");
 }
 
 #[test]
-fn standard_input_is_mended_onto_standard_output() {
+fn standard_input_is_fixed_onto_standard_output() {
     let project = Project::new("on disk");
     let call = project.call(&["check", "--fix", "--stdin-filename", "workflow.yaml"]);
-    assert_eq!(call.stdin(BROKEN).run().exits(0).stdout, mended());
+    assert_eq!(call.stdin(BROKEN).run().exits(0).stdout, fixed());
     assert_eq!(project.read("workflow.yaml"), "on disk");
 }
 
@@ -96,6 +96,6 @@ fn links_and_permissions_stay() {
     fs::set_permissions(&real, PermissionsExt::from_mode(0o750)).unwrap();
     project.run(&["check", "link.yaml", "--fix"]).exits(0);
     assert!(link.is_symlink());
-    assert_eq!(project.read("real/w.yaml"), mended());
+    assert_eq!(project.read("real/w.yaml"), fixed());
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o750);
 }

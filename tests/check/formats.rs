@@ -86,3 +86,17 @@ fn a_very_long_line_is_cut_down_to_its_label() {
         .says(":6:70048]");
     assert!(shown.stdout.len() < 2000);
 }
+
+#[test]
+fn paths_for_github_start_at_its_workspace() {
+    let project = Project::empty().file("flows/w.yaml", TWO_FAULTS).file("other/x", "");
+    let printed = |format, workspace| {
+        let call =
+            project.call(&["check", "w.yaml", "--format", format]).dir(project.path("flows"));
+        call.env("GITHUB_WORKSPACE", project.path(workspace)).run()
+    };
+    printed("github", "").says("file=flows/w.yaml,").says("%0Aflows/w.yaml:5");
+    printed("sarif", "").says(r#""uri": "flows/w.yaml""#);
+    printed("json", "").says(r#""file": "w.yaml""#);
+    printed("github", "other").says("file=w.yaml,");
+}

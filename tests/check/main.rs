@@ -13,9 +13,12 @@ mod formats;
 mod graph;
 mod limits;
 mod manual;
+mod models;
 mod plans;
 mod secrets;
 mod skills;
+#[cfg(unix)]
+mod streams;
 mod tools;
 mod views;
 

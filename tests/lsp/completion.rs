@@ -228,3 +228,21 @@ fn new_files_and_data_files_get_keys_but_foreign_ones_do_not() {
     assert_eq!(items(&mut editor, "routes.yaml", "$end", "$end\n  ‸")[0]["label"], "when");
     assert!(items(&mut editor, "ci.yaml", "{}\n", "{}\n‸").is_empty());
 }
+
+#[test]
+fn models_are_those_that_the_provider_has_in_service() {
+    check(
+        MAIN,
+        &[
+            (STEP_LINE, "    model: ‸", "claude-sonnet-4-6 !claude-sonnet-4-5 !gpt-5.5"),
+            (STEP_LINE, "    provider: openai\n    model: gpt-‸", "gpt-5.5 !gpt-4o !claude-opus-5"),
+            (STEP_LINE, "    provider: copilot\n    validator: {model: ‸}", "claude-opus-5.5"),
+            ("provider: claude", "provider: {name: openai}\n    default_model: ‸", "gpt-6.1-terra"),
+        ],
+    );
+    let mut editor = Editor::plain(&FILES);
+    let position = editor.replace(MAIN, STEP_LINE, "    model: claude-so‸nnet-4-5");
+    let items = editor.ask("completion", MAIN, json!({"position": position})).unwrap();
+    let replaced = editor.bytes(MAIN, &items[0]["textEdit"]["range"]);
+    assert_eq!(&editor.text(MAIN)[replaced], "claude-sonnet-4-5");
+}

@@ -13,7 +13,7 @@ use tower_lsp_server::ls_types::Uri;
 use crate::support::Project;
 
 /// Only there so that a test that would hang fails instead.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Editor {
     pub project: Project,
@@ -36,10 +36,39 @@ impl Editor {
     }
 
     pub fn start(files: &[(&str, &str)], encoding: &str, line_end: &'static str) -> Self {
+        let quick_fixes = json!({"codeActionKind": {"valueSet": ["quickfix"]}});
+        let capabilities = json!({
+            "general": {"positionEncodings": [encoding]},
+            "workspace": {"didChangeWatchedFiles": {"dynamicRegistration": true}},
+            "textDocument": {
+                "hover": {"contentFormat": ["markdown"]},
+                "completion": {"completionItem": {"documentationFormat": ["markdown"]}},
+                "documentSymbol": {"hierarchicalDocumentSymbolSupport": true},
+                "codeAction": {"codeActionLiteralSupport": quick_fixes},
+                "publishDiagnostics": {"relatedInformation": true},
+            },
+        });
+        let params = json!({"capabilities": capabilities});
+        Self::launch(files, encoding, line_end, &["--stdio"], params)
+    }
+
+    /// An editor that declares no capability.
+    pub fn minimal(files: &[(&str, &str)], flags: &[&str], process_id: Value) -> Self {
+        let params = json!({"capabilities": {}, "processId": process_id});
+        Self::launch(files, "utf-16", "\n", flags, params)
+    }
+
+    fn launch(
+        files: &[(&str, &str)],
+        encoding: &str,
+        line_end: &'static str,
+        flags: &[&str],
+        mut params: Value,
+    ) -> Self {
         let project = Project::empty();
         files.iter().for_each(|(name, text)| project.write(name, text.replace('\n', line_end)));
         let mut server = project
-            .call(&["lsp", "--stdio"])
+            .call(&[&["lsp"], flags].concat())
             .command
             .stderr(std::process::Stdio::inherit())
             .spawn()
@@ -61,11 +90,7 @@ impl Editor {
             line_end,
             last_number: 0,
         };
-        let capabilities = json!({
-            "general": {"positionEncodings": [encoding]},
-            "workspace": {"didChangeWatchedFiles": {"dynamicRegistration": true}},
-        });
-        let params = json!({"rootUri": editor.uri(""), "capabilities": capabilities});
+        params["rootUri"] = json!(editor.uri(""));
         editor.capabilities = editor.request("initialize", params).unwrap()["capabilities"].take();
         assert_eq!(editor.capabilities["positionEncoding"], encoding);
         editor.notify("initialized", json!({}));
@@ -235,12 +260,23 @@ impl Editor {
         }
         let body = message.to_string();
         let framed = format!("Content-Length: {}\r\n\r\n{body}", body.len());
-        self.server.stdin.as_mut().unwrap().write_all(framed.as_bytes()).unwrap();
+        self.send_bytes(framed.as_bytes());
+    }
+
+    pub fn send_bytes(&mut self, bytes: &[u8]) {
+        self.server.stdin.as_mut().unwrap().write_all(bytes).unwrap();
+    }
+
+    /// Waits until the server has closed its output, and leaves its input open.
+    pub fn wait_for_end(&self) {
+        let end =
+            std::iter::repeat_with(|| self.messages.recv_timeout(TIMEOUT)).find_map(Result::err);
+        assert_eq!(end, Some(mpsc::RecvTimeoutError::Disconnected));
     }
 
     /// Every test thus checks that old diagnostics never replace newer ones.
-    fn receive(&mut self) -> Value {
-        let message = self.messages.recv_timeout(PATIENCE);
+    pub fn receive(&mut self) -> Value {
+        let message = self.messages.recv_timeout(TIMEOUT);
         let message =
             message.unwrap_or_else(|error| panic!("{error}; published: {:#?}", self.published));
         if message["method"] == "textDocument/publishDiagnostics" {

@@ -58,3 +58,18 @@ fn prose_has_none() {
     let position = editor.at(PROMPT, "Write ab‸out");
     assert_eq!(editor.ask("hover", PROMPT, json!({"position": position})), Ok(json!(null)));
 }
+
+#[test]
+fn a_model_is_described_as_its_provider_lists_it() {
+    let text = "workflow: {name: a, entry_point: a, runtime: {default_model: gpt-5.6-sol}}
+agents: [{name: a, prompt: Hi., provider: openai, model: gpt-5.6-sol}, {name: b, model: gpt-5-mini}]";
+    let mut editor = Editor::plain(&[(MAIN, text)]);
+    says(&mut editor, MAIN, "default_model: gpt-5.6-s‸ol", &["$4 in, $20 out"]);
+    says(
+        &mut editor,
+        MAIN,
+        "openai, model: gpt-5.6-s‸ol",
+        &["$5 in", "922,000 tokens", "xhigh, max"],
+    );
+    says(&mut editor, MAIN, "gpt-5-m‸ini", &["retired on 2026-10-19"]);
+}

@@ -7,6 +7,7 @@ mod editor;
 mod hover;
 mod navigation;
 mod outline;
+mod protocol;
 mod rename;
 mod session;
 #[path = "../support/mod.rs"]

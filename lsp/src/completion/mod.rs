@@ -7,11 +7,10 @@ mod repair;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use tower_lsp_server::ls_types::{CompletionItem, Documentation, TextEdit};
+use tower_lsp_server::ls_types::{CompletionItem, TextEdit};
 
 use super::grammar::{self, Slot};
-use super::markdown;
-use super::offers::{Offer, Place};
+use super::offers::{Offer, YamlPosition};
 use super::trail::Trail;
 use super::view::{Texts, View, Want};
 use super::workspace::{File, Workspace};
@@ -42,7 +41,10 @@ pub fn complete(workspace: &mut Workspace, file: &File, offset: usize) -> Vec<Co
     let request =
         Request { file, offset, roots: workspace.users(&file.path), texts: workspace.texts() };
     let Choices { typed, offers } = request.choices().unwrap_or_default();
-    let rest = request.after().find(|next| !is_word(next)).unwrap_or(request.after().len());
+    // A model's name goes on past `-` and `.`.
+    let is_model = offers.first().is_some_and(Offer::names_a_model);
+    let ends_name = |next| !(is_word(next) || is_model && matches!(next, '-' | '.'));
+    let rest = request.after().find(ends_name).unwrap_or(request.after().len());
     let end = if typed == 0 { offset } else { offset + rest };
     let start = offset.saturating_sub(typed).max(offset - request.before().len());
     let range = file.lines.range(start..end);
@@ -54,7 +56,7 @@ pub fn complete(workspace: &mut Workspace, file: &File, offset: usize) -> Vec<Co
         kind: Some(offer.icon),
         detail: Some(offer.detail).filter(|detail| !detail.is_empty()),
         documentation: (!offer.documentation.is_empty())
-            .then(|| Documentation::MarkupContent(markdown::content(offer.documentation))),
+            .then(|| workspace.features.documentation(offer.documentation)),
         sort_text: Some(format!("{rank:05}")),
         text_edit: Some(
             TextEdit::new(range, offer.text.unwrap_or_else(|| offer.label.clone())).into(),
@@ -113,8 +115,11 @@ impl Request<'_> {
 
     fn offers(&self, trail: &Trail, role: &(Slot, FileId), view: Option<&View>) -> Vec<Offer> {
         let owner = trail.parent();
-        let place =
-            Place::new(owner.clone().filter(|_| trail.is_key).unwrap_or(trail.clone()), role, view);
+        let place = YamlPosition::new(
+            owner.clone().filter(|_| trail.is_key).unwrap_or(trail.clone()),
+            role,
+            view,
+        );
         // A lone word that starts its line may be a first key that still lacks its colon.
         let is_lone = !self.before().contains(':')
             && trail.node.scalar().is_some_and(|scalar| scalar.style == Style::Plain);

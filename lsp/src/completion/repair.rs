@@ -21,15 +21,15 @@ pub fn yaml(request: &Request) -> String {
         format!(": {}", after.trim_start_matches(crate::lower::is_word)),
         flow_closers(request.before()),
     ];
-    let mut best: Option<trail::Mended> = None;
+    let mut best: Option<trail::Repaired> = None;
     for (at, ending) in endings.iter().enumerate() {
-        if endings[..at].contains(ending) || best.as_ref().is_some_and(|best| best.faults == 0) {
+        if endings[..at].contains(ending) || best.as_ref().is_some_and(|best| best.errors == 0) {
             continue;
         }
         let attempt =
             [&text[..offset], PLACEHOLDER, ending, &text[offset + after.len()..]].concat();
-        let mended = trail::mend(&attempt, Some(offset));
-        best = best.filter(|best| best.faults <= mended.faults).or(Some(mended));
+        let repaired = trail::repair(&attempt, Some(offset));
+        best = best.filter(|best| best.errors <= repaired.errors).or(Some(repaired));
     }
     best.map(|best| best.text).unwrap_or_default()
 }

@@ -1,6 +1,6 @@
 //! The rows of the capability table, each against the setting that it is about.
 
-use super::{Clash, providers_that};
+use super::{Conflict, providers_that};
 use crate::diagnostic::rules;
 use crate::ir::{
     Capabilities, Model, Program, Provider, Runtime, Server, Setting, SkillSupport, Support, Tools,
@@ -11,7 +11,7 @@ use Support::{Honoured, Ignored, Refused};
 
 type Row = fn(&Capabilities) -> Support;
 
-pub fn clashes(program: &Program, model: &Model) -> Vec<Clash> {
+pub fn conflicts(program: &Program, model: &Model) -> Vec<Conflict> {
     let (provider, runtime) = (model.provider.name, &program.runtime);
     let servers =
         program.servers_of(model).filter_map(|(_, server)| self::server(server, provider));
@@ -27,8 +27,8 @@ pub fn clashes(program: &Program, model: &Model) -> Vec<Clash> {
         endpoint(runtime, provider),
     ];
     // Of two findings on one temperature, the error is the one to fix.
-    let too_hot = others[1].as_ref().map(|clash| clash.span);
-    let settings = settings.filter(|clash| Some(clash.span) != too_hot);
+    let too_hot = others[1].as_ref().map(|conflict| conflict.span);
+    let settings = settings.filter(|conflict| Some(conflict.span) != too_hot);
     servers.chain(settings).chain(others.into_iter().flatten()).collect()
 }
 
@@ -37,53 +37,53 @@ fn honouring(row: Row) -> Vec<Provider> {
 }
 
 /// The first thing about a server that the provider cannot do.
-fn server(server: &Server, provider: Provider) -> Option<Clash> {
+fn server(server: &Server, provider: Provider) -> Option<Conflict> {
     let (can, name) = (provider.capabilities(), &*server.name);
     let transport: Row = match server.transport.remote() {
         Some(_) => |can| can.remote_servers,
         None => |can| can.stdio_servers,
     };
-    let able = || {
+    let alternatives = || {
         providers_that(|can| {
             transport(can) == Honoured && (server.filter.is_none() || can.server_filter == Honoured)
         })
     };
     if can.stdio_servers == Refused {
-        Some(Clash {
+        Some(Conflict {
             rule: rules::UNSUPPORTED_MCP,
             span: server.name.span,
-            fault: format!("cannot use MCP servers such as `{name}`"),
+            problem: format!("cannot use MCP servers such as `{name}`"),
             label: "its tools would be missing",
-            remedy: "write `tools: []` on the steps that do not need it".into(),
-            able: able(),
+            advice: "write `tools: []` on the steps that do not need it".into(),
+            alternatives: alternatives(),
         })
     } else if transport(can) == Refused {
-        Some(Clash {
+        Some(Conflict {
             rule: rules::UNSUPPORTED_TRANSPORT,
             span: server.transport.span,
-            fault: format!("cannot use the {} server `{name}`", server.transport.name()),
+            problem: format!("cannot use the {} server `{name}`", server.transport.name()),
             label: "only stdio servers work on this provider",
-            remedy: format!("give each step a `tools` list that leaves out `{name}`"),
-            able: able(),
+            advice: format!("give each step a `tools` list that leaves out `{name}`"),
+            alternatives: alternatives(),
         })
     } else if let Some(filter) = server.filter.as_ref().filter(|_| can.server_filter == Refused) {
-        Some(Clash {
+        Some(Conflict {
             rule: rules::UNSUPPORTED_TOOL_FILTER,
             span: filter.span,
-            fault: format!("cannot limit the tools of the server `{name}`"),
+            problem: format!("cannot limit the tools of the server `{name}`"),
             label: "the model would get all of its tools",
-            remedy: "offer them all with `tools: [\"*\"]`".into(),
-            able: able(),
+            advice: "offer them all with `tools: [\"*\"]`".into(),
+            alternatives: alternatives(),
         })
     } else {
         let timeout = server.timeout_ms.filter(|_| can.server_timeout != Honoured)?;
-        Some(Clash {
+        Some(Conflict {
             rule: rules::IGNORED_SETTING,
             span: timeout.span,
-            fault: format!("may ignore the `timeout` of the server `{name}`"),
+            problem: format!("may ignore the `timeout` of the server `{name}`"),
             label: "older versions of its program drop this",
-            remedy: "limit the whole step with `timeout_seconds`".into(),
-            able: providers_that(|can| {
+            advice: "limit the whole step with `timeout_seconds`".into(),
+            alternatives: providers_that(|can| {
                 transport(can) == Honoured && can.server_timeout == Honoured
             }),
         })
@@ -115,44 +115,44 @@ fn settings(
     all.into_iter()
 }
 
-fn setting(key: &str, span: Span, row: Row, provider: Provider) -> Option<Clash> {
+fn setting(key: &str, span: Span, row: Row, provider: Provider) -> Option<Conflict> {
     let (rule, verb, label) = match row(provider.capabilities()) {
         Honoured => return None,
         Ignored => (rules::IGNORED_SETTING, "ignores", "this has no effect"),
         Refused => (rules::UNSUPPORTED_SETTING, "does not support", "this cannot be honoured"),
     };
-    let remedy = match (key, provider.capabilities().tool_output_variable) {
+    let advice = match (key, provider.capabilities().tool_output_variable) {
         ("timeout", _) => "limit each step with `max_session_seconds`".into(),
         ("tool_output", Some(variable)) => format!("set the variable `{variable}` instead"),
         _ => "remove it".into(),
     };
-    Some(Clash {
+    Some(Conflict {
         rule,
         span,
-        fault: format!("{verb} `{key}`"),
+        problem: format!("{verb} `{key}`"),
         label,
-        remedy,
-        able: honouring(row),
+        advice,
+        alternatives: honouring(row),
     })
 }
 
-fn tools(runtime: &Runtime, model: &Model) -> Option<Clash> {
+fn tools(runtime: &Runtime, model: &Model) -> Option<Conflict> {
     let Tools::Only { names, inherited } = &model.tools else { return None };
     let (provider, span) = (model.provider.name, names.span);
     let can = provider.capabilities();
-    let clash = |fault: &str, label, remedy: &str| Clash {
+    let conflict = |problem: &str, label, advice: &str| Conflict {
         rule: rules::UNSUPPORTED_TOOL_LIST,
         span,
-        fault: fault.into(),
+        problem: problem.into(),
         label,
-        remedy: remedy.into(),
-        able: honouring(|can| can.step_tools),
+        advice: advice.into(),
+        alternatives: honouring(|can| can.step_tools),
     };
     if can.step_tools == Honoured {
-        return model.tools.limit(provider).is_none().then(|| Clash {
+        return model.tools.limit(provider).is_none().then(|| Conflict {
             rule: rules::IGNORED_TOOL_LIST,
-            able: Vec::new(),
-            ..clash(
+            alternatives: Vec::new(),
+            ..conflict(
                 "does not limit tools by these names",
                 "the model still gets every tool",
                 "name MCP tools as `server__tool`, write `tools: []` for no tools, or remove the list",
@@ -165,58 +165,60 @@ fn tools(runtime: &Runtime, model: &Model) -> Option<Clash> {
         } else {
             "this limit would be lost"
         };
-        return Some(clash("cannot limit a step to a list of tools", label, "remove the list"));
+        return Some(conflict("cannot limit a step to a list of tools", label, "remove the list"));
     }
     let server = runtime.servers.first().filter(|_| can.stdio_servers == Honoured)?;
-    let fault = format!("cannot keep the tools of the server `{}` from a step", *server.name);
-    Some(clash(
-        &fault,
+    let problem = format!("cannot keep the tools of the server `{}` from a step", *server.name);
+    Some(conflict(
+        &problem,
         "the model would still get every server's tools",
         "remove `tools: []` or the servers",
     ))
 }
 
-fn temperature(runtime: &Runtime, provider: Provider) -> Option<Clash> {
+fn temperature(runtime: &Runtime, provider: Provider) -> Option<Conflict> {
     let can = provider.capabilities();
     let asked = runtime
         .temperature
         .filter(|asked| **asked > can.max_temperature && can.temperature != Refused)?;
-    Some(Clash {
+    Some(Conflict {
         rule: rules::UNSUPPORTED_SETTING,
         span: asked.span,
-        fault: format!("takes no `temperature` above {}", can.max_temperature),
+        problem: format!("takes no `temperature` above {}", can.max_temperature),
         label: "this is too high",
-        remedy: "lower it".into(),
-        able: providers_that(|can| can.temperature == Honoured && can.max_temperature >= *asked),
+        advice: "lower it".into(),
+        alternatives: providers_that(|can| {
+            can.temperature == Honoured && can.max_temperature >= *asked
+        }),
     })
 }
 
-fn effort(model: &Model) -> Option<Clash> {
+fn effort(model: &Model) -> Option<Conflict> {
     let setting = model.effort.as_ref()?;
     let takes = |can: &Capabilities| match setting {
         Setting::Fixed(effort) => can.max_effort >= Some(**effort),
         Setting::Rendered(_) => can.max_effort.is_some(),
     };
     let can = model.provider.name.capabilities();
-    let (fault, remedy) = match can.max_effort {
+    let (problem, advice) = match can.max_effort {
         _ if takes(can) => return None,
         Some(most) => (format!("takes no reasoning effort above `{}`", most.name()), "lower it"),
         None => ("does not support a reasoning effort".to_owned(), "remove it"),
     };
-    Some(Clash {
+    Some(Conflict {
         rule: rules::UNSUPPORTED_SETTING,
         span: span_of(setting),
-        fault,
+        problem,
         label: "this cannot be honoured",
-        remedy: remedy.into(),
-        able: providers_that(takes),
+        advice: advice.into(),
+        alternatives: providers_that(takes),
     })
 }
 
-fn skills(model: &Model) -> Option<Clash> {
+fn skills(model: &Model) -> Option<Conflict> {
     let discovery = model.skill_discovery.as_ref().filter(|from| from.project || from.personal);
     let discovery = discovery.map(|discovery| discovery.span);
-    let (span, fault, remedy) = match model.provider.name.capabilities().skills {
+    let (span, problem, advice) = match model.provider.name.capabilities().skills {
         SkillSupport::Native | SkillSupport::InPlugins => return None,
         SkillSupport::Injected => {
             (discovery?, "cannot discover skills", "list the ones you need under `skills`")
@@ -227,60 +229,62 @@ fn skills(model: &Model) -> Option<Clash> {
             "remove them",
         ),
     };
-    Some(Clash {
+    Some(Conflict {
         rule: rules::UNSUPPORTED_SKILLS,
         span,
-        fault: fault.into(),
+        problem: problem.into(),
         label: "the step would run without these skills",
-        remedy: remedy.into(),
-        able: providers_that(|can| can.skills == SkillSupport::Native),
+        advice: advice.into(),
+        alternatives: providers_that(|can| can.skills == SkillSupport::Native),
     })
 }
 
-fn sandbox(model: &Model) -> Option<Clash> {
-    Some(Clash {
+fn sandbox(model: &Model) -> Option<Conflict> {
+    Some(Conflict {
         rule: rules::IGNORED_SETTING,
         span: model.sandbox.filter(|_| model.provider.name.capabilities().sandbox != Honoured)?,
-        fault: "ignores `sandbox`".into(),
+        problem: "ignores `sandbox`".into(),
         label: "the step does not run in a sandbox",
-        remedy: "remove it; only `aca` has a sandbox".into(),
-        able: Vec::new(),
+        advice: "remove it; only `aca` has a sandbox".into(),
+        alternatives: Vec::new(),
     })
 }
 
-fn spill(runtime: &Runtime, provider: Provider) -> Option<Clash> {
+fn spill(runtime: &Runtime, provider: Provider) -> Option<Conflict> {
     let output = &runtime.tool_output;
     let uncapped =
         output.enabled && !*output.spill_to_file && provider.capabilities().caps_only_by_spilling;
-    uncapped.then(|| Clash {
+    uncapped.then(|| Conflict {
         rule: rules::UNCAPPED_TOOL_OUTPUT,
         span: output.spill_to_file.span,
-        fault: "cannot cap a tool's result without saving it to a file".into(),
+        problem: "cannot cap a tool's result without saving it to a file".into(),
         label: "this turns `max_chars` off",
-        remedy: "set `spill_to_file: true`".into(),
-        able: providers_that(|can| can.tool_output == Honoured && !can.caps_only_by_spilling),
+        advice: "set `spill_to_file: true`".into(),
+        alternatives: providers_that(|can| {
+            can.tool_output == Honoured && !can.caps_only_by_spilling
+        }),
     })
 }
 
-fn endpoint(runtime: &Runtime, provider: Provider) -> Option<Clash> {
+fn endpoint(runtime: &Runtime, provider: Provider) -> Option<Conflict> {
     let applies = provider.capabilities().base_url_needs_key && runtime.provider.name == provider;
     let url = runtime
         .endpoint
         .base_url
         .as_ref()
         .filter(|_| applies && runtime.endpoint.api_key.is_none())?;
-    Some(Clash {
+    Some(Conflict {
         rule: rules::ENDPOINT_WITHOUT_KEY,
         span: url.span,
-        fault: "needs an `api_key` beside `base_url`".into(),
+        problem: "needs an `api_key` beside `base_url`".into(),
         label: "`OPENAI_API_KEY` is never sent to another server unasked",
-        remedy: "add `api_key: ${OPENAI_API_KEY}`, or `api_key: unused` if the server takes none"
+        advice: "add `api_key: ${OPENAI_API_KEY}`, or `api_key: unused` if the server takes none"
             .into(),
-        able: Vec::new(),
+        alternatives: Vec::new(),
     })
 }
 
-fn span_of<T>(setting: &Setting<T>) -> Span {
+pub(super) fn span_of<T>(setting: &Setting<T>) -> Span {
     match setting {
         Setting::Fixed(value) => value.span,
         Setting::Rendered(template) => template.span,

@@ -1,6 +1,8 @@
-//! Holds each model step against what its provider can do.
+//! Holds each model step against what its provider and its model can do.
 
 mod features;
+mod models;
+mod prices;
 mod sessions;
 
 use indexmap::IndexMap;
@@ -11,44 +13,50 @@ use crate::diagnostic::{Diagnostic, Rule};
 use crate::ir::{Capabilities, Choice, Chosen, Program, Provider};
 use crate::source::Span;
 
-pub fn check(program: &Program, _: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
+pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     // A setting in `runtime` is one mistake, however many steps it reaches.
-    let mut clashes: IndexMap<_, (Clash, Choice, Vec<&str>)> = IndexMap::new();
+    let mut conflicts: IndexMap<_, (Conflict, Choice, Vec<&str>)> = IndexMap::new();
     for (step, model) in program.model_steps().filter(|(step, _)| !step.gaps.provider) {
         let choice = model.provider;
-        for clash in features::clashes(program, model) {
-            let key = (clash.span, clash.rule.name, choice.name, place_of(choice));
-            clashes.entry(key).or_insert((clash, choice, Vec::new())).2.push(&step.name);
+        for conflict in features::conflicts(program, model) {
+            let key = (conflict.span, conflict.rule.name, choice.name, place_of(choice));
+            conflicts.entry(key).or_insert((conflict, choice, Vec::new())).2.push(&step.name);
         }
     }
-    out.extend(clashes.into_values().map(|(clash, choice, steps)| clash.report(choice, &steps)));
+    out.extend(
+        conflicts.into_values().map(|(conflict, choice, steps)| conflict.report(choice, &steps)),
+    );
     program.workflows.iter().for_each(|workflow| sessions::check(workflow, out));
+    models::check(program, facts.sources, out);
+    prices::check(program, facts.sources, out);
 }
 
 /// Something that a step asks for and its provider will not give.
-struct Clash {
+struct Conflict {
     rule: &'static Rule,
     span: Span,
     /// What the provider does, as in "cannot use the http server `wiki`".
-    fault: String,
+    problem: String,
     /// What would follow from it.
     label: &'static str,
-    /// The way out that keeps the provider.
-    remedy: String,
+    /// How to fix it and keep the provider.
+    advice: String,
     /// The providers with which it would work.
-    able: Vec<Provider>,
+    alternatives: Vec<Provider>,
 }
 
-impl Clash {
+impl Conflict {
     fn report(self, choice: Choice, steps: &[&str]) -> Diagnostic {
-        let Self { rule, span, fault, label, remedy, able } = self;
+        let Self { rule, span, problem, label, advice, alternatives } = self;
         let message = match choice.chosen {
-            Chosen::InStep(_) => format!("`{}` runs on `{}`, which {fault}", steps[0], choice.name),
-            _ => format!("`{}` {fault}", choice.name),
+            Chosen::InStep(_) => {
+                format!("`{}` runs on `{}`, which {problem}", steps[0], choice.name)
+            }
+            _ => format!("`{}` {problem}", choice.name),
         };
-        let help = match able.is_empty() {
-            true => remedy,
-            false => format!("use {}, or {remedy}", or_list(able)),
+        let help = match alternatives.is_empty() {
+            true => advice,
+            false => format!("use {}, or {advice}", or_list(alternatives)),
         };
         let found =
             with_choice(Diagnostic::new(rule, span, message).label(label).help(help), choice);

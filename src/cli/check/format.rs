@@ -13,7 +13,7 @@ use crate::source::Span;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
-    /// Each finding with its source lines and the way out
+    /// Each finding with its source lines and advice
     #[default]
     Full,
     /// One line for each finding
@@ -51,7 +51,7 @@ impl Format {
 
 /// A span as other programs want it. Lines and characters count from 1, and the end is exclusive.
 #[derive(Serialize)]
-pub struct Place {
+pub struct Location {
     pub file: String,
     pub line: u32,
     pub column: u32,
@@ -59,7 +59,7 @@ pub struct Place {
     pub end_column: u32,
 }
 
-impl Place {
+impl Location {
     pub fn of(span: Span, part: &Part) -> Self {
         let file = &part.sources[span.file];
         let (start, end) = (file.position(span.start), file.position(span.end.max(span.start)));
@@ -70,6 +70,11 @@ impl Place {
             end_line: end.line,
             end_column: end.column,
         }
+    }
+
+    /// With the path that GitHub wants.
+    pub fn in_workspace(span: Span, part: &Part) -> Self {
+        Self { file: disk::from_workspace(&part.sources[span.file].path), ..Self::of(span, part) }
     }
 }
 
@@ -83,7 +88,7 @@ fn concise(part: &Part, found: &Diagnostic, paint: Paint) -> String {
 fn finding(part: &Part, found: &Diagnostic) -> serde_json::Value {
     use serde_json::json;
     let placed = |span, mut before: serde_json::Value, after: serde_json::Value| {
-        for mut more in [json!(Place::of(span, part)), after] {
+        for mut more in [json!(Location::of(span, part)), after] {
             if let (Some(all), Some(more)) = (before.as_object_mut(), more.as_object_mut()) {
                 all.append(more);
             }
@@ -108,7 +113,8 @@ fn finding(part: &Part, found: &Diagnostic) -> serde_json::Value {
 fn annotation(part: &Part, found: &Diagnostic) -> String {
     let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let Place { file, line, column, end_line, end_column } = Place::of(found.span, part);
+    let Location { file, line, column, end_line, end_column } =
+        Location::in_workspace(found.span, part);
     let mut out =
         format!("::{} file={},line={line},endLine={end_line}", found.level.name(), property(&file));
     // GitHub takes columns only within one line.
@@ -117,7 +123,7 @@ fn annotation(part: &Part, found: &Diagnostic) -> String {
     }
     let mut text = with_advice(found);
     for label in &found.related {
-        let Place { file, line, .. } = Place::of(label.span, part);
+        let Location { file, line, .. } = Location::in_workspace(label.span, part);
         let _ = write!(text, "\n{file}:{line}: {}", label.text);
     }
     format!("{out},title={}::{}\n", found.rule.name, data(&text))

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use super::disk::{self, Disk};
 use super::load::OfflineFlags;
-use super::render::{self, Paint};
+use super::render::{self, Blocking, Paint};
 use super::{Outcome, Stop, Verbosity};
 use crate::diagnostic::Level;
 use crate::diagnostic::wording::count;
@@ -32,7 +32,7 @@ Examples:
   conductor check workflow.yaml --provider claude
   conductor check workflows/ --fix
 
-Exits with 0 if there are no errors, with 1 if there are, and with 2 on a wrong call.")]
+Exits with 0 if there are no errors, with 1 if there are, and with 2 on a usage error.")]
 pub struct Args {
     /// Workflows, plans, folders to search, or - for standard input [default: .]
     #[arg(value_name = "PATH")]
@@ -68,14 +68,14 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
         let failed = args.fails(&report);
         let (changes, _) = fix::repair(report, &mut disk, check);
         render::print(&changes.diff())?;
-        verbosity.say(&format!("{} would be mended", count(changes.findings, "finding")));
+        verbosity.say(&format!("{} would be fixed", count(changes.findings, "finding")));
         return Ok(ExitCode::from(u8::from(failed || changes.findings > 0)));
     }
     if args.fix {
         let changes;
         (changes, report) = fix::repair(report, &mut disk, check);
         changes.write(piped.map(disk::real_path).as_deref())?;
-        verbosity.say(&format!("mended {}", count(changes.findings, "finding")));
+        verbosity.say(&format!("fixed {}", count(changes.findings, "finding")));
     }
     match piped.filter(|_| args.fix) {
         // As a filter, standard output is for the workflow.
@@ -107,7 +107,7 @@ impl Args {
             None if dash => Path::new("<stdin>"),
             None => return Ok(None),
         };
-        let text = disk::read_stream(io::stdin().lock(), limits::FILE_BYTES)
+        let text = disk::read_stream(Blocking(io::stdin().lock()), limits::FILE_BYTES)
             .and_then(|bytes| decode(&bytes))
             .map_err(|error| Stop::Failed(format!("cannot read standard input: {error}")))?;
         disk.overlay.insert(disk::real_path(name), text);

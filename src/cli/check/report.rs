@@ -71,7 +71,7 @@ impl Report {
         let certain = |found: &Diagnostic| found.fix.as_ref().is_some_and(|fix| fix.certain);
         let fixable = match self.findings().filter(|(_, found)| certain(found)).count() {
             0 => String::new(),
-            fixable => format!("; `--fix` can mend {fixable}"),
+            fixable => format!("; `--fix` can fix {fixable}"),
         };
         format!("{} in {workflows}{fixable}", counts.join(" and "))
     }

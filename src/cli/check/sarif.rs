@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::format::{Place, with_advice};
+use super::format::{Location, with_advice};
 use super::report::{Part, Report};
 use crate::diagnostic::{Diagnostic, Fix, Level, Rule, rules};
 use crate::source::Span;
@@ -69,7 +69,7 @@ fn repair(fix: &Fix, part: &Part) -> Option<Value> {
 }
 
 fn location(span: Span, part: &Part) -> Value {
-    let Place { file, line, column, end_line, end_column } = Place::of(span, part);
+    let Location { file, line, column, end_line, end_column } = Location::in_workspace(span, part);
     let encode = |byte: u8| match byte {
         b'/' | b'.' | b'-' | b'_' | b'~' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
             char::from(byte).to_string()

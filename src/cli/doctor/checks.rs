@@ -8,6 +8,7 @@ use futures::future::{join, join_all};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use crate::catalogue::{self, ModelInfo, ModelUse};
 use crate::cli::load;
 use crate::cli::mcp::Terminal;
 use crate::diagnostic::wording;
@@ -27,6 +28,9 @@ pub struct Check {
     pub ready: bool,
     pub detail: String,
     pub help: Option<String>,
+    /// For a provider: the models that would be asked, as the catalogue describes them.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub models: IndexMap<String, String>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -44,15 +48,28 @@ pub async fn survey(only: Option<Provider>) -> Vec<Check> {
     let wanted =
         |&provider: &Provider| only.map_or(provider.capabilities().runs, |it| it == provider);
     let setup = setup(&no_settings(), None);
-    providers(&setup, Provider::ALL.into_iter().filter(wanted)).await
+    let wanted: Vec<_> = Provider::ALL.into_iter().filter(wanted).collect();
+    let mut checks = providers(&setup, wanted.iter().copied()).await;
+    for (check, provider) in checks.iter_mut().zip(wanted).filter(|(check, _)| check.ready) {
+        if let Some(name) = provider.capabilities().default_model {
+            check.describe_model(name, catalogue::find(provider, name));
+        }
+    }
+    checks
 }
 
 pub async fn needs(program: &Program) -> Vec<Check> {
     let setup = setup(&program.runtime, program.lock.as_ref());
     let used: IndexSet<_> = program.model_steps().map(|(_, model)| model.provider.name).collect();
     let servers = program.servers_in_use().into_iter().map(|id| server(program, &setup, id));
-    let (mut checks, servers) = join(providers(&setup, used), join_all(servers)).await;
+    let (mut checks, servers) =
+        join(providers(&setup, used.iter().copied()), join_all(servers)).await;
     setup.servers.shutdown().await;
+    for model in program.model_steps().flat_map(|(_, step)| ModelUse::all(program, step)) {
+        if let Some(index) = used.get_index_of(&model.provider).filter(|_| !model.has_base_url) {
+            checks[index].describe_model(model.name, model.entry());
+        }
+    }
     checks.extend(programs(program));
     checks.extend(variables(program, &setup.variables));
     checks.extend(servers);
@@ -97,7 +114,7 @@ async fn providers(setup: &Setup, wanted: impl IntoIterator<Item = Provider>) ->
     let check = async |provider| match providers.ready(provider).await {
         Ok(found) => Check::ready(Kind::Provider, provider, found),
         Err(failure) => {
-            Check::lacking(Kind::Provider, provider, failure.message).help(failure.help)
+            Check::not_ready(Kind::Provider, provider, failure.message).help(failure.help)
         }
     };
     let checks = join_all(wanted.into_iter().map(check)).await;
@@ -117,7 +134,7 @@ fn programs(program: &Program) -> Vec<Check> {
     let names: IndexSet<_> = commands.filter(|name| !name.contains(['/', '\\', '{'])).collect();
     let check = |name| match which::which(name) {
         Ok(path) => Check::ready(Kind::Program, name, format!("at {}", path.display())),
-        Err(_) => Check::lacking(Kind::Program, name, "it is not on the PATH"),
+        Err(_) => Check::not_ready(Kind::Program, name, "it is not on the PATH"),
     };
     names.into_iter().map(check).collect()
 }
@@ -132,7 +149,7 @@ fn variables(program: &Program, variables: &Variables) -> Vec<Check> {
                     if variables.contains_key(name) { "set" } else { "its default is used" };
                 checks.entry(name).or_insert(Check::ready(Kind::Variable, name, detail));
             }
-            Err(name) => _ = checks.insert(name, Check::lacking(Kind::Variable, name, "not set")),
+            Err(name) => _ = checks.insert(name, Check::not_ready(Kind::Variable, name, "not set")),
         }
     }
     checks.into_values().collect()
@@ -144,7 +161,7 @@ async fn server(program: &Program, setup: &Setup, id: ServerId) -> Check {
     let its_own = program.variables.iter().filter(|it| it.server == Some(id));
     let mut references = its_own.flat_map(|it| Reference::all(&it.reference.0));
     if let Some(missing) = references.find_map(|it| it.value(&setup.variables).err()) {
-        return Check::lacking(
+        return Check::not_ready(
             Kind::Server,
             name,
             format!("not started, as `{missing}` is not set"),
@@ -162,7 +179,7 @@ async fn server(program: &Program, setup: &Setup, id: ServerId) -> Check {
     };
     match setup.servers.examine(id, used, &std::env::current_dir().unwrap_or_default()).await {
         Ok(tools) => match called.iter().find(|&called| tools.iter().all(|tool| tool != called)) {
-            Some(tool) => Check::lacking(Kind::Server, name, format!("it has no tool `{tool}`")),
+            Some(tool) => Check::not_ready(Kind::Server, name, format!("it has no tool `{tool}`")),
             None => {
                 let (tools, way) = (wording::count(tools.len(), "tool"), server.transport.name());
                 Check::ready(Kind::Server, name, format!("{tools} over {way}"))
@@ -170,18 +187,30 @@ async fn server(program: &Program, setup: &Setup, id: ServerId) -> Check {
         },
         Err(error) => {
             let lines: Vec<_> = [error.message].into_iter().chain(error.notes).collect();
-            Check::lacking(Kind::Server, name, lines.join("\n")).help(error.help)
+            Check::not_ready(Kind::Server, name, lines.join("\n")).help(error.help)
         }
     }
 }
 
 impl Check {
     fn ready(kind: Kind, name: impl Display, detail: impl Into<String>) -> Self {
-        Self { kind, name: name.to_string(), ready: true, detail: detail.into(), help: None }
+        Self {
+            kind,
+            name: name.to_string(),
+            ready: true,
+            detail: detail.into(),
+            help: None,
+            models: IndexMap::new(),
+        }
     }
 
-    pub fn lacking(kind: Kind, name: impl Display, detail: impl Into<String>) -> Self {
+    pub fn not_ready(kind: Kind, name: impl Display, detail: impl Into<String>) -> Self {
         Self { ready: false, ..Self::ready(kind, name, detail) }
+    }
+
+    fn describe_model(&mut self, name: &str, entry: Option<&ModelInfo>) {
+        let unknown = || format!("not in the catalogue of {}", catalogue::date());
+        self.models.insert(name.to_owned(), entry.map_or_else(unknown, ModelInfo::summary));
     }
 
     pub fn help(self, help: impl Into<Option<String>>) -> Self {

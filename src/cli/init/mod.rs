@@ -1,7 +1,7 @@
 //! `conductor init`
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -56,12 +56,11 @@ fn create(path: &Path, text: &str) -> Outcome<()> {
         Stop::Failed(format!("cannot write `{}`: {}", path.display(), disk::reason(&error)))
     };
     path.parent().map_or(Ok(()), fs::create_dir_all).map_err(failure)?;
-    let mut file = File::create_new(path).map_err(|error| match error.kind() {
+    disk::create(path, text.as_bytes()).map_err(|error| match error.kind() {
         io::ErrorKind::AlreadyExists => Stop::Failed(format!(
             "`{}` exists already, so nothing was written; choose another name, as in `conductor init triage`",
             path.display()
         )),
         _ => failure(error),
-    })?;
-    file.write_all(text.as_bytes()).inspect_err(|_| _ = fs::remove_file(path)).map_err(failure)
+    })
 }

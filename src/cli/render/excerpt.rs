@@ -9,7 +9,7 @@ use miette::{
     SourceCode, SourceSpan, SpanContents, ThemeCharacters, ThemeStyles,
 };
 
-use super::{Page, one_line, visible};
+use super::{Renderer, filtered, one_line, visible};
 use crate::cli::disk;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
@@ -48,7 +48,7 @@ struct Mark<'a> {
     primary: bool,
 }
 
-impl Page<'_> {
+impl Renderer<'_> {
     /// Draws the place of `found` first, then the other places that it names.
     pub(super) fn excerpts(&self, found: &Diagnostic, out: &mut String) {
         let primary = Mark { span: found.span, text: found.label.as_deref(), primary: true };
@@ -82,12 +82,14 @@ impl Page<'_> {
         let from = whole.floor_char_boundary(if fits { 0 } else { column.saturating_sub(LEAD) });
         let to = whole.floor_char_boundary(from + WIDTH);
 
+        let masked = masked_range(whole);
         let mut line = Line { index, text: String::new(), offsets: Vec::new() };
         line.text.extend((from > 0).then_some('…'));
         for (at, c) in whole[from..to].char_indices() {
+            let is_masked = masked.contains(&(from + at));
             let at = (start + from + at) as u32;
             line.offsets.push((at, line.text.len()));
-            line.text.push(if file.is_secret(at as usize) { '*' } else { visible(c) });
+            line.text.push(if is_masked || file.is_secret(at as usize) { '*' } else { visible(c) });
         }
         line.offsets.push(((start + to) as u32, line.text.len()));
         line.text.extend((to < whole.len()).then_some('…'));
@@ -160,9 +162,9 @@ impl Page<'_> {
             return out.push_str(&format!("   ─[{name}]\n"));
         }
         let mut styles = if self.paint.0 { ThemeStyles::ansi() } else { ThemeStyles::none() };
-        let fault = if found.is_error() { styles.error } else { styles.warning };
+        let level = if found.is_error() { styles.error } else { styles.warning };
         styles.highlights = (0..excerpt.labels.len())
-            .map(|index| if excerpt.primary == Some(index) { fault } else { styles.advice })
+            .map(|index| if excerpt.primary == Some(index) { level } else { styles.advice })
             .collect();
         let theme = GraphicalTheme { characters: ThemeCharacters::unicode(), styles };
         let handler = GraphicalReportHandler::new_themed(theme).without_primary_span_start();
@@ -172,6 +174,15 @@ impl Page<'_> {
             out.extend(drawn.lines().skip(1).flat_map(|line| [line.trim_end(), "\n"]));
         }
     }
+}
+
+/// The bytes from the first to the last that the filter would change. Labels need the rest in place.
+fn masked_range(line: &str) -> Range<usize> {
+    let masked = filtered(line);
+    let is_same = |(a, b): &(u8, u8)| a == b;
+    let start = line.bytes().zip(masked.bytes()).take_while(is_same).count();
+    let kept = line.bytes().rev().zip(masked.bytes().skip(start).rev()).take_while(is_same).count();
+    start..line.len() - kept
 }
 
 /// Neighbouring lines of one file, with their labels.

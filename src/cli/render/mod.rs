@@ -1,16 +1,22 @@
 //! Diagnostics and messages, as a terminal shows them.
 
 mod excerpt;
+mod json;
+mod streams;
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
+use clap::builder::StyledStr;
 use clap::builder::styling::{AnsiColor, Style};
 
-use super::{Outcome, Stop};
 use crate::diagnostic::{Diagnostic, Fix, Level};
 use crate::source::{SourceFile, Sources, Span};
+pub use json::{json, print_json};
+pub use streams::{
+    Blocking, eprint, filtered, print, print_with, set_stderr_filter, stderr_was_lost,
+};
 
 /// Prints diagnostics in full, on standard error.
 pub fn diagnostics(found: &[Diagnostic], sources: &Sources) {
@@ -19,64 +25,37 @@ pub fn diagnostics(found: &[Diagnostic], sources: &Sources) {
 
 /// Prints an error that has no place in a file.
 pub fn error(message: &str) {
-    placeless(Level::Error, message);
+    without_place(Level::Error, message);
 }
 
 /// Prints a warning that has no place in a file.
 pub fn warning(message: &str) {
-    placeless(Level::Warning, message);
+    without_place(Level::Warning, message);
 }
 
-fn placeless(level: Level, message: &str) {
+fn without_place(level: Level, message: &str) {
     let word = Paint::for_stream(&io::stderr()).level(level, level.name());
     eprint(&format!("{word}: {}\n", printable(message)));
 }
 
-/// Writes to standard output. A reader that has stopped reading is no failure.
-pub fn print(text: &str) -> Outcome<()> {
-    let mut stdout = anstream::AutoStream::always(io::stdout().lock());
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Stop::Failed(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Writes to standard error. If that fails, there is nowhere left to say so.
-pub fn eprint(text: &str) {
-    let _ = anstream::AutoStream::always(io::stderr().lock()).write_all(text.as_bytes());
-}
-
 /// Text from a file, a model or a tool, with its control characters made visible. Line feeds and tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
+    let text = filtered(text);
     if text.chars().all(|c| c == '\n' || visible(c) == c) {
-        return text.into();
+        return text;
     }
     text.replace("\r\n", "\n").chars().map(|c| if c == '\n' { c } else { visible(c) }).collect()
 }
 
 /// The same for text that must stay on one line.
 pub fn one_line(text: &str) -> String {
-    text.chars().map(visible).collect()
+    filtered(text).chars().map(visible).collect()
 }
 
 /// The width of a column that holds these. A very long one sticks out.
 pub fn column_width(cells: impl IntoIterator<Item = impl AsRef<str>>) -> usize {
     const WIDEST: usize = 60;
     cells.into_iter().map(|cell| cell.as_ref().chars().count()).max().unwrap_or(0).min(WIDEST)
-}
-
-/// Indented JSON and a line end, with no character in it that a terminal would obey.
-pub fn json(value: &serde_json::Value) -> String {
-    let mut out = String::new();
-    for c in format!("{value:#}\n").chars() {
-        match c == '\n' || visible(c) == c {
-            true => out.push(c),
-            false => out += &format!("\\u{:04x}", c as u32),
-        }
-    }
-    out
 }
 
 fn visible(c: char) -> char {
@@ -105,6 +84,10 @@ impl Paint {
         Self(stream.is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb")
     }
 
+    pub fn styled(self, text: &StyledStr) -> String {
+        if self.0 { text.ansi().to_string() } else { text.to_string() }
+    }
+
     pub fn bold(self, text: &str) -> String {
         self.with(Style::new().bold(), text)
     }
@@ -125,22 +108,22 @@ impl Paint {
 
 /// Each diagnostic with the lines that it is about, and a blank line after it.
 pub fn full(found: &[Diagnostic], sources: &Sources, paint: Paint) -> String {
-    let page = Page { sources, paint };
+    let renderer = Renderer { sources, paint };
     let mut out = String::new();
     for found in found {
         let _ =
             writeln!(out, "{}: {}", heading(found, paint), paint.bold(&one_line(&found.message)));
-        page.excerpts(found, &mut out);
+        renderer.excerpts(found, &mut out);
         for note in &found.notes {
-            page.remark("note", note, &mut out);
+            renderer.remark("note", note, &mut out);
         }
         match (&found.help, &found.fix) {
-            (Some(help), _) => page.remark("help", help, &mut out),
-            (None, Some(fix)) => page.remark("help", &fix.title, &mut out),
+            (Some(help), _) => renderer.remark("help", help, &mut out),
+            (None, Some(fix)) => renderer.remark("help", &fix.title, &mut out),
             (None, None) => {}
         }
         if let Some(fix) = &found.fix {
-            page.fix(fix, &mut out);
+            renderer.fix(fix, &mut out);
         }
         out.push('\n');
     }
@@ -152,12 +135,12 @@ pub fn heading(found: &Diagnostic, paint: Paint) -> String {
     paint.level(found.level, &format!("{}[{}]", found.level.name(), found.rule.name))
 }
 
-struct Page<'a> {
+struct Renderer<'a> {
     sources: &'a Sources,
     paint: Paint,
 }
 
-impl Page<'_> {
+impl Renderer<'_> {
     fn remark(&self, kind: &str, text: &str, out: &mut String) {
         let kind = self.paint.colour(AnsiColor::Cyan, kind);
         let _ = writeln!(out, "  {kind}: {}", printable(text).replace('\n', "\n        "));
@@ -186,5 +169,24 @@ impl Page<'_> {
                 self.paint.colour(AnsiColor::Green, &format!("+ {text}"))
             );
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnostic::rules;
+
+    #[test]
+    fn the_filter_sees_text_before_it_is_cut_or_escaped() {
+        const SECRET: &str = "Zq7Zq7\u{1}Zq7Zq7";
+        set_stderr_filter(Box::new(|text| text.replace(SECRET, "***").into()));
+        let mut sources = Sources::default();
+        // The excerpt is cut in the middle of the secret.
+        let line = format!("url: {}{SECRET} and more\n", "x".repeat(130));
+        let file = sources.add("w.yaml".into(), line.into());
+        let found = Diagnostic::new(rules::STEP_FAILED, Span::new(file, 0..3), SECRET);
+        let shown = full(&[found.label(SECRET).note(SECRET).help(SECRET)], &sources, Paint::NONE);
+        assert!(shown.contains("url: xxx") && !shown.contains("Zq"), "{shown}");
     }
 }

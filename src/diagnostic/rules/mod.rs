@@ -3,6 +3,7 @@
 mod capability;
 mod graph;
 mod mcp;
+mod model;
 mod project;
 mod run;
 mod security;
@@ -15,8 +16,8 @@ mod trap;
 use super::Rule;
 
 pub use {
-    capability::*, graph::*, mcp::*, project::*, run::*, security::*, structure::*, syntax::*,
-    template::*, test::*, trap::*,
+    capability::*, graph::*, mcp::*, model::*, project::*, run::*, security::*, structure::*,
+    syntax::*, template::*, test::*, trap::*,
 };
 
 /// The families, with their titles in the manual.
@@ -24,6 +25,7 @@ pub static FAMILIES: &[(&str, &[&Rule])] = &[
     ("Syntax", syntax::FAMILY),
     ("Structure", structure::FAMILY),
     ("Providers", capability::FAMILY),
+    ("Models", model::FAMILY),
     ("MCP", mcp::FAMILY),
     ("Routes", graph::FAMILY),
     ("Templates", template::FAMILY),

@@ -407,32 +407,4 @@ agents:
     validator: {criteria: It is polite.}
 ",
     }
-
-    /// A call is priced by `cost.pricing`, or else by a built-in table. A model that neither knows
-    /// adds nothing to the spend.
-    UNPRICED_MODEL = "unpriced-model", Warning, allowable, "an enforced budget cannot count a model that has no price" {
-        bad: "\
-workflow:
-  name: example
-  entry_point: draft
-  runtime: {provider: openai, default_model: house-model}
-  limits: {budget_usd: 2, budget_mode: enforce}
-agents:
-  - name: draft
-    prompt: Draft the note.
-",
-        good: "\
-workflow:
-  name: example
-  entry_point: draft
-  runtime: {provider: openai, default_model: house-model}
-  limits: {budget_usd: 2, budget_mode: enforce}
-  cost:
-    pricing:
-      house-model: {input_per_mtok: 1, output_per_mtok: 4}
-agents:
-  - name: draft
-    prompt: Draft the note.
-",
-    }
 }

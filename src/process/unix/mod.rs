@@ -194,6 +194,12 @@ pub fn discard_command() -> Command {
     command
 }
 
+/// Tells whether any process, not only a child, still runs. `None` if it does not run now.
+pub fn watch_process(id: u32) -> Option<impl Fn() -> bool + Send> {
+    let entry = table::entry(id.try_into().ok()?).filter(Entry::is_running)?;
+    Some(move || entry.is_running())
+}
+
 fn send(target: pid_t, signal: c_int) -> bool {
     // SAFETY: it takes no pointers.
     unsafe { libc::kill(target, signal) == 0 }

@@ -1,0 +1,153 @@
+//! Holds each model that a step names against the catalogue.
+
+use rustc_hash::FxHashSet;
+
+use crate::catalogue::{self, ModelInfo, ModelUse, Origin, Wire};
+use crate::diagnostic::wording::or_list;
+use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::ir::{Effort, Model, Program, Setting, Step, WireApi};
+use crate::source::{Sources, Span};
+
+pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
+    let mut found = Vec::new();
+    let mut judged = FxHashSet::default();
+    for (step, model) in program.model_steps().filter(|(step, _)| !step.gaps.provider) {
+        for used in ModelUse::all(program, model).filter(|used| !used.has_base_url) {
+            // Today's defaults are tested, which saves most checks from reading the catalogue.
+            let is_default = Some(used.name) == used.provider.capabilities().default_model;
+            if !is_default && judged.insert((used.provider, used.name, place(used, step, sources)))
+            {
+                found.extend(name(used, step, sources));
+            }
+        }
+        found.extend(settings(program, step, model, sources));
+    }
+    // A setting in `runtime` is one mistake, however many steps it reaches.
+    let mut reported = FxHashSet::default();
+    out.extend(found.into_iter().filter(|it| reported.insert((it.span, it.message.clone()))));
+}
+
+/// The model's name where it is written, else the nearest place that leads to it.
+pub(super) fn place(used: ModelUse, step: &Step, sources: &Sources) -> Span {
+    let Origin::Written(span) = used.origin else { return step.name.span };
+    let start = sources.slice(span).rfind(used.name).map(|at| span.start as usize + at);
+    start.map_or(span, |start| Span::new(span.file, start..start + used.name.len()))
+}
+
+fn name(used: ModelUse, step: &Step, sources: &Sources) -> Option<Diagnostic> {
+    let (written, span) = (used.name, place(used, step, sources));
+    let (found, meant) = match catalogue::near_miss(used.provider.capabilities().vendor?, written) {
+        Some(meant) => {
+            let message = format!("`{}` has no known model `{written}`", used.provider);
+            let found = Diagnostic::new(rules::MISSPELT_MODEL, span, message);
+            (found.help(format!("did you mean `{}`?", meant.name)), Some(meant))
+        }
+        None => retired(used, used.entry()?, span)?,
+    };
+    let found = match used.origin {
+        Origin::Written(_) => found,
+        Origin::Validator => found.label("this step's validator names it"),
+        Origin::ProviderDefault => found.note("it was the default when this plan was compiled"),
+    };
+    let is_replaceable =
+        matches!(used.origin, Origin::Written(_)) && sources.slice(span) == written;
+    let fix = meant.filter(|_| is_replaceable).map(|meant| Fix::suggested(span, meant.name));
+    Some(Diagnostic { fix, ..found })
+}
+
+fn retired(
+    used: ModelUse,
+    entry: &ModelInfo,
+    span: Span,
+) -> Option<(Diagnostic, Option<&'static ModelInfo>)> {
+    let (end, successor) = (entry.ending()?, entry.successor());
+    let verb = if end.is_past() { "was" } else { "will be" };
+    let message =
+        format!("`{}` {verb} retired from `{}` on {}", used.name, used.provider, end.date);
+    let help = match successor {
+        Some(next) => format!("use its successor, `{}`", next.name),
+        None => "choose another model".to_owned(),
+    };
+    Some((Diagnostic::new(rules::RETIRED_MODEL, span, message).help(help), successor))
+}
+
+/// A vendor's program adapts the settings to the model itself, so only an API is judged.
+fn settings(program: &Program, step: &Step, model: &Model, sources: &Sources) -> Vec<Diagnostic> {
+    let (runtime, provider) = (&program.runtime, model.provider.name);
+    let is_completions = runtime.provider.name == provider
+        && runtime.endpoint.wire_api == Some(WireApi::Completions);
+    let sets_any = model.effort.is_some()
+        || runtime.temperature.is_some()
+        || runtime.max_tokens.is_some()
+        || is_completions;
+    let used =
+        ModelUse::of_step(program, model).filter(|_| sets_any && provider.capabilities().is_api);
+    let Some((used, entry)) = used.and_then(|used| Some((used, used.entry()?))) else {
+        return Vec::new();
+    };
+    let (name, place) = (used.name, place(used, step, sources));
+    let with_model = |found: Diagnostic| match used.origin {
+        Origin::Written(_) => found.related(place, "the model is chosen here"),
+        _ => found.note(format!("`{name}` is the default model of `{provider}`")),
+    };
+    let api = (is_completions && entry.wire == Wire::Responses).then(|| {
+        let message = format!("`{name}` is served only by the Responses API");
+        Diagnostic::new(rules::UNSUPPORTED_BY_MODEL, place, message)
+            .help("remove `wire_api: completions`")
+    });
+    let others = [
+        model.effort.as_ref().and_then(|setting| effort(name, entry, setting, is_completions)),
+        runtime
+            .temperature
+            .and_then(|it| temperature(name, entry, it.span, model.effort.is_some())),
+        runtime.max_tokens.and_then(|it| max_tokens(name, entry, it.span, it.value)),
+    ];
+    others.into_iter().flatten().map(with_model).chain(api).collect()
+}
+
+fn effort(
+    name: &str,
+    entry: &ModelInfo,
+    setting: &Setting<Effort>,
+    is_completions: bool,
+) -> Option<Diagnostic> {
+    let (span, message, help) = match setting {
+        _ if entry.efforts.is_empty() => (
+            super::features::span_of(setting),
+            format!("`{name}` takes no reasoning effort"),
+            "remove it, or choose a model that reasons".to_owned(),
+        ),
+        Setting::Fixed(effort) if !entry.efforts.contains(effort) => (
+            effort.span,
+            format!("`{name}` does not take the reasoning effort `{}`", effort.name()),
+            format!("use {}", or_list(entry.efforts.iter().map(|effort| effort.name()))),
+        ),
+        Setting::Fixed(effort) if **effort == Effort::Max && is_completions => (
+            effort.span,
+            format!("`{name}` takes the reasoning effort `max` only through the Responses API"),
+            "use `xhigh`, or remove `wire_api: completions`".to_owned(),
+        ),
+        _ => return None,
+    };
+    Some(Diagnostic::new(rules::UNSUPPORTED_BY_MODEL, span, message).help(help))
+}
+
+fn temperature(name: &str, entry: &ModelInfo, span: Span, has_effort: bool) -> Option<Diagnostic> {
+    let (message, help) = match entry.takes_temperature(None) {
+        false => (format!("`{name}` takes no `temperature`"), "remove it"),
+        true if has_effort && !entry.efforts.is_empty() => (
+            format!("`{name}` takes no `temperature` together with a reasoning effort"),
+            "remove one of them",
+        ),
+        true => return None,
+    };
+    let found = Diagnostic::new(rules::IGNORED_SETTING, span, message);
+    Some(found.label("this is left out of the request").help(help))
+}
+
+fn max_tokens(name: &str, entry: &ModelInfo, span: Span, asked: u32) -> Option<Diagnostic> {
+    let most = entry.max_output.filter(|&most| most < asked)?;
+    let message = format!("`{name}` writes at most {most} tokens");
+    let found = Diagnostic::new(rules::IGNORED_SETTING, span, message);
+    Some(found.label("this is more than it takes").help("lower it, or remove it"))
+}
