@@ -75,6 +75,9 @@ pub const PATTERN_BACKTRACKS: usize = 1_000_000;
 /// Opening braces in a model's reply that are tried as the start of its JSON.
 pub const JSON_STARTS: usize = 64;
 
+/// Levels in JSON from a model. This is serde_json's own limit.
+pub const MODEL_JSON_DEPTH: usize = 127;
+
 /// Bytes in one reply from a model's API, with the framing of its stream.
 pub const REPLY_BYTES: usize = 256 << 20;
 

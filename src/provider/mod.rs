@@ -23,7 +23,7 @@ use crate::event::Activity;
 use crate::ir::{ContextTier, Effort, Endpoint, Fields, Provider, Retry, Runtime, Tools};
 use crate::mcp::{self, Servers};
 use crate::template::Variables;
-use api::{Api, Claude, Openai};
+use api::Api;
 use claude_code::ClaudeCode;
 use copilot::Copilot;
 use hermes::Hermes;
@@ -174,6 +174,11 @@ pub trait Backend {
         request: &'a Request<'a>,
     ) -> LocalBoxFuture<'a, Result<Reply, Failure>>;
 
+    /// Whether [`Self::attempt`] applies the step's `retry` policy itself, request by request.
+    fn retries_requests(&self) -> bool {
+        false
+    }
+
     /// Ends whatever it keeps running.
     fn shutdown(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(async {})
@@ -220,8 +225,8 @@ impl Providers {
 
 fn build(provider: Provider, setup: &Setup) -> Result<Rc<dyn Backend>, Failure> {
     match provider {
-        Provider::Claude => Ok(Rc::new(Api::<Claude>::new(setup)?)),
-        Provider::Openai => Ok(Rc::new(Api::<Openai>::new(setup)?)),
+        Provider::Claude => Ok(Rc::new(Api::claude(setup)?)),
+        Provider::Openai => Ok(Rc::new(Api::openai(setup)?)),
         Provider::Copilot => Ok(Rc::new(Discreet::new(Copilot::new(setup)?, setup))),
         Provider::ClaudeAgentSdk => Ok(Rc::new(Discreet::new(ClaudeCode::new(setup), setup))),
         Provider::Hermes => Ok(Rc::new(Discreet::new(Hermes::new(setup), setup))),

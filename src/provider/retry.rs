@@ -9,7 +9,6 @@ use crate::ir::{Backoff, Provider, Retry, RetryOn, Support};
 
 const LONGEST_BACKOFF_SECONDS: f64 = 30.0;
 const LONGEST_RETRY_AFTER_SECONDS: f64 = 60.0;
-const COPILOT_SESSION: Duration = Duration::from_secs(1800);
 
 /// Asks until there is a reply. An attempt that has started a tool is the last, since a new
 /// conversation would call the tool again.
@@ -18,7 +17,11 @@ pub async fn ask(
     provider: Provider,
     request: &Request<'_>,
 ) -> Result<Reply, Failure> {
-    let limit = request.max_session.or((provider == Provider::Copilot).then_some(COPILOT_SESSION));
+    let default_seconds = provider.capabilities().default_session_seconds;
+    let limit = request.max_session.or(default_seconds.map(Duration::from_secs));
+    if backend.retries_requests() {
+        return within(limit, backend.attempt(request)).await;
+    }
     let tool_started = Cell::new(false);
     let report = |activity: Activity| {
         tool_started.set(tool_started.get() || matches!(activity, Activity::ToolStart { .. }));
@@ -114,9 +117,7 @@ fn cause(failure: &Failure, provider: Provider) -> Option<RetryOn> {
     match failure.kind {
         FailureKind::Transient { timed_out: true, .. } => Some(RetryOn::Timeout),
         FailureKind::Transient { .. } => Some(RetryOn::ProviderError),
-        FailureKind::BadOutput if matches!(provider, Provider::Claude | Provider::Openai) => {
-            Some(RetryOn::ProviderError)
-        }
+        FailureKind::BadOutput if provider.capabilities().is_api => Some(RetryOn::ProviderError),
         FailureKind::BadOutput
         | FailureKind::Fatal
         | FailureKind::OverBudget

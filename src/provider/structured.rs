@@ -1,5 +1,6 @@
 //! Structured answers: asking for one, reading it, and sending a bad one back.
 
+use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Map, Value};
 
 use super::{Answer, Failure, FailureKind, Request};
@@ -71,7 +72,7 @@ impl<'a> Recoveries<'a> {
     }
 }
 
-/// Mends, before the output check, what a model got nearly right.
+/// Fixes, before the output check, what a model got nearly right.
 pub type Repair = fn(&Fields, &mut Value);
 
 /// The first JSON object in a reply that passes the output check.
@@ -80,8 +81,11 @@ pub fn from_text(
     fields: &Fields,
     repair: Repair,
 ) -> Result<Map<String, Value>, Rejection> {
-    if let Ok(whole @ Value::Array(_)) = serde_json::from_str(reply) {
-        return accept(whole, fields, repair);
+    let (_, reply) = split_reasoning(reply);
+    match serde_json::from_str(reply) {
+        Ok(whole @ Value::Array(_)) => return accept(whole, fields, repair),
+        Err(error) if is_too_deep(&error) => return Err(Rejection::from(&error)),
+        _ => {}
     }
     let mut first_fault = None;
     // Prose may hold braces and drafts, so what follows a fence is the likelier answer.
@@ -96,6 +100,22 @@ pub fn from_text(
         reason: Recovery::Syntax,
         error: "the reply holds no JSON object".into(),
     }))
+}
+
+/// A local model's reasoning and its reply, which its server may leave in one text. Some chat
+/// templates open the tag themselves, so the text may have only the closing one.
+pub fn split_reasoning(text: &str) -> (&str, &str) {
+    let opened = text.trim_start().strip_prefix("<think>");
+    let Some((thought, said)) = opened.unwrap_or(text).split_once("</think>") else {
+        return opened.map_or(("", text), |unfinished| (unfinished.trim(), ""));
+    };
+    // A reply may also be about the tag.
+    let is_quoted = || {
+        thought.contains("<think>")
+            || (thought.ends_with('`') && said.starts_with('`'))
+            || serde_json::from_str::<IgnoredAny>(text).is_ok()
+    };
+    if opened.is_none() && is_quoted() { ("", text) } else { (thought.trim(), said.trim_start()) }
 }
 
 /// The outermost JSON objects in `text`, and the faults of those that do not parse.
@@ -132,8 +152,22 @@ fn braced_length(text: &str) -> usize {
 
 impl From<&serde_json::Error> for Rejection {
     fn from(error: &serde_json::Error) -> Self {
-        Self { reason: Recovery::Syntax, error: format!("its JSON is faulty: {error}") }
+        Self { reason: Recovery::Syntax, error: json_problem(error) }
     }
+}
+
+/// Why a model's JSON could not be read.
+pub fn json_problem(error: &serde_json::Error) -> String {
+    if is_too_deep(error) {
+        format!("the JSON is nested more than {} levels deep", limits::MODEL_JSON_DEPTH)
+    } else {
+        format!("it is not valid JSON: {error}")
+    }
+}
+
+/// serde_json has no code for this.
+pub fn is_too_deep(error: &serde_json::Error) -> bool {
+    error.to_string().starts_with("recursion limit exceeded")
 }
 
 /// The output check. It names several faults at once, since each round costs a request.
@@ -223,6 +257,9 @@ mod tests {
             r#"With {braces} and {"other": 2} before: {"n": 1}. Bye."#,
             r#"{"n": 1, "code": "```json {\"n\": 2} ```"}"#,
             r#"{"n": {"value": 1, "why": "so"}}"#,
+            "<think>Or {\"n\": 2}?</think>{\"n\": 1}",
+            "Or {\"n\": 2}?\n</think>\n{\"n\": 1}",
+            r#"{"n": 1, "tag": "</think>"}"#,
         ] {
             assert_eq!(score(reply), Ok(json!(1)), "{reply}");
         }
@@ -232,6 +269,8 @@ mod tests {
     fn nothing_is_guessed() {
         for (reply, reason) in [
             ("One.", Recovery::Syntax),
+            (r#"<think>Perhaps {"n": 2}"#, Recovery::Syntax),
+            (r#"Perhaps {"n": 2}</think>I cannot say."#, Recovery::Syntax),
             (r#"{"rows": [{"n": 2}], "n": "#, Recovery::Syntax),
             (r#"[{"n": 1}, {"n": 2}]"#, Recovery::Schema),
             (r#"{"n": {"value": 1, "result": 2}}"#, Recovery::Schema),
@@ -239,6 +278,15 @@ mod tests {
         ] {
             assert_eq!(score(reply), Err(reason), "{reply}");
         }
+    }
+
+    #[test]
+    fn json_is_read_up_to_the_stated_depth() {
+        let nested = |levels: usize| {
+            format!(r#"{{"n": 1, "x": {}{}}}"#, "[".repeat(levels - 1), "]".repeat(levels - 1))
+        };
+        assert_eq!(score(&nested(limits::MODEL_JSON_DEPTH)), Ok(json!(1)));
+        assert_eq!(score(&nested(limits::MODEL_JSON_DEPTH + 1)), Err(Recovery::Syntax));
     }
 
     #[test]

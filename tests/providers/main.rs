@@ -3,10 +3,17 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod caching;
 mod claude;
+mod compaction;
+mod completions;
+mod endings;
 mod failures;
 mod keys;
-mod openai;
+mod money;
+mod network;
+mod quirks;
+mod responses;
 mod structured;
 mod tools;
 
@@ -16,33 +23,67 @@ use serde_json::{Value, json};
 use support::model::{Model, Reply, Request};
 use support::{Call, Outcome, Project, server};
 
-const BOTH: [&str; 2] = ["claude", "openai"];
+/// Messages, Chat Completions and Responses.
+const WIRES: [&str; 3] = ["claude", "openai", "responses"];
 const KEY: &str = "sk-test-0123456789";
 
 /// A workflow of one model step, and the model that it asks.
 struct Ask {
     model: Model,
-    runtime: Value,
+    workflow: Value,
     step: Value,
     project: Project,
 }
 
 impl Ask {
-    fn new(provider: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
-        let model = Model::script(replies);
-        let provider =
-            json!({"name": provider, "base_url": model.url(), "api_key": "${MODEL_KEY}"});
+    fn new(wire: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
+        Self::of(wire, Model::script(replies))
+    }
+
+    fn answering(wire: &str, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::of(wire, Model::answering(answer))
+    }
+
+    fn of(wire: &str, model: Model) -> Self {
+        let (name, default_model) =
+            if wire == "claude" { (wire, "claude-sonnet-4-6") } else { ("openai", "local-model") };
+        let mut provider =
+            json!({"name": name, "base_url": model.url(), "api_key": "${MODEL_KEY}"});
+        if wire == "responses" {
+            provider["wire_api"] = json!(wire);
+        }
+        let runtime = json!({"provider": provider, "default_model": default_model});
         Self {
             model,
-            runtime: json!({"provider": provider, "default_model": "claude-sonnet-4-5"}),
+            workflow: json!({"name": "ask", "entry_point": "ask", "runtime": runtime}),
             step: json!({"name": "ask", "prompt": "Say something.", "retry": {"max_attempts": 1}}),
             project: Project::empty(),
         }
     }
 
-    fn runtime(mut self, key: &str, value: Value) -> Self {
-        self.runtime[key] = value;
+    fn workflow(mut self, key: &str, value: Value) -> Self {
+        self.workflow[key] = value;
         self
+    }
+
+    fn runtime(mut self, key: &str, value: Value) -> Self {
+        self.workflow["runtime"][key] = value;
+        self
+    }
+
+    fn provider(mut self, key: &str, value: Value) -> Self {
+        self.workflow["runtime"]["provider"][key] = value;
+        self
+    }
+
+    fn effort(self, effort: Option<&str>) -> Self {
+        self.step("reasoning", json!(effort.map(|effort| json!({"effort": effort}))))
+    }
+
+    /// The step runs twice.
+    fn twice(self) -> Self {
+        let again = json!({"to": "ask", "when": "{{ context.iteration < 2 }}"});
+        self.step("routes", json!([again, {"to": "$end"}]))
     }
 
     fn step(mut self, key: &str, value: Value) -> Self {
@@ -66,7 +107,7 @@ impl Ask {
 
     fn call(&self) -> Call {
         let workflow = json!({
-            "workflow": {"name": "ask", "entry_point": "ask", "runtime": self.runtime},
+            "workflow": self.workflow,
             "agents": [self.step],
             "output": {"answer": "{{ ask.output | tojson }}"},
         });
@@ -87,8 +128,7 @@ impl Ask {
     /// Runs, and expects a failure with these words, wherever its lines were broken.
     #[track_caller]
     fn fails(&self, words: &str) {
-        let stderr = self.run().exits(1).stderr.replace('│', "");
-        assert!(Vec::from_iter(stderr.split_whitespace()).join(" ").contains(words), "{stderr}");
+        assert_says(&self.run().exits(1), words);
     }
 
     fn request(&self, index: usize) -> Request {
@@ -106,28 +146,49 @@ impl Ask {
     }
 }
 
+/// Asserts that stderr has these words, wherever its lines were broken.
+#[track_caller]
+fn assert_says(outcome: &Outcome, words: &str) {
+    let stderr = outcome.stderr.replace('│', "");
+    assert!(Vec::from_iter(stderr.split_whitespace()).join(" ").contains(words), "{stderr}");
+}
+
+/// A Chat Completions stream of these deltas, without usage.
+fn deltas(deltas: impl IntoIterator<Item = Value>) -> Reply {
+    let chunks = deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]}));
+    Reply::events(chunks.chain([json!({"choices": [{"delta": {}, "finish_reason": "stop"}]})]))
+}
+
+fn json_reply(status: u16, body: Value) -> Reply {
+    Reply::raw(status, "application/json", body.to_string())
+}
+
+fn count() -> Reply {
+    Reply::call("t__count", json!({}))
+}
+
+fn final_result(n: i32) -> Reply {
+    Reply::call("final_result", json!({"n": n}))
+}
+
 #[test]
-fn a_streamed_reply_is_joined_and_counted() {
-    for provider in BOTH {
-        let reply = Reply::text("Grüße, 世界!").thinking("Be brief.").cached(1000);
-        let ask = Ask::new(provider, [reply]).step("system_prompt", json!("You greet."));
+fn a_streamed_reply_is_joined() {
+    for wire in WIRES {
+        let reply = Reply::text("Grüße, 世界!").thinking("Be brief.");
+        let ask = Ask::new(wire, [reply]).step("system_prompt", json!("You greet."));
         assert_eq!(ask.answer(), json!({"result": "Grüße, 世界!"}));
         let request = ask.request(0);
         assert_eq!([request.system(), request.prompt()], ["You greet.", "Say something."]);
         assert_eq!((&request.body["stream"], request.body.get("tools")), (&json!(true), None));
         assert_eq!(ask.events("agent_reasoning")[0]["content"], "Be brief.");
-
-        // 100 tokens at $3 a million, 10 at $15, and 1000 from the cache at $0.30.
-        let cost = ask.events("agent_completed")[0]["cost_usd"].as_f64().unwrap();
-        assert!((cost - 0.00075).abs() < 1e-9, "{provider}: {cost}");
     }
 }
 
 #[test]
 fn requests_share_a_connection() {
-    for provider in BOTH {
+    for wire in WIRES {
         let replies = ["one", "two", r#"{"n": 3}"#].map(Reply::text);
-        let ask = Ask::new(provider, replies).with_number();
+        let ask = Ask::new(wire, replies).with_number();
         assert_eq!(ask.answer(), json!({"n": 3}));
         assert!(ask.model.requests().iter().all(|request| request.connection == 0));
     }

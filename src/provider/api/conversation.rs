@@ -1,188 +1,343 @@
 //! The tool loop: ask, run the tools that the model calls, and ask again until it answers.
 
-use futures::future::try_join_all;
-use serde_json::{Map, Value, json};
+use std::mem;
 
-use super::tools::{self, FINAL_RESULT};
-use super::{Api, Call, Dialect, Opening, Reader, Stop, Turn};
-use crate::event::{Activity, Usage};
+use futures::future::try_join_all;
+use serde_json::{Map, Value};
+
+use super::Api;
+use super::client::Client;
+use super::compaction::Compactor;
+use super::endpoint::{Objection, RequestError};
+use super::profile::{Profile, Query};
+use super::tools::{FINAL_RESULT, Tool};
+use super::transcript::{Message, ToolResult, Transcript, estimate_tokens};
+use super::wire::{Call, Stop, Turn};
+use crate::event::{Activity, Recovery};
 use crate::ir::Fields;
-use crate::mcp::{ModelResult, Toolbox};
+use crate::mcp::Toolbox;
+use crate::provider::retry::Attempts;
 use crate::provider::structured::{self, Recoveries, Rejection, convert_leniently};
-use crate::provider::{Answer, Failure, Reply, Request};
+use crate::provider::{Answer, Failure, FailureKind, Reply, Request};
 
 const DEFAULT_REQUESTS: u32 = 50;
 
-pub async fn hold<D: Dialect>(api: &Api<D>, request: &Request<'_>) -> Result<Reply, Failure> {
-    let model = request.model.or(D::PROVIDER.capabilities().default_model).unwrap_or_default();
+/// How often the model is asked for the rest of a reply that was cut off.
+const CONTINUATIONS: u32 = 3;
+
+const CONTINUE: &str = "Your reply was cut off by a length limit. Continue from the exact character \
+                        where it stopped. Repeat nothing, and add no introduction.";
+const EMPTY: &str = "Your reply was empty. Give your answer now.";
+const ALREADY_MADE: &str = "You have already made this call, so it was not made again. Its result \
+                            is above. Only your answer needs to be corrected.";
+const ANSWERED_EARLY: &str = "That answer was not taken, because a call beside it failed. Take the \
+                              failure into account, and answer again.";
+const SHORTEN: &str = "shorten the prompt, lower `runtime.tool_output.max_chars`, or choose a \
+                       model with a larger context window";
+
+type Object = Map<String, Value>;
+
+pub async fn run(api: &Api, request: &Request<'_>) -> Result<Reply, Failure> {
     let servers = &api.setup.servers;
-    let toolbox = servers.toolbox(request.tools, D::PROVIDER, request.working_dir).await?;
-    let body = D::opening(&Opening {
+    let toolbox = servers.toolbox(request.tools, api.provider, request.working_dir).await?;
+    let has_tools = !toolbox.tools.is_empty();
+    let profile = Profile::new(api, request, has_tools || request.output.is_some())?;
+    let model = profile.model.to_owned();
+    let client = Client { api, request, profile };
+    let compactor = Compactor::new(&client);
+    if has_tools {
+        compactor.report_config(&client);
+    }
+    let mut conversation = Conversation {
         request,
-        model,
-        runtime: &api.setup.runtime,
-        tools: tools::offer(&toolbox, request.output),
-        tell: &|notice| api.tell_once(request, notice),
-    })?;
-    let recoveries = Recoveries::new(D::PROVIDER, request);
-    let conversation = Conversation { api, request, model, toolbox, body, recoveries };
-    Ok(Reply { answer: conversation.answer().await?, model: model.into(), session: None })
+        client,
+        compactor,
+        toolbox,
+        transcript: Transcript::new(request.prompt.into()),
+        offer: Offer::default(),
+        state: AttemptState::new(api, request),
+    };
+    let mut attempts = Attempts::new(api.provider, request);
+    loop {
+        match conversation.answer().await {
+            Ok(answer) => return Ok(Reply { answer, model, session: None }),
+            Err(failure) if matches!(failure.kind, FailureKind::BadOutput) => {
+                attempts.wait_after(failure).await?;
+                conversation.transcript.rewind();
+                conversation.state = AttemptState::new(api, request);
+                conversation.state.just_corrected = true;
+            }
+            Err(failure) => return Err(failure),
+        }
+    }
 }
 
-struct Conversation<'a, D> {
-    api: &'a Api<D>,
+struct Conversation<'a> {
     request: &'a Request<'a>,
-    model: &'a str,
+    client: Client<'a>,
+    compactor: Compactor,
     toolbox: Toolbox,
-    body: Value,
-    recoveries: Recoveries<'a>,
+    transcript: Transcript,
+    offer: Offer,
+    state: AttemptState<'a>,
 }
 
-impl<D: Dialect> Conversation<'_, D> {
-    async fn answer(mut self) -> Result<Answer, Failure> {
+/// What the model is given beside the transcript. It can change between turns.
+#[derive(Default)]
+struct Offer {
+    system_prompt: Option<String>,
+    tools: Vec<Tool>,
+    answer: Option<Tool>,
+}
+
+/// What starts afresh when the step is retried for an answer that did not fit.
+struct AttemptState<'a> {
+    recoveries: Recoveries<'a>,
+    /// Whether an answer has been sent back, at all and in the last message.
+    correcting: bool,
+    just_corrected: bool,
+    /// The text so far of a reply that was paused or cut off.
+    partial_text: String,
+    continuations: u32,
+}
+
+impl<'a> AttemptState<'a> {
+    fn new(api: &Api, request: &Request<'a>) -> Self {
+        Self {
+            recoveries: Recoveries::new(api.provider, request),
+            correcting: false,
+            just_corrected: false,
+            partial_text: String::new(),
+            continuations: 0,
+        }
+    }
+}
+
+impl Offer {
+    fn query<'a>(&'a self, transcript: &'a Transcript, correcting: bool) -> Query<'a> {
+        let (system_prompt, answer) = (self.system_prompt.as_deref(), self.answer.as_ref());
+        Query { system_prompt, transcript, tools: &self.tools, answer, correcting }
+    }
+
+    fn all_tools(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().chain(&self.answer)
+    }
+
+    /// A call's arguments as its tool knows them, or what is wrong with them.
+    fn arguments(&self, call: &Call) -> Result<Value, String> {
+        let arguments = call.arguments.as_ref()?;
+        let tool = self.all_tools().find(|tool| tool.name == call.name);
+        Ok(tool.map_or_else(|| arguments.clone(), |tool| tool.restore_names(arguments)))
+    }
+}
+
+impl Conversation<'_> {
+    async fn answer(&mut self) -> Result<Answer, Failure> {
         let limit = self.request.max_agent_iterations.unwrap_or(DEFAULT_REQUESTS);
-        let mut before_pause = String::new();
-        for number in 1..=limit {
-            (self.request.report)(Activity::TurnStart { turn: number });
-            let mut turn = self.ask().await?;
-            self.messages().extend(turn.message.take());
-            turn.text.insert_str(0, &std::mem::take(&mut before_pause));
-            self.check_stop(&turn)?;
-            if !turn.calls.is_empty() {
-                if let Some(object) = self.answer_calls(&turn.calls, number == limit).await? {
-                    return Ok(Answer::Object(object));
-                }
-            } else if turn.stop == Stop::Paused {
-                before_pause = turn.text;
-            } else if let Some(answer) = self.read_text(turn.text)? {
+        let mut made = 0;
+        while made < limit {
+            self.update_offer().await?;
+            let (client, transcript) = (&mut self.client, &mut self.transcript);
+            let summarised = self.compactor.before_request(client, transcript, made + 1 < limit);
+            made += u32::from(summarised.await?) + 1;
+            (self.request.report)(Activity::TurnStart { turn: made });
+            let turn = self.next_turn().await?;
+            let answer = match turn.stop {
+                Stop::TokenLimit => self.on_cut(turn)?,
+                _ if !turn.calls.is_empty() => self.on_calls(turn, made == limit).await?,
+                _ => self.on_text(turn)?,
+            };
+            if let Some(answer) = answer {
                 return Ok(answer);
             }
         }
         Err(Failure::out_of_iterations(limit, "request"))
     }
 
-    async fn ask(&mut self) -> Result<Turn, Failure> {
-        let turn = match self.send().await {
-            Err(failure) if is_about_images(&failure) && D::drop_images(self.messages()) => {
-                let notice = format!("`{}` takes no images, so a tool's are left out", self.model);
-                self.api.tell_once(self.request, notice);
-                self.send().await?
-            }
-            other => other?,
-        };
-        if !turn.reasoning.is_empty() {
-            (self.request.report)(Activity::Reasoning(turn.reasoning.clone()));
+    async fn update_offer(&mut self) -> Result<(), Failure> {
+        let served = self.toolbox.tools.iter().map(|it| Tool::of_server(&it.name, &it.spec));
+        let mut tools: Vec<_> = served.collect();
+        let mut answer = self.request.output.map(Tool::final_result);
+        if self.client.profile.reaches_anthropic() {
+            tools.iter_mut().chain(&mut answer).for_each(Tool::rename_for_anthropic);
         }
-        if !turn.text.is_empty() {
-            (self.request.report)(Activity::Message(turn.text.clone()));
-        }
-        Ok(turn)
-    }
-
-    async fn send(&self) -> Result<Turn, Failure> {
-        let mut reader = D::Reader::default();
-        let outcome = self.api.endpoint.post(&self.body, &mut reader).await;
-        let usage = reader.usage();
-        if outcome.is_ok() || usage != Usage::default() {
-            let model = self.model.into();
-            (self.request.report)(Activity::Spent { model, usage, cost_usd: None });
-        }
-        outcome.map(|()| reader.finish())
-    }
-
-    /// Fails on a turn that ended early, unless what there is of it can still serve.
-    fn check_stop(&self, turn: &Turn) -> Result<(), Failure> {
-        let (cause, help) = match &turn.stop {
-            Stop::Finished | Stop::Paused => return Ok(()),
-            Stop::Refused(reason) => {
-                let colon = if reason.is_empty() { "" } else { ": " };
-                return Err(Failure::fatal(format!("the model refused to answer{colon}{reason}")));
-            }
-            Stop::TokenLimit => ("its token limit", "raise `runtime.max_tokens`"),
-            Stop::ContextFull => (
-                "the end of its context window",
-                "shorten the prompt, or lower `runtime.tool_output.max_chars`",
-            ),
-        };
-        let message = format!("the model's reply was cut off at {cause}");
-        if self.request.output.is_some() || !turn.calls.is_empty() || turn.text.is_empty() {
-            return Err(Failure::fatal(message).help(help));
-        }
-        (self.request.report)(Activity::Notice(format!("{message}; {help}")));
+        let parts = self.request.system_prompt.into_iter();
+        let system_prompt =
+            Vec::from_iter(parts.filter(|text| !text.trim().is_empty())).join("\n\n");
+        self.transcript.overhead_tokens = estimate_tokens(system_prompt.len())
+            + tools.iter().chain(&answer).map(Tool::tokens).sum::<u64>();
+        let system_prompt = Some(system_prompt).filter(|text| !text.is_empty());
+        self.offer = Offer { system_prompt, tools, answer };
         Ok(())
     }
 
-    /// The answer in a reply without tool calls, or none if it has been sent back.
-    fn read_text(&mut self, text: String) -> Result<Option<Answer>, Failure> {
-        let Some(fields) = self.request.output else { return Ok(Some(Answer::Text(text))) };
-        match structured::from_text(&text, fields, convert_leniently) {
-            Ok(object) => Ok(Some(Answer::Object(object))),
-            Err(rejection) => {
-                let content = self.correction(rejection)?;
-                self.messages().push(json!({"role": "user", "content": content}));
-                Ok(None)
+    /// Asks until the server takes the transcript, giving up the parts of it that it refuses.
+    async fn next_turn(&mut self) -> Result<Turn, Failure> {
+        loop {
+            let query = self.offer.query(&self.transcript, self.state.correcting);
+            match self.client.send(&query).await {
+                Ok(exchange) if exchange.turn.stop == Stop::ContextFull => {
+                    let message = "the model's reply was cut off at the end of its context window";
+                    self.make_room(Failure::fatal(message))?;
+                }
+                Ok(exchange) => {
+                    self.transcript.calibrate(exchange.input_tokens);
+                    let turn = exchange.turn;
+                    if !turn.reasoning.is_empty() {
+                        (self.request.report)(Activity::Reasoning(turn.reasoning.clone()));
+                    }
+                    if !turn.text.trim().is_empty() {
+                        (self.request.report)(Activity::Message(turn.text.clone()));
+                    }
+                    return Ok(turn);
+                }
+                Err(RequestError { failure, refusal: None }) => return Err(failure),
+                Err(RequestError { failure, refusal: Some(refusal) }) => {
+                    match refusal.objects_to(&self.transcript) {
+                        Some(Objection::Images) => {
+                            self.transcript.remove_images();
+                            let warning = "the images from tools are left out, since";
+                            let warning = format!("{warning} {}", failure.message);
+                            self.client.api.warn_once(self.request, warning);
+                        }
+                        Some(Objection::Reasoning) => self.transcript.remove_reasoning(),
+                        None => self.make_room(failure)?,
+                    }
+                }
             }
         }
     }
 
+    /// Compacts a transcript that is too long, or fails with `cause`.
+    fn make_room(&mut self, cause: Failure) -> Result<(), Failure> {
+        // Compaction could take the start of a reply that is being continued.
+        let is_continuing = !self.state.partial_text.is_empty();
+        if is_continuing || !self.compactor.after_overflow(&self.client, &mut self.transcript) {
+            return Err(Failure::fatal(cause.message).help(SHORTEN));
+        }
+        Ok(())
+    }
+
+    /// A reply that a token limit cut off. Only the workflow's own limit may end an answer.
+    fn on_cut(&mut self, turn: Turn) -> Result<Option<Answer>, Failure> {
+        let is_text = self.request.output.is_none() && turn.calls.is_empty() && !turn.is_empty();
+        let written = self.client.profile.written_max_tokens();
+        let state = &mut self.state;
+        state.partial_text += &turn.text;
+        match written {
+            Some(limit) => {
+                let message = format!("the model's reply was cut off at `max_tokens`, {limit}");
+                let help = "raise `runtime.max_tokens`";
+                if !is_text {
+                    return Err(Failure::fatal(message).help(help));
+                }
+                (self.request.report)(Activity::Warning(format!("{message}; {help}")));
+                Ok(Some(Answer::Text(mem::take(&mut state.partial_text))))
+            }
+            None if is_text && state.continuations < CONTINUATIONS => {
+                state.continuations += 1;
+                self.transcript.push(Message::Model(turn));
+                self.transcript.push(Message::User(CONTINUE.into()));
+                Ok(None)
+            }
+            None => {
+                let service = self.client.api.endpoint.service();
+                let message =
+                    format!("the model's reply was cut off at a token limit of {service}");
+                Err(Failure::fatal(message).help(
+                    "ask for less, or set `runtime.max_tokens` higher than the server's default",
+                ))
+            }
+        }
+    }
+
+    /// The answer in a reply without tool calls, or none if the model is to go on.
+    fn on_text(&mut self, turn: Turn) -> Result<Option<Answer>, Failure> {
+        let (is_paused, is_empty) = (turn.stop == Stop::Paused, turn.is_empty());
+        self.state.partial_text += &turn.text;
+        if !is_empty || (is_paused && !turn.items.is_empty()) {
+            self.transcript.push(Message::Model(turn));
+        }
+        if is_paused {
+            return Ok(None);
+        }
+        let text = mem::take(&mut self.state.partial_text);
+        let next = match self.request.output {
+            None if is_empty => EMPTY.into(),
+            None => return Ok(Some(Answer::Text(text))),
+            Some(fields) => match structured::from_text(&text, fields, convert_leniently) {
+                Ok(object) => return Ok(Some(Answer::Object(object))),
+                Err(rejection) => self.correction(rejection)?,
+            },
+        };
+        self.transcript.push(Message::User(next));
+        Ok(None)
+    }
+
     /// Runs the tools side by side, and returns the structured answer if one of the calls gave it.
-    async fn answer_calls(
-        &mut self,
-        calls: &[Call],
-        last_turn: bool,
-    ) -> Result<Option<Map<String, Value>>, Failure> {
+    async fn on_calls(&mut self, turn: Turn, is_last: bool) -> Result<Option<Answer>, Failure> {
         let output = self.request.output;
         let is_answer = |call: &Call| output.is_some() && call.name == FINAL_RESULT;
-        let verdicts = calls
-            .iter()
-            .filter(|call| is_answer(call))
-            .filter_map(|call| Some(judge(call, output?)));
-        let (answer, correction) = match verdicts.reduce(|first, next| first.or(next)) {
-            Some(Ok(object)) => (Some(object), String::new()),
+        let was_corrected = mem::take(&mut self.state.just_corrected);
+        // Text before a call is commentary, not the start of the answer.
+        self.state.partial_text.clear();
+        let answers = turn.calls.iter().filter(|call| is_answer(call));
+        let verdicts = answers.filter_map(|call| Some(self.check_answer(call, output?)));
+        let (answer, objection) = match verdicts.reduce(Result::or) {
+            Some(Ok(object)) => (Some(object), ANSWERED_EARLY.into()),
             Some(Err(rejection)) => (None, self.correction(rejection)?),
             None => (None, String::new()),
         };
-        if last_turn && answer.is_none() {
-            // The model would never see the results, so the tools' effects are spared.
-            return Ok(None);
+        // If the model will never see the results, the tools' effects are spared.
+        if answer.is_none() {
+            if is_last {
+                return Ok(None);
+            }
+            self.request.check_budget()?;
         }
-        let results = try_join_all(calls.iter().map(async |call| {
-            let result = match &call.arguments {
-                _ if is_answer(call) => error(correction.clone()),
-                Ok(arguments) => {
-                    self.toolbox
-                        .call(&call.id, &call.name, arguments.clone(), self.request.report)
-                        .await?
-                }
-                Err(fault) => error(format!("The arguments are not valid JSON: {fault}")),
-            };
-            Ok::<_, Failure>((call, result))
-        }));
-        let results = D::results(results.await?);
-        self.messages().extend(results);
-        Ok(answer)
+        let results = try_join_all(turn.calls.iter().map(async |call| match call {
+            _ if is_answer(call) => Ok(ToolResult::error(call, objection.clone())),
+            _ if was_corrected && self.transcript.has_made(call) => {
+                Ok(ToolResult { is_error: false, ..ToolResult::error(call, ALREADY_MADE.into()) })
+            }
+            _ => self.call_tool(call).await,
+        }))
+        .await?;
+        // An answer beside a call was written in the belief that the call would work.
+        let all_worked = turn.calls.iter().zip(&results).all(|(c, r)| is_answer(c) || !r.is_error);
+        self.transcript.push(Message::Model(turn));
+        self.transcript.push(Message::Results(results));
+        Ok(answer.filter(|_| all_worked).map(Answer::Object))
+    }
+
+    async fn call_tool(&self, call: &Call) -> Result<ToolResult, Failure> {
+        let arguments = match self.offer.arguments(call) {
+            Ok(arguments) => arguments,
+            Err(problem) => {
+                let text = format!("The arguments cannot be used: {problem}.");
+                return Ok(ToolResult::error(call, text));
+            }
+        };
+        let result =
+            self.toolbox.call(&call.id, &call.name, arguments, self.request.report).await?;
+        let mut result = ToolResult::new(call, result);
+        result.remove_images(|side| !self.client.profile.takes_image(side));
+        Ok(result)
+    }
+
+    fn check_answer(&self, call: &Call, fields: &Fields) -> Result<Object, Rejection> {
+        let arguments = self.offer.arguments(call);
+        let answer = arguments.map_err(|error| Rejection { reason: Recovery::Syntax, error })?;
+        structured::accept(answer, fields, convert_leniently)
     }
 
     fn correction(&mut self, rejection: Rejection) -> Result<String, Failure> {
-        let fault = self.recoveries.spend(rejection)?;
-        Ok(format!("{fault} Call `{FINAL_RESULT}` with the whole answer."))
+        let problem = self.state.recoveries.spend(rejection)?;
+        (self.state.correcting, self.state.just_corrected) = (true, true);
+        Ok(if self.client.profile.answers_by_tool(&self.offer.query(&self.transcript, true)) {
+            format!("{problem} Call `{FINAL_RESULT}` with the whole answer.")
+        } else {
+            format!("{problem} Give the whole answer again, as one JSON object.")
+        })
     }
-
-    fn messages(&mut self) -> &mut Vec<Value> {
-        self.body["messages"].as_array_mut().expect("every opening has messages")
-    }
-}
-
-fn judge(call: &Call, fields: &Fields) -> Result<Map<String, Value>, Rejection> {
-    structured::accept(call.arguments.as_ref()?.clone(), fields, convert_leniently)
-}
-
-fn error(text: String) -> ModelResult {
-    ModelResult { text, images: Vec::new(), is_error: true }
-}
-
-/// Servers have no common code for a model that cannot see.
-fn is_about_images(failure: &Failure) -> bool {
-    let message = failure.message.to_lowercase();
-    ["image", "multimodal", "vision"].iter().any(|word| message.contains(word))
 }

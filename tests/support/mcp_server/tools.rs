@@ -33,6 +33,9 @@ const TOOLS: [(&str, &str); 22] = [
     ("rubbish", "Answers with text that is not JSON."),
 ];
 
+/// The header of a PNG that is 8001 pixels wide.
+const WIDE: &str = "iVBORw0KGgoAAAANSUhEUgAAH0EAAAAB";
+
 /// A PNG of one pixel.
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
 
@@ -77,6 +80,10 @@ pub fn call(name: &str, given: &Value, headers: &Map<String, Value>) -> Result<V
             text("done")
         }
         "structured" => json!({"content": [], "structuredContent": {"city": "Oslo", "degrees": 4}}),
+        "image" if given["blank"] == true => text(""),
+        "image" if given["wide"] == true => {
+            json!({"content": [{"type": "image", "mimeType": "image/png", "data": WIDE}]})
+        }
         "image" => json!({"content": [
             {"type": "text", "text": "a red dot"},
             {"type": "image", "mimeType": "image/png", "data": PIXEL},

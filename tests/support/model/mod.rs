@@ -1,5 +1,5 @@
-//! A scripted model on a loopback port. It speaks Anthropic's Messages API and OpenAI's Chat
-//! Completions, streaming or plain as each request asks, and answers anything else with 404.
+//! A scripted model on a loopback port. It speaks Anthropic's Messages API and OpenAI's Responses
+//! and Chat Completions, streaming or plain as each request asks, and answers anything else with 404.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -67,7 +67,7 @@ impl Model {
         format!("http://{}", self.address)
     }
 
-    /// The requests to either API so far.
+    /// The requests to any of the APIs so far.
     pub fn requests(&self) -> Vec<Request> {
         self.shared.seen.lock().unwrap().requests.clone()
     }
@@ -85,10 +85,10 @@ impl Model {
 
     #[track_caller]
     fn wait_until(&self, done: impl Fn(&Seen) -> bool) {
-        let (seen, patience) = (self.shared.seen.lock().unwrap(), Duration::from_secs(180));
-        let waited = self.shared.changed.wait_timeout_while(seen, patience, |seen| !done(seen));
+        let (seen, timeout) = (self.shared.seen.lock().unwrap(), Duration::from_secs(180));
+        let waited = self.shared.changed.wait_timeout_while(seen, timeout, |seen| !done(seen));
         let gave_up = waited.unwrap().1.timed_out();
-        assert!(!gave_up, "the model waited in vain");
+        assert!(!gave_up, "timed out waiting for the client");
     }
 }
 
@@ -112,7 +112,8 @@ impl Shared {
         let mut reader = BufReader::new(stream);
         loop {
             let request = Request::read(&mut reader, connection)?;
-            if !request.is_anthropic() && !request.path.ends_with("/chat/completions") {
+            let is_chat = request.path.ends_with("/chat/completions");
+            if !request.is_anthropic() && !request.is_responses() && !is_chat {
                 stream.write_all(&wire::response(&Reply::error(404, "not found"), &request, 0))?;
                 continue;
             }
@@ -172,6 +173,10 @@ impl Request {
         self.path.ends_with("/v1/messages")
     }
 
+    pub fn is_responses(&self) -> bool {
+        self.path.ends_with("/responses")
+    }
+
     /// Whether any text in the request, wherever it is, holds `text`.
     pub fn mentions(&self, text: &str) -> bool {
         let quoted = Value::from(text).to_string();
@@ -180,7 +185,8 @@ impl Request {
 
     pub fn system(&self) -> String {
         let messages = self.messages("system").chain(self.messages("developer"));
-        let parts = self.body.get("system").into_iter().chain(messages.map(|m| &m["content"]));
+        let top = ["system", "instructions"].into_iter().filter_map(|key| self.body.get(key));
+        let parts = top.chain(messages.map(|m| &m["content"]));
         parts.map(text_of).collect::<Vec<_>>().join("\n")
     }
 
@@ -199,11 +205,18 @@ impl Request {
     pub fn tool_results(&self) -> Vec<String> {
         let blocks = self.messages("user").flat_map(|message| list(&message["content"]));
         let results = blocks.filter(|block| block["type"] == "tool_result");
-        results.chain(self.messages("tool")).map(|result| text_of(&result["content"])).collect()
+        let outputs = self.items().iter().filter_map(|item| item.get("output"));
+        let contents = results.chain(self.messages("tool")).map(|result| &result["content"]);
+        contents.chain(outputs).map(text_of).collect()
+    }
+
+    /// The conversation: `messages`, or the `input` of the Responses API.
+    pub fn items(&self) -> &[Value] {
+        list(&self.body[if self.is_responses() { "input" } else { "messages" }])
     }
 
     fn messages<'a>(&'a self, role: &'a str) -> impl Iterator<Item = &'a Value> {
-        list(&self.body["messages"]).iter().filter(move |message| message["role"] == role)
+        self.items().iter().filter(move |message| message["role"] == role)
     }
 }
 
@@ -220,7 +233,7 @@ fn text_of(content: &Value) -> String {
     content.as_str().into_iter().chain(blocks).collect::<Vec<_>>().join("\n")
 }
 
-/// What the model does about one request. A message costs 100 input and 10 output tokens.
+/// What the model does about one request. A message costs 10 output tokens, and by default 100 of input.
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     body: Body,
@@ -228,7 +241,9 @@ pub struct Reply {
     text: Option<String>,
     calls: Vec<(String, Value)>,
     stop: Option<String>,
+    input: Option<u64>,
     cache_read: u64,
+    cache_write: u64,
     headers: Vec<(String, String)>,
     delay: Duration,
 }
@@ -297,6 +312,16 @@ impl Reply {
     /// This many more input tokens are read from a cache.
     pub fn cached(self, cache_read: u64) -> Self {
         Self { cache_read, ..self }
+    }
+
+    /// This many more input tokens are written to a cache.
+    pub fn caching(self, cache_write: u64) -> Self {
+        Self { cache_write, ..self }
+    }
+
+    /// The input tokens that are neither read from a cache nor written to one.
+    pub fn input(self, tokens: u64) -> Self {
+        Self { input: Some(tokens), ..self }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {

@@ -12,14 +12,21 @@ pub fn response(reply: &Reply, request: &Request, serial: usize) -> Vec<u8> {
     let (status, content_type, body) = match &reply.body {
         Body::Raw { status, content_type, text } => (*status, *content_type, text.clone()),
         _ => {
-            let (anthropic, model) = (request.is_anthropic(), &request.body["model"]);
-            let whole = if anthropic { message } else { completion }(reply, model, serial);
-            match (request.body["stream"] == true, anthropic) {
-                (false, _) => (200, "application/json", whole.to_string()),
-                (true, true) => (200, "text/event-stream", stream(message_events(&whole))),
-                (true, false) => {
-                    (200, "text/event-stream", stream(chunks(&whole)) + "data: [DONE]\n\n")
-                }
+            let model = &request.body["model"];
+            let (events, whole) = if request.is_anthropic() {
+                let whole = message(reply, model, serial);
+                (stream(message_events(&whole)), whole)
+            } else if request.is_responses() {
+                let whole = model_response(reply, model, serial);
+                (stream(response_events(&whole)), whole)
+            } else {
+                let whole = completion(reply, model, serial);
+                (stream(chunks(&whole)) + "data: [DONE]\n\n", whole)
+            };
+            if request.body["stream"] == true {
+                (200, "text/event-stream", events)
+            } else {
+                (200, "application/json", whole.to_string())
             }
         }
     };
@@ -56,8 +63,9 @@ fn message(reply: &Reply, model: &Value, serial: usize) -> Value {
         "content": content,
         "stop_reason": reply.stop.as_deref().unwrap_or(usual_stop), "stop_sequence": null,
         "usage": {
-            "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS,
-            "cache_read_input_tokens": reply.cache_read, "cache_creation_input_tokens": 0,
+            "input_tokens": reply.input.unwrap_or(INPUT_TOKENS), "output_tokens": OUTPUT_TOKENS,
+            "cache_read_input_tokens": reply.cache_read,
+            "cache_creation_input_tokens": reply.cache_write,
         },
     })
 }
@@ -111,15 +119,60 @@ fn completion(reply: &Reply, model: &Value, serial: usize) -> Value {
     }
     let usual_stop = if reply.calls.is_empty() { "stop" } else { "tool_calls" };
     let stop = reply.stop.as_deref().unwrap_or(usual_stop);
-    let input = INPUT_TOKENS + reply.cache_read;
     json!({
         "id": format!("chat_{serial}"), "object": "chat.completion", "created": 1, "model": model,
         "choices": [{"index": 0, "message": message, "finish_reason": stop}],
-        "usage": {
-            "prompt_tokens": input, "prompt_tokens_details": {"cached_tokens": reply.cache_read},
-            "completion_tokens": OUTPUT_TOKENS, "total_tokens": input + OUTPUT_TOKENS,
-        },
+        "usage": openai_usage(reply, "prompt_tokens", "completion_tokens"),
     })
+}
+
+fn openai_usage(reply: &Reply, input_key: &str, output_key: &str) -> Value {
+    let input = reply.input.unwrap_or(INPUT_TOKENS) + reply.cache_read + reply.cache_write;
+    let details =
+        json!({"cached_tokens": reply.cache_read, "cache_write_tokens": reply.cache_write});
+    json!({
+        input_key: input, format!("{input_key}_details"): details,
+        output_key: OUTPUT_TOKENS, "total_tokens": input + OUTPUT_TOKENS,
+    })
+}
+
+/// A stop reason makes it incomplete.
+fn model_response(reply: &Reply, model: &Value, serial: usize) -> Value {
+    let reasoning = reply.thinking.iter().map(|thinking| {
+        let summary = json!([{"type": "summary_text", "text": thinking}]);
+        let id = format!("rs_{serial}");
+        json!({"type": "reasoning", "id": id, "summary": summary, "encrypted_content": "signed"})
+    });
+    let text = reply.text.iter().map(|text| {
+        let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+        let id = format!("msg_{serial}");
+        json!({"type": "message", "id": id, "role": "assistant", "content": content})
+    });
+    let calls = reply.calls.iter().enumerate().map(|(index, (name, arguments))| {
+        json!({
+            "type": "function_call", "id": format!("fc_{serial}_{index}"), "name": name,
+            "call_id": format!("call_{serial}_{index}"), "arguments": arguments.to_string(),
+        })
+    });
+    json!({
+        "id": format!("resp_{serial}"), "object": "response", "created_at": 1, "model": model,
+        "status": if reply.stop.is_some() { "incomplete" } else { "completed" }, "error": null,
+        "incomplete_details": reply.stop.as_ref().map(|reason| json!({"reason": reason})),
+        "output": Vec::from_iter(reasoning.chain(text).chain(calls)),
+        "usage": openai_usage(reply, "input_tokens", "output_tokens"),
+    })
+}
+
+fn response_events(response: &Value) -> Vec<Value> {
+    let start = json!({"id": response["id"], "model": response["model"], "status": "in_progress"});
+    let mut events = vec![json!({"type": "response.created", "response": start})];
+    for (index, item) in list(&response["output"]).iter().enumerate() {
+        let event = |kind| json!({"type": kind, "output_index": index, "item": item});
+        events.extend(["response.output_item.added", "response.output_item.done"].map(event));
+    }
+    let kind = format!("response.{}", response["status"].as_str().unwrap());
+    events.push(json!({"type": kind, "response": response}));
+    events
 }
 
 fn chunks(completion: &Value) -> Vec<Value> {

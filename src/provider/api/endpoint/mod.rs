@@ -1,34 +1,41 @@
-//! One API's address and keys, and the requests made to it.
+//! One API's address and keys, and the HTTP requests made to it.
 
 mod errors;
 mod settings;
 
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{Client, Response, Url};
+use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap};
+use reqwest::{Client, Response, Url, Version};
 use serde_json::Value;
 use sse_stream::SseStream;
 
-use super::Reader;
+use super::wire::Reader;
+use crate::ir::Provider;
 use crate::provider::{Failure, FailureKind};
 use crate::secrets::Secrets;
 use crate::{http, limits};
-pub use settings::Settings;
+pub use errors::{Objection, Refusal, RequestError};
 
 /// How long the rest of a finished stream is awaited, so that its connection can be used again.
 const LINGER: Duration = Duration::from_millis(200);
 
 pub struct Endpoint {
-    client: Client,
-    url: Url,
+    client: RefCell<Client>,
+    /// Whether the server has left a connection open.
+    may_reuse_connection: Cell<bool>,
+    provider: Provider,
+    /// The vendor's name, if this is its own endpoint.
+    vendor_name: Option<&'static str>,
+    root: Url,
     headers: HeaderMap,
     /// The setting or variable that gave the key, in backticks.
     key_source: String,
     /// The longest silence within a request.
-    patience: Duration,
+    read_timeout: Duration,
     secrets: Secrets,
 }
 
@@ -37,76 +44,114 @@ impl Endpoint {
         format!("{}, with the key from {}", self.host(), self.key_source)
     }
 
-    /// Sends a request, and feeds the reply to `reader`.
-    pub async fn post(&self, body: &Value, reader: &mut impl Reader) -> Result<(), Failure> {
-        let request = self.client.post(self.url.clone()).headers(self.headers.clone()).json(body);
-        let response = self.patiently(request.send()).await?.map_err(|error| {
-            let message = format!("cannot reach {}: {}", self.host(), self.cause(&error));
-            Failure::transient(message)
-        })?;
+    pub fn is_vendor(&self) -> bool {
+        self.vendor_name.is_some()
+    }
+
+    /// What messages call it.
+    pub fn service(&self) -> String {
+        match self.vendor_name {
+            Some(name) => format!("{name}'s API"),
+            None => format!("the {} provider's server {}", self.provider.name(), self.host()),
+        }
+    }
+
+    /// Sends a request to `path` below the root, and feeds the reply to `reader`.
+    pub async fn post(
+        &self,
+        path: &str,
+        body: &Value,
+        reader: &mut dyn Reader,
+    ) -> Result<(), RequestError> {
+        let response = self.send(path, body).await?;
         let (status, headers) = (response.status(), response.headers().clone());
         if !status.is_success() {
-            let body = self.whole(response).await.unwrap_or_default();
+            let body = self.read_whole(response).await.unwrap_or_default();
+            let body = serde_json::from_str(&body).unwrap_or_else(|_| body.into());
+            // A refusal may still say what the request used.
+            reader.read(&body);
             return Err(self.refusal(status, &headers, &body));
         }
         let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         if content_type.is_some_and(|name| name.contains("/json") || name.contains("/html")) {
-            reader.read(self.parse(&self.whole(response).await?)?);
-            return if reader.has_stopped() { Ok(()) } else { Err(self.not_this_api()) };
+            self.feed(&self.read_whole(response).await?, reader)?;
+            let is_reply = reader.progress().finish_reason.is_some();
+            return if is_reply { Ok(()) } else { Err(self.not_this_api().into()) };
         }
-        self.stream(response, reader).await
+        self.read_stream(response, reader).await
     }
 
-    async fn stream(&self, response: Response, reader: &mut impl Reader) -> Result<(), Failure> {
+    async fn send(&self, path: &str, body: &Value) -> Result<Response, Failure> {
+        let mut url = self.root.clone();
+        url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
+        let send = || {
+            let request = self.client.borrow().post(url.clone());
+            self.within_timeout(request.headers(self.headers.clone()).json(body).send())
+        };
+        let may_be_stale = self.may_reuse_connection.get();
+        let mut sent = send().await?;
+        // A server may close an idle connection at any time. A new client has none of the others
+        // that it may have closed too.
+        if may_be_stale && sent.as_ref().is_err_and(|error| !error.is_connect()) {
+            self.client.replace(new_client(&self.root)?);
+            self.may_reuse_connection.set(false);
+            sent = send().await?;
+        }
+        let response = sent.map_err(|error| self.unreachable(&error))?;
+        let closes = response.headers().get(CONNECTION).is_some_and(|value| value == "close");
+        self.may_reuse_connection.set(response.version() != Version::HTTP_10 && !closes);
+        Ok(response)
+    }
+
+    async fn read_stream(
+        &self,
+        response: Response,
+        reader: &mut dyn Reader,
+    ) -> Result<(), RequestError> {
         // Some servers leave out the blank line after their last event.
         let bytes = bounded(response).chain(stream::iter([Ok(b"\n\n".to_vec())]));
         let mut events =
             SseStream::from_bytes_stream(bytes.map(|chunk| chunk.map(io::Cursor::new)));
         let mut ended = false;
-        while !ended && let Some(event) = self.patiently(events.next()).await? {
+        while !ended && let Some(event) = self.within_timeout(events.next()).await? {
             match event.map_err(|error| self.broke_off(&error))?.data.as_deref().map(str::trim) {
                 None | Some("") => {}
                 Some("[DONE]") => ended = true,
                 Some(data) => {
-                    let event = self.parse(data)?;
-                    ended = event["type"] == "message_stop";
-                    reader.read(event);
+                    self.feed(data, reader)?;
+                    ended = reader.progress().ended;
                 }
             }
         }
-        if !ended && !reader.has_stopped() {
-            return Err(self.broke_off(&io::Error::other("it ended before the model did")));
+        if !ended && reader.progress().finish_reason.is_none() {
+            return Err(self.broke_off(&io::Error::other("it ended before the model did")).into());
         }
         _ = tokio::time::timeout(LINGER, events.next()).await;
         Ok(())
     }
 
-    async fn whole(&self, response: Response) -> Result<String, Failure> {
+    async fn read_whole(&self, response: Response) -> Result<String, Failure> {
         let (mut chunks, mut body) = (bounded(response), Vec::new());
-        while let Some(chunk) = self.patiently(chunks.next()).await? {
+        while let Some(chunk) = self.within_timeout(chunks.next()).await? {
             body.extend(chunk.map_err(|error| self.broke_off(&error))?);
         }
         Ok(String::from_utf8_lossy(&body).into_owned())
     }
 
-    fn parse(&self, data: &str) -> Result<Value, Failure> {
-        match serde_json::from_str::<Value>(data) {
-            Ok(event) if !event["error"].is_null() || event["object"] == "error" => {
-                Err(self.error_in_reply(&event))
-            }
-            Ok(event) => Ok(event),
-            Err(error) if error.is_eof() => Err(self.broke_off(&error)),
-            Err(_) => Err(self.not_this_api()),
-        }
+    /// An event that reports an error is read too, for its usage.
+    fn feed(&self, data: &str, reader: &mut dyn Reader) -> Result<(), RequestError> {
+        let event = serde_json::from_str(data).map_err(|error| self.unreadable(&error))?;
+        reader.read(&event);
+        self.error_in_reply(&event).map_or(Ok(()), Err)
     }
 
-    async fn patiently<T>(&self, wait: impl Future<Output = T>) -> Result<T, Failure> {
-        tokio::time::timeout(self.patience, wait).await.map_err(|_| Failure {
+    async fn within_timeout<T>(&self, wait: impl Future<Output = T>) -> Result<T, Failure> {
+        tokio::time::timeout(self.read_timeout, wait).await.map_err(|_| Failure {
             kind: FailureKind::Transient { timed_out: true, retry_after: None },
             message: format!(
                 "the request timed out: {} was silent for {} s",
-                self.host(),
-                self.patience.as_secs_f64()
+                self.service(),
+                self.read_timeout.as_secs_f64()
             ),
             help: Some("raise `runtime.timeout` to wait longer".into()),
         })
@@ -114,13 +159,13 @@ impl Endpoint {
 
     /// The rest of the URL may hold a key.
     fn host(&self) -> String {
-        let host = self.url.host_str().unwrap_or_default();
-        self.url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
+        let host = self.root.host_str().unwrap_or_default();
+        self.root.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
     }
+}
 
-    fn cause(&self, error: &(dyn std::error::Error + 'static)) -> String {
-        self.secrets.redact(&http::cause(error))
-    }
+fn new_client(root: &Url) -> Result<Client, Failure> {
+    http::client(root).map_err(|cause| Failure::fatal(format!("cannot set up HTTP: {cause}")))
 }
 
 fn bounded(response: Response) -> impl Stream<Item = io::Result<Vec<u8>>> + Unpin {

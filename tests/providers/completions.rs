@@ -1,10 +1,5 @@
 use super::*;
 
-fn deltas(deltas: impl IntoIterator<Item = Value>) -> Reply {
-    let chunks = deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]}));
-    Reply::events(chunks.chain([json!({"choices": [{"delta": {}, "finish_reason": "stop"}]})]))
-}
-
 #[test]
 fn each_kind_of_model_gets_the_settings_that_it_takes() {
     let keys = ["max_tokens", "max_completion_tokens", "temperature", "reasoning_effort"];
@@ -13,11 +8,13 @@ fn each_kind_of_model_gets_the_settings_that_it_takes() {
         ("gpt-oss:20b", Some("low"), json!([99, null, 0.5, "low"])),
         ("gpt-5-mini", None, json!([null, 99, null, null])),
         ("gpt-5.1", None, json!([null, 99, 0.5, null])),
+        ("gpt-5.5", None, json!([null, 99, null, null])),
+        ("openai/gpt-5.5", Some("xhigh"), json!([null, 99, null, "xhigh"])),
         ("o3", Some("high"), json!([null, 99, null, "high"])),
     ] {
         let ask = Ask::new("openai", [Reply::text("hi")]).step("model", json!(model));
         let ask = ask.runtime("temperature", json!(0.5)).runtime("max_tokens", json!(99));
-        let ask = ask.step("reasoning", json!(effort.map(|effort| json!({"effort": effort}))));
+        let ask = ask.effort(effort);
         ask.answer();
         let request = ask.request(0);
         assert_eq!(json!(keys.map(|key| &request.body[key])), expected, "{model}");
@@ -36,6 +33,15 @@ fn tool_calls_are_put_together_however_a_server_cuts_them() {
     for parts in [
         // Every call has the number 0.
         vec![part(json!(0), "x", "t__echo", a.clone()), part(json!(0), "y", "t__echo", b.clone())],
+        // Every call has the same id.
+        vec![part(json!(0), "x", "t__echo", a.clone()), part(json!(1), "x", "t__echo", b.clone())],
+        vec![part(json!(0), "x", "t__echo", a.clone()), part(json!(0), "x", "t__echo", b.clone())],
+        // A finished call is sent again.
+        vec![
+            part(json!(0), "x", "t__echo", a.clone()),
+            part(json!(0), "x", "t__echo", a.clone()),
+            part(json!(1), "y", "t__echo", b),
+        ],
         // No numbers and no ids, and arguments as an object.
         vec![part(none.clone(), "", "t__echo", a), part(none, "", "t__echo", json!({"text": "b"}))],
         // Interleaved, and one call repeats its id and name.
@@ -74,6 +80,7 @@ fn text_is_found_in_every_dialect() {
         ": alive\r\n\r\ndata:{\"choices\":[{\"delta\":{\"content\":\"hi\"}}]}\r\n\r\ndata: [DONE]";
     for reply in [
         deltas(["<think>Hm.", "</think>\n\nhi"].map(|text| json!({"content": text}))),
+        deltas(["Hm.\n</thi", "nk>\n\nhi"].map(|text| json!({"content": text}))),
         deltas([json!({"reasoning": "Hm."}), json!({"content": [{"type": "text", "text": "hi"}]})]),
         Reply::raw(200, "application/json; charset=utf-8", whole.to_string()),
         Reply::raw(200, "text/event-stream", unfinished),
@@ -85,4 +92,48 @@ fn text_is_found_in_every_dialect() {
 #[test]
 fn a_refusal_is_quoted() {
     Ask::new("openai", [deltas([json!({"refusal": "Not that."})])]).fails("to answer: Not that.");
+}
+
+#[test]
+fn a_reply_about_the_think_tag_stays_whole() {
+    for text in ["It ends with `</think>`.", "Use <think> and </think> around it."] {
+        assert_eq!(Ask::new("openai", [Reply::text(text)]).answer()["result"], text);
+    }
+}
+
+#[test]
+fn a_turn_of_calls_goes_back_with_its_reasoning_and_no_blank_text() {
+    let thought = |text, signature: Value| json!({"type": "reasoning.text", "index": 0, "text": text, "signature": signature});
+    let sealed = json!({"type": "reasoning.encrypted", "index": 0, "data": "c2ln"});
+    let call = json!({"id": "x", "function": {"name": "t__count", "arguments": ""}});
+    let turn = deltas([
+        json!({"content": "", "reasoning_details": [thought("Count ", Value::Null)]}),
+        json!({"reasoning_details": [thought("first.", json!("signed")), sealed]}),
+        json!({"tool_calls": [call]}),
+    ]);
+    let ask = Ask::new("openai", [turn, Reply::text("one")]).with_tools("count");
+    ask.answer();
+    let turn = &ask.request(1).body["messages"][1];
+    assert_eq!(
+        turn["reasoning_details"],
+        json!([thought("Count first.", json!("signed")), sealed])
+    );
+    assert_eq!(turn.get("content"), Some(&Value::Null));
+}
+
+#[test]
+fn a_step_without_tools_is_corrected_with_a_schema() {
+    let ask = Ask::new("openai", [final_result(0), Reply::text(r#"{"n": 3}"#)]).with_number();
+    assert_eq!(ask.answer(), json!({"n": 3}));
+    let request = ask.request(1);
+    let schema = &request.body["response_format"]["json_schema"]["schema"];
+    assert_eq!(schema["required"], json!(["n"]));
+    assert!(request.tools().is_empty() && !request.mentions("final_result"));
+    let roles = Vec::from_iter(request.items().iter().map(|message| &message["role"]));
+    assert_eq!(roles, ["system", "user", "assistant", "user"]);
+
+    let ask = Ask::new("openai", [final_result(0), final_result(3)]).with_number();
+    let ask = ask.with_tools("count");
+    ask.answer();
+    assert_eq!(ask.request(1).body.get("response_format"), None);
 }
