@@ -5,7 +5,7 @@ inputs:
   change: Exports now run in the background
 steps:
   review:
-    output: {score: 9, faults: []}
+    output: {score: 9, problems: []}
 
 cases:
   - name: a weak draft is written again
@@ -14,8 +14,8 @@ cases:
         - output: {note: Async exports.}
         - output: {note: You can keep working while an export runs.}
       review:
-        - output: {score: 4, faults: [Too terse]}
-        - output: {score: 9, faults: []}
+        - output: {score: 4, problems: [Too terse]}
+        - output: {score: 9, problems: []}
       approve: {choose: publish}
     expect:
       path: [write, review, write, review, approve]
@@ -25,7 +25,7 @@ cases:
   - name: after three weak drafts a person decides
     steps:
       review:
-        output: {score: 2, faults: [Unclear]}
+        output: {score: 2, problems: [Unclear]}
       approve: {choose: drop}
     expect:
       path: [write, review, write, review, write, review, approve, dropped]

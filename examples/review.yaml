@@ -27,8 +27,8 @@ agents:
       {% if review is defined %}
       Your last draft was: {{ write.output.note }}
       Fix these problems:
-      {% for fault in review.output.faults %}
-      - {{ fault }}
+      {% for problem in review.output.problems %}
+      - {{ problem }}
       {% endfor %}
       {% endif %}
       {% if approve is defined %}
@@ -50,7 +50,7 @@ agents:
         minimum: 0
         maximum: 10
         description: 8 or more if it can be published as it is.
-      faults:
+      problems:
         type: array
         items: {type: string}
     routes:

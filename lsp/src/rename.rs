@@ -95,7 +95,7 @@ fn check_readable(view: &View, old: &str) -> Result<(), Refusal> {
     }
 }
 
-/// A fault such as a missing sub-workflow or a misspelt key leaves part of its step unread.
+/// An error such as a missing sub-workflow or a misspelt key leaves part of its step unread.
 fn check_steps_are_read(symbol: &Symbol, view: &View, old: &str) -> Result<(), Refusal> {
     let hides = |found: &&Diagnostic| !found.rule.allowable && !rules::is_on_providers(found.rule);
     let steps = || view.workflows().iter().flat_map(|workflow| &workflow.steps);

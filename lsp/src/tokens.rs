@@ -10,7 +10,7 @@ use super::view::Want;
 use super::workspace::{File, Workspace};
 use crate::lower::is_word;
 
-/// The words that start a statement, but for those that end a block.
+/// The words that start a statement, except those that end a block.
 pub const STATEMENTS: [&str; 15] = [
     "if", "elif", "else", "for", "set", "with", "include", "import", "from", "extends", "macro",
     "call", "filter", "block", "raw",

@@ -72,8 +72,8 @@ mod tests {
 
     #[test]
     fn a_panic_costs_only_its_own_job() {
-        let faulty: Job = Box::new(|_| panic!("a fault in analysis"));
-        assert_eq!(versions_published([faulty, open()]), [Some(1)]);
+        let failing: Job = Box::new(|_| panic!("a bug in analysis"));
+        assert_eq!(versions_published([failing, open()]), [Some(1)]);
     }
 
     #[test]

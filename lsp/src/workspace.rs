@@ -121,7 +121,7 @@ impl Workspace {
         (self.is_searched, self.is_dirty) = (false, true);
     }
 
-    /// Takes nothing on the disk for known, since an editor need not report changes there.
+    /// Forgets what was read from the disk, since an editor need not report changes there.
     pub fn forget_disk(&mut self) {
         self.is_searched = false;
         self.outdate(|_| true);
@@ -237,7 +237,7 @@ impl Workspace {
 
     /// Of a workflow that uses no open file, it is enough to learn which files it does use.
     fn refresh(&mut self, root: PathBuf) {
-        // Should the analysis panic, the old findings are gone, but the workflow is still known.
+        // If the analysis panics, the old findings are gone, but the workflow is still known.
         let was_shown = self.workflows.entry(root.clone()).or_default().findings.take().is_some();
         if !self.is_workflow(&root) {
             self.workflows.remove(&root);

@@ -104,11 +104,11 @@ fn the_broken_examples_show_their_faults() {
     assert_eq!(
         listed(&outcome.exits(1)),
         [
-            "many-slips.yaml:6 error lost-restriction",
-            "many-slips.yaml:19 warning uncovered-case",
-            "many-slips.yaml:24 warning injection",
-            "many-slips.yaml:27 error unknown-field",
-            "many-slips.yaml:28 error type-mismatch",
+            "many-mistakes.yaml:6 error lost-restriction",
+            "many-mistakes.yaml:19 warning uncovered-case",
+            "many-mistakes.yaml:24 warning injection",
+            "many-mistakes.yaml:27 error unknown-field",
+            "many-mistakes.yaml:28 error type-mismatch",
             "skipped-step.yaml:27 warning maybe-not-run",
             "wrong-provider.yaml:9 error unsupported-transport",
         ]

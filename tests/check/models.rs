@@ -105,7 +105,9 @@ fn a_setting_is_held_against_the_model() {
         ("provider: claude, temperature: 0.5", "", &[]),
         ("provider: claude, temperature: 0.5", "model: claude-opus-4-7", IGNORED),
         ("provider: claude, max_tokens: 64000", "model: claude-haiku-4-5", &[]),
-        ("provider: claude, max_tokens: 64001", "model: claude-haiku-4-5", IGNORED),
+        ("provider: claude, max_tokens: 64001", "model: claude-haiku-4-5", REFUSED),
+        ("provider: openai, max_tokens: 200000", "", IGNORED),
+        ("provider: openai, temperature: 1", "", &[]),
     ] {
         assert_eq!(rules(&workflow(runtime, step)), expected, "{runtime}; {step}");
     }

@@ -186,7 +186,7 @@ fn prompt_files_of_a_workflow_that_is_not_open() {
 }
 
 #[test]
-fn a_syntax_error_elsewhere_is_read_past() {
+fn a_syntax_error_elsewhere_is_skipped() {
     let mut editor = Editor::plain(&FILES);
     editor.replace(MAIN, STEP_LINE, "    desc");
     let items = items(&mut editor, MAIN, "to: review", "to: ‸");

@@ -4,7 +4,7 @@ use crate::editor::{Editor, list};
 use crate::{CHILD, FILES, INCLUDE, LOCK, MAIN, PROMPT, in_each_style};
 
 #[test]
-fn a_fault_comes_and_goes_with_unsaved_edits() {
+fn diagnostics_follow_unsaved_edits() {
     in_each_style(|editor| {
         editor.open(MAIN);
         editor.expect(MAIN, &[]);
@@ -16,7 +16,7 @@ fn a_fault_comes_and_goes_with_unsaved_edits() {
 }
 
 #[test]
-fn they_are_those_of_check_with_related_places() {
+fn diagnostics_match_check_and_have_related_places() {
     let mut editor = Editor::plain(&FILES);
     editor.replace(
         MAIN,
@@ -96,7 +96,7 @@ fn changes_on_the_disk_are_watched() {
 }
 
 #[test]
-fn other_files_get_none() {
+fn other_files_get_no_diagnostics() {
     let manual = format!("```yaml\n{}```\n", FILES[0].1);
     let others = [
         ("compose.yaml", "services:\n  web: [unclosed\n"),

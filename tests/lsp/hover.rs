@@ -53,7 +53,7 @@ fn an_expression_has_its_type_and_says_whether_its_step_has_run() {
 }
 
 #[test]
-fn prose_has_none() {
+fn prose_has_no_hover() {
     let mut editor = Editor::plain(&FILES);
     let position = editor.at(PROMPT, "Write ab‸out");
     assert_eq!(editor.ask("hover", PROMPT, json!({"position": position})), Ok(json!(null)));

@@ -21,7 +21,7 @@ const INCLUDE: &str = "prompts/parts/notes.md";
 const CHILD: &str = "publish.yaml";
 const LOCK: &str = "workflow.lock.json";
 
-/// A project without faults. Most names in it stand after an emoji on their line.
+/// A project without errors. Most names in it stand after an emoji on their line.
 const FILES: [(&str, &str); 5] = [
     (MAIN, include_str!("project/workflow.yaml")),
     (PROMPT, include_str!("project/prompts/write.md")),

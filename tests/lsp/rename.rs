@@ -91,7 +91,7 @@ fn workflows_that_share_a_prompt_change_together() {
 }
 
 #[test]
-fn inputs_that_are_handed_on_change_together() {
+fn inputs_that_are_passed_on_change_together() {
     let caller = "workflow: {name: w, entry_point: a, input: {OLD: {type: string}}}
 agents: [{name: a, type: workflow, workflow: a.yaml, routes: [{to: b}]}, {name: b, type: workflow, workflow: b.yaml}]";
     let declaring = "workflow: {name: w, entry_point: a, input: {OLD: {type: string}}}\nagents: [{name: a, prompt: '{{ workflow.input.OLD }}'}]";

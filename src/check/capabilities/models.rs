@@ -8,6 +8,9 @@ use crate::diagnostic::{Diagnostic, Fix, rules};
 use crate::ir::{Effort, Model, Program, Setting, Step, WireApi};
 use crate::source::{Sources, Span};
 
+/// What a model that takes no temperature samples at.
+const USUAL_TEMPERATURE: f64 = 1.0;
+
 pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
     let mut found = Vec::new();
     let mut judged = FxHashSet::default();
@@ -99,6 +102,7 @@ fn settings(program: &Program, step: &Step, model: &Model, sources: &Sources) ->
         model.effort.as_ref().and_then(|setting| effort(name, entry, setting, is_completions)),
         runtime
             .temperature
+            .filter(|it| it.value != USUAL_TEMPERATURE)
             .and_then(|it| temperature(name, entry, it.span, model.effort.is_some())),
         runtime.max_tokens.and_then(|it| max_tokens(name, entry, it.span, it.value)),
     ];
@@ -148,6 +152,12 @@ fn temperature(name: &str, entry: &ModelInfo, span: Span, has_effort: bool) -> O
 fn max_tokens(name: &str, entry: &ModelInfo, span: Span, asked: u32) -> Option<Diagnostic> {
     let most = entry.max_output.filter(|&most| most < asked)?;
     let message = format!("`{name}` writes at most {most} tokens");
-    let found = Diagnostic::new(rules::IGNORED_SETTING, span, message);
+    // Anthropic refuses the request. Whether OpenAI does depends on its API.
+    let rule = if entry.wire == Wire::Messages {
+        rules::UNSUPPORTED_BY_MODEL
+    } else {
+        rules::IGNORED_SETTING
+    };
+    let found = Diagnostic::new(rule, span, message);
     Some(found.label("this is more than it takes").help("lower it, or remove it"))
 }

@@ -63,7 +63,7 @@ fn walk(folder: &Path, depth: Option<usize>, most: usize) -> impl Iterator<Item 
     walk.hidden(false).git_global(false).require_git(in_repository).follow_links(true);
     walk.sort_by_file_name(Ord::cmp).filter_entry(|entry| entry.file_name() != ".git");
     let entries = walk.max_depth(depth).build().take(most).filter_map(|entry| {
-        // A broken link or a loop of links hides no workflow, but a closed folder may.
+        // A broken link or a loop of links hides no workflow, but an unreadable folder may.
         let closed = |error: &&ignore::Error| {
             error.io_error().is_some_and(|io| io.kind() == ErrorKind::PermissionDenied)
         };
@@ -140,7 +140,7 @@ impl Excludes {
 fn patterns(config: &Path, disk: &Disk) -> Outcome<Gitignore> {
     let fail = |error| Stop::Failed(format!("bad `exclude` in `{}`: {error}", disk::shown(config)));
     let mut builder = GitignoreBuilder::new(config.parent().unwrap_or(config));
-    // The file's other faults are reported with the workflows that it applies to.
+    // The file's other errors are reported with the workflows that it applies to.
     for pattern in Config::parse(&disk.read(config).unwrap_or_default()).0.exclude {
         let anchored = pattern.strip_prefix('.').filter(|rest| rest.starts_with('/'));
         builder.add_line(None, anchored.unwrap_or(&pattern)).map_err(fail)?;

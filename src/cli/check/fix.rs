@@ -54,8 +54,9 @@ pub fn repair(
         }
         let after = check(disk);
         let mut written = written.into_iter();
-        pending
-            .retain(|repair| written.next().is_some_and(|range| !backfires(repair, range, &after)));
+        pending.retain(|repair| {
+            written.next().is_some_and(|range| !causes_finding(repair, range, &after))
+        });
         if pending.len() < tried {
             disk.overlay = before;
             continue;
@@ -134,8 +135,8 @@ fn apply(repairs: &[Repair], text: &str, written: &mut Vec<Range<usize>>) -> Arc
     (new + &text[copied..]).into()
 }
 
-/// Whether the new text is at fault in its turn, as when another use of it was right before.
-fn backfires(repair: &Repair, written: Range<usize>, after: &Report) -> bool {
+/// Whether the new text has a finding of its own, as when another use of the old text was right.
+fn causes_finding(repair: &Repair, written: Range<usize>, after: &Report) -> bool {
     after.findings().any(|(part, found)| {
         let at = found.span.range();
         (found.rule == repair.rule

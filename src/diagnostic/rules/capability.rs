@@ -262,8 +262,8 @@ agents:
     }
 
     /// The step runs, but as if the setting were not there. The table in the manual's page on
-    /// providers says which heeds what.
-    IGNORED_SETTING = "ignored-setting", Warning, allowable, "the provider ignores a setting" {
+    /// providers says which honours what. Some models also take no `temperature`.
+    IGNORED_SETTING = "ignored-setting", Warning, allowable, "the provider or the model ignores a setting" {
         bad: "\
 workflow:
   name: triage

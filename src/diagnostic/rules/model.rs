@@ -45,8 +45,8 @@ agents:
 ",
     }
 
-    /// The model's API would refuse the request: the model lacks that reasoning effort, or is not
-    /// served by the API that `wire_api` names.
+    /// The model's API would refuse the request: the model lacks that reasoning effort, writes less
+    /// than `max_tokens`, or is not served by the API that `wire_api` names.
     UNSUPPORTED_BY_MODEL = "unsupported-by-model", Error, allowable, "the model refuses a setting" {
         bad: "\
 agents:

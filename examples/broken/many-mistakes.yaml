@@ -1,6 +1,6 @@
 # Five unrelated mistakes. One pass reports each of them once.
 workflow:
-  name: many-slips
+  name: many-mistakes
   entry_point: review
   limits:
     budget_used: 2
