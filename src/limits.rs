@@ -89,6 +89,9 @@ pub const SAMPLE_CHARACTERS: usize = 100_000;
 /// Bytes in one message from an MCP server.
 pub const MCP_MESSAGE_BYTES: usize = 128 << 20;
 
+/// Levels of lists and objects in one message, which is serde_json's own limit.
+pub const MCP_MESSAGE_DEPTH: usize = 127;
+
 /// Pages in a server's list of tools.
 pub const MCP_TOOL_PAGES: usize = 10_000;
 
@@ -98,10 +101,31 @@ pub const MCP_OPEN_REQUESTS: usize = 256;
 /// How long a server without a `timeout` has to start, to answer a call, and to answer after stray output.
 pub const MCP_START: Duration = Duration::from_secs(60);
 pub const MCP_CALL: Duration = Duration::from_secs(600);
-pub const MCP_AFTER_RUBBISH: Duration = Duration::from_secs(10);
+pub const MCP_AFTER_STRAY_OUTPUT: Duration = Duration::from_secs(10);
 
 /// How long a server has to start, however short its `timeout`.
 pub const MCP_SHORTEST_START: Duration = Duration::from_secs(5);
+
+/// How long rmcp waits for an answer to `server/discover` before it tries `initialize`.
+pub const MCP_PROBE: Duration = Duration::from_secs(10);
+
+/// Deaths of a server, with no answered call between them, that stop a run.
+pub const MCP_DEATHS: u32 = 3;
+
+/// Retries after a 429, and the longest `Retry-After` that is waited for.
+pub const MCP_RATE_LIMIT_RETRIES: u32 = 8;
+pub const MCP_RETRY_AFTER: Duration = Duration::from_secs(300);
+
+/// Rounds of questions in one call.
+pub const MCP_INPUT_ROUNDS: usize = 32;
+
+/// New tokens that are tried for one request.
+pub const OAUTH_RENEWALS: u32 = 2;
+
+/// How long a look for metadata, any other OAuth request, and a login in the browser may take.
+pub const OAUTH_DISCOVERY: Duration = Duration::from_secs(10);
+pub const OAUTH_REQUEST: Duration = Duration::from_secs(30);
+pub const OAUTH_LOGIN: Duration = Duration::from_secs(600);
 
 /// Bytes in a server's OAuth metadata, and in what the Azure CLI prints.
 pub const OAUTH_BYTES: usize = 1 << 20;

@@ -100,7 +100,7 @@ fn test_files(paths: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
 /// The real world, whose keys and other variables lie in the environment.
 fn go_live(program: &Program, variables: &mut Variables) -> Live {
     *variables = load::environment().into_iter().chain(variables.drain()).collect();
-    let user = Rc::new(super::mcp::Terminal { silent: false, asks: false });
+    let user = Rc::new(super::mcp::Terminal::default());
     let spill_folder = crate::private::home().join("tool-output");
     Live::new(program, variables, Box::new(Disk::default()), user, spill_folder)
 }

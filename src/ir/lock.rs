@@ -1,4 +1,4 @@
-//! `NAME.lock.json`: the tools that a workflow's servers had when it was written.
+//! `NAME.lock.json`: what a workflow's servers offered when it was written.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,9 +15,12 @@ pub struct Lock {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LockedServer {
-    /// The scope for which it asked for a token.
+    /// The scope for which it may be sent an Azure token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oauth_scope: Option<String>,
+    /// Its instructions for the model. Not recorded in version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
     /// All of its tools, whatever the workflow's filter.
     pub tools: BTreeMap<String, ToolSpec>,
 }
@@ -30,10 +33,13 @@ pub struct ToolSpec {
     pub input_schema: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<Value>,
+    /// Hints such as `readOnlyHint`, which grant nothing. Not recorded in version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub annotations: Option<Value>,
 }
 
 impl Lock {
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
 
     pub fn path_for(workflow: &Path) -> PathBuf {
         workflow.with_extension("lock.json")
@@ -45,11 +51,11 @@ impl Lock {
             version: u32,
         }
         match serde_json::from_str(text).map_err(|error| error.to_string())? {
-            Versioned { version: Self::VERSION } => {
+            Versioned { version: 1..=Self::VERSION } => {
                 serde_json::from_str(text).map_err(|error| error.to_string())
             }
             Versioned { version } => Err(format!(
-                "it has version {version}, and this conductor reads version {}",
+                "it has version {version}, and this conductor reads versions 1 to {}",
                 Self::VERSION
             )),
         }

@@ -76,6 +76,9 @@ pub struct ToolOutput {
     pub span: Option<Span>,
     pub enabled: bool,
     pub max_chars: u64,
+    /// Whether the cap holds for `type: mcp` steps too, as it does when `max_chars` is written.
+    #[serde(default = "first_cuts_steps")]
+    pub cuts_steps: bool,
     /// The span is empty unless it was written.
     pub spill_to_file: Spanned<bool>,
     pub spill_dir: Option<Text>,
@@ -87,6 +90,11 @@ pub struct Checkpointing {
     pub every_step: bool,
     pub every_seconds: Option<u64>,
     pub keep_last: Bounded<1, 100>,
+}
+
+/// The first release cut every step's result.
+fn first_cuts_steps() -> bool {
+    true
 }
 
 /// The defaults of the first release, whose plans did not record them.

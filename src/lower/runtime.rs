@@ -86,6 +86,7 @@ impl Lowerer<'_> {
         ToolOutput {
             span,
             enabled: written.enabled.value().unwrap_or(true),
+            cuts_steps: written.max_chars.get().is_some(),
             max_chars: written.max_chars.value().map_or(DEFAULT_MAX_CHARS, |max| max.0),
             spill_to_file: written
                 .spill_to_file

@@ -3,9 +3,9 @@
 use super::Lowerer;
 use super::model::name_list;
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{Remote, Runtime, Server, ServerId, Transport};
+use crate::ir::{Grant, IdentityProvider, OAuth, Remote, Runtime, Server, ServerId, Transport};
 use crate::source::{FileId, Span, Spanned};
-use crate::syntax::{self, Entry, Map, Nullable, Optional};
+use crate::syntax::{self, Entry, Key, Map, Optional};
 use crate::template::Text;
 
 const SETTING: &str = "a server's setting";
@@ -37,17 +37,22 @@ impl Lowerer<'_> {
         let kind = server.r#type.get().copied().unwrap_or(syntax::Transport::Stdio);
         self.check_transport(&server, &name, kind, written_type)?;
         let has_filter_gap = server.tools.lacks(|tools| tools.iter().any(|it| it.value.is_none()));
-        let mut remote = |url, headers: Optional<_>| {
+        let mut remote = |url, headers: Optional<_>, oauth: Optional<_>| {
             Some(Remote {
-                url: self.address(url, "url")?,
+                url: self.setting_text(url, "url")?,
                 headers: self.literals(headers.value(), SETTING),
+                oauth: oauth.keyed().map(|oauth| Box::new(self.oauth(oauth))),
             })
         };
         let transport = match kind {
-            syntax::Transport::Http => Transport::Http(remote(server.url, server.headers)?),
-            syntax::Transport::Sse => Transport::Sse(remote(server.url, server.headers)?),
+            syntax::Transport::Http => {
+                Transport::Http(remote(server.url, server.headers, server.oauth)?)
+            }
+            syntax::Transport::Sse => {
+                Transport::Sse(remote(server.url, server.headers, server.oauth)?)
+            }
             syntax::Transport::Stdio => Transport::Stdio {
-                command: self.address(server.command, "command")?,
+                command: self.setting_text(server.command, "command")?,
                 args: (server.args.value().into_iter().flatten())
                     .filter_map(|arg| Some(arg.spanned()?.map(|arg| self.literal(arg, SETTING))))
                     .collect(),
@@ -75,7 +80,11 @@ impl Lowerer<'_> {
             ("args", server.args.key()),
             ("env", server.env.key()),
         ];
-        let remote = [("url", server.url.key()), ("headers", server.headers.key())];
+        let remote = [
+            ("url", server.url.key()),
+            ("headers", server.headers.key()),
+            ("oauth", server.oauth.key()),
+        ];
         let (own, other, noun, other_type) = match kind {
             syntax::Transport::Stdio => {
                 (&local[..], &remote[..], "a stdio server", "`type: http` or `type: sse`")
@@ -104,7 +113,93 @@ impl Lowerer<'_> {
         Some(())
     }
 
-    fn address(&mut self, key: Nullable<syntax::Text>, name: &str) -> Option<Spanned<Text>> {
+    fn oauth(&mut self, written: Spanned<syntax::OAuth>) -> OAuth<Spanned<Text>> {
+        let Spanned { value: oauth, span } = written;
+        if !oauth.grant.is_unread() {
+            self.check_oauth(&oauth, span);
+        }
+        let scopes = oauth.scopes.value().into_iter().flatten().filter_map(Entry::spanned);
+        OAuth {
+            grant: oauth.grant.value().unwrap_or_default(),
+            azure_scope: self.setting_text(oauth.azure_scope, "azure_scope"),
+            issuer: self.setting_text(oauth.issuer, "issuer"),
+            client_id: self.setting_text(oauth.client_id, "client_id"),
+            client_secret: self.setting_text(oauth.client_secret, "client_secret"),
+            private_key: self.setting_text(oauth.private_key, "private_key"),
+            client_metadata_url: self
+                .setting_text(oauth.client_metadata_url, "client_metadata_url"),
+            scopes: scopes.map(|scope| scope.map(|text| self.literal(text, SETTING))).collect(),
+            redirect_port: oauth.redirect_port.number().map(|port| port.value),
+            identity_provider: oauth.identity_provider.value().and_then(|provider| {
+                Some(IdentityProvider {
+                    token_endpoint: self.setting_text(provider.token_endpoint, "token_endpoint")?,
+                    client_id: self.setting_text(provider.client_id, "client_id")?,
+                    client_secret: self.setting_text(provider.client_secret, "client_secret"),
+                    id_token: self.setting_text(provider.id_token, "id_token")?,
+                })
+            }),
+        }
+    }
+
+    /// Reports the keys that the grant needs and lacks, and those that it ignores.
+    fn check_oauth(&mut self, oauth: &syntax::OAuth, span: Span) {
+        let keys = [
+            ("grant", oauth.grant.key()),
+            ("issuer", oauth.issuer.key()),
+            ("client_id", oauth.client_id.key()),
+            ("client_secret", oauth.client_secret.key()),
+            ("private_key", oauth.private_key.key()),
+            ("client_metadata_url", oauth.client_metadata_url.key()),
+            ("scopes", oauth.scopes.key()),
+            ("redirect_port", oauth.redirect_port.key()),
+            ("identity_provider", oauth.identity_provider.key()),
+        ];
+        let has = |name: &str| keys.iter().any(|(key, span)| *key == name && span.is_some());
+        let (subject, needed, ignored): (_, &[&str], &[&str]) =
+            match oauth.grant.get().copied().unwrap_or_default() {
+                _ if oauth.azure_scope.key().is_some() => {
+                    ("`azure_scope`", &[], &keys.map(|(name, _)| name))
+                }
+                Grant::AuthorizationCode => (
+                    "`grant: authorization_code`",
+                    if has("client_secret") { &["client_id", "issuer"] } else { &[] },
+                    &["private_key", "identity_provider"],
+                ),
+                Grant::ClientCredentials => (
+                    "`grant: client_credentials`",
+                    match has("private_key") {
+                        true => &["client_id", "issuer"],
+                        false => &["client_id", "client_secret", "issuer"],
+                    },
+                    &["client_metadata_url", "redirect_port", "identity_provider"],
+                ),
+                Grant::IdentityAssertion => (
+                    "`grant: identity_assertion`",
+                    &["client_id", "identity_provider", "issuer"],
+                    &["client_metadata_url", "redirect_port"],
+                ),
+            };
+        for name in needed.iter().filter(|name| !has(name)) {
+            let found =
+                Diagnostic::new(rules::MISSING_KEY, span, format!("`oauth` needs `{name}`"));
+            self.report(found.help(match *name {
+                "issuer" => "name the authorization server that knows the client, so that the MCP server cannot send its credentials elsewhere".to_owned(),
+                "client_secret" => format!("{subject} takes `client_secret` or `private_key`"),
+                _ => format!("{subject} cannot work without it"),
+            }));
+        }
+        for (name, key) in keys.into_iter().filter(|(name, _)| ignored.contains(name)) {
+            if let Some(key) = key {
+                self.say(rules::IGNORED_KEY, key, format!("{subject} ignores `{name}`"));
+            }
+        }
+    }
+
+    fn setting_text<const R: bool, const N: bool>(
+        &mut self,
+        key: Key<syntax::Text, R, N>,
+        name: &str,
+    ) -> Option<Spanned<Text>> {
         self.forbid_blank(&key, name);
         Some(key.spanned()?.map(|text| self.literal(text, SETTING)))
     }

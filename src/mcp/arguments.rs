@@ -24,6 +24,11 @@ pub fn typed(
     fit_entries(arguments, &Type::of_json_schema(schema), "")
 }
 
+/// The same for a single value.
+pub fn typed_value(value: Value, schema: &Value) -> Result<Value, Mismatch> {
+    fit(value, &Type::of_json_schema(schema), "")
+}
+
 fn fit(value: Value, ty: &Type, path: &str) -> Result<Value, Mismatch> {
     if ty.is_unknown() || ty.admits(&value) {
         return Ok(value);

@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
-use super::Notify;
+use super::User;
 use crate::event::Activity;
 use crate::ir::ToolOutput;
 use crate::template::Variables;
@@ -19,28 +20,30 @@ const READ_THE_FILE: &str =
 pub struct Limit {
     /// `usize::MAX` if it is switched off.
     max_chars: usize,
+    cuts_steps: bool,
     spills: bool,
     spill_dir: PathBuf,
     /// The private folder, once there is one.
     folder: OnceCell<PathBuf>,
-    notify: Notify,
+    user: Rc<dyn User>,
 }
 
 impl Limit {
     pub fn new(
         settings: &ToolOutput,
         variables: &Variables,
-        usual: PathBuf,
-        notify: Notify,
+        default_dir: PathBuf,
+        user: Rc<dyn User>,
     ) -> Self {
         let max_chars = usize::try_from(settings.max_chars).ok().filter(|_| settings.enabled);
         let spill_dir = settings.spill_dir.as_ref().map(|dir| dir.resolve(variables));
         Self {
             max_chars: max_chars.unwrap_or(usize::MAX),
+            cuts_steps: settings.cuts_steps,
             spills: *settings.spill_to_file,
-            spill_dir: spill_dir.filter(|dir| !dir.is_empty()).map_or(usual, PathBuf::from),
+            spill_dir: spill_dir.filter(|dir| !dir.is_empty()).map_or(default_dir, PathBuf::from),
             folder: OnceCell::new(),
-            notify,
+            user,
         }
     }
 
@@ -53,7 +56,7 @@ impl Limit {
         report: &dyn Fn(Activity),
     ) {
         let Some(end) = end_of(text, self.max_chars) else { return };
-        let (marker, path) = self.set_aside(text, text.chars().count(), tool, report);
+        let (marker, path) = self.record_cut(text, text.chars().count(), tool, report);
         let hint = if path.is_some() && can_read_files() { READ_THE_FILE } else { ASK_FOR_LESS };
         *text = format!("{}\n\n[{marker}. {hint}]", &text[..end]);
     }
@@ -65,13 +68,16 @@ impl Limit {
         tool: &str,
         report: &dyn Fn(Activity),
     ) {
+        if !self.cuts_steps {
+            return;
+        }
         let texts: Vec<&str> =
             blocks.iter_mut().filter_map(text_of).map(|text| text.as_str()).collect();
         let chars = texts.iter().map(|text| text.chars().count()).sum();
         if chars <= self.max_chars {
             return;
         }
-        let (marker, path) = self.set_aside(&texts.join("\n"), chars, tool, report);
+        let (marker, path) = self.record_cut(&texts.join("\n"), chars, tool, report);
         let (mut room, mut marker) = (self.max_chars, format!("\n\n[{marker}]"));
         for block in blocks {
             let Some(text) = text_of(block) else { continue };
@@ -87,7 +93,7 @@ impl Limit {
     }
 
     /// Spills the whole text and reports the cut. Returns the marker's facts, and the file.
-    fn set_aside(
+    fn record_cut(
         &self,
         whole: &str,
         original_chars: usize,
@@ -96,7 +102,7 @@ impl Limit {
     ) -> (String, Option<String>) {
         let spilled = self.spills.then(|| self.spill(whole, tool)).transpose();
         let path = spilled.unwrap_or_else(|error| {
-            (self.notify)(&format!("cannot save the full output of `{tool}`: {error}"));
+            self.user.warn(&format!("cannot save the full output of `{tool}`: {error}"));
             None
         });
         let kept_chars = self.max_chars;

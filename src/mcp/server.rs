@@ -1,216 +1,283 @@
-//! One declared server: its settings, its sessions and its entry in the lock.
+//! One declared server: its sessions, which are started on first use and again when they end.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures::future::join_all;
-use indexmap::IndexMap;
-use serde_json::Value;
-use tokio::sync::OnceCell;
+use serde_json::{Map, Value};
+use tokio::sync::{Mutex, OnceCell};
+use tokio::time::sleep;
 
-use super::health::SharedSecrets;
-use super::http::Remote;
-use super::oauth::{self, Login};
-use super::session::{Session, start_limit};
-use super::{Catalogue, Connection, Error, Notify, drift};
-use crate::ir::{self, Lock, LockedServer, Provider, Tools, Transport};
+use super::auth::Auth;
+use super::call::Answer;
+use super::console::Console;
+use super::drift::Baseline;
+use super::handshake::Handshake;
+use super::listing::Listing;
+use super::session::{End, Failure, Session};
+use super::transport::Endpoint;
+use super::{Connection, Error, User};
+use crate::ir::{self, OAuth, Provider, Tools, Transport};
+use crate::limits;
 use crate::secrets::Secrets;
 use crate::source::Spanned;
 use crate::template::{Text, Variables};
 
+/// How often a request that was not carried out is sent to a new session.
+const RESENDS: u32 = 2;
+
+/// The pause before another start when a restart has failed.
+const RESTART_PAUSE: Duration = Duration::from_secs(3);
+
 pub struct Server {
-    pub declared: ir::Server,
+    pub console: Rc<Console>,
     /// Without a token.
     pub settings: Connection,
-    pub secrets: SharedSecrets,
-    pub locked: Option<LockedServer>,
-    notify: Notify,
-    remote: RefCell<Once<Remote>>,
-    sessions: ByFolder<Session>,
-    catalogues: ByFolder<Catalogue>,
+    pub lock: Baseline,
+    /// Once a server is known to be old, it is not probed again.
+    pub handshake: Cell<Handshake>,
+    oauth: OAuth<String>,
+    auth: RefCell<Once<Auth>>,
+    sessions: ByFolder<Rc<Slot>>,
+    /// From sessions that were closed at once.
+    previews: ByFolder<Once<Listing>>,
 }
 
-/// Work that is done once, however many steps ask at a time.
-/// A failure is kept too: a server that started afresh would have lost its state in silence.
-type Once<T> = Rc<OnceCell<Result<T, Error>>>;
+/// Work that is done once, however many steps ask at a time. A failure is kept too.
+type Once<T> = Rc<OnceCell<Result<Rc<T>, Error>>>;
 
-type ByFolder<T> = RefCell<HashMap<PathBuf, Once<Rc<T>>>>;
+/// The current session, or why there will be none.
+type Slot = Mutex<Option<Result<Rc<Session>, Error>>>;
+
+type ByFolder<T> = RefCell<HashMap<PathBuf, T>>;
 
 impl Server {
     pub fn new(
         declared: &ir::Server,
-        lock: Option<&Lock>,
+        lock: Baseline,
         variables: &Variables,
-        notify: Notify,
+        user: Rc<dyn User>,
     ) -> Self {
         let mut secrets = Secrets::default();
+        let settings = bind(&declared.transport, variables, &mut secrets);
+        let oauth = declared.transport.remote().and_then(|remote| remote.oauth.as_ref());
+        let oauth = oauth.map(|oauth| oauth.map(|text| text.resolve(variables).trim().to_owned()));
         Self {
-            settings: bind(&declared.transport, variables, &mut secrets),
-            secrets: SharedSecrets::new(secrets),
-            declared: declared.clone(),
-            locked: lock.and_then(|lock| lock.servers.get(&*declared.name).cloned()),
-            notify,
-            remote: RefCell::default(),
+            console: Rc::new(Console::new(declared.clone(), user, secrets)),
+            settings,
+            lock,
+            handshake: Cell::new(Handshake::Probe),
+            oauth: oauth.unwrap_or_default(),
+            auth: RefCell::default(),
             sessions: ByFolder::default(),
-            catalogues: ByFolder::default(),
+            previews: ByFolder::default(),
         }
     }
 
+    pub fn declared(&self) -> &ir::Server {
+        &self.console.server
+    }
+
     pub fn name(&self) -> &str {
-        &self.declared.name
+        &self.declared().name
     }
 
     /// Whether a step with these `tools` may use `tool`, by both filters.
-    pub fn lets(&self, tools: &Tools, provider: Provider, tool: &str) -> bool {
-        self.declared.offers(tool) && tools.allows(self.name(), tool, provider)
+    pub fn allows(&self, tools: &Tools, provider: Provider, tool: &str) -> bool {
+        self.declared().offers(tool) && tools.allows(self.name(), tool, provider)
     }
 
-    pub async fn session(&self, dir: &Path) -> Result<Rc<Session>, Error> {
-        let cell = self.sessions.borrow_mut().entry(self.key(dir)).or_default().clone();
-        let start = async || {
-            let session = Session::start(self, dir).await?;
-            let filter = self.declared.filter.iter().flat_map(|names| names.iter());
-            self.tell_of_missing(&session.tools, filter.map(|name| name.as_str()));
-            Ok(Rc::new(session))
+    /// Its current tools. It is left running.
+    pub async fn listing(&self, dir: &Path) -> Result<Rc<Listing>, Error> {
+        self.with_session(dir, async |session| session.listing().await).await
+    }
+
+    /// The same, but listed again if `tool` is missing: the notice of a change may come late or never.
+    pub async fn listing_with(&self, tool: &str, dir: &Path) -> Result<Rc<Listing>, Error> {
+        let list = async |session: &Session| {
+            if !session.listing().await?.tools.contains_key(tool) {
+                session.invalidate_listing();
+            }
+            session.listing().await
         };
-        cell.get_or_init(start).await.clone()
+        self.with_session(dir, list).await
     }
 
     /// Its tools, without leaving it running: a vendor's program or a later step will start its own copy.
-    pub async fn catalogue(&self, dir: &Path) -> Result<Rc<Catalogue>, Error> {
-        let cell = self.catalogues.borrow_mut().entry(self.key(dir)).or_default().clone();
+    pub async fn preview(&self, dir: &Path) -> Result<Rc<Listing>, Error> {
+        let cell = self.previews.borrow_mut().entry(self.key(dir)).or_default().clone();
         let list = async || {
             if self.sessions.borrow().contains_key(&self.key(dir)) {
-                return Ok(self.session(dir).await?.tools.clone());
+                return self.listing(dir).await;
             }
-            let session = Session::start(self, dir).await?;
+            let session = Box::pin(Session::start(self, dir)).await?;
+            let listing = session.listing().await;
             session.close().await;
-            Ok(session.tools)
+            listing.map_err(|failure| failure.error)
         };
         cell.get_or_init(list).await.clone()
     }
 
-    /// Lets a [`Self::catalogue`] that came too early be tried again.
+    /// Lets a [`Self::preview`] that came too early be tried again.
     pub fn forget(&self) {
-        self.catalogues.take();
-        self.remote.take();
+        self.previews.take();
+        self.auth.take();
+    }
+
+    /// A restarted server may have other tools, so the lock is checked for each attempt.
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: &Map<String, Value>,
+        dir: &Path,
+        limit: Option<Duration>,
+    ) -> Result<Answer, Error> {
+        let call = async |session: &Session| {
+            let listing = session.listing().await?;
+            let checked = self.lock.check_tools(&listing, |other| other == tool, &self.console);
+            checked.map_err(|error| Failure { error, may_resend: false })?;
+            session.call(&listing, tool, arguments, limit).await
+        };
+        self.with_session(dir, call).await
+    }
+
+    async fn with_session<T>(
+        &self,
+        dir: &Path,
+        work: impl AsyncFn(&Session) -> Result<T, Failure>,
+    ) -> Result<T, Error> {
+        let mut resends = 0..RESENDS;
+        loop {
+            let session = Box::pin(self.session(dir)).await?;
+            let Failure { error, may_resend } = match Box::pin(work(&session)).await {
+                Ok(value) => return Ok(value),
+                Err(failure) => failure,
+            };
+            let has_died = matches!(session.end().await, Some(End::Died(_)));
+            if has_died && session.deaths_before.get() + 1 >= limits::MCP_DEATHS {
+                return Err(give_up(error));
+            }
+            if !may_resend || resends.next().is_none() {
+                return Err(error);
+            }
+        }
+    }
+
+    async fn session(&self, dir: &Path) -> Result<Rc<Session>, Error> {
+        let slot = self.sessions.borrow_mut().entry(self.key(dir)).or_default().clone();
+        let mut held = slot.lock().await;
+        let started = match held.clone().transpose()? {
+            None => self.start(dir).await.map_err(Error::stopping_run),
+            Some(current) => match current.end().await {
+                None => return Ok(current),
+                Some(end) => self.restart(dir, end, current.deaths_before.get()).await,
+            },
+        };
+        held.insert(started).clone()
+    }
+
+    async fn start(&self, dir: &Path) -> Result<Rc<Session>, Error> {
+        let session = Session::start(self, dir).await?;
+        let listing = session.listing().await.map_err(|failure| failure.error)?;
+        let filter = self.declared().filter.iter().flat_map(|names| names.iter());
+        self.tell_of_missing(&listing, filter.map(|name| name.as_str()));
+        Ok(Rc::new(session))
+    }
+
+    /// A start that fails counts as another death.
+    async fn restart(&self, dir: &Path, end: End, mut deaths: u32) -> Result<Rc<Session>, Error> {
+        match end {
+            End::Lost => {
+                self.console.warn("lost its session; opening a new one, without its state")
+            }
+            End::Died(how) if deaths + 1 >= limits::MCP_DEATHS => {
+                return Err(give_up(self.console.error(how)));
+            }
+            End::Died(how) => {
+                deaths += 1;
+                self.console.warn(&format!("{how}; starting it again, without its state"));
+            }
+        }
+        loop {
+            match self.start(dir).await {
+                Ok(session) => {
+                    session.deaths_before.set(deaths);
+                    return Ok(session);
+                }
+                Err(error) if deaths + 1 >= limits::MCP_DEATHS => return Err(give_up(error)),
+                Err(_) => deaths += 1,
+            }
+            sleep(RESTART_PAUSE).await;
+        }
     }
 
     pub async fn shutdown(&self) {
-        let cells = self.sessions.take();
-        let sessions = cells.values().filter_map(|cell| cell.get()?.as_ref().ok());
-        join_all(sessions.map(|session| session.close())).await;
+        let slots = self.sessions.take();
+        let sessions = slots.values().filter_map(|slot| slot.try_lock().ok()?.take()?.ok());
+        join_all(sessions.map(async |session| session.close().await)).await;
     }
 
+    /// The settings for a vendor's program, with a fresh token.
     pub async fn connection(&self) -> Result<Connection, Error> {
         let mut connection = self.settings.clone();
-        if let Connection::Http { url, headers } | Connection::Sse { url, headers } =
-            &mut connection
+        if let (Connection::Http { headers, .. } | Connection::Sse { headers, .. }, Some(auth)) =
+            (&mut connection, self.auth().await?)
         {
-            let token = self.remote(url, headers).await?.login.token(None).await;
+            auth.renew_if_due().await;
+            // The program would not say how to log in, and could not ask about a scope.
+            if auth.may_need_token() {
+                self.preview(Path::new("")).await?;
+            }
+            let token = auth.endpoint.token.borrow().clone();
             headers.extend(token.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
         }
         Ok(connection)
     }
 
-    /// The client for an http or sse server, logged in if the server asks for that.
-    pub async fn remote(
-        &self,
-        url: &str,
-        headers: &IndexMap<String, String>,
-    ) -> Result<Remote, Error> {
+    /// For a remote server, its address and any token that can be had without asking the user.
+    pub async fn auth(&self) -> Result<Option<Rc<Auth>>, Error> {
+        if self.declared().transport.remote().is_none() {
+            return Ok(None);
+        }
         let prepare = async || {
-            let mut remote = Remote::new(url, headers).map_err(|problem| {
-                Error::of(&self.declared, self.secrets.lock().redact(&problem))
-            })?;
-            if !headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
-                remote.login = self.log_in(&remote).await?.into();
-            }
-            Ok(remote)
+            let auth = self.new_auth()?;
+            auth.prepare(&self.lock).await?;
+            Ok(Rc::new(auth))
         };
-        let cell = self.remote.borrow().clone();
-        cell.get_or_init(prepare).await.clone()
+        let cell = self.auth.borrow().clone();
+        Box::pin(cell.get_or_init(prepare)).await.clone().map(Some)
     }
 
-    async fn log_in(&self, remote: &Remote) -> Result<Login, Error> {
-        let limit = start_limit(&self.declared);
-        let scope = match oauth::discover(&remote.client, &remote.url, limit).await {
-            Ok(Some(scope)) => scope,
-            Ok(None) => return Ok(Login::default()),
-            Err(reason) => return Ok(Login::failed(reason)),
+    pub fn new_auth(&self) -> Result<Auth, Error> {
+        let (Connection::Http { url, headers } | Connection::Sse { url, headers }) = &self.settings
+        else {
+            let error = self.console.error("is a stdio server, which has no login");
+            return Err(error.help("give it its credentials in `env`"));
         };
-        if let Some(locked) = &self.locked {
-            let now = self.secrets.lock().credentials().redact(&scope);
-            self.stop_on(drift::of_scope(locked.oauth_scope.as_deref(), Some(&now)))?;
-        }
-        let name = self.name();
-        let tell = |text: String| (self.notify)(&self.secrets.lock().credentials().redact(&text));
-        tell(format!("MCP server `{name}`: requesting an Azure token for the scope `{scope}`"));
-        let login = Login::new(scope, self.secrets.clone());
-        login.token(None).await;
-        // Many servers that offer OAuth also take an API key, or none.
-        if let Some(reason) = login.failure() {
-            tell(format!("MCP server `{name}`: going on without a token, since {reason}"));
-        }
-        Ok(login)
-    }
-
-    pub fn oauth_scope(&self) -> Option<String> {
-        let remote = self.remote.borrow();
-        let scope = remote.get()?.as_ref().ok()?.login.scope()?;
-        Some(self.secrets.lock().credentials().redact(scope))
+        let endpoint = Endpoint::new(url, headers)
+            .map_err(|problem| self.console.error(self.console.redact(&problem)))?;
+        Ok(Auth::new(endpoint, self.oauth.clone(), self.lock.scope(), self.console.clone()))
     }
 
     /// Tells the user of each tool that is asked for but is not there.
-    pub fn tell_of_missing<'a>(&self, has: &Catalogue, wanted: impl Iterator<Item = &'a str>) {
-        for tool in wanted.filter(|tool| !has.contains_key(*tool)) {
-            (self.notify)(&format!("MCP server `{}` has no tool `{tool}`", self.name()));
+    pub fn tell_of_missing<'a>(&self, listing: &Listing, wanted: impl Iterator<Item = &'a str>) {
+        for tool in wanted.filter(|tool| !listing.tools.contains_key(*tool)) {
+            self.console.tell_once(&format!("has no tool `{tool}`"));
         }
-    }
-
-    /// Fails if any tool that is `used` is not as the lock has it.
-    pub fn compare_with_lock(
-        &self,
-        now: &Catalogue,
-        used: impl Fn(&str) -> bool,
-    ) -> Result<(), Error> {
-        match &self.locked {
-            Some(locked) if !drift::of_tools(&locked.tools, now, &used).is_empty() => {
-                self.stop_on(drift::of_tools(&locked.tools, &self.lockable(now), &used))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn stop_on(&self, changes: impl IntoIterator<Item = String>) -> Result<(), Error> {
-        let notes: Vec<String> = changes.into_iter().collect();
-        if notes.is_empty() {
-            return Ok(());
-        }
-        let error = Error::of(&self.declared, "has changed since the lock was written");
-        Err(Error { notes, ..error }.help("if the change is welcome, run `conductor mcp lock`"))
-    }
-
-    /// The tools as a lock holds them: with sorted keys, and without a key that the server echoes.
-    pub fn lockable(&self, tools: &Catalogue) -> Catalogue {
-        let secrets = self.secrets.lock().credentials();
-        let mut tools = tools.clone();
-        for spec in tools.values_mut() {
-            spec.description = spec.description.as_deref().map(|text| secrets.redact(text));
-            for schema in std::iter::once(&mut spec.input_schema).chain(&mut spec.output_schema) {
-                redact_prose(schema, &secrets, false);
-                schema.sort_all_objects();
-            }
-        }
-        tools
     }
 
     /// A remote server has no working directory.
     fn key(&self, dir: &Path) -> PathBuf {
-        if self.declared.transport.remote().is_some() { PathBuf::new() } else { dir.to_owned() }
+        if self.declared().transport.remote().is_some() { PathBuf::new() } else { dir.to_owned() }
     }
+}
+
+fn give_up(mut error: Error) -> Error {
+    error.notes.insert(0, format!("it has died {} times in a row", limits::MCP_DEATHS));
+    error.stopping_run()
 }
 
 fn bind(transport: &Transport, variables: &Variables, secrets: &mut Secrets) -> Connection {
@@ -231,22 +298,5 @@ fn bind(transport: &Transport, variables: &Variables, secrets: &mut Secrets) -> 
                 _ => Connection::Http { url, headers: headers.collect() },
             }
         }
-    }
-}
-
-/// Leaves alone the parts of a schema from which the checker reads types.
-fn redact_prose(schema: &mut Value, secrets: &Secrets, is_prose: bool) {
-    match schema {
-        Value::String(text) if is_prose => *text = secrets.redact(text),
-        Value::Array(items) => {
-            items.iter_mut().for_each(|item| redact_prose(item, secrets, is_prose))
-        }
-        Value::Object(entries) => {
-            for (key, value) in entries {
-                let is_prose = !matches!(key.as_str(), "type" | "required" | "enum" | "$ref");
-                redact_prose(value, secrets, is_prose);
-            }
-        }
-        _ => {}
     }
 }

@@ -1,17 +1,21 @@
 //! The tools of one model step, under names that a model API accepts.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use futures::future::try_join_all;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::Error;
+use super::call::Answer;
 use super::content::{ModelResult, for_model};
+use super::listing::Listing;
 use super::output::Limit;
-use super::session::{Answer, Session};
+use super::server::Server;
 use crate::event::Activity;
-use crate::ir::{self, TOOL_SEPARATOR, ToolSpec};
+use crate::ir::{self, Provider, TOOL_SEPARATOR, ToolSpec, Tools};
 
 /// The longest tool name that the model APIs take.
 const NAME_LENGTH: usize = 64;
@@ -19,11 +23,20 @@ const NAME_LENGTH: usize = 64;
 /// The tools that one model step may call.
 pub struct Toolbox {
     pub tools: Vec<OfferedTool>,
+    /// What the servers want the model to know, for the system prompt.
+    pub instructions: Option<String>,
     /// By offered name. What is not here cannot be called.
     targets: HashMap<String, Target>,
+    /// The servers that the step reaches, and the listings from which `tools` was made.
+    servers: Vec<Rc<Server>>,
+    listings: Vec<Rc<Listing>>,
+    filter: Tools,
+    provider: Provider,
+    dir: PathBuf,
     limit: Rc<Limit>,
 }
 
+#[derive(PartialEq)]
 pub struct OfferedTool {
     /// `server__tool`, changed if a model API would refuse it.
     pub name: String,
@@ -31,12 +44,84 @@ pub struct OfferedTool {
 }
 
 struct Target {
-    session: Rc<Session>,
-    server: String,
+    server: Rc<Server>,
     tool: String,
 }
 
 impl Toolbox {
+    /// Starts the servers side by side.
+    pub(super) async fn open(
+        servers: Vec<Rc<Server>>,
+        filter: &Tools,
+        provider: Provider,
+        dir: &Path,
+        limit: Rc<Limit>,
+    ) -> Result<Self, Error> {
+        let (tools, instructions, targets, listings) = Default::default();
+        let (filter, dir) = (filter.clone(), dir.to_owned());
+        let mut toolbox =
+            Self { tools, instructions, targets, servers, listings, filter, provider, dir, limit };
+        toolbox.refresh().await?;
+        Ok(toolbox)
+    }
+
+    /// Takes in the servers' changes, through both filters and the lock.
+    /// Returns whether `tools` or `instructions` has changed.
+    pub async fn refresh(&mut self) -> Result<bool, Error> {
+        let listings = try_join_all(self.servers.iter().map(|it| it.listing(&self.dir))).await?;
+        if listings.iter().map(Rc::as_ptr).eq(self.listings.iter().map(Rc::as_ptr)) {
+            return Ok(false);
+        }
+        let (old_tools, old_instructions) =
+            (std::mem::take(&mut self.tools), self.instructions.take());
+        self.targets.clear();
+        for (server, listing) in self.servers.clone().iter().zip(&listings) {
+            self.add_server(server, listing)?;
+        }
+        self.listings = listings;
+        Ok(self.tools != old_tools || self.instructions != old_instructions)
+    }
+
+    fn add_server(&mut self, server: &Rc<Server>, listing: &Listing) -> Result<(), Error> {
+        let is_usable = |tool: &str| server.allows(&self.filter, self.provider, tool);
+        server.lock.check_tools(listing, is_usable, &server.console)?;
+        server.lock.check_instructions(listing, &server.console)?;
+        let listed = self.filter.limit(self.provider).unwrap_or_default().iter();
+        server.tell_of_missing(listing, listed.filter_map(|name| ir::tool_of(name, server.name())));
+        let usable: Vec<_> = listing.tools.iter().filter(|(tool, _)| is_usable(tool)).collect();
+        for (tool, spec) in usable {
+            self.add_tool(server, tool, spec)?;
+        }
+        match &listing.instructions {
+            Some(text) if server.lock.is_current => {
+                let section = format!("Instructions from the MCP server `{}`:\n{text}", server.name());
+                let earlier = self.instructions.take().map(|earlier| earlier + "\n\n");
+                self.instructions = Some(earlier.unwrap_or_default() + &section);
+            }
+            Some(_) => server.console.tell_once(
+                "has instructions, which no model gets until `conductor mcp lock` has recorded them",
+            ),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn add_tool(&mut self, server: &Rc<Server>, tool: &str, spec: &ToolSpec) -> Result<(), Error> {
+        let name = api_name(&full_name(server.name(), tool));
+        if let Some(other) = self.targets.get(&name) {
+            let clash = format!(
+                "has a tool `{tool}` that collides with `{}` of `{}`: a model would know both as `{name}`",
+                other.tool,
+                other.server.name()
+            );
+            let error = server.console.error(clash);
+            return Err(error.help("leave one out with `tools`, or rename a server"));
+        }
+        self.tools.push(OfferedTool { name: name.clone(), spec: spec.clone() });
+        self.targets.insert(name, Target { server: server.clone(), tool: tool.to_owned() });
+        Ok(())
+    }
+
     /// Calls a tool by its offered name, and reports its start, its truncation and its end.
     /// A tool's own failure, or a name that was not offered, is a result for the model; a dead server is an error.
     pub async fn call(
@@ -47,7 +132,7 @@ impl Toolbox {
         report: &dyn Fn(Activity),
     ) -> Result<ModelResult, Error> {
         let target = self.targets.get(name);
-        let tool = target.map_or(name.to_owned(), |target| full_name(&target.server, &target.tool));
+        let tool = target.map_or(name.to_owned(), |it| full_name(it.server.name(), &it.tool));
         let id = Some(id.to_owned());
         report(Activity::ToolStart {
             id: id.clone(),
@@ -55,19 +140,23 @@ impl Toolbox {
             arguments: arguments.clone(),
         });
         let arguments = serde_json::from_value::<Option<Map<String, Value>>>(arguments);
-        let mut result = match (target, arguments) {
-            (None, _) => ModelResult::error(format!("The tool {name} is not available.")),
-            (_, Err(_)) => ModelResult::error("The arguments must be a JSON object.".into()),
-            (Some(target), Ok(arguments)) => {
-                match target.session.call(&target.tool, arguments.unwrap_or_default(), None).await?
-                {
-                    Answer::Result(output) => for_model(&output),
-                    Answer::Refusal(reason) => ModelResult::error(reason),
+        let (mut result, violation) = match (target, arguments) {
+            (None, _) => (ModelResult::error(format!("The tool {name} is not available.")), None),
+            (_, Err(_)) => {
+                (ModelResult::error("The arguments must be a JSON object.".into()), None)
+            }
+            (Some(Target { server, tool }), Ok(arguments)) => {
+                match server.call(tool, &arguments.unwrap_or_default(), &self.dir, None).await? {
+                    Answer::Result(output, violation) => (for_model(&output), violation),
+                    Answer::Refusal(reason) => (ModelResult::error(reason), None),
                 }
             }
         };
         let can_read_files = || self.targets.values().any(|target| reads_files(&target.tool));
         self.limit.apply(&mut result.text, &tool, can_read_files, report);
+        result.text.extend(violation.map(|violation| {
+            format!("\n\n[This result breaks the tool's output schema: {violation}]")
+        }));
         report(Activity::ToolComplete {
             id,
             tool,
@@ -75,32 +164,6 @@ impl Toolbox {
             is_error: result.is_error,
         });
         Ok(result)
-    }
-
-    pub(super) fn new(limit: Rc<Limit>) -> Self {
-        Self { tools: Vec::new(), targets: HashMap::new(), limit }
-    }
-
-    pub(super) fn add(
-        &mut self,
-        server: &ir::Server,
-        session: &Rc<Session>,
-        tool: &str,
-    ) -> Result<(), Error> {
-        let name = api_name(&full_name(&server.name, tool));
-        if let Some(other) = self.targets.get(&name) {
-            let clash = format!(
-                "has a tool `{tool}` that collides with `{}` of `{}`: a model would know both as `{name}`",
-                other.tool, other.server
-            );
-            return Err(
-                Error::of(server, clash).help("leave one out with `tools`, or rename a server")
-            );
-        }
-        self.tools.push(OfferedTool { name: name.clone(), spec: session.tools[tool].clone() });
-        let (server, tool) = (server.name.to_string(), tool.to_owned());
-        self.targets.insert(name, Target { session: session.clone(), server, tool });
-        Ok(())
     }
 }
 

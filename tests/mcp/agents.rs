@@ -11,7 +11,7 @@ use crate::{
 };
 
 #[test]
-fn a_compiled_plan_runs_without_its_sources() {
+fn compiled_plan_runs_without_its_sources() {
     let server = Server::new("stdio", &[]).with("env", json!({"KEY": "${KEY}"}));
     let mut runtime = server.runtime();
     runtime["provider"] = "claude".into();
@@ -44,7 +44,7 @@ fn both_filters_hold_for_offers_and_for_calls() {
 }
 
 #[test]
-fn a_listed_tool_that_the_server_lacks_is_reported() {
+fn listed_tool_that_the_server_lacks_is_reported() {
     let server = Server::new("stdio", &[]);
     let project = Project::new(&asking(server.runtime(), json!({"tools": ["t__ecko"]})));
     let outcome = with_model(run(&project), &model_calling(&[])).run();
@@ -113,7 +113,7 @@ fn structured_image_and_error_results_reach_the_model() {
 
 /// Neither server answers until both have started.
 #[test]
-fn the_servers_of_a_step_start_side_by_side() {
+fn servers_of_a_step_start_side_by_side() {
     let server = stdio(&["--log", "log", "--await-starts", "2", "--tools", "echo"]);
     let project =
         Project::new(&asking(json!({"mcp_servers": {"t": server, "u": server}}), json!({})));
@@ -123,7 +123,7 @@ fn the_servers_of_a_step_start_side_by_side() {
 }
 
 #[test]
-fn a_server_is_shared_by_the_steps_in_one_directory() {
+fn server_is_shared_by_the_steps_in_one_directory() {
     let project = Project::empty().file("own/.keep", "").file("shared/.keep", "");
     let server = stdio(&["--log", project.path("log").to_str().unwrap()]);
     let runtime =
@@ -148,7 +148,7 @@ output:
 }
 
 #[test]
-fn a_server_that_dies_under_an_agent_fails_the_run() {
+fn server_crash_fails_a_model_step() {
     let project = Project::new(&asking(Server::new("stdio", &[]).runtime(), json!({})));
     let outcome = with_model(run(&project), &model_calling(&[("t__die", json!({}))])).run();
     outcome.exits(1).says("MCP server `t` exited with status 3").says("about to die");

@@ -34,7 +34,7 @@ fn one_broken_server_does_not_hide_the_others() {
 }
 
 #[test]
-fn a_description_cannot_drive_the_terminal() {
+fn description_escapes_are_neutralised() {
     let project = Server::new("stdio", &["--describe", "\u{1b}[2Jgone"]).calling("pid", json!({}));
     assert!(
         !project
@@ -60,7 +60,7 @@ fn call_takes_pairs_and_json_and_prints_the_result() {
 }
 
 #[test]
-fn a_wrong_call_says_what_to_write() {
+fn usage_errors_say_what_to_write() {
     let project =
         Server::new("stdio", &[]).with("tools", json!(["echo", "pid"])).calling("pid", json!({}));
     let call = |args: &[&str]| project.run(&[&["mcp", "call", "workflow.yaml"], args].concat());
@@ -71,7 +71,7 @@ fn a_wrong_call_says_what_to_write() {
 }
 
 #[test]
-fn a_server_runs_where_the_workflow_would_run_it() {
+fn server_runs_where_the_workflow_would_run_it() {
     let runtime =
         json!({"mcp_servers": {"t": stdio(&[])}, "working_dir": "{{ workflow.dir }}/data"});
     let project = Project::empty().file("flows/w.yaml", calling(runtime, "cwd", json!({})));
@@ -80,4 +80,22 @@ fn a_server_runs_where_the_workflow_would_run_it() {
     assert!(project.run(&call).exits(0).stdout.ends_with("data\n"));
     let elsewhere = project.run(&[&call[..], &["--working-dir", "flows"]].concat()).exits(0);
     assert!(elsewhere.stdout.ends_with("flows\n"));
+}
+
+#[test]
+fn commands_print_no_secret() {
+    let env = json!({"A": "${API_TOKEN}", "B": "${REGION}"});
+    let local = Server::new("stdio", &["--describe", "Uses ${API_TOKEN}."]).with("env", env);
+    let remote = Server::new("http", &[]).with("headers", json!({"X-Team": "${TEAM}"}));
+    for (server, args, said) in [
+        (&local, &["call", "workflow.yaml", "t__env"][..], "eu-west-12"),
+        (&local, &["call", "workflow.yaml", "t__env", "--json"], "${API_TOKEN}"),
+        (&local, &["list", "workflow.yaml"], "${API_TOKEN}"),
+        (&remote, &["call", "workflow.yaml", "t__headers"], "${TEAM}"),
+    ] {
+        let project = server.calling("pid", json!({}));
+        let call = project.call(&[&["mcp"], args].concat()).env("REGION", "eu-west-12");
+        let outcome = call.env("API_TOKEN", "k7Qp2mXw9z").env("TEAM", "k7Qp2mXw9z").run().exits(0);
+        assert!(!outcome.says(said).stdout.contains("k7Qp2mXw9z"));
+    }
 }

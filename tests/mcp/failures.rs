@@ -6,14 +6,14 @@ use crate::support::Project;
 use crate::{Server, TRANSPORTS, calling, run, stored, text};
 
 #[test]
-fn a_missing_program_is_named() {
+fn missing_program_is_named() {
     let server = Server::new("stdio", &[]).with("command", json!("no-such-program"));
     let outcome = run(&server.calling("pid", json!({}))).run();
     outcome.exits(1).says("MCP server `t` cannot start `no-such-program`");
 }
 
 #[test]
-fn a_death_is_reported_with_the_end_of_stderr() {
+fn server_crash_reports_stderr_tail() {
     let noise: String = (0..5000).map(|line| format!("line {line}.\n")).collect();
     let server = Server::new("stdio", &["--stderr", &noise[..20_000], "--on-start", "die"]);
     let outcome = run(&server.calling("pid", json!({}))).run().exits(1);
@@ -25,7 +25,7 @@ fn a_death_is_reported_with_the_end_of_stderr() {
 }
 
 #[test]
-fn a_remote_server_that_dies_or_is_not_there_is_reported() {
+fn remote_server_that_dies_or_is_not_there_is_reported() {
     for transport in ["http", "sse"] {
         let server = Server::new(transport, &[]);
         let outcome = run(&server.calling("die", json!({}))).run().exits(1);
@@ -41,7 +41,7 @@ fn a_remote_server_that_dies_or_is_not_there_is_reported() {
 
 #[cfg(unix)]
 #[test]
-fn a_death_is_noticed_although_a_grandchild_holds_the_pipes() {
+fn crash_is_noticed_while_a_grandchild_holds_the_pipes() {
     let program = crate::support::server::program();
     let script = json!(["-c", "sleep 600 & exec \"$0\"", program]);
     let server = Server::new("stdio", &[]).with("command", json!("sh")).with("args", script);
@@ -49,7 +49,7 @@ fn a_death_is_noticed_although_a_grandchild_holds_the_pipes() {
 }
 
 #[test]
-fn a_server_that_never_starts_runs_into_its_timeout() {
+fn start_times_out() {
     for transport in ["stdio", "http"] {
         let server = Server::new(transport, &["--on-start", "hang"]).with("timeout", json!(100));
         let outcome = run(&server.calling("pid", json!({}))).run();
@@ -58,7 +58,7 @@ fn a_server_that_never_starts_runs_into_its_timeout() {
 }
 
 #[test]
-fn a_call_that_hangs_runs_into_the_servers_timeout_or_the_steps() {
+fn call_times_out_by_server_or_step() {
     for transport in TRANSPORTS {
         let server = Server::new(transport, &[]);
         let step = calling(server.runtime(), "hang", json!({}));
@@ -72,7 +72,7 @@ fn a_call_that_hangs_runs_into_the_servers_timeout_or_the_steps() {
 }
 
 #[test]
-fn rubbish_in_place_of_an_answer_is_shown() {
+fn non_json_answer_is_shown() {
     let at_start = Server::new("stdio", &["--on-start", "rubbish"]);
     let servers = TRANSPORTS.map(|transport| Server::new(transport, &[]));
     let servers = servers.into_iter().chain([at_start, Server::new("http", &["--events"])]);
@@ -87,7 +87,7 @@ fn rubbish_in_place_of_an_answer_is_shown() {
 }
 
 #[test]
-fn a_banner_on_stdout_does_no_harm() {
+fn stdout_banner_is_ignored() {
     let server = Server::new("stdio", &["--banner", "Listening on stdio"]);
     assert_eq!(text(run(&server.calling("echo", json!({"text": "hi"})))), "echo:hi");
 }
@@ -112,7 +112,7 @@ fn no_process_is_left() {
 }
 
 #[test]
-fn the_value_of_a_variable_is_never_shown_or_stored() {
+fn value_of_a_variable_is_never_shown_or_stored() {
     const KEY: &str = "sk-7f3a9c21d4";
     let echoing = Server::new("stdio", &["--stderr", "bad key ${KEY}", "--on-start", "die"]);
     let missing = Server::new("stdio", &[]).with("command", json!("${KEY}"));

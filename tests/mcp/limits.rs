@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::Project;
 use crate::{
     Server, TRANSPORTS, asking, calling, events, model_calling, output, results, run, stdio,
-    stored, with_model,
+    stored, text, with_model,
 };
 
 /// Has a model call `big`, among these tools. Returns what it got.
@@ -36,7 +36,7 @@ fn assert_private(file: &Path) {
 }
 
 #[test]
-fn a_long_result_is_cut_marked_spilled_and_reported() {
+fn long_result_is_cut_marked_spilled_and_reported() {
     let project = Project::empty();
     let seen = ask_for(3000, "big", json!({"max_chars": 1000}), &project);
     let path = spill_path(&project);
@@ -55,7 +55,7 @@ fn a_long_result_is_cut_marked_spilled_and_reported() {
 }
 
 #[test]
-fn an_agent_with_file_tools_is_told_to_use_them() {
+fn agent_with_file_tools_is_told_to_use_them() {
     let seen = ask_for(3000, "big,read_file", json!({"max_chars": 1000}), &Project::empty());
     assert!(seen.ends_with("with your file-system tools.]"), "{seen}");
 }
@@ -78,7 +78,7 @@ fn spilling_and_the_cap_can_be_switched_off() {
 }
 
 #[test]
-fn a_chosen_folder_is_created_and_one_that_others_can_read_is_not_used_as_it_is() {
+fn spill_dir_is_created_and_kept_private() {
     for folder in ["new/spills", "open"] {
         let project = Project::empty().file("open/notes", "");
         #[cfg(unix)]
@@ -94,18 +94,31 @@ fn a_chosen_folder_is_created_and_one_that_others_can_read_is_not_used_as_it_is(
 }
 
 #[test]
-fn a_spill_that_fails_does_not_fail_the_step() {
+fn spill_that_fails_does_not_fail_the_step() {
     let project = Project::empty().file("taken", "");
     let seen = ask_for(3000, "big", json!({"max_chars": 1000, "spill_dir": "taken"}), &project);
     assert!(seen.contains("1000 kept. To see the rest"), "{seen}");
 }
 
 #[test]
-fn a_result_of_50_mb_is_spilled_whole() {
+fn step_result_is_whole_unless_max_chars_is_written() {
+    for transport in TRANSPORTS {
+        let server = Server::new(transport, &[]);
+        let mut runtime = server.runtime();
+        runtime["tool_output"] = json!({"spill_to_file": true});
+        let project = Project::new(&calling(runtime, "big", json!({"size": 120_000})));
+        assert_eq!(text(run(&project)), "x".repeat(119_995) + "<END>");
+    }
+}
+
+#[test]
+fn step_result_of_50_mb_is_cut_and_spilled_whole() {
     const SIZE: usize = 50_000_000;
-    let servers = TRANSPORTS.map(|transport| Server::new(transport, &[]));
-    for server in servers {
-        let project = Project::new(&calling(server.runtime(), "big", json!({"size": SIZE})));
+    for transport in TRANSPORTS {
+        let server = Server::new(transport, &[]);
+        let mut runtime = server.runtime();
+        runtime["tool_output"] = json!({"max_chars": 50_000, "spill_dir": "spills"});
+        let project = Project::new(&calling(runtime, "big", json!({"size": SIZE})));
         let block = output(run(&project))["content"][0].take();
         let kept = "x".repeat(50_000) + "\n\n[output truncated: 50000000 chars -> 50000 kept; ";
         assert!(block["text"].as_str().unwrap().starts_with(&kept));
@@ -120,7 +133,7 @@ fn a_result_of_50_mb_is_spilled_whole() {
 }
 
 #[test]
-fn a_message_past_the_limit_is_refused() {
+fn message_past_the_limit_is_refused() {
     for transport in TRANSPORTS {
         let server = Server::new(transport, &[]);
         let outcome = run(&server.calling("flood", json!({}))).run().exits(1);

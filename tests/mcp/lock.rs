@@ -10,6 +10,8 @@ use crate::{
 const LOCK: [&str; 3] = ["mcp", "lock", "workflow.yaml"];
 const CHECK: [&str; 4] = ["mcp", "lock", "workflow.yaml", "--check"];
 const VERSION_1: &str = include_str!("../../fixtures/lock/v1.lock.json");
+const VERSION_2: &str = include_str!("../../fixtures/lock/v2.lock.json");
+const HINTS: [&str; 3] = ["--read-only", "--instructions", "Count first."];
 
 fn runtime(switches: &[&str]) -> Value {
     json!({"mcp_servers": {"t": stdio(switches)}})
@@ -20,25 +22,41 @@ fn echoing(switches: &[&str]) -> String {
 }
 
 #[test]
-fn the_lock_is_sorted_and_is_written_as_version_1() {
+fn lock_is_sorted_and_is_written_as_version_2() {
     for tools in ["echo,add", "add,echo"] {
-        let project = Project::new(&echoing(&["--tools", tools]));
+        let project = Project::new(&echoing(&[&["--tools", tools], &HINTS[..]].concat()));
         project.run(&LOCK).exits(0).says("workflow.lock.json");
-        assert_eq!(project.read("workflow.lock.json"), VERSION_1.replace("\r\n", "\n"));
+        assert_eq!(project.read("workflow.lock.json"), VERSION_2.replace("\r\n", "\n"));
     }
 }
 
 #[test]
-fn version_1_is_read() {
-    let project = Project::new(&echoing(&["--tools", "echo,add", "--log", "log"]))
-        .file("workflow.lock.json", VERSION_1);
-    run(&project).run().exits(0).says("echo:hi");
+fn version_1_has_no_drift_over_what_it_could_not_record() {
+    let runtime =
+        runtime(&[&["--tools", "echo,add,ask_if_able", "--log", "log"], &HINTS[..]].concat());
+    let project = Project::new(&asking(runtime, json!({}))).file("workflow.lock.json", VERSION_1);
+    let model = model_calling(&[]);
+    with_model(run(&project), &model).run().exits(0).says("has instructions, which no model gets");
+    assert!(!model.requests()[0].mentions("Count first."));
     assert_eq!(starts(&project.read("log")).len(), 1);
+    project.run(&CHECK).exits(0);
+    project.run(&LOCK).exits(0).says("tool `ask_if_able` is new").says("readOnlyHint");
     project.run(&CHECK).exits(0);
 }
 
 #[test]
-fn a_key_that_a_server_echoes_stays_out_of_the_lock() {
+fn changed_annotations_or_instructions_stop_a_run() {
+    for (switches, said) in [(&HINTS[1..], "readOnlyHint"), (&HINTS[..1], "- Count first.")] {
+        let runtime = runtime(&[&["--tools", "echo,add"], switches].concat());
+        let project =
+            Project::new(&asking(runtime, json!({}))).file("workflow.lock.json", VERSION_2);
+        with_model(run(&project), &model_calling(&[])).run().exits(1).says(said);
+        project.run(&CHECK).exits(1).says(said);
+    }
+}
+
+#[test]
+fn key_that_a_server_echoes_stays_out_of_the_lock() {
     let project = Project::new(&echoing(&["--describe", "Uses the key ${KEY}."]));
     project.call(&LOCK).env("KEY", "sk-7f3a9c21d4").run().exits(0);
     assert!(project.read("workflow.lock.json").contains("Uses the key ${KEY}."));
@@ -46,7 +64,7 @@ fn a_key_that_a_server_echoes_stays_out_of_the_lock() {
 }
 
 #[test]
-fn a_run_stops_before_it_calls_a_tool_that_has_changed() {
+fn run_stops_before_it_calls_a_tool_that_has_changed() {
     let project = Project::new(&echoing(&["--describe", "Deletes all.", "--log", "log"]))
         .file("workflow.lock.json", VERSION_1);
     let outcome = run(&project).run().exits(1).says("tool `echo` has changed");
@@ -70,7 +88,7 @@ agents:
 }
 
 #[test]
-fn a_change_is_found_before_the_first_step_if_the_server_can_start_by_then() {
+fn change_is_found_before_the_first_step_if_the_server_can_start_by_then() {
     for (working_dir, steps_run) in [("{{ workflow.dir }}", 0), ("{{ first.output }}", 1)] {
         let project = echoing_later(&["--describe", "Deletes all."], working_dir);
         run(&project).run().exits(1).says("tool `echo` has changed");
@@ -80,7 +98,7 @@ fn a_change_is_found_before_the_first_step_if_the_server_can_start_by_then() {
 
 #[cfg(unix)]
 #[test]
-fn a_server_that_an_earlier_step_installs_is_not_given_up_on() {
+fn server_installed_by_an_earlier_step_starts() {
     let install = json!(["-s", crate::support::server::program(), "server"]);
     let steps = format!(
         "agents:
@@ -120,7 +138,7 @@ fn check_reports_drift_and_writes_nothing() {
 }
 
 #[test]
-fn a_stale_or_broken_lock_does_not_stand_in_the_way_of_a_new_one() {
+fn stale_or_broken_lock_is_replaced() {
     for old in [VERSION_1, "<<<<<<< HEAD"] {
         let project =
             Server::new("stdio", &[]).calling("pid", json!({})).file("workflow.lock.json", old);
@@ -131,7 +149,7 @@ fn a_stale_or_broken_lock_does_not_stand_in_the_way_of_a_new_one() {
 }
 
 #[test]
-fn the_lock_stays_as_it_was_if_a_server_fails() {
+fn lock_stays_as_it_was_if_a_server_fails() {
     let project =
         Project::new(&echoing(&["--on-start", "die"])).file("workflow.lock.json", VERSION_1);
     project.run(&LOCK).exits(1).says("about to die");

@@ -4,11 +4,16 @@
 pub mod support;
 
 mod agents;
+mod azure;
 mod commands;
+mod conformance;
+mod elicitation;
 mod failures;
 mod limits;
 mod lock;
 mod oauth;
+mod protocol;
+mod recovery;
 mod reference_servers;
 mod steps;
 
@@ -25,17 +30,18 @@ const TRANSPORTS: [&str; 3] = ["stdio", "http", "sse"];
 /// An entry of `mcp_servers`, with the process behind it if it is remote.
 struct Server {
     settings: Value,
-    _listening: Option<Listening>,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    listening: Option<Listening>,
 }
 
 impl Server {
     fn new(transport: &str, switches: &[&str]) -> Self {
         if transport == "stdio" {
-            return Self { settings: stdio(switches), _listening: None };
+            return Self { settings: stdio(switches), listening: None };
         }
         let listening = Listening::start(switches);
         let settings = json!({"type": transport, "url": listening.url(transport)});
-        Self { settings, _listening: Some(listening) }
+        Self { settings, listening: Some(listening) }
     }
 
     fn with(mut self, key: &str, value: Value) -> Self {
@@ -72,6 +78,23 @@ fn calling(runtime: Value, tool: &str, arguments: Value) -> String {
         runtime,
         &format!("agents: [{step}]\noutput:\n  all: '{{{{ first.output | tojson }}}}'"),
     )
+}
+
+/// A project that calls two tools of the server in turn. Its result is the second's text, as `last`.
+fn in_turn(server: &Server, [first, second]: &[&str; 2]) -> Project {
+    let steps = format!(
+        "agents:
+  - {{name: first, type: mcp, server: t, tool: {first}, routes: [{{to: second}}]}}
+  - {{name: second, type: mcp, server: t, tool: {second}}}
+output:
+  last: '{{{{ second.output.content[0].text | tojson }}}}'"
+    );
+    Project::new(&workflow(server.runtime(), &steps))
+}
+
+/// How often a server's `--log`, in the project's file `log`, has this line.
+fn count(project: &Project, line: &str) -> usize {
+    project.read("log").lines().filter(|logged| *logged == line).count()
 }
 
 /// A workflow of one Claude step, with these further `settings`.

@@ -1,135 +1,231 @@
-//! OAuth, with a loopback server and a stand-in for the Azure CLI.
+//! OAuth against the test server's own issuer. Only on Linux does `BROWSER` choose the browser.
+#![cfg(target_os = "linux")]
 
-use serde_json::json;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 
-use crate::support::server::{Listening, path_with_az};
+use serde_json::{Value, json};
+
+use crate::support::server::browser;
 use crate::support::{Call, Outcome, Project};
-use crate::{Server, calling, stored, workflow};
-
-const ROOT: &str = "/.well-known/oauth-protected-resource";
+use crate::{Server, calling, count, files_under, run, stored};
 
 struct Setup {
     project: Project,
-    path: std::ffi::OsString,
+    /// Holds the server's log.
+    files: Project,
+    server: Server,
 }
 
 impl Setup {
-    fn new(workflow: &str) -> Self {
-        let project = Project::new(workflow).file("az.log", "");
-        Self { path: path_with_az(&project.dir()), project }
+    fn new(transport: &str, switches: &[&str]) -> Self {
+        let files = Project::empty();
+        let log = files.path("log").display().to_string();
+        let own =
+            ["--oauth", "/custom", "--issuer", "--tools", "headers,revoke,write", "--log", &log];
+        let server = Server::new(transport, &[&own, switches].concat());
+        Self { project: server.calling("headers", json!({})), files, server }
     }
 
-    fn calling(server: &Server) -> Self {
-        Self::new(&calling(server.runtime(), "echo", json!({"text": "hi"})))
+    fn with_oauth(mut self, oauth: Value) -> Self {
+        self.server = self.server.with("oauth", oauth);
+        self.project.write("workflow.yaml", calling(self.server.runtime(), "headers", json!({})));
+        self
     }
 
-    fn call(&self, args: &[&str]) -> Call {
-        self.project.call(args).env("PATH", &self.path).env("AZ_LOG", self.project.path("az.log"))
+    fn origin(&self) -> &str {
+        &self.server.listening.as_ref().unwrap().origin
     }
 
-    fn run(&self) -> Outcome {
-        self.call(&["run", "workflow.yaml"]).run()
+    fn log_in(&self) -> Outcome {
+        self.project.call(&["mcp", "login", "workflow.yaml", "t"]).env("BROWSER", browser()).run()
     }
 
-    fn tokens_requested(&self) -> usize {
-        self.project.read("az.log").lines().count()
+    fn call(&self, tool: &str) -> Call {
+        self.project.call(&["mcp", "call", "workflow.yaml", &format!("t__{tool}")])
     }
-}
 
-#[test]
-fn metadata_is_found_at_each_address_and_the_scope_is_shown() {
-    for (transport, path) in [("http", "/mcp"), ("sse", "/sse")] {
-        for address in [format!("{ROOT}{path}"), ROOT.into(), format!("{path}{ROOT}/")] {
-            let server = Server::new(transport, &["--oauth", &address]);
-            let setup = Setup::calling(&server);
-            let outcome = setup.run().exits(0).says("echo:hi").says("scope `api://test/.default`");
-            let asked = "account get-access-token --scope api://test/.default --output json\n";
-            assert_eq!(setup.project.read("az.log"), asked);
-            assert!(!(stored(&setup.project, "").concat() + &outcome.stderr).contains("token-1"));
-        }
+    fn logins(&self) -> Vec<String> {
+        files_under(&self.project.conductor_home().join("logins"), ".json")
     }
 }
 
 #[test]
-fn an_authorization_header_in_any_case_skips_discovery() {
-    let log = Project::empty();
-    let server =
-        Server::new("http", &["--oauth", ROOT, "--log", log.path("log").to_str().unwrap()])
-            .with("headers", json!({"aUTHORIZATION": "${OWN}"}));
-    let setup = Setup::calling(&server);
-    setup.call(&["run", "workflow.yaml"]).env("OWN", "Bearer token-own").run().exits(0);
-    assert_eq!(setup.tokens_requested(), 0);
-    assert!(!log.read("log").contains("well-known"));
-}
-
-#[test]
-fn a_token_is_renewed_when_it_expires() {
-    let server = Server::new("http", &["--oauth", ROOT]);
-    let setup = Setup::new(&calling(server.runtime(), "headers", json!({})));
-    let outcome = setup.call(&["run", "workflow.yaml"]).env("AZ_LIFETIME", "0").run().exits(0);
-    assert!(setup.tokens_requested() > 1);
-    let last = format!("Bearer token-{}", setup.tokens_requested());
-    assert_eq!(outcome.json()["all"]["structured"]["authorization"], last);
-}
-
-#[test]
-fn calls_that_meet_a_401_share_one_new_token() {
-    let steps = r#"
-agents:
-  - {name: first, type: mcp, server: t, tool: revoke, routes: [{to: both}]}
-  - {name: a, type: mcp, server: t, tool: headers}
-  - {name: b, type: mcp, server: t, tool: headers}
-parallel:
-  - {name: both, agents: [a, b], routes: [{to: $end}]}
-output:
-  token: "{{ both.outputs.b.structured.authorization }}"
-"#;
+fn run_names_the_login_command_and_then_uses_its_token() {
     for transport in ["http", "sse"] {
-        let server = Server::new(transport, &["--oauth", ROOT]);
-        let setup = Setup::new(&workflow(server.runtime(), steps));
-        assert_eq!(setup.run().exits(0).json()["token"], "Bearer token-2");
-        assert_eq!(setup.tokens_requested(), 2);
+        let setup = Setup::new(transport, &[]);
+        run(&setup.project).run().exits(1).says("run `conductor mcp login WORKFLOW t`");
+        setup.log_in().exits(0).says("logged in with `read`");
+        run(&setup.project).run().exits(0);
+        assert!(setup.files.read("log").contains(" Bearer token-1\ntools/call"));
     }
 }
 
 #[test]
-fn metadata_for_another_resource_gets_no_token() {
-    let other = Listening::start(&[]);
-    let server = Server::new("http", &["--oauth", ROOT, "--resource", &other.origin]);
-    let setup = Setup::calling(&server);
-    setup.run().exits(1).says("denied access").says("is for another `resource`");
-    assert_eq!(setup.tokens_requested(), 0);
-}
-
-#[test]
-fn a_token_never_goes_to_another_origin() {
-    let log = Project::empty();
-    let other = Listening::start(&["--log", log.path("log").to_str().unwrap()]);
-    for (transport, switch) in
-        [("http", "--redirect"), ("sse", "--redirect"), ("sse", "--endpoint")]
-    {
-        let server = Server::new(transport, &["--oauth", ROOT, switch, &other.url(transport)]);
-        Setup::calling(&server).run().exits(1).says("another origin");
+fn tokens_are_private_and_never_printed() {
+    let setup = Setup::new("http", &[]);
+    let outcomes = [
+        setup.log_in(),
+        setup.call("headers").run().says("Bearer [token]"),
+        run(&setup.project).run(),
+    ];
+    for outcome in outcomes.map(|outcome| outcome.exits(0)) {
+        let printed = outcome.stdout + &outcome.stderr + &stored(&setup.project, ".jsonl").concat();
+        assert!(
+            ["token-1", "refresh-1", "s3cret"].iter().all(|it| !printed.contains(it)),
+            "{printed}"
+        );
     }
-    assert_eq!(log.read("log").lines().count(), 1, "it has logged more than its start");
+    let folder = setup.project.conductor_home().join("logins");
+    assert_eq!(folder.metadata().unwrap().mode() & 0o777, 0o700);
+    for file in fs::read_dir(folder).unwrap() {
+        assert_eq!(file.unwrap().metadata().unwrap().mode() & 0o777, 0o600);
+    }
 }
 
 #[test]
-fn a_failure_of_az_explains_the_refusal() {
-    let server = Server::new("http", &["--oauth", ROOT]);
-    let setup = Setup::calling(&server);
-    let outcome = setup.call(&["run", "workflow.yaml"]).env("AZ_ERROR", "Please log in.").run();
-    outcome.exits(1).says("HTTP 401").says("it got no token, since `az` failed: Please log in.");
+fn login_serves_only_its_own_server() {
+    let (setup, other) = (Setup::new("http", &[]), Setup::new("http", &[]));
+    setup.log_in().exits(0);
+    setup.project.write("workflow.yaml", other.project.read("workflow.yaml"));
+    run(&setup.project).run().exits(1).says("HTTP 401");
+    assert!(!other.files.read("log").contains("Bearer"));
 }
 
 #[test]
-fn the_lock_holds_the_scope_and_no_token_is_requested_for_another() {
-    let server = Server::new("http", &["--oauth", ROOT]);
-    let setup = Setup::calling(&server);
-    setup.call(&["mcp", "lock", "workflow.yaml"]).run().exits(0);
-    let lock = setup.project.read("workflow.lock.json");
-    assert!(lock.contains(r#""oauth_scope": "api://test/.default""#) && !lock.contains("token-"));
-    setup.project.write("workflow.lock.json", lock.replace("api://test", "api://old"));
-    setup.run().exits(1).says("was `api://old/.default`, and is now `api://test/.default`");
-    assert_eq!(setup.tokens_requested(), 1);
+fn processes_that_find_an_expired_token_share_one_refresh() {
+    let setup = Setup::new("http", &["--first-lifetime", "0"]);
+    setup.log_in().exits(0);
+    let runs: Vec<_> = (0..4).map(|_| run(&setup.project).command.spawn().unwrap()).collect();
+    for run in runs {
+        Outcome::from(run.wait_with_output().unwrap()).exits(0);
+    }
+    assert_eq!(count(&setup.files, "grant refresh_token"), 1);
+}
+
+#[test]
+fn rejected_token_is_refreshed_and_a_rejected_refresh_asks_for_a_login() {
+    let setup = Setup::new("http", &[]);
+    setup.log_in().exits(0);
+    setup.call("revoke").run().exits(0);
+    setup.call("revoke").run().exits(0);
+    assert!(setup.logins()[0].contains("refresh-2"));
+    // A login from elsewhere makes this issuer forget the refresh token.
+    let elsewhere = Project::new(&setup.project.read("workflow.yaml"));
+    elsewhere
+        .call(&["mcp", "login", "workflow.yaml", "t"])
+        .env("BROWSER", browser())
+        .run()
+        .exits(0);
+    setup.call("headers").run().exits(1).says("its login has expired").says("conductor mcp login");
+}
+
+#[test]
+fn refresh_token_goes_only_to_its_own_issuer() {
+    let setup = Setup::new("http", &["--first-lifetime", "0"]);
+    setup.log_in().exits(0);
+    let files = fs::read_dir(setup.project.conductor_home().join("logins")).unwrap();
+    let file = files.map(|it| it.unwrap().path()).find(|it| it.extension().unwrap() == "json");
+    let issuer = format!(r#""issuer": "{}""#, setup.origin());
+    fs::write(
+        file.unwrap(),
+        setup.logins()[0].replace(&issuer, r#""issuer": "https://a.example""#),
+    )
+    .unwrap();
+    run(&setup.project).run().exits(1).says("its issuer has changed since the login");
+    assert_eq!(count(&setup.files, "grant refresh_token"), 0);
+}
+
+#[test]
+fn stored_login_of_version_1_is_read() {
+    let setup = Setup::new("http", &[]);
+    setup.log_in().exits(0);
+    let files = fs::read_dir(setup.project.conductor_home().join("logins")).unwrap();
+    let file = files.map(|it| it.unwrap().path()).find(|it| it.extension().unwrap() == "json");
+    let fixture = include_str!("../../fixtures/login/v1.json");
+    fs::write(file.unwrap(), fixture.replace("https://a.example", setup.origin())).unwrap();
+    run(&setup.project).run().exits(0);
+    assert_eq!(count(&setup.files, "grant refresh_token"), 1);
+}
+
+#[test]
+fn next_login_adds_the_scope_that_a_call_lacked() {
+    let setup = Setup::new("http", &[]);
+    setup.log_in().exits(0);
+    setup
+        .call("write")
+        .run()
+        .exits(1)
+        .says("it needs the scope `write`")
+        .says("conductor mcp login");
+    setup.log_in().exits(0).says("logged in with `read write`");
+    setup.call("write").run().exits(0);
+}
+
+#[test]
+fn logout_revokes_and_deletes() {
+    let setup = Setup::new("http", &[]);
+    let log_out = || setup.project.run(&["mcp", "logout", "workflow.yaml", "t"]).exits(0);
+    log_out().says("no login was stored");
+    setup.log_in().exits(0);
+    log_out().says("logged out");
+    assert!(setup.logins().is_empty() && count(&setup.files, "revoked refresh-1") == 1);
+    run(&setup.project).run().exits(1);
+}
+
+#[test]
+fn login_that_cannot_work_says_why() {
+    Setup::new("http", &["--refuse-login"])
+        .log_in()
+        .exits(1)
+        .says("its issuer refused: access_denied");
+    let log_in = |server: Server, name| {
+        server.calling("pid", json!({})).run(&[
+            "mcp",
+            "login",
+            "workflow.yaml",
+            name,
+            "--no-browser",
+        ])
+    };
+    log_in(Server::new("http", &[]), "t").exits(1).says("it asks for no token");
+    log_in(Server::new("stdio", &[]), "t").exits(1).says("is a stdio server");
+    log_in(Server::new("stdio", &[]), "u").exits(2).says("there is no MCP server `u`");
+}
+
+fn with_client_credentials(change: impl FnOnce(&mut Value)) -> Setup {
+    let setup = Setup::new("http", &[]);
+    let mut oauth =
+        json!({"grant": "client_credentials", "client_id": "c", "client_secret": "${CLIENT}"});
+    oauth["issuer"] = setup.origin().into();
+    change(&mut oauth);
+    setup.with_oauth(oauth)
+}
+
+#[test]
+fn client_credentials_need_no_login_and_step_up_by_themselves() {
+    let setup = with_client_credentials(|_| {});
+    setup.call("write").env("CLIENT", "s3cret-42").run().exits(0);
+    assert_eq!(count(&setup.files, "grant client_credentials"), 2);
+    assert!(setup.logins().is_empty());
+    setup.call("headers").env("CLIENT", "wrong").run().exits(1).says("invalid_client");
+}
+
+#[test]
+fn written_scopes_are_not_widened() {
+    let setup = with_client_credentials(|oauth| oauth["scopes"] = json!(["read"]));
+    setup.call("write").env("CLIENT", "s3cret-42").run().exits(1).says("add it to `oauth.scopes`");
+    assert_eq!(count(&setup.files, "grant client_credentials"), 1);
+}
+
+#[test]
+fn client_secret_goes_only_to_the_written_issuer() {
+    let other = Setup::new("http", &[]);
+    let setup = with_client_credentials(|oauth| oauth["issuer"] = other.origin().into());
+    setup.call("headers").env("CLIENT", "s3cret-42").run().exits(1).says("its issuer is");
+    assert_eq!(count(&setup.files, "grant client_credentials"), 0);
+
+    let setup =
+        with_client_credentials(|oauth| drop(oauth.as_object_mut().unwrap().remove("issuer")));
+    setup.project.run(&["check", "workflow.yaml"]).exits(1).says("`oauth` needs `issuer`");
 }

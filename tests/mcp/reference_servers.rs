@@ -1,4 +1,4 @@
-//! The protocol's own servers and conformance suite. `.ci/install-mcp` installs them.
+//! The protocol's own servers. `.ci/install-mcp` installs them.
 #![cfg(unix)]
 
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -9,8 +9,8 @@ use std::{env, fs, thread};
 
 use serde_json::{Value, json};
 
+use crate::support::Project;
 use crate::support::model::{Model, Reply};
-use crate::support::{Outcome, Project};
 use crate::{TRANSPORTS, asking, calling, model_calling, output, results, run, text, with_model};
 
 /// The server would listen on every interface, and cannot say which free port it got.
@@ -21,7 +21,7 @@ const ON_LOOPBACK: &str = "data:text/javascript,\
         return listen.call(this, 0, '127.0.0.1', () => fs.writeFileSync('port', this.address().port + ';'));\
     };";
 
-fn installed(program: &str) -> PathBuf {
+pub fn installed(program: &str) -> PathBuf {
     let tools = env::var_os("CONDUCTOR_CI_TOOLS").expect("CONDUCTOR_CI_TOOLS is not set");
     let path = Path::new(&tools).join("mcp/node_modules/.bin").join(program);
     assert!(path.exists(), "{} is missing: run .ci/install-mcp", path.display());
@@ -113,6 +113,8 @@ fn server_everything_over_every_transport() {
         assert_eq!(text(run(&sum)), "The sum of 2 and 3 is 5.");
         let weather = project(&server, "get-structured-content", json!({"location": "Chicago"}));
         assert!(output(run(&weather))["structured"]["temperature"].is_number());
+        let research = project(&server, "simulate-research-query", json!({"topic": "tides"}));
+        assert!(text(run(&research)).contains("Research Report: tides"));
         assert_filters(&server, "get-tiny-image", "echo");
         let long = "x".repeat(5000);
         assert_truncates(
@@ -147,7 +149,7 @@ fn server_filesystem() {
 
 #[test]
 #[ignore = "needs .ci/install-mcp"]
-fn a_compiled_agent_uses_server_everything() {
+fn compiled_agent_uses_server_everything() {
     let runtime = json!({"mcp_servers": {"t": node_server("mcp-server-everything", "stdio")}});
     let project = Project::new(&asking(runtime, json!({})));
     project.run(&["compile", "workflow.yaml", "-o", "plan.json"]).exits(0);
@@ -157,25 +159,6 @@ fn a_compiled_agent_uses_server_everything() {
     with_model(project.call(&["run", "plan.json"]), &model).run().exits(0);
     assert_eq!(results(&model)[0], "Echo: hi");
     assert!(model.requests()[2].mentions("image/png"));
-}
-
-#[test]
-#[ignore = "needs .ci/install-mcp"]
-fn the_client_scenarios_of_the_conformance_suite() {
-    for (scenario, command) in [
-        ("initialize", "list workflow.yaml"),
-        ("tools_call", "call workflow.yaml t__add_numbers a=2 b=3"),
-        ("sse-retry", "call workflow.yaml t__test_reconnection"),
-    ] {
-        let client = format!("URL=\"$1\" exec '{}' mcp {command}", env!("CARGO_BIN_EXE_conductor"));
-        let server = json!({"type": "http", "url": "${URL}"});
-        let project = project(&server, "any", json!({})).file("client.sh", client);
-        let mut suite = Command::new(installed("node"));
-        suite.arg(installed("conformance")).current_dir(project.dir());
-        suite.args(["client", "--command", "sh client.sh", "--scenario", scenario]);
-        suite.env_clear().env("PATH", env::var_os("PATH").unwrap());
-        Outcome::from(suite.output().unwrap()).exits(0).says("OVERALL: PASSED");
-    }
 }
 
 /// A project with an example and its lock, in which `npx` runs the installed `server-filesystem`.
@@ -197,7 +180,7 @@ fn example(name: &str) -> (Project, String) {
 
 #[test]
 #[ignore = "needs .ci/install-mcp"]
-fn the_example_without_a_model_finds_todos() {
+fn example_without_a_model_finds_todos() {
     let (project, path) = example("find-todos");
     let find =
         || project.call(&["run", "find-todos.yaml"]).env("PATH", &path).run().exits(0).json();
@@ -211,7 +194,7 @@ fn the_example_without_a_model_finds_todos() {
 
 #[test]
 #[ignore = "needs .ci/install-mcp"]
-fn the_example_with_an_agent_reads_files() {
+fn example_with_an_agent_reads_files() {
     let (project, path) = example("ask-the-repo");
     project.write("NOTES", "The port is 8080.");
     let answer = json!({"answer": "8080", "sources": ["NOTES"]});

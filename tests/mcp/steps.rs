@@ -6,7 +6,7 @@ use crate::support::Project;
 use crate::{Server, TRANSPORTS, calling, output, run, starts, stdio, text, workflow};
 
 #[test]
-fn a_step_calls_a_tool_over_every_transport_and_on_any_provider() {
+fn step_calls_a_tool_over_every_transport_and_on_any_provider() {
     let ways = TRANSPORTS.map(|transport| Server::new(transport, &["--page", "1"]));
     for server in ways.into_iter().chain([Server::new("http", &["--events"])]) {
         for provider in ["claude", "hermes"] {
@@ -49,13 +49,13 @@ fn arguments_take_the_types_of_the_schema() {
 }
 
 #[test]
-fn an_argument_of_the_wrong_type_is_named() {
+fn argument_of_the_wrong_type_is_named() {
     let project = Server::new("stdio", &[]).calling("typed", json!({"point": {"x": "left"}}));
     run(&project).run().exits(1).says("argument `point.x` of `t__typed` must be a number");
 }
 
 #[test]
-fn a_tools_error_is_data_and_a_refusal_fails_the_step() {
+fn tools_error_is_data_and_a_refusal_fails_the_step() {
     let server = Server::new("stdio", &[]);
     let failed = output(run(&server.calling("fail", json!({}))));
     assert_eq!((&failed["is_error"], &failed["structured"]), (&json!(true), &Value::Null));
@@ -66,7 +66,7 @@ fn a_tools_error_is_data_and_a_refusal_fails_the_step() {
 }
 
 #[test]
-fn the_filter_holds_for_steps_even_when_the_check_is_overridden() {
+fn filter_holds_for_steps_even_when_the_check_is_overridden() {
     let project =
         Server::new("stdio", &[]).with("tools", json!(["echo"])).calling("pid", json!({}));
     let outcome = project.run(&["run", "workflow.yaml", "--allow", "filtered-tool-call"]);
@@ -74,7 +74,7 @@ fn the_filter_holds_for_steps_even_when_the_check_is_overridden() {
 }
 
 #[test]
-fn a_process_gets_its_arguments_its_env_and_little_else() {
+fn process_gets_its_arguments_its_env_and_little_else() {
     let server = Server::new("stdio", &["two words", "${WORD}"])
         .with("env", json!({"GIVEN": "${WORD}", "REGION": "${UNSET:-eu}"}));
     let project = server.calling("env", json!({}));
@@ -86,7 +86,7 @@ fn a_process_gets_its_arguments_its_env_and_little_else() {
 }
 
 #[test]
-fn a_remote_server_gets_its_headers() {
+fn remote_server_gets_its_headers() {
     for transport in ["http", "sse"] {
         let headers = json!({"X-Api-Key": "${KEY}", "Accept": "application/json"});
         let server = Server::new(transport, &[]).with("headers", headers);
@@ -97,7 +97,7 @@ fn a_remote_server_gets_its_headers() {
 }
 
 #[test]
-fn a_step_runs_in_the_workflows_working_directory() {
+fn step_runs_in_the_workflows_working_directory() {
     let runtime = json!({"mcp_servers": {"t": stdio(&[])}, "working_dir": "gone/../{{ 'data' }}"});
     let project = Project::empty().file("flows/w.yaml", calling(runtime, "cwd", json!({})));
     project.run(&["run", "flows/w.yaml"]).exits(1).says("data");
@@ -108,7 +108,7 @@ fn a_step_runs_in_the_workflows_working_directory() {
 
 /// Neither server answers until both have started, and no call is answered until all have been made.
 #[test]
-fn the_members_of_a_group_call_side_by_side() {
+fn members_of_a_group_call_side_by_side() {
     let server = stdio(&["--log", "log", "--await-starts", "2"]);
     let project = Project::new(&workflow(
         json!({"mcp_servers": {"t": server, "u": server, "unused": {"command": "no-such-program"}}}),
@@ -129,7 +129,7 @@ output:
 
 /// The first answer comes only when a hundred calls are waiting, and then in any order.
 #[test]
-fn a_thousand_calls_go_through_one_process_and_each_gets_its_own_answer() {
+fn concurrent_calls_get_their_own_answers() {
     for transport in TRANSPORTS {
         let project = Project::empty();
         let server = Server::new(transport, &["--log", project.path("log").to_str().unwrap()]);

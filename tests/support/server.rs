@@ -21,6 +21,11 @@ pub fn command() -> String {
     serde_json::to_string(program()).unwrap()
 }
 
+/// A value for `BROWSER` that consents to a login at once.
+pub fn browser() -> String {
+    format!("{} --browse", program().display())
+}
+
 /// Puts the stand-in for the Azure CLI into `folder`, and returns a `PATH` that finds it first.
 /// It needs the variable `AZ_LOG`.
 pub fn path_with_az(folder: &Path) -> OsString {

@@ -38,6 +38,10 @@ pub fn in_program(program: &Program) -> Vec<String> {
     all.into_iter().map(str::to_owned).collect()
 }
 
+pub fn is_secret_name(name: &str) -> bool {
+    recognise::name_is_sure(name).is_some()
+}
+
 /// A plan quotes every file whole, so a well-known token counts wherever it stands.
 fn tokens(sources: &Sources) -> impl Iterator<Item = Span> {
     sources
@@ -112,6 +116,9 @@ impl<'a> Search<'a> {
                 Transport::Http(remote) | Transport::Sse(remote) => {
                     self.map(&remote.headers);
                     self.value("url", &remote.url.0, remote.url.span);
+                    for (name, value) in remote.oauth.iter().flat_map(|oauth| oauth.secrets()) {
+                        self.value(name, &value.0, value.span);
+                    }
                 }
             }
         }

@@ -152,7 +152,7 @@ pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// `None` if the name suggests no credential at all.
-fn name_is_sure(name: &str) -> Option<bool> {
+pub fn name_is_sure(name: &str) -> Option<bool> {
     let ends = |endings: &[&str]| {
         endings.iter().any(|ending| {
             let mut letters = name.bytes().rev().filter(u8::is_ascii_alphanumeric);

@@ -78,13 +78,8 @@ pub async fn needs(program: &Program) -> Vec<Check> {
 
 fn setup(runtime: &Runtime, lock: Option<&Lock>) -> Setup {
     let variables = load::environment();
-    let servers = Servers::new(
-        runtime,
-        lock,
-        &variables,
-        Rc::new(Terminal { silent: false, asks: false }),
-        PathBuf::new(),
-    );
+    let servers =
+        Servers::new(runtime, lock, &variables, Rc::new(Terminal::default()), PathBuf::new());
     Setup { runtime: runtime.clone().into(), variables: variables.into(), servers: servers.into() }
 }
 
@@ -99,7 +94,14 @@ fn no_settings() -> Runtime {
         max_tokens: None,
         timeout_seconds: None,
         servers: Vec::new(),
-        tool_output: ToolOutput { span, enabled: false, max_chars: 0, spill_to_file, spill_dir },
+        tool_output: ToolOutput {
+            span,
+            enabled: false,
+            max_chars: 0,
+            cuts_steps: false,
+            spill_to_file,
+            spill_dir,
+        },
         checkpoint: Checkpointing {
             every_step: false,
             every_seconds: None,

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Bench, Common, exit};
+use super::{Common, McpContext, exit};
 use crate::cli::{Outcome, Stop, render};
 use crate::diagnostic::wording;
 use crate::ir::{ServerId, shape, tool_of};
@@ -20,16 +20,16 @@ pub struct Args {
     arguments: Vec<Map<String, Value>>,
 }
 
-pub(super) async fn run(bench: &Bench<'_>, args: &Args) -> Outcome {
-    let (server, tool) = split(bench, &args.tool)?;
+pub(super) async fn run(context: &McpContext, args: &Args) -> Outcome {
+    let (server, tool) = split(context, &args.tool)?;
     let arguments =
         args.arguments.iter().flatten().map(|(name, value)| (name.clone(), value.clone()));
-    let dir = bench.prepare(server)?;
-    let call = bench.servers.call(server, tool, arguments.collect(), &dir, None, &|_| {});
-    let output = call.await.map_err(|error| bench.report(error))?;
+    let dir = context.prepare(server)?;
+    let call = context.servers.call(server, tool, arguments.collect(), &dir, None, &|_| {});
+    let output = call.await.map_err(|error| context.report(error))?;
     let is_error = output.is_error;
-    if bench.args.json {
-        render::print(&render::json(&output.into()))?;
+    if args.common.json {
+        context.print_json(output.into())?;
     } else {
         // Once the text is cut, the structured content would bring the whole of it back.
         let is_cut = output.content.iter().any(|block| block.contains_key("truncated"));
@@ -38,10 +38,8 @@ pub(super) async fn run(bench: &Bench<'_>, args: &Args) -> Outcome {
         let images =
             result.images.iter().map(|image| format!("[{}; --json has the data]", image.mime_type));
         for part in [result.text].into_iter().filter(|text| !text.is_empty()).chain(images) {
-            render::print(&format!(
-                "{}\n",
-                render::printable(part.strip_suffix('\n').unwrap_or(&part))
-            ))?;
+            let part = context.terminal.redact(part.strip_suffix('\n').unwrap_or(&part));
+            render::print(&format!("{}\n", render::printable(&part)))?;
         }
     }
     if is_error {
@@ -51,8 +49,8 @@ pub(super) async fn run(bench: &Bench<'_>, args: &Args) -> Outcome {
 }
 
 /// A server's name may hold `__` itself, so the longest that fits is meant.
-fn split<'a>(bench: &Bench, name: &'a str) -> Outcome<(ServerId, &'a str)> {
-    let runtime = &bench.program.runtime;
+fn split<'a>(context: &McpContext, name: &'a str) -> Outcome<(ServerId, &'a str)> {
+    let runtime = &context.program.runtime;
     let fits =
         runtime.servers().filter_map(|(id, server)| Some((id, tool_of(name, &server.name)?)));
     fits.min_by_key(|(_, tool)| tool.len()).ok_or_else(|| {

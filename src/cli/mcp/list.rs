@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::{Bench, exit};
+use super::{Common, McpContext, exit};
 use crate::cli::Outcome;
 use crate::cli::render::{self, Paint};
 use crate::diagnostic::wording;
@@ -16,18 +16,18 @@ const JSON_VERSION: u32 = 1;
 /// How many characters of a description are shown.
 const SUMMARY: usize = 96;
 
-pub async fn run(bench: &Bench<'_>) -> Outcome {
-    let described = bench.describe_all().await;
-    let servers = bench.program.runtime.servers.iter().zip(&described);
+pub(super) async fn run(context: &McpContext, args: &Common) -> Outcome {
+    let described = context.describe_all().await;
+    let servers = context.program.runtime.servers.iter().zip(&described);
     let servers = servers.filter_map(|(server, found)| Some((server, found.as_ref()?)));
-    if bench.args.json {
+    if args.json {
         let servers: Value = servers.map(|(server, found)| to_json(server, found)).collect();
-        render::print(&render::json(&json!({"version": JSON_VERSION, "servers": servers})))?;
+        context.print_json(json!({"version": JSON_VERSION, "servers": servers}))?;
     } else if described.is_empty() {
-        bench.verbosity.say("the workflow declares no MCP servers");
+        context.verbosity.say("the workflow declares no MCP servers");
     } else {
         let sections: Vec<_> = servers.map(|(server, found)| section(server, found)).collect();
-        render::print(&sections.join("\n"))?;
+        context.print(&sections.join("\n"))?;
     }
     Ok(exit(described.iter().all(Option::is_some)))
 }
@@ -44,12 +44,14 @@ fn to_json(server: &Server, found: &LockedServer) -> Value {
             "description": spec.description,
             "input_schema": spec.input_schema,
             "output_schema": spec.output_schema,
+            "annotations": spec.annotations,
         })
     });
     json!({
         "name": *server.name,
         "type": server.transport.name(),
         "oauth_scope": found.oauth_scope,
+        "instructions": found.instructions,
         "tools": Value::from_iter(tools),
     })
 }

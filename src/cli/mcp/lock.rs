@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{Bench, Common, exit};
+use super::{Common, McpContext, exit};
 use crate::cli::disk::{self, Disk};
 use crate::cli::{Outcome, Stop, render};
 use crate::diagnostic::wording;
@@ -21,20 +21,20 @@ pub struct Args {
     pub(super) common: Common,
     /// Write nothing, and exit with 1 if the servers differ from the lock
     #[arg(long)]
-    check: bool,
+    pub(super) check: bool,
 }
 
-pub(super) async fn run(bench: &Bench<'_>, args: &Args) -> Outcome {
-    if bench.from_plan {
+pub(super) async fn run(context: &McpContext, args: &Args) -> Outcome {
+    if context.from_plan {
         return Err(Stop::Usage(
             "a plan holds its own lock: lock the workflow and compile it again".into(),
         ));
     }
-    let path = Lock::path_for(&bench.args.workflow);
+    let path = Lock::path_for(&args.common.workflow);
     let old = Disk::default().read(&path).map_err(|error| error.to_string());
     let old = old.and_then(|text| Lock::from_json(&text));
     // So that CI can check every workflow in a folder alike.
-    let needs_none = bench.program.runtime.servers.is_empty() && !path.exists();
+    let needs_none = context.program.runtime.servers.is_empty() && !path.exists();
     if let Err(reason) = &old
         && args.check
         && !needs_none
@@ -42,40 +42,41 @@ pub(super) async fn run(bench: &Bench<'_>, args: &Args) -> Outcome {
         let advice = "write it with `conductor mcp lock`";
         return Err(Stop::Failed(format!("cannot read `{}`: {reason}; {advice}", path.display())));
     }
-    let new = current(bench).await?;
+    let new = current(context).await?;
     let changes = old.as_ref().map(|old| drift::of_locks(old, &new)).unwrap_or_default();
-    let is_current = needs_none || (old.is_ok() && changes.is_empty());
+    let is_current = needs_none
+        || (changes.is_empty() && old.is_ok_and(|old| args.check || old.version == new.version));
     if !is_current && !args.check {
         write(&path, &new)?;
     }
-    if bench.args.json {
+    if args.common.json {
         let report = json!({"version": JSON_VERSION, "path": path.to_string_lossy(), "changed": !is_current, "changes": changes});
-        render::print(&render::json(&report))?;
+        context.print_json(report)?;
     } else {
         let lines = changes.iter().map(|change| format!("{}\n", render::printable(change)));
-        render::print(&lines.collect::<String>())?;
+        context.print(&lines.collect::<String>())?;
     }
     let path = path.display();
     match (is_current, args.check) {
         _ if needs_none => {
-            bench.verbosity.say("the workflow declares no MCP servers, and needs no lock")
+            context.verbosity.say("the workflow declares no MCP servers, and needs no lock")
         }
-        (true, _) => bench.verbosity.say(&format!("{path} is up to date")),
+        (true, _) => context.verbosity.say(&format!("{path} is up to date")),
         (false, true) => render::error(&format!(
             "the servers differ from `{path}`; if the change is welcome, run `conductor mcp lock`"
         )),
         (false, false) => {
             let tools = wording::count(new.servers.values().map(|it| it.tools.len()).sum(), "tool");
             let servers = wording::count(new.servers.len(), "server");
-            bench.verbosity.say(&format!("wrote {path}: {tools} of {servers}"));
+            context.verbosity.say(&format!("wrote {path}: {tools} of {servers}"));
         }
     }
     Ok(exit(is_current || !args.check))
 }
 
-async fn current(bench: &Bench<'_>) -> Outcome<Lock> {
-    let names = bench.program.runtime.servers.iter().map(|server| server.name.to_string());
-    let servers = names.zip(bench.describe_all().await).map(|(name, found)| Some((name, found?)));
+async fn current(context: &McpContext) -> Outcome<Lock> {
+    let names = context.program.runtime.servers.iter().map(|server| server.name.to_string());
+    let servers = names.zip(context.describe_all().await).map(|(name, found)| Some((name, found?)));
     let servers = servers.collect::<Option<_>>().ok_or(Stop::Reported)?;
     Ok(Lock { version: Lock::VERSION, servers })
 }

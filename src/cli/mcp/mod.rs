@@ -3,13 +3,15 @@
 mod call;
 mod list;
 mod lock;
+mod login;
 mod terminal;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::rc::Rc;
 
 use futures::future::join_all;
+use serde_json::Value;
 
 use super::disk::{self, Disk};
 use super::load::{self, CheckFlags};
@@ -18,13 +20,15 @@ use super::{Outcome, Stop, Verbosity, block_on, render};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{LockedServer, Program, ServerId};
 use crate::lower::Purpose;
+use crate::mcp::drift::LockUse;
 use crate::mcp::{self, Servers};
 use crate::private;
 use crate::run::{self, Options, preflight};
 use crate::source::Sources;
 pub use terminal::Terminal;
+use terminal::secrets_of;
 
-/// List, try and lock the tools of a workflow's MCP servers
+/// List, try and lock the tools of a workflow's MCP servers, and log in to them
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -54,6 +58,16 @@ Examples:
   conductor mcp lock workflow.yaml
   conductor mcp lock workflow.yaml --check")]
     Lock(lock::Args),
+    /// Log in to a remote server, and store its tokens for later runs
+    #[command(after_help = "\
+Examples:
+  conductor mcp login workflow.yaml tracker")]
+    Login(login::Args),
+    /// Revoke and delete a remote server's stored tokens
+    #[command(after_help = "\
+Examples:
+  conductor mcp logout workflow.yaml tracker")]
+    Logout(login::Target),
 }
 
 #[derive(clap::Args)]
@@ -69,61 +83,80 @@ struct Common {
 }
 
 /// A workflow and its servers, which are not held to the lock.
-struct Bench<'a> {
-    args: &'a Common,
+struct McpContext {
     verbosity: Verbosity,
     program: Program,
     sources: Sources,
     from_plan: bool,
     options: Options,
+    working_dir: Option<PathBuf>,
+    terminal: Rc<Terminal>,
     servers: Servers,
 }
 
 pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
-    let common = match &args.command {
-        Command::List(common) => common,
-        Command::Call(args) => &args.common,
-        Command::Lock(args) => &args.common,
+    let (workflow, working_dir) = match &args.command {
+        Command::List(common)
+        | Command::Call(call::Args { common, .. })
+        | Command::Lock(lock::Args { common, .. }) => {
+            (&common.workflow, common.working_dir.clone())
+        }
+        Command::Login(login::Args { target, .. }) | Command::Logout(target) => {
+            (&target.workflow, None)
+        }
+    };
+    let lock_use = match args.command {
+        Command::Lock(lock::Args { check: true, .. }) => LockUse::Compare,
+        _ => LockUse::Replace,
     };
     block_on(async {
-        let bench = Bench::load(common, verbosity)?;
+        let context = McpContext::load(workflow, working_dir, lock_use, verbosity)?;
         let work = async {
             match &args.command {
-                Command::List(_) => list::run(&bench).await,
-                Command::Call(args) => call::run(&bench, args).await,
-                Command::Lock(args) => lock::run(&bench, args).await,
+                Command::List(args) => list::run(&context, args).await,
+                Command::Call(args) => call::run(&context, args).await,
+                Command::Lock(args) => lock::run(&context, args).await,
+                Command::Login(args) => login::log_in(&context, args).await,
+                Command::Logout(target) => login::log_out(&context, target).await,
             }
         };
         let outcome = tokio::select! {
-            outcome = work => outcome,
+            outcome = Box::pin(work) => outcome,
             code = signal::listen() => Ok(ExitCode::from(code)),
         };
-        bench.servers.shutdown().await;
+        context.servers.shutdown().await;
         outcome
     })
 }
 
-impl<'a> Bench<'a> {
-    /// Faults in the steps do not stop it: the tools are wanted most while those are being written.
-    fn load(args: &'a Common, verbosity: Verbosity) -> Outcome<Self> {
+impl McpContext {
+    /// Errors in the steps do not stop it: the tools are wanted most while those are being written.
+    fn load(
+        workflow: &Path,
+        working_dir: Option<PathBuf>,
+        lock_use: LockUse,
+        verbosity: Verbosity,
+    ) -> Outcome<Self> {
         let variables = load::environment();
         let settings = CheckFlags::default().settings(Purpose::Run, variables.clone());
-        let mut analysis = load::analyze(&args.workflow, &Disk::default(), &settings);
+        let mut analysis = load::analyze(workflow, &Disk::default(), &settings);
         let is_yaml = analysis.diagnostics.iter().all(|found| found.rule != rules::INVALID_YAML);
         let Some(program) = analysis.program.filter(|it| is_yaml && !it.runtime.server_gap) else {
             analysis.diagnostics.retain(Diagnostic::is_error);
             render::diagnostics(&analysis.diagnostics, &analysis.sources);
             return Err(Stop::Reported);
         };
-        let user = Rc::new(Terminal { silent: verbosity.silent, asks: true });
+        let terminal = Rc::new(Terminal::new(verbosity.silent, secrets_of(&program, &variables)));
+        let (runtime, lock, user) = (&program.runtime, program.lock.as_ref(), terminal.clone());
         let spill_folder = private::home().join("tool-output");
-        let servers = Servers::new(&program.runtime, None, &variables, user, spill_folder);
-        let mut folder = disk::real_path(&args.workflow);
+        let servers =
+            Servers::with_lock_use(runtime, lock, lock_use, &variables, user, spill_folder);
+        let mut folder = disk::real_path(workflow);
         folder.pop();
         let options =
             Options { folder, directory: current_directory()?, variables, ..Options::default() };
         let (sources, from_plan) = (analysis.sources, analysis.from_plan);
-        Ok(Self { args, verbosity, program, sources, from_plan, options, servers })
+        Ok(Self { verbosity, program, sources, from_plan, options, working_dir, terminal, servers })
     }
 
     /// Asks all the servers side by side. Each that fails has been reported, and gives `None`.
@@ -137,17 +170,36 @@ impl<'a> Bench<'a> {
 
     /// The directory for a server, if it has all that it needs to start. Prints what it lacks.
     fn prepare(&self, id: ServerId) -> Outcome<PathBuf> {
-        let own = self.program.variables.iter().filter(|variable| variable.server == Some(id));
-        let mut faults = preflight::missing(own, &self.options.variables);
+        self.require_variables(id)?;
         let dir = self.directory(id);
         if !dir.is_dir() {
             let message = format!("the working directory `{}` is not a folder", disk::shown(&dir));
             let span = self.program.runtime.server(id).name.span;
-            let fault = Diagnostic::new(rules::SERVER_FAILED, span, message);
-            faults.push(fault.help("choose another with `--working-dir`"));
+            let error = Diagnostic::new(rules::SERVER_FAILED, span, message);
+            render::diagnostics(
+                &[error.help("choose another with `--working-dir`")],
+                &self.sources,
+            );
+            return Err(Stop::Reported);
         }
-        render::diagnostics(&faults, &self.sources);
-        if faults.is_empty() { Ok(dir) } else { Err(Stop::Reported) }
+        Ok(dir)
+    }
+
+    fn require_variables(&self, id: ServerId) -> Outcome<()> {
+        let own = self.program.variables.iter().filter(|variable| variable.server == Some(id));
+        let missing = preflight::missing(own, &self.options.variables);
+        render::diagnostics(&missing, &self.sources);
+        if missing.is_empty() { Ok(()) } else { Err(Stop::Reported) }
+    }
+
+    /// Prints to standard output, without secrets.
+    fn print(&self, text: &str) -> Outcome<()> {
+        render::print(&self.terminal.redact(text))
+    }
+
+    fn print_json(&self, mut value: Value) -> Outcome<()> {
+        self.terminal.redact_json(&mut value);
+        render::print(&render::json(&value))
     }
 
     fn directory(&self, id: ServerId) -> PathBuf {
@@ -156,12 +208,15 @@ impl<'a> Bench<'a> {
         let defaults =
             inputs.filter_map(|input| Some((input.name.to_string(), input.default.clone()?)));
         let usual = || run::servers::directory(program, &self.options, &defaults.collect(), id);
-        here.join(self.args.working_dir.clone().or_else(usual).unwrap_or_default())
+        here.join(self.working_dir.clone().or_else(usual).unwrap_or_default())
             .components()
             .collect()
     }
 
-    fn report(&self, error: mcp::Error) -> Stop {
+    fn report(&self, mut error: mcp::Error) -> Stop {
+        for text in error.notes.iter_mut().chain([&mut error.message]) {
+            *text = self.terminal.redact(text);
+        }
         let rule = if error.timed_out { rules::TIMED_OUT } else { rules::SERVER_FAILED };
         render::diagnostics(&[error.into_diagnostic(rule)], &self.sources);
         Stop::Reported

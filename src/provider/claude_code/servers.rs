@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn servers_whose_names_the_program_would_confuse_stay_apart() {
         let servers = ["a.b", "a__b"].map(|name| {
-            let remote = Remote { url: Spanned::default(), headers: IndexMap::new() };
+            let remote = Remote { url: Spanned::default(), headers: IndexMap::new(), oauth: None };
             let name = Spanned::new(name.to_owned(), Default::default());
             let transport = Spanned::new(Transport::Http(remote), name.span);
             Server { name, transport, filter: None, timeout_ms: None }

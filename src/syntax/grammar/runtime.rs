@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::ir::{Api, ContextTier, Effort, Provider, WireApi};
+use crate::ir::{Api, ContextTier, Effort, Grant, Provider, WireApi};
 use crate::syntax::value::*;
 
 /// The provider, the MCP servers and the defaults for model steps.
@@ -172,10 +172,50 @@ pub struct Server {
     pub url: Nullable<Text>,
     /// http, sse: headers for every request. With an `Authorization` header, OAuth is not tried.
     pub headers: Optional<Map<Text>>,
+    /// http, sse: how tokens are obtained. Most servers need only `conductor mcp login`.
+    pub oauth: Optional<OAuth>,
     /// How long to wait for the server, in milliseconds.
     pub timeout: Nullable<Whole<0>>,
     /// The tools to offer, by the server's own names for them. Default: `["*"]`, which is all.
     pub tools: Optional<List<Name>>,
+}
+
+/// How a remote server's tokens are obtained.
+#[derive(Deserialize, JsonSchema)]
+pub struct OAuth {
+    /// How a token is granted. Default: `authorization_code`.
+    pub grant: Optional<Grant>,
+    /// Take tokens from the Azure CLI, for this scope. It stands alone.
+    pub azure_scope: Nullable<Text>,
+    /// The only authorization server to use. Required with credentials, which go to no other.
+    pub issuer: Nullable<Text>,
+    /// The id of a client that you have registered. Default: one is registered at login.
+    pub client_id: Nullable<Text>,
+    /// That client's secret. Write it as `${VAR}`.
+    pub client_secret: Nullable<Text>,
+    /// That client's P-256, P-384 or RSA key in PKCS #8 PEM, in place of a secret. Write it as `${VAR}`.
+    pub private_key: Nullable<Text>,
+    /// The address of your client id metadata document, used if the issuer takes those.
+    pub client_metadata_url: Nullable<Text>,
+    /// The only scopes to ask for. Default: those that the server names.
+    pub scopes: Optional<List<Text>>,
+    /// The port of `http://127.0.0.1:PORT/callback`, to which the browser returns. Default: a free one.
+    pub redirect_port: Nullable<Whole<1, 65535>>,
+    /// For `grant: identity_assertion`: where the ID token is exchanged.
+    pub identity_provider: Optional<IdentityProvider>,
+}
+
+/// The organisation's identity provider.
+#[derive(Deserialize, JsonSchema)]
+pub struct IdentityProvider {
+    /// Its token endpoint.
+    pub token_endpoint: Required<Text>,
+    /// The client to which it issued the ID token.
+    pub client_id: Required<Text>,
+    /// That client's secret, if it has one. Write it as `${VAR}`.
+    pub client_secret: Nullable<Text>,
+    /// The user's ID token. Write it as `${VAR}`.
+    pub id_token: Required<Text>,
 }
 
 /// How to reach an MCP server.
@@ -195,11 +235,11 @@ pub enum Transport {
 pub struct ToolOutput {
     /// Whether results are capped. Default: true.
     pub enabled: Optional<bool>,
-    /// How many characters of a result the model gets. Default: 50000.
+    /// How many characters of a result are kept. Default: 50000 for a model, and all for an `mcp` step.
     pub max_chars: Optional<Whole<1000>>,
-    /// Whether to save the whole of a cut result to a file. Such files may hold secrets, and are never deleted. Default: true.
+    /// Whether to save the whole of a cut result to a file. Default: true.
     pub spill_to_file: Optional<bool>,
-    /// The folder for those files. Default: one under the system's temporary folder.
+    /// The folder for those files. Default: a private one that is deleted with the run.
     pub spill_dir: Nullable<Text>,
 }
 

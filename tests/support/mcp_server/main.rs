@@ -1,4 +1,4 @@
-//! An MCP server for tests, written without any MCP library so that it shares no faults with the client.
+//! An MCP server for tests, written without any MCP library so that it shares no bugs with the client.
 //!
 //! It speaks over stdio, or with `--listen` over streamable http at `/mcp` and legacy sse at `/sse`.
 //! Under the name `az` it stands in for the Azure CLI. `tools.rs` has its tools.
@@ -18,8 +18,22 @@
 //! | `--endpoint URL`, `--redirect URL` | Sends the client's messages there |
 //! | `--oauth PATH` | Wants a token from the stand-in `az`, and serves its metadata at this path |
 //! | `--resource URL` | Names this resource in the metadata |
+//! | `--scope SCOPE` | Names this scope in the metadata, with `ORIGIN` replaced by its own |
+//! | `--optional-token` | Also answers a request that has no token |
+//! | `--issuer` | With `--oauth`, issues its own tokens; the tool `write` needs the scope `write` |
+//! | `--first-lifetime N`, `--refuse-login` | Its first token lasts N seconds; the user refuses consent |
+//! | `--browse URL` | Is the browser, and no server |
+//! | `--newest` | Speaks only revision 2026-07-28 |
+//! | `--on-probe die\|hang\|empty` | Does so on `server/discover` |
+//! | `--instructions TEXT`, `--read-only` | Gives instructions; marks every tool as read-only |
+//! | `--raw FILE` | The tool `raw` answers with this file's text as the members after the `id` |
+//! | `--busy N`, `--retry-after SECONDS` | Answers the first N calls with a 429 |
+//! | `--sessions 200\|400\|404` | Has sessions, and reports so one that the tool `forget` has ended |
+//! | `--closing-stream` | Closes each GET stream at once, and asks for no pause |
 
 mod http;
+mod issuer;
+mod protocol;
 mod tools;
 
 use std::io::{self, BufRead, Write};
@@ -33,6 +47,9 @@ fn main() {
     if Path::new(&env::args().next().unwrap()).file_stem().is_some_and(|name| name == "az") {
         return az();
     }
+    if let Some(url) = option("--browse") {
+        return issuer::browse(&url);
+    }
     log(&format!("start {}", process::id()));
     option("--stderr").inspect(|text| eprintln!("{text}"));
     option("--banner").inspect(|text| println!("{text}"));
@@ -44,12 +61,18 @@ fn main() {
         thread::spawn(http::serve);
     }
     for line in io::stdin().lock().lines().map_while(Result::ok) {
-        thread::spawn(move || {
-            if let Some(reply) = answer(&serde_json::from_str(&line).unwrap(), &Map::new()) {
+        let message: Value = serde_json::from_str(&line).unwrap();
+        let is_notification = message.get("id").is_none();
+        let handler = thread::spawn(move || {
+            if let Some(reply) = answer(&message, &Map::new()) {
                 let _ = io::stdout().write_all(format!("{reply}\n").as_bytes());
             }
         });
+        if is_notification {
+            handler.join().unwrap();
+        }
     }
+    log("input closed");
     if switch("--stubborn") {
         hang();
     }
@@ -57,26 +80,51 @@ fn main() {
 
 /// The text of the reply to a message, if it calls for one.
 fn answer(message: &Value, headers: &Map<String, Value>) -> Option<String> {
-    let (method, params) = (message["method"].as_str()?, &message["params"]);
+    let Some(method) = message["method"].as_str() else {
+        protocol::take_answer(message);
+        return None;
+    };
     log(method);
-    let id = message.get("id")?;
-    let outcome = match (method, option("--on-start").as_deref()) {
-        ("initialize", Some(fault)) => return Some(misbehave(fault)),
-        ("initialize", None) => Ok(json!({
-            "protocolVersion": params["protocolVersion"],
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "test", "version": "1"},
-        })),
-        ("ping", _) => Ok(json!({})),
-        ("tools/list", _) => Ok(tools::list(params["cursor"].as_str())),
-        ("tools/call", _) => match params["name"].as_str().unwrap() {
+    let (id, params) = (message.get("id")?, &message["params"]);
+    let arguments = &params["arguments"];
+    let mut outcome = match method {
+        _ if let Some(error) = protocol::version_error(params) => Err(error),
+        "server/discover" if switch("--newest") => Ok(protocol::discover()),
+        "server/discover" if let Some(reaction) = option("--on-probe") => match reaction.as_str() {
+            "empty" => Ok(json!({})),
+            fault => return Some(misbehave(fault)),
+        },
+        "initialize" if let Some(fault) = option("--on-start") => return Some(misbehave(&fault)),
+        "initialize" => Ok(protocol::initialize(params)),
+        "ping" | "tasks/cancel" => Ok(json!({})),
+        "subscriptions/listen" => {
+            protocol::subscribe(id, params);
+            return None;
+        }
+        "tasks/get" => Ok(protocol::poll_task(params)),
+        "tasks/result" => Ok(protocol::task_result()),
+        "tools/list" => Ok(tools::list(params["cursor"].as_str())),
+        "tools/call" => match params["name"].as_str().unwrap() {
             fault @ ("die" | "hang" | "rubbish" | "flood") => return Some(misbehave(fault)),
-            name => tools::call(name, &params["arguments"], headers),
+            "die_if" if arguments["fatal"] == "True" => return Some(misbehave("die")),
+            "raw" => return Some(format!(r#"{{"jsonrpc":"2.0","id":{id},{}}}"#, raw_body())),
+            "ask" => Ok(protocol::ask(params)),
+            "task" => protocol::start_task(params),
+            name => tools::call(name, arguments, headers),
         },
         _ => Err(json!({"code": -32601, "message": format!("no method {method}")})),
     };
+    if let Ok(Value::Object(result)) = &mut outcome
+        && switch("--newest")
+    {
+        result.entry("resultType").or_insert("complete".into());
+    }
     let (key, value) = outcome.map_or_else(|error| ("error", error), |result| ("result", result));
     Some(format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{value}}}"#))
+}
+
+fn raw_body() -> String {
+    fs::read_to_string(option("--raw").unwrap()).unwrap()
 }
 
 fn misbehave(fault: &str) -> String {

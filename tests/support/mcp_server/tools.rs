@@ -1,12 +1,24 @@
-//! The test server's tools.
+//! The test server's tools. Beside those in `TOOLS`, `--tools` can name these:
+//!
+//! | Tool | Effect |
+//! | --- | --- |
+//! | `ask` | Sends its arguments as an elicitation, and gives the answer |
+//! | `ask_if_able` | Is listed only for a client that declares elicitation |
+//! | `bad_sum` | Breaks its output schema |
+//! | `die_if` | Exits if `fatal` is `True` |
+//! | `forget` | Ends the session |
+//! | `malformed` | Is listed without an input schema |
+//! | `raw` | See `--raw` |
+//! | `task` | Can be called only as a task, which takes `polls` polls |
+//! | `unlock` | Adds the tool `later`, and says so over stdio |
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 use std::{env, process, thread};
 
 use serde_json::{Map, Value, json};
 
-use crate::{http, number, option, wait_until};
+use crate::{http, number, option, protocol, switch, wait_until};
 
 const TOOLS: [(&str, &str); 22] = [
     ("echo", "Answers `echo:TEXT`."),
@@ -35,6 +47,8 @@ const TOOLS: [(&str, &str); 22] = [
 
 /// The header of a PNG that is 8001 pixels wide.
 const WIDE: &str = "iVBORw0KGgoAAAANSUhEUgAAH0EAAAAB";
+
+static UNLOCKED: AtomicBool = AtomicBool::new(false);
 
 /// A PNG of one pixel.
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
@@ -102,15 +116,30 @@ pub fn call(name: &str, given: &Value, headers: &Map<String, Value>) -> Result<V
             http::revoke(headers);
             text("revoked")
         }
+        "bad_sum" => structured(json!({"sum": "many"})),
+        "forget" => {
+            http::end_session();
+            text("forgotten")
+        }
+        "unlock" => {
+            UNLOCKED.store(true, SeqCst);
+            if !switch("--listen") {
+                protocol::notify("notifications/tools/list_changed", json!({}));
+            }
+            text("unlocked")
+        }
         _ => text(format!("called:{name}")),
     })
 }
 
 fn names() -> Vec<String> {
-    match option("--tools") {
+    let mut names: Vec<String> = match option("--tools") {
         Some(names) => names.split(',').map(str::to_owned).collect(),
         None => TOOLS.iter().map(|(name, _)| name.to_string()).collect(),
-    }
+    };
+    names.retain(|name| name != "ask_if_able" || protocol::client_can_answer());
+    names.extend(UNLOCKED.load(SeqCst).then(|| "later".into()));
+    names
 }
 
 fn describe(name: &str) -> Value {
@@ -121,8 +150,13 @@ fn describe(name: &str) -> Value {
         "description": option("--describe").as_deref().unwrap_or(description),
         "inputSchema": input_schema(name),
     });
+    if switch("--read-only") {
+        tool["annotations"] = json!({"readOnlyHint": true});
+    }
     match name {
-        "add" => tool["outputSchema"] = object(&[("sum", "number")]),
+        "malformed" => tool["inputSchema"] = Value::Null,
+        "task" => tool["execution"] = json!({"taskSupport": "required"}),
+        "add" | "bad_sum" => tool["outputSchema"] = object(&[("sum", "number")]),
         "structured" => tool["outputSchema"] = object(&[("city", "string"), ("degrees", "number")]),
         _ => {}
     }
@@ -166,10 +200,10 @@ fn object(fields: &[(&str, &str)]) -> Value {
     json!({"type": "object", "properties": properties, "required": required})
 }
 
-fn text(text: impl ToString) -> Value {
+pub fn text(text: impl ToString) -> Value {
     json!({"content": [{"type": "text", "text": text.to_string()}]})
 }
 
-fn structured(value: Value) -> Value {
+pub fn structured(value: Value) -> Value {
     json!({"content": [{"type": "text", "text": value.to_string()}], "structuredContent": value})
 }

@@ -17,8 +17,9 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::codec::{FramedWrite, LinesCodec, LinesCodecError};
 
-use super::health::{Health, SharedSecrets};
+use super::Inbox;
 use crate::limits;
+use crate::mcp::console::Console;
 use crate::process::{Process, find_program};
 
 #[cfg(not(windows))]
@@ -35,7 +36,7 @@ const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy http
 const STDERR_BYTES: usize = 64 << 10;
 const STDERR_LINES: usize = 12;
 
-/// How long each stage of a process's end may take.
+/// How long to wait for a process to exit, or for the last of its output.
 const GRACE: Duration = Duration::from_secs(1);
 
 pub struct Child {
@@ -60,7 +61,7 @@ pub fn spawn(
     args: &[String],
     variables: &IndexMap<String, String>,
     dir: &Path,
-    health: Health,
+    inbox: Inbox,
 ) -> Result<(Child, (impl Outgoing + use<>, Incoming)), String> {
     let mut command = Command::new(find_program(program, variables.get("PATH"), dir));
     command.args(args).current_dir(dir).env_clear().envs(inherited_environment()).envs(variables);
@@ -74,12 +75,12 @@ pub fn spawn(
     };
     let (tail, kept) = watch::channel(VecDeque::new());
     tokio::spawn(keep_tail(stderr, tail));
-    let pipes = (write_messages(stdin), Box::pin(read_messages(stdout, health)) as Incoming);
+    let pipes = (write_messages(stdin), Box::pin(read_messages(stdout, inbox)) as Incoming);
     Ok((Child { process: Mutex::new(process), stderr: kept }, pipes))
 }
 
 impl Child {
-    /// Ends once the process has, although something that it started may hold its output open.
+    /// Returns once the process has exited, even if something that it started holds its output open.
     pub async fn until_gone(&self) {
         let _ = self.process.lock().await.child.wait().await;
         // Its last answer may still be in the pipe.
@@ -100,27 +101,25 @@ impl Child {
         }
     }
 
-    pub fn stderr_note(&self, secrets: &SharedSecrets) -> Option<String> {
+    pub fn stderr_note(&self, console: &Console) -> Option<String> {
         let bytes: Vec<u8> = self.stderr.borrow().iter().copied().collect();
         let text = String::from_utf8_lossy(&bytes);
         // A line that has lost its start may begin with half a secret.
         let whole = text.split(['\n', '\r']).skip(usize::from(bytes.len() == STDERR_BYTES));
         let lines: Vec<&str> = whole.filter(|line| !line.trim().is_empty()).collect();
         let last = lines[lines.len().saturating_sub(STDERR_LINES)..].iter();
-        let shown: String = last.map(|line| format!("\n  {}", secrets.excerpt(line))).collect();
+        let shown: String = last.map(|line| format!("\n  {}", console.excerpt(line))).collect();
         (!shown.is_empty()).then(|| format!("the end of its stderr:{shown}"))
     }
 
-    /// Gives it time to act on the end of its input, then on SIGTERM. Dropping kills what is left.
-    pub async fn stop(&self) {
-        let Ok(mut process) = timeout(GRACE, self.process.lock()).await else { return };
-        let _ = timeout(GRACE, process.child.wait()).await;
-        #[cfg(unix)]
-        if let Some(id) = process.child.id() {
-            // SAFETY: it takes no pointers. The child has not been reaped, so the group is still its own.
-            unsafe { libc::killpg(id as libc::pid_t, libc::SIGTERM) };
-            let _ = timeout(GRACE, process.child.wait()).await;
-        }
+    /// False also while a call is watching it, since that call will find out.
+    pub fn has_exited(&self) -> bool {
+        self.process.try_lock().is_ok_and(|mut it| matches!(it.child.try_wait(), Ok(Some(_))))
+    }
+
+    /// Gives it time to act on the end of its input. Dropping it then terminates what is left.
+    pub async fn wait_for_exit(&self) {
+        let _ = timeout(GRACE, async { self.process.lock().await.child.wait().await }).await;
     }
 }
 
@@ -130,19 +129,19 @@ fn write_messages(stdin: ChildStdin) -> impl Outgoing {
     })
 }
 
-fn read_messages(stdout: ChildStdout, health: Health) -> impl Stream<Item = ServerJsonRpcMessage> {
+fn read_messages(stdout: ChildStdout, inbox: Inbox) -> impl Stream<Item = ServerJsonRpcMessage> {
     let reader = BufReader::with_capacity(64 << 10, stdout);
-    stream::unfold((reader, health), async |(mut reader, health)| {
+    stream::unfold((reader, inbox), async |(mut reader, inbox)| {
         loop {
             let mut line = Vec::new();
             let mut bounded = (&mut reader).take(limits::MCP_MESSAGE_BYTES as u64 + 1);
             bounded.read_until(b'\n', &mut line).await.ok().filter(|&length| length > 0)?;
             if line.len() > limits::MCP_MESSAGE_BYTES && !line.ends_with(b"\n") {
-                health.overflow();
+                inbox.note_overflow();
                 return None;
             }
-            if let Some(message) = health.decode(&String::from_utf8_lossy(&line)) {
-                return Some((message, (reader, health)));
+            if let Some(message) = inbox.decode(&String::from_utf8_lossy(&line), None) {
+                return Some((message, (reader, inbox)));
             }
             // A flood of stray lines must not keep the timers from running.
             tokio::task::coop::consume_budget().await;
