@@ -6,8 +6,6 @@
 #![cfg_attr(not(feature = "lsp"), allow(dead_code, unused_imports))]
 
 mod analysis;
-// The providers are about to read the abilities.
-#[allow(dead_code, unused_imports)]
 mod catalogue;
 mod check;
 mod diagnostic;

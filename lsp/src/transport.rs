@@ -28,7 +28,7 @@ pub fn input() -> io::Result<impl AsyncRead + Unpin> {
         while let Ok(body) = read_body(&mut stdin) {
             match decode(&body) {
                 Ok(message) => drop(sender.send(framed(&message))),
-                Err(refusal) => drop(write(&framed(&refusal))),
+                Err((id, error)) => drop(write(&framed(&Response::from_error(id, error)))),
             }
         }
     })?;
@@ -67,18 +67,18 @@ fn read_body(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
 }
 
 /// The message, or the error with which to answer it.
-fn decode(body: &[u8]) -> Result<Value, Response> {
+fn decode(body: &[u8]) -> Result<Value, (Id, Error)> {
     let text = String::from_utf8_lossy(body);
     let message: Value = serde_json::from_str(&text)
         .or_else(|_| serde_json::from_str(&replace_lone_surrogates(&text)))
-        .map_err(|_| Response::from_error(Id::Null, Error::parse_error()))?;
+        .map_err(|_| (Id::Null, Error::parse_error()))?;
     let is_valid =
         Request::deserialize(&message).is_ok() || Response::deserialize(&message).is_ok();
     if is_valid && message.is_object() {
         return Ok(message);
     }
     let id = Id::deserialize(&message["id"]).unwrap_or(Id::Null);
-    Err(Response::from_error(id, Error::invalid_request()))
+    Err((id, Error::invalid_request()))
 }
 
 /// An editor's buffer can hold half a surrogate pair. Dropping that edit would leave our copy wrong.

@@ -13,6 +13,7 @@ use rows::Row;
 use scenes::Scene;
 
 // The table is private to the library, so its source is compiled in here.
+#[allow(dead_code)]
 #[path = "../../../src/ir/capability.rs"]
 pub mod capability;
 mod rows;
