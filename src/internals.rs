@@ -70,5 +70,5 @@ pub fn check(workflow: &str) -> usize {
 
 /// Whether the text is a plan that could be run.
 pub fn plan(text: &str) -> bool {
-    !analysis::reopen(Path::new("plan.json"), text, &Settings::default()).has_errors()
+    !analysis::analyze_plan(Path::new("plan.json"), text, &Settings::default()).has_errors()
 }

@@ -17,7 +17,7 @@ pub const FINDINGS_READ: usize = 100_000;
 /// Blank and comment lines between an `allow` comment and the line that it covers.
 pub const ALLOW_GAP_LINES: usize = 100;
 
-/// Rounds of `--fix`. One repair can bring the next fault to light.
+/// Rounds of `--fix`. One fix can reveal the next problem.
 pub const FIX_ROUNDS: usize = 16;
 
 /// Levels of sub-workflow calls in one run.
@@ -60,7 +60,7 @@ pub const COMPUTED_INCLUDES: usize = 2000;
 /// Unknown names in one workflow for which a similar name is sought.
 pub const SUGGESTIONS: usize = 100;
 
-/// Bytes that are parsed again to find the faults after a value that lacks its quotes.
+/// Bytes that are parsed again to find the errors after a value that lacks its quotes.
 pub const YAML_REREAD_BYTES: usize = 4 << 20;
 
 /// Redirects that one HTTP request follows.

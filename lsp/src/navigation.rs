@@ -25,12 +25,12 @@ pub struct Mention {
 /// Every place that must have the same name, in all the workflows that have one of those places.
 /// A prompt that two workflows share joins what it names in the one to what it names in the other.
 pub struct Symbol {
-    pub sites: BTreeMap<Site, Written>,
+    pub sites: BTreeMap<FileOffset, Written>,
     pub views: Vec<View>,
 }
 
 /// A real path, and an offset in that file.
-pub type Site = (PathBuf, usize);
+pub type FileOffset = (PathBuf, usize);
 
 pub struct Written {
     pub file_text: Arc<str>,
@@ -107,14 +107,14 @@ impl Symbol {
     }
 }
 
-/// The places that can be reached from the cursor's, by way of mentions and twins.
-fn joined(views: &[View], path: &Path, offset: usize) -> BTreeMap<Site, Written> {
+/// The places that can be reached from the cursor's, through mentions and linked names.
+fn joined(views: &[View], path: &Path, offset: usize) -> BTreeMap<FileOffset, Written> {
     let mut neighbours: HashMap<_, Vec<_>> = HashMap::new();
     let (mut waiting, mut declarations) = (Vec::new(), BTreeSet::new());
     for view in views {
         let key = |span: Span| (view.path(span.file), span.start);
         let mentions = mentions(view);
-        for &Mention { span, declared } in mentions.iter().chain(&twins(view)) {
+        for &Mention { span, declared } in mentions.iter().chain(&linked_names(view)) {
             neighbours.entry(key(span)).or_default().push((view, declared));
             neighbours.entry(key(declared)).or_default().push((view, span));
         }
@@ -200,7 +200,7 @@ fn servers_named(program: &Program, workflow: &Workflow) -> Vec<(Span, Span)> {
 }
 
 /// Pairs of places that must agree, though neither is a use of the other.
-fn twins(view: &View) -> Vec<Mention> {
+fn linked_names(view: &View) -> Vec<Mention> {
     let mut found = Vec::new();
     let tops = declarations::all(view);
     for family in declarations::families(&tops) {
@@ -214,14 +214,14 @@ fn twins(view: &View) -> Vec<Mention> {
         if let StepKind::Call(Call { callee, input_mapping: None, .. }) = &step.kind
             && let Callee::Local(callee) = **callee
         {
-            found.extend(handed_on(view, caller, &view.workflows()[callee.0 as usize]));
+            found.extend(forwarded_inputs(view, caller, &view.workflows()[callee.0 as usize]));
         }
     }
     found
 }
 
 /// Without `input_mapping` a sub-workflow gets its caller's inputs, whether or not it declares them.
-fn handed_on(view: &View, caller: &Workflow, callee: &Workflow) -> Vec<Mention> {
+fn forwarded_inputs(view: &View, caller: &Workflow, callee: &Workflow) -> Vec<Mention> {
     let mut places: Vec<Span> = callee.inputs.iter().map(|input| input.name.span).collect();
     if places.is_empty() {
         let codes = templates::of_workflow(callee);
@@ -234,6 +234,6 @@ fn handed_on(view: &View, caller: &Workflow, callee: &Workflow) -> Vec<Mention> 
         };
         places.extend(view.analysis.inferred.uses.iter().map(|it| it.span).filter(reads_input));
     }
-    let twin = |span| Some(Mention { span, declared: caller.input(view.slice(span))?.name.span });
-    places.into_iter().filter_map(twin).collect()
+    let linked = |span| Some(Mention { span, declared: caller.input(view.slice(span))?.name.span });
+    places.into_iter().filter_map(linked).collect()
 }

@@ -20,28 +20,28 @@ struct Allow {
 }
 
 /// Offsets that a comment covers, with the index of its [`Allow`].
-type Stretch = (Range<u32>, usize);
+type Covered = (Range<u32>, usize);
 
 /// Drops the findings that comments allow, and reports the comments that do nothing.
 pub fn apply(analysis: &mut Analysis, yaml_comments: &[Span], settings: &Settings) {
     let Analysis { sources, diagnostics, links, allowed, .. } = analysis;
     let mut allows = Vec::new();
-    let mut covered: FxHashMap<(FileId, &str), Vec<Stretch>> = FxHashMap::default();
+    let mut covered: FxHashMap<(FileId, &str), Vec<Covered>> = FxHashMap::default();
     for comment in comments(sources, yaml_comments) {
         let named = named_rules(&comment, sources, diagnostics);
-        let reach = comment.reach(sources, links);
+        let reach = comment.covered_spans(sources, links);
         for (rule, name) in named {
             for span in &reach {
-                let stretch = (span.start..span.end, allows.len());
-                covered.entry((span.file, rule.name)).or_default().push(stretch);
+                let range = (span.start..span.end, allows.len());
+                covered.entry((span.file, rule.name)).or_default().push(range);
             }
             allows.push(Allow { rule, name, used: false });
         }
     }
 
     let mut is_allowed = |found: &Diagnostic, allows: &mut [Allow]| {
-        let stretches = covered.get(&(found.span.file, found.rule.name)).into_iter().flatten();
-        let mut hits = stretches.filter(|(range, _)| range.contains(&found.span.start)).peekable();
+        let ranges = covered.get(&(found.span.file, found.rule.name)).into_iter().flatten();
+        let mut hits = ranges.filter(|(range, _)| range.contains(&found.span.start)).peekable();
         let any = hits.peek().is_some();
         hits.for_each(|&(_, index)| allows[index].used = true);
         allowed.extend(any.then(|| found.rule.name.to_owned()));
@@ -49,7 +49,7 @@ pub fn apply(analysis: &mut Analysis, yaml_comments: &[Span], settings: &Setting
     };
     diagnostics.retain(|found| !is_allowed(found, &mut allows));
 
-    // After a fault that leaves part of the workflow unread, a comment may only seem to be unused.
+    // After an error that leaves part of the workflow unread, a comment may only seem to be unused.
     let hides = |found: &Diagnostic| !found.rule.allowable && !rules::is_on_providers(found.rule);
     if diagnostics.iter().any(hides) {
         return;
@@ -151,7 +151,7 @@ fn named_rules(
 impl Comment {
     /// The text that it covers: its own line, or the next if it stands alone. On a key, that takes
     /// in the rest of a value of several lines, and a file given with `!file`.
-    fn reach(&self, sources: &Sources, links: &[(Span, PathBuf)]) -> Vec<Span> {
+    fn covered_spans(&self, sources: &Sources, links: &[(Span, PathBuf)]) -> Vec<Span> {
         let (id, file) = (self.whole.file, &sources[self.whole.file]);
         let lines = file.line_starts().len();
         let (own, last_own) = (file.line_of(self.whole.start), file.line_of(self.whole.end));

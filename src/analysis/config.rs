@@ -29,7 +29,7 @@ pub struct Config {
     rules: BTreeMap<Spanned<String>, Level>,
 }
 
-type Fault = (Range<usize>, String);
+type ConfigError = (Range<usize>, String);
 
 impl Config {
     pub const FILE_NAME: &str = "conductor.toml";
@@ -45,7 +45,7 @@ impl Config {
     }
 
     /// What could be read of a settings file, and what is wrong with it.
-    pub fn parse(text: &str) -> (Self, Vec<Fault>) {
+    pub fn parse(text: &str) -> (Self, Vec<ConfigError>) {
         let config: Self = match toml::from_str(text) {
             Ok(config) => config,
             Err(error) => {
@@ -66,11 +66,11 @@ impl Config {
             };
             Some((name.span(), rule.err()?))
         });
-        let faults = version.chain(levels).collect();
-        (config, faults)
+        let errors = version.chain(levels).collect();
+        (config, errors)
     }
 
-    /// The levels that apply to `workflow`. A faulty settings file joins its sources and findings.
+    /// The levels that apply to `workflow`. An invalid settings file is added to the sources, and reported.
     pub(super) fn levels_for(
         workflow: &Path,
         files: &dyn Files,
@@ -81,16 +81,16 @@ impl Config {
         let Some(path) = real.and_then(|real| Self::nearest(real.parent()?, files)) else {
             return BTreeMap::new();
         };
-        let (text, (config, faults)) = match files.read(&path) {
+        let (text, (config, errors)) = match files.read(&path) {
             Ok(text) => (text.clone(), Self::parse(&text)),
             Err(error) => {
-                let fault = (0..0, format!("cannot read `{}`: {error}", Self::FILE_NAME));
-                ("".into(), (Self::default(), vec![fault]))
+                let problem = (0..0, format!("cannot read `{}`: {error}", Self::FILE_NAME));
+                ("".into(), (Self::default(), vec![problem]))
             }
         };
-        if !faults.is_empty() {
+        if !errors.is_empty() {
             let file = sources.add(path, text);
-            out.extend(faults.into_iter().map(|(at, message)| {
+            out.extend(errors.into_iter().map(|(at, message)| {
                 Diagnostic::new(rules::INVALID_CONFIG, Span::new(file, at), message)
             }));
         }

@@ -64,11 +64,11 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
     if settings.lower.purpose == Purpose::Compile {
         analysis.refuse_secrets();
     }
-    analysis.tidy()
+    analysis.sorted_and_capped()
 }
 
 /// Reads the text of a plan and checks it again, since anyone may have edited it.
-pub fn reopen(path: &Path, text: &str, settings: &Settings) -> Analysis {
+pub fn analyze_plan(path: &Path, text: &str, settings: &Settings) -> Analysis {
     let plan = Plan::from_json(text).and_then(|plan| match settings.lower.provider {
         Some(name) if name != plan.program.runtime.provider.name => Err(format!(
             "it was compiled for `{}`, and `--provider` cannot change a plan",
@@ -98,7 +98,7 @@ pub fn reopen(path: &Path, text: &str, settings: &Settings) -> Analysis {
             analysis.diagnostics.push(found.help("make it again with `conductor compile`"));
         }
     }
-    analysis.tidy()
+    analysis.sorted_and_capped()
 }
 
 fn query(settings: &Settings, sources: &Sources, files: &dyn Files) -> Query {
@@ -159,7 +159,7 @@ impl Analysis {
     }
 
     /// Puts the findings in order, each once, and keeps their number within the limit.
-    fn tidy(mut self) -> Self {
+    fn sorted_and_capped(mut self) -> Self {
         let found = &mut self.diagnostics;
         found.sort_by_key(|found| (found.span, found.rule.name));
         let mut seen = rustc_hash::FxHashSet::default();

@@ -81,7 +81,7 @@ fn example(facts: &mut Facts, id: StepId, mut open: Cond) -> Option<String> {
         uncovered.truncate(if terms.len() == 1 { MOST_NAMED } else { 1 });
         open = uncovered.first()?.1;
         let values: Vec<_> = uncovered.into_iter().map(|(described, _)| described).collect();
-        let subject = facts.flow.logic.spell(term, &|step| workflow[step].name.as_str())?;
+        let subject = facts.flow.logic.source_path(term, &|step| workflow[step].name.as_str())?;
         let subject = subject
             .strip_prefix(&format!("{}.", *workflow[id].name))
             .filter(|rest| rest.starts_with("output"))

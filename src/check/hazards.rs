@@ -33,7 +33,7 @@ fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
         if let (Some(absent), Some(&(first, labels))) =
             (hazard.absent(), cause.and_then(|cause| reported.get(&cause)))
         {
-            let (span, first) = (facts.span(absent.place), &mut findings[first]);
+            let (span, first) = (facts.span(absent.location), &mut findings[first]);
             if first.related.len() < labels + MOST_REPEATS && span != first.span {
                 first.related.push(Label { span, text: "and here".to_owned() });
             }
@@ -59,8 +59,8 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
             Diagnostic { rule: rules::MAYBE_MISMATCH, level: Level::Warning, ..(**found).clone() }
                 .note("this happens for only some of the values that can come here")
         }
-        HazardKind::Operation { found, null: Some(place) } => {
-            let written = place.text().unwrap_or(facts.sources.slice(found.span));
+        HazardKind::Operation { found, null: Some(location) } => {
+            let written = location.text().unwrap_or(facts.sources.slice(found.span));
             let help = format!(
                 "test `{written} is not {}` first",
                 if hazard.bare { "None" } else { "none" }
@@ -70,7 +70,7 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
             let help = if hazard.bare { help } else { help + ", or give it a `| default(…)`" };
             Diagnostic {
                 related: found.related.clone(),
-                help: place.text().map(|_| help),
+                help: location.text().map(|_| help),
                 ..maybe.label(format!("if it is, {}", found.message))
             }
         }

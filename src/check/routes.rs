@@ -77,13 +77,13 @@ fn unreachable_steps(
         .named_steps()
         .filter(|&(id, _)| !graph.is_reached(node(id)) && graph.groups_of(id).is_empty())
         .collect();
-    let has_way_in = |id| {
+    let has_incoming = |id| {
         graph
             .edges
             .neighbors_directed(node(id), petgraph::Incoming)
             .any(|from| !graph.in_same_loop(from, node(id)))
     };
-    lost.sort_by_key(|&(id, _)| has_way_in(id));
+    lost.sort_by_key(|&(id, _)| has_incoming(id));
     let mut is_explained = vec![false; graph.edges.node_count()];
     let mut is_first_of_name = rustc_hash::FxHashMap::default();
     workflow
@@ -204,7 +204,7 @@ fn iteration_limit(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>
     };
     if shortest > limit {
         let message = format!(
-            "the shortest way to the end takes {shortest} iterations, but only {limit} are allowed"
+            "the shortest route to the end takes {shortest} iterations, but only {limit} are allowed"
         );
         return out.push(finding(rules::ITERATION_LIMIT, message, shortest));
     }

@@ -26,7 +26,7 @@ pub fn check(program: &Program, sources: &Sources, files: &dyn Files, out: &mut 
     }
 }
 
-/// The folder of the real file, by the short way if that leads there.
+/// The folder of the real file, as the shorter path if that resolves to it.
 fn folder_of(workflow: &Path, files: &dyn Files) -> PathBuf {
     let short = workflow.parent().unwrap_or(workflow);
     let real = files.canonical(workflow).ok().and_then(|real| Some(real.parent()?.to_owned()));

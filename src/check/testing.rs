@@ -32,7 +32,7 @@ pub fn analysis(text: &str, settings: &Settings) -> Analysis {
     analyze(Path::new(ROOT), &files(text), settings)
 }
 
-/// Holds the findings to the marks `# error: RULE` and `# warning: RULE` at the ends of lines.
+/// Compares the findings with the marks `# error: RULE` and `# warning: RULE` at the ends of lines.
 /// Inside a template a mark is just more text.
 fn compare(text: &str) -> Result<(), String> {
     let analysis = analysis(text, &Settings::default());
@@ -91,7 +91,7 @@ fn fixtures_raise_what_they_mark() {
 }
 
 #[test]
-fn each_bad_example_raises_its_rule_and_its_repair_does_not() {
+fn each_bad_example_raises_its_rule_and_its_good_example_does_not() {
     let mut failures = Vec::new();
     for (rule, example) in rules::all().filter_map(|rule| Some((rule, rule.example.as_ref()?))) {
         let mut settings = Settings::default();

@@ -70,7 +70,7 @@ pub fn analyze(path: &Path, disk: &Disk, settings: &Settings) -> Analysis {
     });
     match text {
         Ok(text) if Plan::looks_like_one(&text, is_json(path)) => {
-            analysis::reopen(path, &text, settings)
+            analysis::analyze_plan(path, &text, settings)
         }
         _ => analysis::analyze(path, disk, settings),
     }

@@ -1,4 +1,4 @@
-//! What we have to say about a workflow: rules, diagnostics and fixes.
+//! What is reported about a workflow: rules, diagnostics and fixes.
 
 mod rule;
 pub mod rules;
@@ -15,7 +15,7 @@ pub struct Diagnostic {
     /// The rule's own level, unless the user set another.
     pub level: Level,
     pub message: String,
-    /// The least text that shows the fault.
+    /// The smallest span that shows the problem.
     pub span: Span,
     /// A few words under `span`.
     pub label: Option<String>,
@@ -23,7 +23,7 @@ pub struct Diagnostic {
     pub related: Vec<Label>,
     /// Facts that have no place, such as the route on which it fails.
     pub notes: Vec<String>,
-    /// The way out.
+    /// How to fix it.
     pub help: Option<String>,
     pub fix: Option<Fix>,
 }
@@ -34,7 +34,7 @@ pub struct Label {
     pub text: String,
 }
 
-/// A repair, as data: the terminal, `--fix` and the editor all use it.
+/// An edit that fixes a finding: the terminal, `--fix` and the editor all use it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fix {
     /// What it does, as an editor's menu would say.
@@ -102,7 +102,7 @@ impl Diagnostic {
         match wording::closest(written, choices.iter().copied()) {
             Some(meant) => {
                 let mut fix = Fix::suggested(self.span, meant);
-                fix.certain = wording::is_sure_slip(written, meant, &choices);
+                fix.certain = wording::is_sure_typo(written, meant, &choices);
                 self.help(format!("did you mean `{meant}`?")).fix(fix)
             }
             None if choices.is_empty() => self,

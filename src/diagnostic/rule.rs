@@ -41,7 +41,7 @@ pub struct Rule {
     pub example: Option<Example>,
 }
 
-/// A workflow that breaks a rule, and its repair. A test checks both.
+/// A workflow that breaks a rule, and the fixed version. A test checks both.
 ///
 /// Without a `workflow:` block, the first step is the entry point.
 /// A line `# file: NAME` starts another file.

@@ -9,7 +9,7 @@ const LISTED: usize = 12;
 const COMPARED: usize = 10_000;
 const LONGEST_NAME: usize = 100;
 
-/// The choice that `written` is most likely a slip for.
+/// The choice that `written` is most likely a typo for.
 pub fn closest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if written.len() > LONGEST_NAME {
         return None;
@@ -28,7 +28,7 @@ pub fn closest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) ->
 
 /// Whether `written` is one keystroke from `meant` and far from every other choice.
 /// Names that differ in a digit, such as `step1` and `step2`, are different things.
-pub fn is_sure_slip(written: &str, meant: &str, choices: &[&str]) -> bool {
+pub fn is_sure_typo(written: &str, meant: &str, choices: &[&str]) -> bool {
     let digits = |name: &str| name.matches(char::is_numeric).collect::<String>();
     written.len() >= 4
         && distance(written, meant) <= 1

@@ -31,7 +31,7 @@ pub struct Model {
     /// The `trigger_prompt`. Spans the key `dialog`.
     pub dialog: Option<Spanned<Text>>,
     pub validator: Option<Validator>,
-    /// Where `sandbox` is set, which only aca heeds.
+    /// Where `sandbox` is set, which only aca uses.
     pub sandbox: Option<Span>,
     pub skills: Vec<Spanned<Skill>>,
     /// Absent if the step lists its own skills.

@@ -1,4 +1,4 @@
-//! Holds a value to its declared fields, and states those fields as a JSON Schema.
+//! Checks a value against its declared fields, and states those fields as a JSON Schema.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -32,7 +32,7 @@ pub struct Mismatch {
     pub problem: String,
 }
 
-/// One link of the way to a value inside another.
+/// One segment of the path to a nested value.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
     Key(String),
@@ -85,8 +85,8 @@ impl<'a> Walk<'a> {
         if value.is_null() && field.nullable {
             return;
         }
-        if let Some(demand) = self.unmet_demand(field, value) {
-            return self.report(format!("must {demand}, but is {}", describe(value)));
+        if let Some(constraint) = self.unmet_constraint(field, value) {
+            return self.report(format!("must {constraint}, but is {}", describe(value)));
         }
         match (value, &field.items) {
             (Value::Object(object), _) => self.fields(&field.properties, object),
@@ -101,7 +101,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn unmet_demand(&mut self, field: &'a Field, value: &Value) -> Option<String> {
+    fn unmet_constraint(&mut self, field: &'a Field, value: &Value) -> Option<String> {
         if ValueKind::of(value) != Some(field.kind) {
             let vowel = matches!(field.kind, ValueKind::Array | ValueKind::Object);
             return Some(format!("be {} {}", if vowel { "an" } else { "a" }, field.kind.name()));
@@ -134,7 +134,7 @@ impl<'a> Walk<'a> {
     fn unmet_pattern(&mut self, pattern: &'a str, text: &str) -> Option<String> {
         let regex = match self.patterns.entry(pattern).or_insert_with(|| compile_pattern(pattern)) {
             Ok(regex) => regex,
-            Err(error) => return Some(format!("match `{pattern}`, which is faulty ({error})")),
+            Err(error) => return Some(format!("match `{pattern}`, which is invalid ({error})")),
         };
         // In Python `$` also matches before a final newline, which most scripts print.
         for text in [Some(text), text.strip_suffix('\n')].into_iter().flatten() {

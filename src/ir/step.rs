@@ -23,7 +23,7 @@ pub struct Step {
     /// Its whole mapping.
     pub span: Span,
     pub description: Option<String>,
-    /// Its `input` list, which only explicit mode heeds.
+    /// Its `input` list, which applies only in explicit mode.
     pub input: Vec<InputEntry>,
     /// Where the key `input` is, if it is there.
     pub input_span: Option<Span>,
@@ -45,7 +45,7 @@ pub struct StepGaps {
     pub routes: bool,
     /// An entry is missing from `input` or `input_mapping`.
     pub input: bool,
-    /// Its provider or its tools are stand-ins.
+    /// Its provider or its tools are placeholders.
     pub provider: bool,
 }
 

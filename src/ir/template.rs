@@ -18,7 +18,7 @@ pub struct Template {
     pub fixed: Vec<FixedVariable>,
     /// Every file that it includes, imports or extends, at any depth.
     pub includes: Vec<Include>,
-    /// It holds a variable with no value, or is a stand-in for one that could not be read.
+    /// It holds a variable with no value, or is a placeholder for one that could not be read.
     #[serde(skip)]
     pub gap: bool,
 }

@@ -32,11 +32,11 @@ pub struct Workflow {
     pub gaps: WorkflowGaps,
 }
 
-/// What lowering could not read. It has reported the fault, or awaits a `--define`, so the checker
+/// What lowering could not read. It has reported the error, or awaits a `--define`, so the checker
 /// stays quiet about all that depends on it. A plan has no gaps.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WorkflowGaps {
-    /// `entry` is a stand-in.
+    /// `entry` is a placeholder.
     pub entry: bool,
     /// Some step is missing from `steps`, or has an unknown name.
     pub steps: bool,
@@ -44,9 +44,9 @@ pub struct WorkflowGaps {
     pub inputs: bool,
     /// Some entry is missing from `output`.
     pub output: bool,
-    /// The context mode is a stand-in.
+    /// The context mode is a placeholder.
     pub context: bool,
-    /// The iteration limit is a stand-in.
+    /// The iteration limit is a placeholder.
     pub limits: bool,
 }
 

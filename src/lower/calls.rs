@@ -16,7 +16,7 @@ use crate::yaml::{self, Kind, Node};
 pub struct Parsed {
     pub file: FileId,
     pub root: Root,
-    /// False if a syntax error cut it short. That is then all there is to say about the file.
+    /// False if a syntax error cut it short. Nothing else is then reported for the file.
     pub complete: bool,
     /// The fewest calls that lead to it from the root.
     pub depth: u32,
@@ -126,7 +126,7 @@ fn is_registry_reference(name: &str) -> bool {
     name.contains('@') || !(is_yaml || name.contains(['/', '\\', '{']))
 }
 
-/// Whether the author meant it for a workflow of ours, however broken.
+/// Whether the file looks like a workflow, however broken.
 fn is_workflow(root: &Node) -> bool {
     let is_alone = root.entries().len() == 1;
     root.get("agents").is_some()

@@ -137,11 +137,11 @@ impl Lowerer<'_> {
 
     fn pattern(&mut self, pattern: Spanned<String>) -> Option<String> {
         let compiles = self.patterns.len() < limits::COMPILED_PATTERNS;
-        let fault = self.patterns.entry(pattern.value.clone()).or_insert_with(|| match compiles {
+        let error = self.patterns.entry(pattern.value.clone()).or_insert_with(|| match compiles {
             true => compile_pattern(&pattern).err(),
             false => Expr::parse_tree(&pattern).err().map(|error| error.to_string()),
         });
-        if let Some(reason) = fault.clone() {
+        if let Some(reason) = error.clone() {
             let message = "`pattern` is not a valid regular expression";
             self.report(Diagnostic::new(rules::INVALID_VALUE, pattern.span, message).note(reason));
             return None;

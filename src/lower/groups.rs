@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Lowerer;
-use super::names::{Body, Declared, Sort, is_identifier};
+use super::names::{Body, Declared, NameKind, is_identifier};
 use super::steps::Setup;
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::scope::{CONTEXT, INDEX, KEY, OUTPUT, WORKFLOW};
@@ -61,7 +61,7 @@ impl Lowerer<'_> {
         let id = self.step_named(name)?;
         let step = steps
             .get(id.index())
-            .filter(|_| self.names.get(name).is_some_and(|it| it.sort == Sort::Step));
+            .filter(|_| self.names.get(name).is_some_and(|it| it.sort == NameKind::Step));
         let diagnostic = match step {
             Some(Step {
                 kind: StepKind::Model(_) | StepKind::Set(_) | StepKind::Tool(_), ..
@@ -168,7 +168,7 @@ impl Lowerer<'_> {
     ) -> Option<Step> {
         let mut declared = Declared::new(entry, Body::Step)?;
         let name = declared.name.clone();
-        if let Some(group) = self.names.get(&name).filter(|known| known.sort == Sort::ForEach) {
+        if let Some(group) = self.names.get(&name).filter(|known| known.sort == NameKind::ForEach) {
             let message =
                 format!("a group's step cannot be named `{}`, like a for_each group", *name);
             self.report(

@@ -88,7 +88,7 @@ impl Lowerer<'_> {
         None
     }
 
-    /// A file that a computed name may ask for. It may as well be no template, so nothing is said of it.
+    /// A file that a computed name may ask for. It may not be a template, so it gets no findings.
     fn possible_include(&mut self, prompt: &Template, name: String) -> Option<Include> {
         let (mark, used) = (self.reader.mark(), self.variables.len());
         let file = self.reader.open(prompt.span.file, &name, Span::default()).ok()?;
@@ -103,7 +103,7 @@ impl Lowerer<'_> {
         Some(Include { name, template: Template { gap: true, ..template? } })
     }
 
-    /// The files in a prompt's folder and below it, nearest first, but for hidden ones.
+    /// The files in a prompt's folder and below it, nearest first, except hidden ones.
     fn names_beside(&self, prompt: FileId) -> Vec<String> {
         let folder = self.reader.real_folder(prompt);
         let mut names = vec![String::new()];
@@ -129,7 +129,7 @@ impl Lowerer<'_> {
             return Vec::new();
         };
         let mut files = Vec::new();
-        asked_files(&nodes, &mut files);
+        referenced_files(&nodes, &mut files);
         let offsets = template.offsets(&self.reader.sources);
         let name = |file: &Expr| match &file.kind {
             ExprKind::Literal(Literal::Text(name)) => {
@@ -156,7 +156,7 @@ impl Lowerer<'_> {
 }
 
 /// Every expression that names a file, and whether that file may be missing.
-fn asked_files<'n>(nodes: &'n [Node<'n>], files: &mut Vec<(&'n Expr<'n>, bool)>) {
+fn referenced_files<'n>(nodes: &'n [Node<'n>], files: &mut Vec<(&'n Expr<'n>, bool)>) {
     for node in nodes {
         match node {
             Node::Include { file, ignore_missing, .. } => branches(file, *ignore_missing, files),
@@ -164,21 +164,21 @@ fn asked_files<'n>(nodes: &'n [Node<'n>], files: &mut Vec<(&'n Expr<'n>, bool)>)
                 branches(file, false, files);
             }
             Node::If { then, otherwise, .. } => {
-                asked_files(then, files);
-                asked_files(otherwise, files);
+                referenced_files(then, files);
+                referenced_files(otherwise, files);
             }
             Node::For(repeat) => {
-                asked_files(&repeat.body, files);
-                asked_files(&repeat.otherwise, files);
+                referenced_files(&repeat.body, files);
+                referenced_files(&repeat.otherwise, files);
             }
             Node::Macro(inner) | Node::CallBlock { caller: inner, .. } => {
-                asked_files(&inner.body, files)
+                referenced_files(&inner.body, files)
             }
             Node::Capture { body, .. }
             | Node::With { body, .. }
             | Node::Block { body, .. }
             | Node::AutoEscape { body, .. } => {
-                asked_files(body, files);
+                referenced_files(body, files);
             }
             Node::Text(..) | Node::Print(_) | Node::Set { .. } => {}
         }

@@ -3,12 +3,12 @@
 mod budget;
 mod calls;
 mod fields;
+mod gates;
 mod groups;
 mod includes;
 mod model;
 mod names;
 mod paths;
-mod people;
 mod provider;
 mod runtime;
 mod servers;
@@ -71,7 +71,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Purpose {
-    /// A shaping variable with no value leaves a gap, in silence.
+    /// A shaping variable with no value silently leaves a gap.
     #[default]
     Check,
     /// Such a variable is an error, and so is an include with a computed name.
@@ -143,7 +143,7 @@ impl Lowerer<'_> {
         self.reader.report(diagnostic);
     }
 
-    /// Reports a fault that needs no more than its message.
+    /// Reports a finding that needs no more than its message.
     fn say(&mut self, rule: &'static Rule, span: Span, message: impl Into<String>) {
         self.report(Diagnostic::new(rule, span, message));
     }

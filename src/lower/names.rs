@@ -20,7 +20,7 @@ pub struct Names {
     pub file: FileId,
     /// See [`super::calls::Parsed::depth`].
     pub depth: u32,
-    by_name: FxHashMap<String, Known>,
+    by_name: FxHashMap<String, Symbol>,
     /// Whether some step's name is unknown, so that no name is surely wrong.
     pub has_gap: bool,
     /// The declared inputs; `None` if any name may be one.
@@ -31,14 +31,14 @@ pub struct Names {
 }
 
 #[derive(Clone, Copy)]
-pub struct Known {
+pub struct Symbol {
     pub id: StepId,
-    pub sort: Sort,
+    pub sort: NameKind,
     pub span: Span,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Sort {
+pub enum NameKind {
     Step,
     Parallel,
     ForEach,
@@ -81,7 +81,7 @@ impl Declared {
 }
 
 impl Names {
-    pub fn get(&self, name: &str) -> Option<Known> {
+    pub fn get(&self, name: &str) -> Option<Symbol> {
         self.by_name.get(name).copied()
     }
 }
@@ -108,17 +108,17 @@ impl Lowerer<'_> {
             ..Names::default()
         };
         let mut declared = Vec::new();
-        self.declare_all(take(&mut root.agents).value(), Body::Step, Sort::Step, &mut declared);
+        self.declare_all(take(&mut root.agents).value(), Body::Step, NameKind::Step, &mut declared);
         self.declare_all(
             take(&mut root.parallel).value(),
             Body::Parallel,
-            Sort::Parallel,
+            NameKind::Parallel,
             &mut declared,
         );
         self.declare_all(
             take(&mut root.for_each).value(),
             Body::ForEach,
-            Sort::ForEach,
+            NameKind::ForEach,
             &mut declared,
         );
         declared
@@ -128,7 +128,7 @@ impl Lowerer<'_> {
         &mut self,
         entries: Option<List<T>>,
         body: fn(T) -> Body,
-        sort: Sort,
+        sort: NameKind,
         declared: &mut Vec<Declared>,
     ) {
         let entries = entries.unwrap_or_default();
@@ -139,10 +139,10 @@ impl Lowerer<'_> {
                 self.names.has_gap = true;
                 continue;
             };
-            let known = Known { id: StepId(declared.len() as u32), sort, span: step.name.span };
+            let known = Symbol { id: StepId(declared.len() as u32), sort, span: step.name.span };
             match self.names.by_name.entry(step.name.value.clone()) {
                 hash_map::Entry::Occupied(first) => {
-                    self.reader.report(named_twice(&step.name, sort, *first.get()));
+                    self.reader.report(duplicate_name(&step.name, sort, *first.get()));
                 }
                 hash_map::Entry::Vacant(free) => {
                     free.insert(known);
@@ -216,8 +216,8 @@ impl Lowerer<'_> {
             diagnostic =
                 diagnostic.suggest(name, known.iter().map(|it| it.0.as_str()), "the steps are");
         }
-        let is_slip = diagnostic.fix.as_ref().is_some_and(|fix| fix.certain);
-        (!self.names.has_gap || is_slip && self.reader.unfixed.is_empty()).then_some(diagnostic)
+        let is_typo = diagnostic.fix.as_ref().is_some_and(|fix| fix.certain);
+        (!self.names.has_gap || is_typo && self.reader.unfixed.is_empty()).then_some(diagnostic)
     }
 }
 
@@ -227,7 +227,7 @@ fn no_step(name: &Spanned<String>, rule: &'static Rule) -> Diagnostic {
     if name.contains("{{") { diagnostic.note("this key is not a template") } else { diagnostic }
 }
 
-fn named_twice(name: &Spanned<String>, sort: Sort, first: Known) -> Diagnostic {
+fn duplicate_name(name: &Spanned<String>, sort: NameKind, first: Symbol) -> Diagnostic {
     let (rule, message) = if sort == first.sort {
         (rules::DUPLICATE_STEP, format!("`{}` is defined twice, and this one never runs", **name))
     } else {

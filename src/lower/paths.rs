@@ -1,7 +1,7 @@
 //! Dotted paths that are not templates: `input` entries, `source` and `key_by`.
 
 use super::Lowerer;
-use super::names::Sort;
+use super::names::NameKind;
 use crate::diagnostic::{Diagnostic, Fix, Level, rules};
 use crate::ir::scope::{OUTPUT, WORKFLOW};
 use crate::ir::{ContextMode, DataPath, InputEntry, PathRoot, StepGaps};
@@ -12,7 +12,7 @@ type Parts = Vec<Spanned<String>>;
 
 impl Lowerer<'_> {
     /// A step's `input` list.
-    pub fn listed(
+    pub fn input_list(
         &mut self,
         input: Optional<List<Name>>,
         is_inline: bool,
@@ -31,19 +31,19 @@ impl Lowerer<'_> {
                 gaps.input = true;
                 continue;
             };
-            // The item is always in sight, but listing it does no harm.
+            // The item is always visible, but listing it does no harm.
             let root = text.split(['.', '?']).next().unwrap_or_default();
             if is_inline && self.names.items.contains(root) && self.names.get(root).is_none() {
                 continue;
             }
-            let entry = self.listed_entry(&text);
+            let entry = self.input_entry(&text);
             gaps.input |= entry.is_none();
             listed.extend(entry);
         }
         listed
     }
 
-    fn listed_entry(&mut self, text: &Spanned<String>) -> Option<InputEntry> {
+    fn input_entry(&mut self, text: &Spanned<String>) -> Option<InputEntry> {
         const FORMS: &str =
             "write `workflow.input.NAME`, `STEP.output`, `STEP.output.FIELD` or `GROUP.outputs`";
         let optional = text.ends_with('?');
@@ -67,10 +67,10 @@ impl Lowerer<'_> {
                 let message = format!("the workflow has no input `{}`", **first);
                 let diagnostic = Diagnostic::new(rules::DANGLING_INPUT, first.span, message)
                     .suggest(first, inputs.iter().map(String::as_str), "it declares");
-                let is_slip = !optional && diagnostic.fix.is_some();
+                let is_typo = !optional && diagnostic.fix.is_some();
                 self.report(Diagnostic { level, ..diagnostic });
-                // As a gap, it is not blamed again where the step reads the input that was meant.
-                if is_slip {
+                // As a gap, it is not reported again where the step reads the input that was meant.
+                if is_typo {
                     return None;
                 }
             }
@@ -85,7 +85,7 @@ impl Lowerer<'_> {
 
     fn is_step(&self, path: &str) -> bool {
         let root = path.split('.').next().unwrap_or_default();
-        self.names.get(root).is_some_and(|known| known.sort == Sort::Step)
+        self.names.get(root).is_some_and(|known| known.sort == NameKind::Step)
     }
 
     /// Where a for_each group gets its items, or a step its questions.
@@ -165,8 +165,10 @@ impl Lowerer<'_> {
         let (first, last) = (&parts[0], &parts[parts.len() - 1]);
         let is_input = self.names.inputs.as_ref().is_some_and(|inputs| inputs.contains(last));
         let meant = match (self.names.get(first).map(|known| known.sort), parts.len()) {
-            (Some(Sort::Step), 1) => format!("{}.output", **first),
-            (Some(Sort::Step), _) if **last != OUTPUT => format!("{}.output.{}", **first, **last),
+            (Some(NameKind::Step), 1) => format!("{}.output", **first),
+            (Some(NameKind::Step), _) if **last != OUTPUT => {
+                format!("{}.output.{}", **first, **last)
+            }
             (Some(_), 1) => format!("{}.outputs", **first),
             (None, _) if is_input => format!("workflow.input.{}", **last),
             _ => return diagnostic.help(forms),

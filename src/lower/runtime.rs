@@ -14,7 +14,7 @@ const DEFAULT_KEEP_LAST: u32 = 5;
 /// The settings that every workflow takes from the root.
 pub struct Shared {
     pub runtime: Runtime,
-    /// Whether the default provider is a stand-in.
+    /// Whether the default provider is a placeholder.
     pub provider_gap: bool,
     pub effort: Option<Spanned<Effort>>,
     pub max_session_seconds: Option<Spanned<f64>>,

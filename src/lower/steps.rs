@@ -1,4 +1,4 @@
-//! Steps and their routes, and the kinds of step that need little.
+//! Steps and their routes, and the simple kinds of step.
 
 use super::Lowerer;
 use super::groups::Inline;
@@ -58,7 +58,7 @@ impl Lowerer<'_> {
             name,
             span,
             description: common.description.value(),
-            input: self.listed(common.input, inline_in.is_some(), setup.mode, &mut gaps),
+            input: self.input_list(common.input, inline_in.is_some(), setup.mode, &mut gaps),
             input_span,
             routes: self.routes(common.routes, &mut gaps),
             inline_in,

@@ -166,7 +166,7 @@ ${SET} ${UNSET} {{ ${UNSET} }}
 }
 
 #[test]
-fn what_is_no_workflow_gets_one_message() {
+fn a_file_that_is_not_a_workflow_gets_one_message() {
     for (text, rule) in [
         (None, "missing-file"),
         (Some(""), "not-a-workflow"),
@@ -197,7 +197,7 @@ agents: [{name: a, prompt: A}]
 }
 
 #[test]
-fn fixes_mend_what_they_are_offered_for() {
+fn applying_a_fix_removes_its_finding() {
     let mut text = "\
 workflow:
   name: x
@@ -224,16 +224,16 @@ agents:
         let Some(edit) = fixes.flat_map(|fix| fix.edits).next() else { break };
         text.replace_range(edit.span.range(), &edit.text);
     }
-    let mended = lowered(&text, &Options::default());
-    assert_eq!(rules_of(&mended), ["no-effect"], "{text}");
+    let fixed = lowered(&text, &Options::default());
+    assert_eq!(rules_of(&fixed), ["no-effect"], "{text}");
     assert_eq!(
-        models(&mended.program.unwrap())[0].prompt.text,
+        models(&fixed.program.unwrap())[0].prompt.text,
         "{{ a.output.stdout }} isn't \"it\""
     );
 }
 
 #[test]
-fn every_prefix_of_a_workflow_is_survived() {
+fn no_prefix_of_a_workflow_panics() {
     let cases = include_str!("../../fixtures/check/keys.yaml");
     let text = cases.split("# case: ").nth(1).unwrap().split_once('\n').unwrap().1;
     let root = text.split("# file: ").next().unwrap();

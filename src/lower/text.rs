@@ -94,12 +94,12 @@ impl Lowerer<'_> {
         Text(self.with_variables(text, &[], Scope::Step).text)
     }
 
-    /// Text that people take for a template. `place` names it in the warning.
+    /// Text that is often mistaken for a template. `place` names it in the warning.
     pub fn literal(&mut self, text: syntax::Text, place: &str) -> Text {
         let tags = if text.text.contains('{') { template::tags(&text.text) } else { Vec::new() };
         let is_ours = |tag: &Extent| {
             !text.text[..tag.start as usize].ends_with('$')
-                && self.reads_the_run(&text.text[tag.range()])
+                && self.reads_workflow_data(&text.text[tag.range()])
         };
         if let Some(tag) = tags.into_iter().find(is_ours) {
             let span = self.offsets(&text).span(tag.range());
@@ -110,8 +110,8 @@ impl Lowerer<'_> {
         self.text(text)
     }
 
-    /// Whether a tag names something of ours, and so is not meant for another program.
-    fn reads_the_run(&self, tag: &str) -> bool {
+    /// Whether a tag reads the workflow's data, and so is not meant for another program.
+    fn reads_workflow_data(&self, tag: &str) -> bool {
         let paths = tag.split(|character| !is_word(character) && character != '.');
         paths.filter_map(|path| path.split('.').next()).any(|name| {
             [WORKFLOW, CONTEXT, OUTPUT, INDEX, KEY, "env"].contains(&name)

@@ -75,7 +75,7 @@ impl Lowerer<'_> {
             self.reader.forget(mark);
         }
         if !complete || lacks_header {
-            distrust(&mut workflow);
+            mark_all_gaps(&mut workflow);
         }
         workflow
     }
@@ -217,8 +217,8 @@ fn gaps(root: &syntax::Root, header: &syntax::Header) -> WorkflowGaps {
     }
 }
 
-/// Tells the checker that anything in the workflow may be other than it looks.
-fn distrust(workflow: &mut Workflow) {
+/// Marks everything as unread, so that the checker reports nothing that depends on it.
+fn mark_all_gaps(workflow: &mut Workflow) {
     let entry = workflow.gaps.entry;
     workflow.gaps = WorkflowGaps {
         entry,

@@ -38,7 +38,7 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
-/// The way from `folder` to `path`, with `/` between its parts. Both are absolute and normal.
+/// The path from `folder` to `path`, with `/` between its parts. Both are absolute and normal.
 pub fn relative(folder: &Path, path: &Path) -> String {
     let shared = folder.iter().zip(path).take_while(|(a, b)| a == b).count();
     if shared == 0 && path.has_root() {

@@ -35,7 +35,7 @@ pub struct SourceFile {
     secrets: Vec<Range<usize>>,
 }
 
-/// A place as people count it: lines and characters, both from 1.
+/// A line and a column in characters, both from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub line: u32,

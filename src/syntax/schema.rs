@@ -107,7 +107,7 @@ fn admit_text(schema: &mut Value) {
     schema.insert("pattern".into(), pattern.into());
 }
 
-/// Conditions on `type`, rather than a choice, so that an editor reports the fault in the right kind.
+/// Conditions on `type`, rather than a choice, so that an editor reports the error for the right kind.
 impl JsonSchema for Step {
     fn schema_name() -> Cow<'static, str> {
         keys::STEP.into()

@@ -18,7 +18,7 @@ pub struct Entry<T> {
     pub span: Span,
     /// From the key to the end of the value.
     pub whole: Span,
-    /// If the value is a mapping, the gravest level at which one of its keys was passed over.
+    /// If the value is a mapping, the highest level at which one of its keys was skipped.
     pub skipped: Level,
 }
 

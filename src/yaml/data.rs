@@ -21,7 +21,7 @@ pub fn to_json(text: &str) -> Result<Value, DataError> {
     data(&document, error)
 }
 
-/// As [`to_json`], but a tab outside quotes, brackets, comments and `|` blocks makes it no YAML.
+/// As [`to_json`], but a tab outside quotes, brackets, comments and `|` blocks makes it invalid.
 pub fn to_json_refusing_tabs(text: &str) -> Result<Value, DataError> {
     let (document, error) = read(text);
     if has_bare_tab(&document, text) {
@@ -49,7 +49,7 @@ fn has_bare_tab(document: &Document, text: &str) -> bool {
         return false;
     }
     let mut shelters = document.comments.clone();
-    document.root.iter().for_each(|root| find_shelters(root, text, &mut shelters));
+    document.root.iter().for_each(|root| spans_that_allow_tabs(root, text, &mut shelters));
     let sheltered: usize = shelters.iter().map(|span| tabs(&text[span.range()])).sum();
     tabs(text) > sheltered
 }
@@ -58,13 +58,15 @@ fn tabs(text: &str) -> usize {
     text.matches('\t').count()
 }
 
-fn find_shelters(node: &Node, text: &str, out: &mut Vec<Span>) {
+fn spans_that_allow_tabs(node: &Node, text: &str, out: &mut Vec<Span>) {
     let is_flow = text[node.span.range()].starts_with(['[', '{']);
     match &node.kind {
         Kind::Scalar(scalar) if scalar.style == Style::Plain => {}
-        Kind::List(items) if !is_flow => items.iter().for_each(|it| find_shelters(it, text, out)),
+        Kind::List(items) if !is_flow => {
+            items.iter().for_each(|it| spans_that_allow_tabs(it, text, out))
+        }
         Kind::Map(entries) if !is_flow => (entries.iter().flat_map(|it| [&it.key, &it.value]))
-            .for_each(|it| find_shelters(it, text, out)),
+            .for_each(|it| spans_that_allow_tabs(it, text, out)),
         _ => out.push(node.span),
     }
 }

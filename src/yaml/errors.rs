@@ -1,4 +1,4 @@
-//! Faults in YAML itself, worded for the workflow's author.
+//! Errors in YAML itself, worded for the workflow's author.
 
 use granit_parser::{ErrorKind, ScanError};
 
@@ -12,10 +12,10 @@ const USE_BLOCK: &str = "write the text as a `|` block, where quotes need no esc
 
 pub(super) fn describe(file: FileId, text: &str, error: &ScanError) -> Diagnostic {
     use ErrorKind::*;
-    let span = culprit(file, text, offset(text, error));
+    let span = word_at(file, text, offset(text, error));
     let (message, help) = match error.kind() {
         RecursionLimitExceeded => return too_deep(span),
-        _ if let Some(found) = false_space(file, text, span.start as usize) => return found,
+        _ if let Some(found) = lookalike_space(file, text, span.start as usize) => return found,
         TabNotAllowed
         | TabInBlockIndentation
         | TabInIndentation
@@ -59,9 +59,9 @@ pub(super) fn describe(file: FileId, text: &str, error: &ScanError) -> Diagnosti
     Diagnostic::new(rules::INVALID_YAML, span, message).help(help)
 }
 
-/// A blank that only looks like a space, as web pages and word processors give, where YAML needs a
+/// A character that only looks like a space, often pasted from a web page, where YAML needs a
 /// real one. The parser notices on that line or the next.
-fn false_space(file: FileId, text: &str, at: usize) -> Option<Diagnostic> {
+fn lookalike_space(file: FileId, text: &str, at: usize) -> Option<Diagnostic> {
     let starts = text[..at].rmatch_indices('\n').map(|(end, _)| end + 1).chain([0]);
     starts.take(2).find_map(|start| {
         let item = text[start..].trim_start_matches([' ', '-']);
@@ -76,7 +76,7 @@ fn false_space(file: FileId, text: &str, at: usize) -> Option<Diagnostic> {
     })
 }
 
-/// The fault, if `error` comes from a one-line value that only lacks its quotes.
+/// The diagnostic, if `error` comes from a one-line value that only lacks its quotes.
 pub(super) fn unquoted(file: FileId, text: &str, error: &ScanError) -> Option<Diagnostic> {
     let at = offset(text, error);
     let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
@@ -178,7 +178,7 @@ fn offset(text: &str, error: &ScanError) -> usize {
 }
 
 /// The word at `offset`, or else the one character there.
-fn culprit(file: FileId, text: &str, offset: usize) -> Span {
+fn word_at(file: FileId, text: &str, offset: usize) -> Span {
     let rest = &text[offset..];
     let word =
         rest.len() - rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_').len();

@@ -75,7 +75,7 @@ pub enum Kind<'a> {
     Map(Vec<Entry<'a>>),
     /// A node with a tag, such as `!file`.
     Tagged(Box<str>, Box<Node<'a>>),
-    /// A fault that has been reported.
+    /// An error that has been reported.
     Invalid,
 }
 

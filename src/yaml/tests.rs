@@ -3,7 +3,7 @@ use serde_json::json;
 use super::*;
 
 /// Each diagnostic as `rule: underlined text`.
-fn faults(text: &str) -> Vec<String> {
+fn errors(text: &str) -> Vec<String> {
     let document = parse(FileId(0), text);
     let show = |found: &Diagnostic| format!("{}: {}", found.rule.name, &text[found.span.range()]);
     document.diagnostics.iter().map(show).collect()
@@ -44,7 +44,7 @@ fn written_keys_beat_merged_ones() {
 }
 
 #[test]
-fn files_as_people_save_them_read_alike() {
+fn line_ends_and_byte_order_marks_change_nothing() {
     let clean = to_json("a: |\n  x\n  y\nb: [1, \"😀\"]\n").unwrap();
     for text in [
         "\u{feff}---\r\na: |\r\n  x\r\n  y\r\nb: [1, \"😀\"]\r\n...\r\n",
@@ -52,8 +52,8 @@ fn files_as_people_save_them_read_alike() {
     ] {
         assert_eq!(to_json(text).unwrap(), clean);
     }
-    assert_eq!(faults("---\na: 1\n---\n"), [""; 0]);
-    assert_eq!(faults("a: 1\n---\nb: 2"), ["invalid-yaml: b"]);
+    assert_eq!(errors("---\na: 1\n---\n"), [""; 0]);
+    assert_eq!(errors("a: 1\n---\nb: 2"), ["invalid-yaml: b"]);
 }
 
 #[test]
@@ -71,14 +71,14 @@ fn spans_are_bytes() {
 #[test]
 fn repeated_keys_are_found_in_long_mappings_too() {
     let long: String = (0..40).map(|n| format!("k{n}: 1\n")).collect();
-    assert_eq!(faults(&(long + "k3: 2\nk30: 2")), ["duplicate-key: k3", "duplicate-key: k30"]);
+    assert_eq!(errors(&(long + "k3: 2\nk30: 2")), ["duplicate-key: k3", "duplicate-key: k30"]);
 }
 
 #[test]
 fn every_value_that_lacks_quotes_is_reported_and_kept() {
     let text =
         "a: {{ x }}\nb: {{ y }} > 1 # note\nc: Task: go\nd:\n  - {% if z %}1{% endif %}\ne: 1";
-    let mut found = faults(text);
+    let mut found = errors(text);
     found.sort();
     let expected = [
         "invalid-yaml: Task: go",
@@ -98,14 +98,14 @@ fn a_syntax_error_keeps_what_came_before() {
     let document = parse(FileId(0), text);
     assert!(!document.complete);
     assert_eq!(document.root.unwrap().get("a").unwrap().get("b").unwrap().text(), Some("1"));
-    assert_eq!(faults(text), ["invalid-yaml: pro"]);
+    assert_eq!(errors(text), ["invalid-yaml: pro"]);
 }
 
 #[test]
-fn a_blank_that_is_no_space_is_blamed() {
+fn a_blank_that_is_not_a_space_is_reported() {
     for text in ["a:\n  b:\u{a0}1\n  c: 2\n", "a: 1\nb:\u{a0}1\nc: 2\n", "a:\n  - 1\n  -\u{a0}2\n"]
     {
-        assert_eq!(faults(text), ["invalid-yaml: \u{a0}"], "{text}");
+        assert_eq!(errors(text), ["invalid-yaml: \u{a0}"], "{text}");
     }
 }
 
@@ -116,8 +116,8 @@ fn aliases_and_nesting_are_bounded() {
     let link = |n: usize| format!("a{}: &a{} [*a{n}]\n", n + 1, n + 1);
     let chain = format!("a0: &a0 x\n{}", (0..500).map(link).collect::<String>());
     for text in [laughs, chain, "[".repeat(10_000), "- ".repeat(10_000)] {
-        let found = faults(&text);
+        let found = errors(&text);
         assert!(found.len() == 1 && found[0].starts_with("too-large"), "{found:?}");
     }
-    assert_eq!(faults("a: &a [*a]\nb: *c"), ["invalid-yaml: *a", "invalid-yaml: *c"]);
+    assert_eq!(errors("a: &a [*a]\nb: *c"), ["invalid-yaml: *a", "invalid-yaml: *c"]);
 }

@@ -26,7 +26,7 @@ fn a_comment_covers_its_own_line_or_the_next_and_the_whole_value_there() {
 }
 
 #[test]
-fn a_comment_reaches_no_further() {
+fn a_comment_covers_no_other_line() {
     for step in [
         "    description: Asks.  # ALLOW\n    prompt: Use @.\n",
         "    # ALLOW\n    description: |\n      Asks.\n    prompt: Use @.\n",

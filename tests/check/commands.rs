@@ -65,7 +65,7 @@ fn completions_know_the_flags() {
 }
 
 #[test]
-fn a_reader_that_has_gone_is_no_failure() {
+fn a_closed_stdout_is_not_a_failure() {
     let project = Project::new(&crate::workflow("temperature: 0.5", ""));
     for args in [&["check", "."][..], &["explain"], &["schema"], &["completions", "bash"]] {
         let (reader, writer) = std::io::pipe().unwrap();

@@ -36,8 +36,8 @@ fn only_the_nearest_file_counts() {
 }
 
 #[test]
-fn a_fault_in_the_settings_is_shown_once_at_its_place() {
-    for (settings, fault) in [
+fn an_invalid_config_is_reported_once() {
+    for (settings, message) in [
         ("\nexcludes = []", "unknown key `excludes`"),
         ("[rules]\nstale-lock = 'warn'", "unknown level `warn`"),
         ("[rules]\nstale-lok = 'off'", "did you mean `stale-lock`?"),
@@ -52,6 +52,6 @@ fn a_fault_in_the_settings_is_shown_once_at_its_place() {
             ["conductor.toml:2 error invalid-config"],
             "{settings}"
         );
-        project.run(&["check", "."]).exits(1).says(fault);
+        project.run(&["check", "."]).exits(1).says(message);
     }
 }

@@ -47,7 +47,7 @@ fn a_shared_file_is_reported_once() {
 }
 
 #[test]
-fn a_sub_workflow_is_not_blamed_for_lacking_its_callers_servers() {
+fn a_sub_workflow_may_use_its_callers_servers() {
     let parent =
         workflow(STDIO, "type: workflow, workflow: child.yaml").replace("prompt: Hello., ", "");
     let project = Project::new(&parent).file("child.yaml", workflow("", "tools: [wiki__read]"));
@@ -56,7 +56,7 @@ fn a_sub_workflow_is_not_blamed_for_lacking_its_callers_servers() {
 }
 
 #[test]
-fn standard_input_stands_in_for_a_file() {
+fn standard_input_is_checked_like_a_file() {
     let project = Project::empty().file("flows/ask.md", "Hello.\n");
     let check = |args: &[&str], text: String| {
         listed(
@@ -79,7 +79,7 @@ fn shaping_variables_come_from_the_flag_and_never_from_the_environment() {
 }
 
 #[test]
-fn the_way_a_file_was_saved_changes_nothing() {
+fn encoding_and_line_ends_change_no_finding() {
     let text = flawed().replace("sample", "пример");
     let utf16 = |order: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{text}").encode_utf16().flat_map(order).collect()
@@ -136,7 +136,7 @@ fn devices_and_pipes_are_not_read() {
 
 #[cfg(unix)]
 #[test]
-fn linked_folders_are_followed_but_not_round_in_circles() {
+fn symlinked_folders_are_followed_without_looping() {
     let project = Project::empty().file("real/a.yaml", flawed()).file("flows/README.md", "");
     std::os::unix::fs::symlink("../real", project.path("flows/linked")).unwrap();
     std::os::unix::fs::symlink(".", project.path("flows/circle")).unwrap();

@@ -24,7 +24,7 @@ fn fixed() -> String {
 }
 
 #[test]
-fn only_the_faults_change_however_the_file_was_saved() {
+fn fixing_keeps_encoding_and_line_ends() {
     let encodings: [fn(&str) -> Vec<u8>; 3] = [
         |text| text.into(),
         |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),

@@ -3,7 +3,7 @@ use serde_json::json;
 use crate::support::Project;
 use crate::workflow;
 
-const TWO_FAULTS: &str = "\
+const TWO_FINDINGS: &str = "\
 workflow:
   name: sample
   entry_point: ask
@@ -20,7 +20,7 @@ agents:
 ";
 
 fn printed(format: &str) -> String {
-    let project = Project::empty().file("my flows/a,b.yaml", TWO_FAULTS);
+    let project = Project::empty().file("my flows/a,b.yaml", TWO_FINDINGS);
     project.run(&["check", ".", "--format", format]).exits(1).stdout
 }
 
@@ -89,7 +89,7 @@ fn a_very_long_line_is_cut_down_to_its_label() {
 
 #[test]
 fn paths_for_github_start_at_its_workspace() {
-    let project = Project::empty().file("flows/w.yaml", TWO_FAULTS).file("other/x", "");
+    let project = Project::empty().file("flows/w.yaml", TWO_FINDINGS).file("other/x", "");
     let printed = |format, workspace| {
         let call =
             project.call(&["check", "w.yaml", "--format", format]).dir(project.path("flows"));

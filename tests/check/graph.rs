@@ -35,6 +35,6 @@ agents:
 }
 
 #[test]
-fn what_is_no_workflow_is_not_drawn() {
+fn a_file_that_is_not_a_workflow_is_not_drawn() {
     assert_eq!(Project::new("- a\n").run(&["graph", "workflow.yaml"]).exits(1).stdout, "");
 }

@@ -55,7 +55,7 @@ fn a_type_that_doubles_at_each_step_becomes_unknown() {
 }
 
 #[test]
-fn the_checker_admits_to_stopping_and_keeps_what_it_found() {
+fn too_complex_is_reported_with_the_findings_so_far() {
     let prompt = format!(
         "{{{{ nobody }}}}{{% macro many() %}}{}{{% endmacro %}}{}",
         "{{ 1 }}".repeat(5000),
@@ -71,7 +71,7 @@ fn a_template_with_too_many_tags_is_refused() {
 }
 
 #[test]
-fn no_suggestion_is_sought_for_an_endless_name() {
+fn a_very_long_name_gets_no_suggestion() {
     let (name, target) = ("n".repeat(500_000), "m".repeat(500_000));
     let text = workflow("", &format!("routes: [{{to: {target}}}]")).replace("ask", &name);
     assert_eq!(rules(&text), ["error unknown-target"]);

@@ -43,7 +43,7 @@ fn every_whole_workflow_is_clean() {
 }
 
 #[test]
-fn what_is_shown_of_an_example_is_what_it_prints() {
+fn example_output_is_current() {
     let mut checked = 0;
     for (path, page) in pages() {
         for (command, shown) in
@@ -68,7 +68,7 @@ fn what_is_shown_of_an_example_is_what_it_prints() {
 }
 
 #[test]
-fn links_lead_somewhere() {
+fn links_resolve() {
     let anchor = |heading: &str| {
         let title = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
         title.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
@@ -96,7 +96,7 @@ fn links_lead_somewhere() {
 }
 
 #[test]
-fn the_broken_examples_show_their_faults() {
+fn the_broken_examples_give_their_findings() {
     let outcome = Project::empty()
         .call(&["check", "--format", "json"])
         .dir(root().join("examples/broken"))

@@ -23,7 +23,7 @@ fn compiled(project: &Project, workflow: &str) -> String {
 }
 
 #[test]
-fn the_same_sources_give_the_same_bytes_wherever_they_lie() {
+fn a_plan_does_not_depend_on_the_source_folder() {
     let (here, there) = (sources("."), sources("deep/er"));
     let plan = compiled(&here, "workflow.yaml");
     assert_eq!(plan, compiled(&there, "./deep/../deep/er/workflow.yaml"));
@@ -115,13 +115,13 @@ fn a_plan_edited_to_break_a_capability_is_refused() {
 }
 
 #[test]
-fn damage_is_named() {
+fn a_damaged_plan_is_refused_with_the_cause() {
     let edited = |pointer: &str, value: Value| {
         let mut plan: Value = serde_json::from_str(VERSION_1).unwrap();
         *plan.pointer_mut(&pointer.replace('@', "/program/workflows/0")).unwrap() = value;
         plan.to_string()
     };
-    for (text, fault) in [
+    for (text, message) in [
         (VERSION_1[..VERSION_1.len() / 2].to_owned(), "ends too early"),
         ("\0rubbish".to_owned(), "damaged"),
         (edited("/plan_version", json!(99)), "it has version 99"),
@@ -140,6 +140,6 @@ fn damage_is_named() {
         (edited("@/steps/3/kind/model/retry/value/delay_seconds", json!(-1)), "out of range"),
     ] {
         let project = Project::empty().file("plan.json", text);
-        project.run(&["check", "plan.json"]).exits(1).says("error[invalid-plan]").says(fault);
+        project.run(&["check", "plan.json"]).exits(1).says("error[invalid-plan]").says(message);
     }
 }

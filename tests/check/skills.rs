@@ -11,7 +11,7 @@ fn project(runtime: &str) -> Project {
 fn a_path_names_one_skill_or_a_folder_of_them() {
     assert_eq!(rules_in(&project("skills: [./skills/style]")), NOTHING);
     assert_eq!(rules_in(&project("skills: [./skills, skills/style, ~/elsewhere]")), NOTHING);
-    for (runtime, fault) in [
+    for (runtime, message) in [
         ("skills: [./missing]", "there is no skill folder `missing`"),
         ("skills: [./skills/style/SKILL.md]", "is a file"),
         ("skills: [./notes]", "has no `SKILL.md`"),
@@ -21,7 +21,11 @@ fn a_path_names_one_skill_or_a_folder_of_them() {
         let project =
             (project(runtime).file("notes/todo.md", "").file("more/style/SKILL.md", STYLE))
                 .file("broken/SKILL.md", "---\nname: broken\n---\n");
-        project.run(&["check", "workflow.yaml"]).exits(1).says("error[invalid-skill]").says(fault);
+        project
+            .run(&["check", "workflow.yaml"])
+            .exits(1)
+            .says("error[invalid-skill]")
+            .says(message);
     }
 }
 

@@ -66,9 +66,9 @@ impl<'p> WorkflowEval<'_, 'p> {
                     _ => None,
                 });
             match printed {
-                Some(place) => with_tojson(
-                    Diagnostic::new(rules::PYTHON_TEXT, self.facts.span(place), message),
-                    place.text(),
+                Some(location) => with_tojson(
+                    Diagnostic::new(rules::PYTHON_TEXT, self.facts.span(location), message),
+                    location.text(),
                 ),
                 None => Diagnostic::new(rules::PYTHON_TEXT, entry.value.span, message)
                     .help("write `true` or `false`"),
@@ -94,10 +94,10 @@ impl<'p> WorkflowEval<'_, 'p> {
 
     /// Without a mapping the child gets this workflow's inputs, so what it needs, this one needs too.
     fn forward_inputs(&mut self, call: &Call, callee: WorkflowId, frame: Frame<'p>) {
-        let (inputs, place) = (self.facts.inputs_term(), Location::At(call.callee.span));
+        let (inputs, location) = (self.facts.inputs_term(), Location::At(call.callee.span));
         for input in &self.facts.workflow.inputs {
             let term = self.facts.flow.logic.key(inputs, input.name.as_str());
-            self.taint_term(term, place, Slot::Input(callee, &input.name));
+            self.taint_term(term, location, Slot::Input(callee, &input.name));
         }
         for need in self.facts.callees[&callee].needs.clone() {
             if self.facts.declares_inputs() && self.facts.workflow.input(&need.name).is_none() {
@@ -107,7 +107,7 @@ impl<'p> WorkflowEval<'_, 'p> {
             let chance = eval.logic().unique(Type::Bool, []);
             let is_read =
                 if need.is_sure { Cond::TRUE } else { eval.logic().test(chance, Test::Truthy) };
-            // The read is made up, so an editor must not see it.
+            // The read is synthetic, so an editor must not see it.
             let value = eval.member(
                 &inputs.into(),
                 need.name.into(),

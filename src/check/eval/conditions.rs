@@ -46,7 +46,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         let step = &self.facts.workflow[id];
         let frame = self.frame(ProgramPoint::After(node(id)), id);
         let (mut open, mut taken) = (self.facts.flow.logic.not(aborted), Vec::new());
-        // After one fault, whatever else we said about these conditions would only follow from it.
+        // After one finding, any other about these conditions would only be its consequence.
         let mut can_judge = !step.gaps.routes;
         for route in &step.routes {
             let mut holds = Cond::TRUE;
@@ -144,7 +144,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                     self.state
                         .diagnostics
                         .push(found.help("put the whole expression inside one `{{ }}`"));
-                    // Taking it at its word would hide what is wrong with the later routes.
+                    // Treating it as always true would hide what is wrong with the later routes.
                     return None;
                 }
                 Form::Mixed(_) => self.undecided(),

@@ -48,7 +48,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                 .unwrap_or(value.ty.clone());
         }
         for (&(_, template, _), value) in values.iter().zip(&converted) {
-            // A lone constant is a setting that the author means to change, so tests of it are not idle.
+            // A lone constant is a setting that the author means to change, so tests of it are not reported as constant.
             let is_setting = value.cases.len() == 1
                 && self.facts.flow.logic.constant(value.cases[0].1).is_some();
             let ty = if value.ty == Type::Null {
@@ -182,7 +182,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                 }
             }
             (
-                &Form::One(term, place),
+                &Form::One(term, location),
                 Destination::Mapping { is_text: false } | Destination::Result { .. },
             ) => {
                 let ty = self.facts.flow.logic[term].ty.clone();
@@ -197,7 +197,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                     .filter(|_| !self.facts.flow.logic[term].lazy)
                 {
                     let (span, receiver) = (
-                        self.facts.span(place),
+                        self.facts.span(location),
                         if matches!(destination, Destination::Result { .. }) {
                             "the result"
                         } else {
@@ -215,7 +215,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                             "a step without an `output` schema keeps its reply under `result`",
                         )
                     } else {
-                        with_tojson(found, place.text())
+                        with_tojson(found, location.text())
                     });
                 } else if ty == Type::String
                     && let Destination::Result { is_text } = destination
@@ -228,10 +228,10 @@ impl<'p> WorkflowEval<'_, 'p> {
                         if is_text { "a boolean or JSON" } else { "a number, a boolean or JSON" };
                     let found = Diagnostic::new(
                         rules::RESULT_REREAD,
-                        self.facts.span(place),
+                        self.facts.span(location),
                         format!("if this string spells {kinds}, the result holds that instead"),
                     );
-                    self.state.diagnostics.push(with_tojson(found, place.text()));
+                    self.state.diagnostics.push(with_tojson(found, location.text()));
                 }
             }
             _ => {}
@@ -243,11 +243,11 @@ impl<'p> WorkflowEval<'_, 'p> {
         const HELP: &str =
             "use `value` with `output_type: string`, or print the whole string with `| tojson`";
         for piece in pieces {
-            let Printed::Value(value, place) = &piece.printed else { continue };
+            let Printed::Value(value, location) = &piece.printed else { continue };
             if value.terms().any(|(_, term)| self.is_model_prose(term)) {
                 let found = Diagnostic::new(
                     rules::SET_REREADS_TEXT,
-                    self.facts.span(*place),
+                    self.facts.span(*location),
                     "a model's text is read again as YAML here",
                 )
                 .note("a `: ` makes it a mapping, a ` #` cuts it short, and line breaks are lost");

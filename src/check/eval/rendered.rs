@@ -45,11 +45,11 @@ pub fn forms<'p>(logic: &mut Logic<'p>, pieces: Option<&[Piece<'p>]>) -> Vec<(Co
             _ if piece.in_loop => unknown(),
             Printed::Text(text) if text.contains("${") => unknown(),
             Printed::Text(text) => vec![(Cond::TRUE, Form::Text((*text).to_owned()))],
-            Printed::Value(value, place) => {
+            Printed::Value(value, location) => {
                 let form = |term| {
-                    logic
-                        .constant(term)
-                        .map_or(Form::One(term, *place), |value| Form::Text(python::to_text(value)))
+                    logic.constant(term).map_or(Form::One(term, *location), |value| {
+                        Form::Text(python::to_text(value))
+                    })
                 };
                 value.terms().map(|(when, term)| (when, form(term))).collect()
             }

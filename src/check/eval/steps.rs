@@ -79,7 +79,7 @@ impl<'p> WorkflowEval<'_, 'p> {
     /// A step's own templates. A member or an inline step runs at its group's site.
     fn step(&mut self, id: StepId, mut frame: Frame<'p>) {
         frame.step = Some(id);
-        frame.guard = self.listed(id, frame);
+        frame.guard = self.input_list(id, frame);
         let step = &self.facts.workflow[id];
         let plain = step.templates().filter(|&(role, _)| is_plain_text(role));
         self.check_all(frame, plain.map(|(_, template)| template));
@@ -117,15 +117,15 @@ impl<'p> WorkflowEval<'_, 'p> {
     }
 
     /// Checks a step's `input` list, and gives what holds once its required entries are found.
-    fn listed(&mut self, id: StepId, frame: Frame<'p>) -> Cond {
+    fn input_list(&mut self, id: StepId, frame: Frame<'p>) -> Cond {
         let (step, graph) = (&self.facts.workflow[id], self.facts.flow.graph);
-        let is_heeded = self.facts.workflow.context.mode == ContextMode::Explicit
+        let is_explicit = self.facts.workflow.context.mode == ContextMode::Explicit
             && !self.facts.workflow.gaps.context;
         let mut found = frame.guard;
         for entry in step
             .input
             .iter()
-            .filter(|_| is_heeded || self.state.query.uses || self.state.query.cursor.is_some())
+            .filter(|_| is_explicit || self.state.query.uses || self.state.query.cursor.is_some())
             .collect::<Vec<_>>()
         {
             // Lowering has reported an undeclared input, and a sibling in the same group.
@@ -146,7 +146,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                             .any(|group| graph.groups_of(id).contains(group))
                 }
             };
-            let guard = if is_heeded && !is_reported { frame.guard } else { Cond::FALSE };
+            let guard = if is_explicit && !is_reported { frame.guard } else { Cond::FALSE };
             let mut eval = TemplateEval::new(self, Frame { guard, ..frame });
             let there = eval.path(&entry.path, entry.optional).passes(eval.logic(), Test::Defined);
             let both = self.facts.flow.logic.and(found, there);
@@ -226,12 +226,12 @@ fn is_plain_text(role: TemplateRole) -> bool {
 impl<'p> TemplateEval<'_, 'p> {
     /// Follows a dotted path. Unless it is optional, every link must be there.
     fn path(&mut self, path: &DataPath, optional: bool) -> Value<'p> {
-        let place = Location::At(path.root.span);
+        let location = Location::At(path.root.span);
         let mut value = match *path.root {
             PathRoot::Inputs => self.facts.inputs_term().into(),
             PathRoot::Step(step) => {
-                let value = self.step(step, place);
-                self.note_use(place, &value, Some(self.facts.workflow[step].name.span));
+                let value = self.step(step, location);
+                self.note_use(location, &value, Some(self.facts.workflow[step].name.span));
                 value
             }
         };

@@ -31,11 +31,11 @@ impl<'p> WorkflowEval<'_, 'p> {
         for piece in pieces {
             match &piece.printed {
                 Printed::Text(text) => line = text.rsplit('\n').next().unwrap_or_default(),
-                Printed::Value(value, place) => {
+                Printed::Value(value, location) => {
                     let sink = self.state.taint.add_sink(source);
                     for (_, term) in value.terms() {
                         if !self.is_quoted_safely(term, line, source.language) {
-                            self.taint_term(term, *place, sink);
+                            self.taint_term(term, *location, sink);
                         }
                     }
                 }
@@ -70,13 +70,13 @@ impl<'p> WorkflowEval<'_, 'p> {
     /// Notes that all that is printed goes to `slot`.
     pub(super) fn taint(&mut self, pieces: Option<&[Piece<'p>]>, slot: Slot<'p>) {
         for piece in pieces.unwrap_or_default() {
-            if let Printed::Value(value, place) = &piece.printed {
-                value.terms().for_each(|(_, term)| self.taint_term(term, *place, slot));
+            if let Printed::Value(value, location) = &piece.printed {
+                value.terms().for_each(|(_, term)| self.taint_term(term, *location, slot));
             }
         }
     }
 
-    pub(super) fn taint_term(&mut self, term: TermId, place: Location<'p>, to: Slot<'p>) {
+    pub(super) fn taint_term(&mut self, term: TermId, location: Location<'p>, to: Slot<'p>) {
         if !self.state.taint.is_needed {
             return;
         }
@@ -115,7 +115,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         self.state.taint.moves.extend(slots.into_iter().map(|from| Move {
             from,
             to,
-            carrier: place,
+            carrier: location,
         }));
     }
 

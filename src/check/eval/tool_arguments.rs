@@ -132,7 +132,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                 span,
                 format!("`{name}` must be `{wanted}`, but this is {wrong}"),
             );
-            self.state.diagnostics.push(found.note("so says the lock file"));
+            self.state.diagnostics.push(found.note("according to the lock file"));
         }
     }
 }

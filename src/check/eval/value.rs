@@ -58,11 +58,11 @@ impl<'p> From<Case<'p>> for Value<'p> {
 impl<'p> Case<'p> {
     pub fn missing(
         name: impl Into<Cow<'p, str>>,
-        place: Location<'p>,
+        location: Location<'p>,
         reason: AbsenceReason,
         reached: Cond,
     ) -> Self {
-        Self::Missing(Rc::new(Absent { name: name.into(), place, reason, reached }))
+        Self::Missing(Rc::new(Absent { name: name.into(), location, reason, reached }))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::source::Span;
 
 impl<'p> Explain<'_, 'p> {
     pub(super) fn no_field(&mut self, owner: TermId, absent: &Absent<'p>) -> Diagnostic {
-        let (span, name) = (self.facts.span(absent.place), &*absent.name);
+        let (span, name) = (self.facts.span(absent.location), &*absent.name);
         let ty = self.facts.flow.logic[owner].ty.clone();
         let fields: Vec<&str> =
             ty.variants().iter().filter_map(Type::as_object).flat_map(Object::names).collect();
@@ -52,7 +52,7 @@ impl<'p> Explain<'_, 'p> {
         let inside = ty.as_object().and_then(|object| {
             object.members.iter().find(|(_, member)| has_it(&member.ty) || is_wrapper)
         });
-        let is_dotted = matches!(absent.place, Location::In(template, at) if template.text[..at.start as usize].ends_with('.'));
+        let is_dotted = matches!(absent.location, Location::In(template, at) if template.text[..at.start as usize].ends_with('.'));
         match (inside, self.facts.shape_hint(owner)) {
             (Some((outer, member)), _)
                 if wording::closest(name, fields.iter().copied()).is_none()
@@ -117,10 +117,13 @@ impl<'p> Explain<'_, 'p> {
 
     /// How to name the value in which `absent` was sought.
     pub(super) fn subject(&self, term: TermId, absent: &Absent) -> String {
-        let path =
-            self.facts.flow.logic.spell(term, &|step| self.facts.workflow[step].name.as_str());
+        let path = self
+            .facts
+            .flow
+            .logic
+            .source_path(term, &|step| self.facts.workflow[step].name.as_str());
         let written = || {
-            let Location::In(template, at) = absent.place else { return None };
+            let Location::In(template, at) = absent.location else { return None };
             let before = template.text.get(..at.start as usize)?.strip_suffix('.')?;
             let path = before.rsplit(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).next()?;
             path.starts_with(|c: char| c.is_alphabetic() || c == '_').then(|| path.to_owned())

@@ -21,7 +21,7 @@ impl<'p> Explain<'_, 'p> {
         absent: &Absent<'p>,
         witness: &Witness,
     ) -> Diagnostic {
-        let (span, name) = (self.facts.span(absent.place), &*absent.name);
+        let (span, name) = (self.facts.span(absent.location), &*absent.name);
         let mut found = match absent.reason {
             AbsenceReason::NotRun(step) | AbsenceReason::NotLast(step) => {
                 self.not_run(hazard, absent, step, witness)
@@ -73,7 +73,7 @@ impl<'p> Explain<'_, 'p> {
         found
     }
 
-    /// A warning for a guarded read that can never succeed, where that is surely a slip.
+    /// A warning for a guarded read that can never succeed, where that is surely a mistake.
     pub fn never_defined(
         &mut self,
         absent: &Absent<'p>,
@@ -85,10 +85,10 @@ impl<'p> Explain<'_, 'p> {
             return None;
         }
         // A prompt file may serve several steps and workflows, and test for what only some of them have.
-        let is_shared = matches!(absent.place, Location::In(template, _) if template.span.file != self.facts.workflow.file);
+        let is_shared = matches!(absent.location, Location::In(template, _) if template.span.file != self.facts.workflow.file);
         let resembles = |choices: Vec<&str>| {
             wording::closest(&absent.name, choices.iter().copied())
-                .is_some_and(|meant| wording::is_sure_slip(&absent.name, meant, &choices))
+                .is_some_and(|meant| wording::is_sure_typo(&absent.name, meant, &choices))
         };
         let is_typo = match absent.reason {
             AbsenceReason::UndeclaredInput => resembles(
@@ -118,7 +118,7 @@ impl<'p> Explain<'_, 'p> {
 
     /// For what is missing whatever the route.
     fn never_there(&mut self, absent: &Absent<'p>, frame: Frame<'p>, bare: bool) -> Diagnostic {
-        let (span, name) = (self.facts.span(absent.place), &*absent.name);
+        let (span, name) = (self.facts.span(absent.location), &*absent.name);
         match absent.reason {
             AbsenceReason::NotRun(step) => self.cannot_have_run(step, span),
             AbsenceReason::NotListed(term) => self.not_listed(term, span, frame),
@@ -145,7 +145,7 @@ impl<'p> Explain<'_, 'p> {
 }
 
 fn is_set_somewhere(absent: &Absent) -> bool {
-    matches!(absent.place, Location::In(template, _) if template.text.contains(&format!("set {}", absent.name)))
+    matches!(absent.location, Location::In(template, _) if template.text.contains(&format!("set {}", absent.name)))
 }
 
 fn related(found: Diagnostic, span: Option<Span>, text: &str) -> Diagnostic {

@@ -13,7 +13,7 @@ impl<'p> Explain<'_, 'p> {
         frame: Frame<'p>,
         bare: bool,
     ) -> Diagnostic {
-        let (span, name) = (self.facts.span(absent.place), &*absent.name);
+        let (span, name) = (self.facts.span(absent.location), &*absent.name);
         let names = self.facts.names_at(frame);
         if let Some(found) = self.hyphenated(absent, rules::UNKNOWN_NAME, &names) {
             return found.help("rename the step, with `_` in place of `-`");
@@ -38,7 +38,7 @@ impl<'p> Explain<'_, 'p> {
         }
     }
 
-    /// For the usual confusions: a way out, and what to write instead if that is clear.
+    /// For common mistakes: help, and what to write instead if that is clear.
     pub(super) fn name_hint(
         &self,
         absent: &Absent<'p>,
@@ -83,7 +83,7 @@ impl<'p> Explain<'_, 'p> {
         rule: &'static Rule,
         choices: &[&str],
     ) -> Option<Diagnostic> {
-        let Location::In(template, at) = absent.place else { return None };
+        let Location::In(template, at) = absent.location else { return None };
         let rest = template.text.get(at.start as usize..)?;
         let whole =
             choices.iter().find(|choice| choice.contains('-') && rest.starts_with(**choice))?;

@@ -18,7 +18,7 @@ impl<'p> Explain<'_, 'p> {
         step: StepId,
         witness: &Witness,
     ) -> Diagnostic {
-        let (span, name) = (self.facts.span(absent.place), &*absent.name);
+        let (span, name) = (self.facts.span(absent.location), &*absent.name);
         let is_about_last = absent.reason == AbsenceReason::NotLast(step);
         if witness.is_certain && !witness.is_first_pass && !is_about_last {
             return self.cannot_have_run(step, span);
@@ -51,7 +51,7 @@ impl<'p> Explain<'_, 'p> {
         if hazard.in_guard {
             found = found.note("`default` and `is defined` cover only the last link of a path, not the step at its start");
         }
-        let Location::In(template, _) = absent.place else {
+        let Location::In(template, _) = absent.location else {
             let reader = hazard.frame.step.map(|reader| &self.facts.workflow[reader].input);
             let entry = reader.into_iter().flatten().find(|entry| entry.path.root.span == span);
             return match entry {
@@ -110,7 +110,7 @@ impl<'p> Explain<'_, 'p> {
             .facts
             .flow
             .logic
-            .spell(term, &|step| self.facts.workflow[step].name.as_str())
+            .source_path(term, &|step| self.facts.workflow[step].name.as_str())
             .unwrap_or_default();
         let reader = frame.step.map_or("", |step| &self.facts.workflow[step].name);
         let found = Diagnostic::new(

@@ -14,7 +14,7 @@ use crate::source::Span;
 pub struct Contract {
     pub result: Type,
     pub needs: Vec<RequiredInput>,
-    /// The inputs that it mentions; absent while that is unknown, or if it hands them all on.
+    /// The inputs that it mentions; absent while that is unknown, or if it forwards them all.
     pub reads: Option<Vec<String>>,
 }
 
@@ -22,7 +22,7 @@ pub struct Contract {
 #[derive(Clone)]
 pub struct RequiredInput {
     pub name: String,
-    /// Whether no run can end well without it.
+    /// Whether no run can succeed without it.
     pub is_sure: bool,
     pub read_at: Span,
 }
@@ -38,7 +38,7 @@ impl Contract {
     }
 }
 
-/// An entry is required only if every way to end well gives it.
+/// An entry is required only if every successful ending gives it.
 fn result_type(workflow: &Workflow, graph: &Graph, type_of: impl Fn(&Template) -> Type) -> Type {
     let mut endings: Vec<[&[Entry]; 2]> = Vec::new();
     for edge in graph.arriving(graph.output).chain(graph.arriving(graph.done)) {
@@ -81,11 +81,11 @@ impl<'p> Facts<'p> {
         let result = result_type(self.workflow, self.flow.graph, |template| {
             self.types.converted.get(&template.span).cloned().unwrap_or_default()
         });
-        let hands_on =
+        let forwards_inputs =
             self.workflow.steps.iter().any(
                 |step| matches!(&step.kind, StepKind::Call(call) if call.input_mapping.is_none()),
             );
-        let reads = (!hands_on && !self.is_partial)
+        let reads = (!forwards_inputs && !self.is_partial)
             .then(|| self.inputs_read.iter().map(|name| name.to_string()).collect());
         Contract { result, needs: if self.is_called { self.needs() } else { Vec::new() }, reads }
     }
@@ -101,14 +101,14 @@ impl<'p> Facts<'p> {
                 reads.entry(&absent.name).or_default().push((
                     hazard.frame.point,
                     fails,
-                    absent.place,
+                    absent.location,
                 ));
             }
         }
         let mut needs = Vec::new();
         for (name, reads) in reads {
             let met = reads.iter().find(|&&(point, fails, _)| self.flow.can_happen(point, fails));
-            let Some(&(.., place)) = met else { continue };
+            let Some(&(.., location)) = met else { continue };
             let inputs = self.inputs_term();
             let input = self.flow.logic.key(inputs, name.to_owned());
             let given = self.flow.logic.test(input, Test::Defined);
@@ -125,7 +125,11 @@ impl<'p> Facts<'p> {
                     lacking,
                     &constraints,
                 ) == SearchResult::Impossible;
-            needs.push(RequiredInput { name: name.to_owned(), is_sure, read_at: self.span(place) });
+            needs.push(RequiredInput {
+                name: name.to_owned(),
+                is_sure,
+                read_at: self.span(location),
+            });
         }
         self.hazards = hazards;
         needs

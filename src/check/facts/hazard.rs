@@ -32,7 +32,7 @@ pub enum HazardKind<'p> {
     /// A value of the wrong type is used. `found` is worded as if that were certain.
     Operation {
         found: Box<Diagnostic>,
-        /// The value, if the trouble is only that it can be null.
+        /// The value, if the only problem is that it can be null.
         null: Option<Location<'p>>,
     },
 }
@@ -40,7 +40,7 @@ pub enum HazardKind<'p> {
 /// A name or a key that is not there.
 pub struct Absent<'p> {
     pub name: Cow<'p, str>,
-    pub place: Location<'p>,
+    pub location: Location<'p>,
     pub reason: AbsenceReason,
     /// When the place is evaluated at all. The value may travel before it is used.
     pub reached: Cond,

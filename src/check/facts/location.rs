@@ -20,7 +20,7 @@ pub struct Frame<'p> {
     pub item: Option<TermId>,
 }
 
-/// Where something is written. Finding a template's span takes a walk, so that is put off.
+/// Where something is written. Finding a template's span takes a walk, so it is done on demand.
 #[derive(Clone, Copy)]
 pub enum Location<'p> {
     In(&'p Template, Extent),

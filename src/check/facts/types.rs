@@ -231,7 +231,7 @@ impl<'p> Facts<'p> {
         if let ["input", name] = keys[..] { self.workflow.input(name) } else { None }
     }
 
-    /// The step whose whole output `term` is, be it read directly or as a member of a group.
+    /// The step whose whole output `term` is, whether read directly or as a member of a group.
     pub fn step_with_output(&self, term: TermId) -> Option<StepId> {
         let logic = &self.flow.logic;
         let Term::Key(owner, name) = &logic[term].term else { return None };

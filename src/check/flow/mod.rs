@@ -54,7 +54,7 @@ pub struct Flow<'p> {
 struct Visit {
     node: Node,
     needs: Cond,
-    /// The edges that lead on towards the goal, each with the visit at its end.
+    /// The edges that lead towards the goal, each with the visit at its end.
     onward: Vec<(Edge, usize)>,
 }
 
@@ -145,7 +145,7 @@ impl<'p> Flow<'p> {
         // For each node: all that was asked of it so far, and its latest visit with that visit's depth.
         let mut seen: FxHashMap<Node, (Cond, usize, u32)> = FxHashMap::default();
         let floor = self.fuel.saturating_sub(limits::FLOW_EDGES_PER_SEARCH + 8 * self.taken.len());
-        // A count that is wound back without a bound would never come to an end.
+        // Without a bound, the search could count a loop counter down for ever.
         let longest = 2 * self.graph.edges.node_count() as u32 + limits::FLOW_LOOP_STEPS;
         while let Some((at, depth)) = queue.pop_front() {
             let Visit { node, needs, .. } = visits[at];
@@ -156,7 +156,8 @@ impl<'p> Flow<'p> {
                 if self.fuel <= floor || depth > longest || self.logic.gave_up() {
                     return SearchResult::Unsure;
                 }
-                let (from, needs) = (edge.source(), self.back_over(edge.id(), needs, constraints));
+                let (from, needs) =
+                    (edge.source(), self.precondition(edge.id(), needs, constraints));
                 let (asked, latest, its_depth) = seen.entry(from).or_insert((Cond::FALSE, 0, 0));
                 let wider = self.logic.or(*asked, needs);
                 if std::mem::replace(asked, wider) == wider {
@@ -201,18 +202,18 @@ impl<'p> Flow<'p> {
         needs: Cond,
         constraints: &PathConstraints,
     ) -> bool {
-        let mut needs = self.back_over(edge, needs, constraints);
+        let mut needs = self.precondition(edge, needs, constraints);
         for &edge in route.iter().rev() {
             if needs.is_constant() || self.fuel == 0 {
                 break;
             }
-            needs = self.back_over(edge, needs, constraints);
+            needs = self.precondition(edge, needs, constraints);
         }
         self.holds_at_start(needs)
     }
 
     /// What must hold before the step that `edge` leaves, for `needs` to hold at its end.
-    fn back_over(&mut self, edge: Edge, needs: Cond, constraints: &PathConstraints) -> Cond {
+    fn precondition(&mut self, edge: Edge, needs: Cond, constraints: &PathConstraints) -> Cond {
         self.fuel = self.fuel.saturating_sub(1);
         let from = self.graph.edges.raw_edges()[edge.index()].source();
         let constraint = |point| constraints.get(&point).copied().unwrap_or(Cond::TRUE);
@@ -236,7 +237,9 @@ impl<'p> Flow<'p> {
         for term in self.logic.terms_in(cond) {
             let changes = matches!(self.logic[term].owner, Owner::Step(owner) if owner == step)
                 || self.logic[term].owner == Owner::AnyStep;
-            if changes && !self.logic[term].term.is_clock() && !self.definitions.contains_key(&term)
+            if changes
+                && !self.logic[term].term.depends_on_route()
+                && !self.definitions.contains_key(&term)
             {
                 cond = self.logic.for_some_value(term, cond);
             }

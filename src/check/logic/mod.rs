@@ -129,7 +129,7 @@ impl<'p> Logic<'p> {
         })
     }
 
-    /// Restates a test in the one form that lets it meet its equals: `n + 1 > 3` is `n > 2`.
+    /// Restates a test in canonical form, so that equal tests are shared: `n + 1 > 3` is `n > 2`.
     fn in_other_terms(&mut self, term: TermId, test: Test) -> Option<Cond> {
         let number = match test {
             Test::Equals(constant) => self.constant(constant).and_then(as_number),

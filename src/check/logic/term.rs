@@ -40,8 +40,8 @@ pub enum Term<'p> {
 /// What can change a term's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
-    /// Nothing: it is made of constants and inputs.
-    Nobody,
+    /// It is made of constants and inputs.
+    Constant,
     Step(StepId),
     /// Any step.
     AnyStep,
@@ -63,8 +63,8 @@ pub struct TermInfo<'p> {
 }
 
 impl Term<'_> {
-    /// Whether its value follows from the route alone.
-    pub fn is_clock(&self) -> bool {
+    /// Whether its value depends only on the route taken.
+    pub fn depends_on_route(&self) -> bool {
         matches!(self, Self::Runs(_) | Self::Iteration | Self::Recent(_))
     }
 
@@ -94,10 +94,10 @@ impl<'p> Logic<'p> {
         let owner = match term {
             Term::Step(step) => Owner::Step(step),
             Term::Context | Term::History | Term::Unique(..) => Owner::AnyStep,
-            _ if term.is_clock() => Owner::AnyStep,
-            _ => term.operands().iter().fold(Owner::Nobody, |owner, &operand| {
+            _ if term.depends_on_route() => Owner::AnyStep,
+            _ => term.operands().iter().fold(Owner::Constant, |owner, &operand| {
                 match (owner, self[operand].owner) {
-                    (Owner::Nobody, other) | (other, Owner::Nobody) => other,
+                    (Owner::Constant, other) | (other, Owner::Constant) => other,
                     (first, second) if first == second => first,
                     _ => Owner::AnyStep,
                 }
@@ -197,13 +197,13 @@ impl<'p> Logic<'p> {
     }
 
     /// How a template would write `term`, if it is as plain as a path.
-    pub fn spell(&self, term: TermId, name_of: &dyn Fn(StepId) -> &'p str) -> Option<String> {
+    pub fn source_path(&self, term: TermId, name_of: &dyn Fn(StepId) -> &'p str) -> Option<String> {
         let (root, keys) = self.path(term);
         let root = match root {
             Term::Workflow => scope::WORKFLOW.to_owned(),
             Term::Step(step) => name_of(*step).to_owned(),
             Term::Iteration => format!("{}.iteration", scope::CONTEXT),
-            Term::Length(of) => format!("{} | length", self.spell(*of, name_of)?),
+            Term::Length(of) => format!("{} | length", self.source_path(*of, name_of)?),
             _ => python::repr(self.constant(term)?),
         };
         Some(keys.iter().fold(root, |path, key| path + "." + key))

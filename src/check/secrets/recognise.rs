@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::template::Reference;
 
-/// How issuers start their tokens.
+/// The prefixes of well-known tokens.
 const PREFIXES: &[&str] = &[
     "sk-",
     "sk_live_",
@@ -123,7 +123,7 @@ pub fn embedded(text: &str) -> impl Iterator<Item = (Option<&str>, &str)> {
         name_is_sure(name)?;
         let value = without_scheme(rest.trim_start_matches([' ', '"', '\'', '-']));
         let value = value.split(|c: char| c.is_whitespace() || "&;,\"'()}".contains(c)).next()?;
-        // In code a name is often given an expression, so only a lone flag gets the benefit of its name.
+        // In code a name is often given an expression, so the name alone is trusted only for a lone flag.
         let is_flag = name.starts_with("--") && name.len() == at;
         Some((Some(name), named(name, value).filter(|value| is_flag || is_random(value))?))
     })
@@ -132,7 +132,7 @@ pub fn embedded(text: &str) -> impl Iterator<Item = (Option<&str>, &str)> {
 /// Bytes of a credential that are looked at.
 const LONGEST: usize = 4096;
 
-/// The places of tokens that show their issuer.
+/// The ranges of tokens with a well-known prefix.
 pub fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
     const SHORTEST: usize = 20;
     let in_token = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
@@ -219,7 +219,7 @@ mod tests {
     const RANDOM: &str = "9d41c07be35a48f2a6107c3e";
 
     #[test]
-    fn values_under_a_telling_name_are_credentials() {
+    fn values_under_a_secret_like_name_are_credentials() {
         assert_eq!(named("Authorization", &format!("Bearer {RANDOM}")), Some(RANDOM));
         assert_eq!(named("X-Api-Key", &format!("${{KEY:-{RANDOM}}}")), Some(RANDOM));
         assert_eq!(named("MAPS_KEY", RANDOM), Some(RANDOM));

@@ -24,7 +24,7 @@ agents:
     }
 
     /// Every route in the loop leads back into it, so the run spends its iterations and fails.
-    ENDLESS_LOOP = "endless-loop", Error, allowable, "a run can enter a loop that has no way out" {
+    ENDLESS_LOOP = "endless-loop", Error, allowable, "a run can enter a loop that has no exit" {
         bad: "\
 agents:
   - name: poll

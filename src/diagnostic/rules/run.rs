@@ -28,7 +28,7 @@ rules! {
     DATA_MISSING = "data-missing", Error, fixed, "a path leads to no data" {}
 
     /// Routes are tried in order, and none of their conditions held. The step's result is kept:
-    /// mend the routes and resume.
+    /// fix the routes and resume.
     NO_ROUTE_MATCHED = "no-route-matched", Error, fixed, "no route's condition held" {}
 
     /// A script could not be started, a provider or an MCP server failed, or sub-workflows went too deep.

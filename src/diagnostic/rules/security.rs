@@ -41,7 +41,7 @@ agents:
 
     /// Whoever can influence that text can run commands. It is followed through `set` steps,
     /// scripts, groups and sub-workflows into the source text of `sh -c`, `python -c`, `node -e`,
-    /// `pwsh -Command` and their kin. Quotes around the expression do not help, since the text can
+    /// `pwsh -Command` and the like. Quotes around the expression do not help, since the text can
     /// close them. Numbers, booleans, members of an `enum` and strings with a strict `pattern` are
     /// safe.
     INJECTION = "injection", Warning, allowable, "text from a model or a tool becomes source code" {

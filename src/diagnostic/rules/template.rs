@@ -352,7 +352,7 @@ output:
     }
 
     /// A script may print any JSON, so the read can succeed. It is reported when the step has an
-    /// `output` schema without the field, or the name is a slip for `stdout`, `stderr` or
+    /// `output` schema without the field, or the name is a typo for `stdout`, `stderr` or
     /// `exit_code`.
     UNDECLARED_SCRIPT_FIELD = "undeclared-script-field", Warning, allowable, "a script's field is read that its schema does not declare" {
         bad: r#"agents:
@@ -446,7 +446,7 @@ agents:
 "#,
     }
 
-    /// The value is dropped, and if the name is a slip, the sub-workflow uses its default instead.
+    /// The value is dropped, and if the name is a typo, the sub-workflow uses its default instead.
     UNUSED_MAPPING = "unused-mapping", Warning, allowable, "`input_mapping` names an input that the sub-workflow does not have" {
         bad: r#"agents:
   - name: delegate

@@ -138,7 +138,7 @@ output:
 "#,
     }
 
-    /// `map`, `select` and their kin give a generator. It prints as `<generator object …>`, and is
+    /// `map`, `select` and similar filters give a generator. It prints as `<generator object …>`, and is
     /// true even when it has no items.
     LAZY_SEQUENCE = "lazy-sequence", Warning, allowable, "a lazy sequence is printed or tested" {
         bad: r#"agents:
@@ -179,7 +179,7 @@ output:
 "#,
     }
 
-    /// The results are then keyed by position, in silence.
+    /// The results are then silently keyed by position.
     UNKNOWN_KEY_BY = "unknown-key-by", Warning, allowable, "`key_by` names a field that the items do not have" {
         bad: r#"agents:
   - name: list

@@ -1,5 +1,5 @@
 //! What we know about mappings, and about the keys and words that people put in them.
-//! A mapping goes by the name of its struct.
+//! A mapping is identified by the name of its struct.
 
 use super::keys_of;
 use crate::syntax::{Context, Header, Limits, Root, Runtime};
@@ -70,7 +70,7 @@ pub fn main_key(mapping: &str) -> Option<&'static str> {
 }
 
 /// Where a key belongs that stands in the wrong one of the workflow's outer mappings.
-pub fn home(mapping: &str, key: &str) -> Option<&'static str> {
+pub fn proper_parent(mapping: &str, key: &str) -> Option<&'static str> {
     let homes = [
         ("Root", "at the top level", keys_of::<Root>()),
         ("Limits", "under `workflow.limits`", keys_of::<Limits>()),

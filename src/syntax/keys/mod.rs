@@ -20,7 +20,7 @@ pub struct Mapping<'m> {
     pub node: &'m Node<'m>,
     /// The key whose value it is.
     pub owner: Option<&'m Node<'m>>,
-    /// The least text that stands for it.
+    /// The smallest span that identifies it.
     pub mark: Span,
     /// The keys that it may have, and does not.
     pub absent: &'m [&'static str],
@@ -28,14 +28,14 @@ pub struct Mapping<'m> {
     pub sources: &'m Sources,
 }
 
-pub struct Verdict {
+pub struct KeyFinding {
     pub diagnostic: Diagnostic,
     /// The key that was meant. Only a workflow that cannot run is read so.
     pub read_as: Option<&'static str>,
 }
 
 /// `None` if the key is harmless.
-pub fn judge(mapping: &Mapping, entry: &Entry) -> Option<Verdict> {
+pub fn diagnose(mapping: &Mapping, entry: &Entry) -> Option<KeyFinding> {
     let (key, span) = (entry.key.text()?, entry.key.inner_span());
     let title = mapping.title();
     if let Some(origin) = known::origin(mapping.name, key) {
@@ -43,31 +43,31 @@ pub fn judge(mapping: &Mapping, entry: &Entry) -> Option<Verdict> {
         let diagnostic = Diagnostic::new(rule, span, format!("`{key}` is not supported"))
             .note(origin)
             .help("remove it");
-        return Some(Verdict { diagnostic, read_as: None });
+        return Some(KeyFinding { diagnostic, read_as: None });
     }
     if mapping.name == steps::UNKNOWN_STRUCT {
         return None;
     }
-    if mistakes_input(mapping.name, entry) {
+    if has_input_for_mapping(mapping.name, entry) {
         let message = "a called workflow's inputs go under `input_mapping`";
         let diagnostic = Diagnostic::new(rules::MISPLACED_KEY, span, message)
             .note("`input` lists what this step's own templates can read")
             .fix(Fix::suggested(span, "input_mapping"));
-        return Some(Verdict {
+        return Some(KeyFinding {
             diagnostic,
             read_as: mapping.synonym("inputs").filter(|it| *it != key),
         });
     }
     if steps::is_of_another_kind(mapping, key) {
-        return steps::judge(mapping, entry);
+        return steps::diagnose(mapping, entry);
     }
 
-    // An exact name from elsewhere is a better guess than a distant likeness.
-    let home = known::home(mapping.name, key);
+    // An exact name from elsewhere is a better guess than a loose match.
+    let home = known::proper_parent(mapping.name, key);
     let meant =
         (mapping.synonym(key).or_else(|| wording::closest(key, mapping.absent.iter().copied())))
             .filter(|meant| home.is_none() || meant.len().abs_diff(key.len()) <= 1)
-            .or_else(|| mapping.namesake(key).filter(|_| home.is_none()));
+            .or_else(|| mapping.similar_key(key).filter(|_| home.is_none()));
     let refused = !is_open(mapping.name) || meant.is_some_and(|meant| mapping.fails_without(meant));
     let intent = meant.unwrap_or(key).to_lowercase();
     let restricts = restricting_words(mapping.name).iter().any(|word| intent.contains(word));
@@ -85,11 +85,11 @@ pub fn judge(mapping: &Mapping, entry: &Entry) -> Option<Verdict> {
         (None, Some(home)) => diagnostic.help(format!("`{key}` belongs {home}")),
         (None, None) => diagnostic.help(format!("its keys are {}", all_of(mapping.keys))),
     };
-    Some(Verdict { diagnostic, read_as: meant.filter(|_| refused) })
+    Some(KeyFinding { diagnostic, read_as: meant.filter(|_| refused) })
 }
 
 /// Whether a workflow step has `input` for `input_mapping`.
-pub fn mistakes_input(mapping: &str, entry: &Entry) -> bool {
+pub fn has_input_for_mapping(mapping: &str, entry: &Entry) -> bool {
     !entry.value.entries().is_empty()
         && mapping == "WorkflowStep"
         && entry.key.text() == Some("input")
@@ -101,7 +101,7 @@ pub fn missing(mapping: &Mapping, key: &str) -> Diagnostic {
     Diagnostic::new(rules::MISSING_KEY, span, format!("{} needs `{key}`", mapping.title()))
 }
 
-/// Adds the way out to a diagnostic on `written`, which is none of `words`.
+/// Adds help to a diagnostic on `written`, which is none of `words`.
 pub fn offer_word(diagnostic: Diagnostic, written: &str, words: &[&'static str]) -> Diagnostic {
     let listed = format!("it can be {}", wording::or_list(words));
     if let Some(note) = known::word_note(written) {
@@ -115,7 +115,7 @@ pub fn offer_word(diagnostic: Diagnostic, written: &str, words: &[&'static str])
 }
 
 fn offer(diagnostic: Diagnostic, written: &str, meant: &str, choices: &[&str]) -> Diagnostic {
-    let certain = wording::is_sure_slip(written, meant, choices);
+    let certain = wording::is_sure_typo(written, meant, choices);
     let fix = Fix { certain, ..Fix::suggested(diagnostic.span, meant) };
     diagnostic.help(format!("did you mean `{meant}`?")).fix(fix)
 }
@@ -154,7 +154,7 @@ impl Mapping<'_> {
     }
 
     /// The one key that `key` is a longer or a shorter form of: `max_attempts` for `attempts`.
-    fn namesake(&self, key: &str) -> Option<&'static str> {
+    fn similar_key(&self, key: &str) -> Option<&'static str> {
         let is_part = |part: &str, whole: &str| {
             whole.strip_suffix(part).is_some_and(|rest| rest.ends_with('_'))
                 || whole.strip_prefix(part).is_some_and(|rest| rest.starts_with('_'))
@@ -165,11 +165,11 @@ impl Mapping<'_> {
     }
 }
 
-/// The keys of a struct, which serde tells to whoever is asked to read one.
+/// The keys of a struct, which serde passes to `deserialize_struct`.
 fn keys_of<T: for<'de> Deserialize<'de>>() -> &'static [&'static str] {
-    struct Listener<'k>(&'k mut &'static [&'static str]);
+    struct FieldCollector<'k>(&'k mut &'static [&'static str]);
 
-    impl<'de> Deserializer<'de> for Listener<'_> {
+    impl<'de> Deserializer<'de> for FieldCollector<'_> {
         type Error = Error;
 
         fn deserialize_struct<V: Visitor<'de>>(
@@ -193,6 +193,6 @@ fn keys_of<T: for<'de> Deserialize<'de>>() -> &'static [&'static str] {
     }
 
     let mut keys: &[&str] = &[];
-    drop(T::deserialize(Listener(&mut keys)));
+    drop(T::deserialize(FieldCollector(&mut keys)));
     keys
 }

@@ -2,7 +2,7 @@
 
 use schemars::{Schema, SchemaGenerator};
 
-use super::{Mapping, Verdict, keys_of, offer};
+use super::{KeyFinding, Mapping, keys_of, offer};
 use crate::diagnostic::{Diagnostic, Fix, rules, wording};
 use crate::source::{Sources, Span};
 use crate::syntax::grammar as g;
@@ -102,7 +102,7 @@ pub fn implied_type(step: &Node, sources: &Sources) -> (&'static str, Option<Dia
     (kind.name, Some(add_type(diagnostic, kind, telltale, sources)))
 }
 
-/// The kind that a step without `type` looks like, and the key that gives it away.
+/// The kind that a step without `type` looks like, and the key that shows it.
 fn apparent_kind<'n>(step: &'n Node<'n>) -> Option<(&'static StepKind, &'n Node<'n>)> {
     step.entries().iter().find_map(|entry| {
         let key = entry.key.text()?;
@@ -133,7 +133,7 @@ fn owners(key: &str) -> impl Iterator<Item = &'static StepKind> {
     KINDS.iter().filter(move |kind| (kind.keys)().contains(&key))
 }
 
-pub fn judge(step: &Mapping, entry: &Entry) -> Option<Verdict> {
+pub fn diagnose(step: &Mapping, entry: &Entry) -> Option<KeyFinding> {
     let (kind, key, span) = (kind_of(step.name)?, entry.key.text()?, entry.key.inner_span());
     if entry.value.is_null() || MAY_BE_EMPTY.contains(&key) && is_empty(&entry.value) {
         return None;
@@ -148,7 +148,8 @@ pub fn judge(step: &Mapping, entry: &Entry) -> Option<Verdict> {
         let message = format!("`{key}` is ignored, because a step without `type` calls a model");
         let diagnostic = Diagnostic::new(rules::IGNORED_KEY, span, message);
         let diagnostic = add_type(diagnostic, apparent, telltale, step.sources);
-        return (telltale.span == entry.key.span).then_some(Verdict { diagnostic, read_as: None });
+        return (telltale.span == entry.key.span)
+            .then_some(KeyFinding { diagnostic, read_as: None });
     }
 
     let noun = kind.noun;
@@ -177,7 +178,7 @@ pub fn judge(step: &Mapping, entry: &Entry) -> Option<Verdict> {
             diagnostic.help(format!("`{key}` is for steps of type {owners}"))
         }
     };
-    Some(Verdict { diagnostic, read_as: meant.filter(|_| !is_ignored) })
+    Some(KeyFinding { diagnostic, read_as: meant.filter(|_| !is_ignored) })
 }
 
 fn is_empty(node: &Node) -> bool {

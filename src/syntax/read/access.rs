@@ -7,7 +7,7 @@ use serde::de::{
     DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
-use super::place::{Place, Site};
+use super::cursor::{Cursor, NodeReader};
 use super::{Error, wire};
 use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::syntax::keys::{self, Mapping};
@@ -15,17 +15,17 @@ use crate::yaml::{Entry, Kind, Node};
 
 /// A value, and then where it is; see [`crate::syntax::Entry`].
 pub struct EntryParts<'r, 'a, 'n> {
-    place: Place<'r, 'a, 'n>,
+    place: NodeReader<'r, 'a, 'n>,
     taken: usize,
 }
 
 impl<'r, 'a, 'n> EntryParts<'r, 'a, 'n> {
-    pub fn new(place: Place<'r, 'a, 'n>) -> Self {
+    pub fn new(place: NodeReader<'r, 'a, 'n>) -> Self {
         Self { place, taken: 0 }
     }
 
     fn number(&mut self) -> u128 {
-        let (node, key) = (self.place.site.node, self.place.site.own_key());
+        let (node, key) = (self.place.cursor.node, self.place.cursor.own_key());
         match self.taken {
             2 => wire::pack(key.unwrap_or(node).inner_span()),
             3 => wire::pack(node.inner_span()),
@@ -49,12 +49,12 @@ impl<'de> SeqAccess<'de> for EntryParts<'_, '_, '_> {
         if self.taken > 1 {
             return wire::number(seed, Some(self.number()));
         }
-        Place { reader: self.place.reader, site: self.place.site }.run(seed).map(Some)
+        NodeReader { reader: self.place.reader, cursor: self.place.cursor }.run(seed).map(Some)
     }
 }
 
 pub struct Items<'r, 'a, 'n> {
-    pub place: Place<'r, 'a, 'n>,
+    pub place: NodeReader<'r, 'a, 'n>,
     pub items: Iter<'n, Node<'n>>,
 }
 
@@ -66,7 +66,9 @@ impl<'de> SeqAccess<'de> for Items<'_, '_, '_> {
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
         let Some(item) = self.items.next() else { return Ok(None) };
-        Place { reader: self.place.reader, site: self.place.site.item(item) }.run(seed).map(Some)
+        NodeReader { reader: self.place.reader, cursor: self.place.cursor.item(item) }
+            .run(seed)
+            .map(Some)
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -76,7 +78,7 @@ impl<'de> SeqAccess<'de> for Items<'_, '_, '_> {
 
 /// A mapping whose keys the author chooses.
 pub struct Entries<'r, 'a, 'n> {
-    pub place: Place<'r, 'a, 'n>,
+    pub place: NodeReader<'r, 'a, 'n>,
     pub entries: Iter<'n, Entry<'n>>,
     pub current: Option<&'n Entry<'n>>,
 }
@@ -102,7 +104,7 @@ impl<'de> MapAccess<'de> for Entries<'_, '_, '_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
         let entry = self.current.ok_or(Error::Reported)?;
-        Place { reader: self.place.reader, site: self.place.site.value(entry) }.run(seed)
+        NodeReader { reader: self.place.reader, cursor: self.place.cursor.value(entry) }.run(seed)
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -110,7 +112,7 @@ impl<'de> MapAccess<'de> for Entries<'_, '_, '_> {
     }
 }
 
-fn key_of<'n>(place: &mut Place, entry: &'n Entry<'n>) -> Option<&'n str> {
+fn key_of<'n>(place: &mut NodeReader, entry: &'n Entry<'n>) -> Option<&'n str> {
     let key = entry.key.text();
     if key.is_none() && !matches!(entry.key.kind, Kind::Invalid) {
         place.fail(Diagnostic::new(rules::WRONG_TYPE, entry.key.span, "a key must be text"));
@@ -120,24 +122,24 @@ fn key_of<'n>(place: &mut Place, entry: &'n Entry<'n>) -> Option<&'n str> {
 
 /// A mapping whose keys the grammar gives.
 pub struct Fields<'r, 'a, 'n> {
-    place: Place<'r, 'a, 'n>,
+    place: NodeReader<'r, 'a, 'n>,
     name: &'static str,
     keys: &'static [&'static str],
     entries: Iter<'n, Entry<'n>>,
-    /// `None` while standing in for a missing key.
+    /// `None` while a missing key is being inserted.
     current: Option<&'n Entry<'n>>,
-    /// The keys that were neither written nor handed over, once something has needed to know.
+    /// The keys that were neither written nor inserted; computed on demand.
     absent: Option<Vec<&'static str>>,
     skipped: Level,
 }
 
 impl<'r, 'a, 'n> Fields<'r, 'a, 'n> {
     pub fn new(
-        place: Place<'r, 'a, 'n>,
+        place: NodeReader<'r, 'a, 'n>,
         name: &'static str,
         keys: &'static [&'static str],
     ) -> Self {
-        let entries = place.site.node.entries().iter();
+        let entries = place.cursor.node.entries().iter();
         Self { place, name, keys, entries, current: None, absent: None, skipped: Level::Off }
     }
 
@@ -156,13 +158,14 @@ impl<'r, 'a, 'n> Fields<'r, 'a, 'n> {
             self.current = Some(entry);
             match key_of(&mut self.place, entry) {
                 Some(key)
-                    if self.keys.contains(&key) && !keys::mistakes_input(self.name, entry) =>
+                    if self.keys.contains(&key)
+                        && !keys::has_input_for_mapping(self.name, entry) =>
                 {
                     return Some(key);
                 }
                 Some(_) => {
-                    if let Some(meant) = self.stray(entry) {
-                        return Some(self.supply(meant));
+                    if let Some(meant) = self.unknown_key(entry) {
+                        return Some(self.insert_missing(meant));
                     }
                 }
                 None => self.skipped = Level::Error,
@@ -178,18 +181,18 @@ impl<'r, 'a, 'n> Fields<'r, 'a, 'n> {
             let diagnostic = keys::missing(&mapping, missing);
             self.place.reader.report(diagnostic);
         }
-        Some(self.supply(missing))
+        Some(self.insert_missing(missing))
     }
 
-    /// Hands over a key that was not written.
-    fn supply(&mut self, key: &'static str) -> &'static str {
+    /// Gives serde a key that was not written.
+    fn insert_missing(&mut self, key: &'static str) -> &'static str {
         self.absent.iter_mut().for_each(|absent| absent.retain(|other| *other != key));
         key
     }
 
     /// Reports a key that does not belong, and gives the key as which to read it, if any.
-    fn stray(&mut self, entry: &Entry) -> Option<&'static str> {
-        let verdict = keys::judge(&self.mapping(), entry)?;
+    fn unknown_key(&mut self, entry: &Entry) -> Option<&'static str> {
+        let verdict = keys::diagnose(&self.mapping(), entry)?;
         if verdict.read_as.is_none() {
             self.skipped = self.skipped.max(verdict.diagnostic.level);
         }
@@ -198,14 +201,14 @@ impl<'r, 'a, 'n> Fields<'r, 'a, 'n> {
     }
 
     fn mapping(&mut self) -> Mapping<'_> {
-        let node = self.place.site.node;
+        let node = self.place.cursor.node;
         let unwritten = self.keys.iter().copied().filter(|key| node.get(key).is_none());
         Mapping {
             name: self.name,
             keys: self.keys,
             node,
-            owner: self.place.site.own_key(),
-            mark: self.place.site.mark(),
+            owner: self.place.cursor.own_key(),
+            mark: self.place.cursor.mark(),
             absent: self.absent.get_or_insert_with(|| unwritten.collect()),
             required: &self.place.reader.required,
             sources: &self.place.reader.sources,
@@ -225,20 +228,20 @@ impl<'de> MapAccess<'de> for Fields<'_, '_, '_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
         let hole;
-        let site = match self.current {
-            Some(entry) => self.place.site.value(entry),
+        let cursor = match self.current {
+            Some(entry) => self.place.cursor.value(entry),
             None => {
-                hole = Node { span: self.place.site.mark(), kind: Kind::Invalid };
-                Site::root(&hole)
+                hole = Node { span: self.place.cursor.mark(), kind: Kind::Invalid };
+                Cursor::root(&hole)
             }
         };
-        Place { reader: self.place.reader, site }.run(seed)
+        NodeReader { reader: self.place.reader, cursor }.run(seed)
     }
 }
 
 pub struct Variant<'r, 'a, 'n> {
     pub name: &'static str,
-    pub place: Place<'r, 'a, 'n>,
+    pub place: NodeReader<'r, 'a, 'n>,
 }
 
 impl<'de> EnumAccess<'de> for Variant<'_, '_, '_> {
@@ -254,7 +257,7 @@ impl<'de> VariantAccess<'de> for Variant<'_, '_, '_> {
     type Error = Error;
 
     fn unit_variant(mut self) -> Result<(), Error> {
-        let is_empty = self.place.site.node.is_null();
+        let is_empty = self.place.cursor.node.is_null();
         if is_empty { Ok(()) } else { Err(self.place.wrong_type("empty", None)) }
     }
 

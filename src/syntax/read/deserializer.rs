@@ -1,10 +1,10 @@
-//! Serde's questions to a node, and their answers.
+//! serde's `Deserializer` for one node.
 
 use serde::de::value::{StrDeserializer, StringDeserializer};
 use serde::de::{Deserializer, Visitor};
 
 use super::access::{Entries, EntryParts, Fields, Items, Variant};
-use super::place::{Place, Site};
+use super::cursor::{Cursor, NodeReader};
 use super::{Error, wire};
 use crate::syntax::keys;
 use crate::yaml::Kind;
@@ -18,7 +18,7 @@ macro_rules! forward {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Place<'_, '_, '_> {
+impl<'de> Deserializer<'de> for NodeReader<'_, '_, '_> {
     type Error = Error;
 
     forward!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_u8 deserialize_u16
@@ -29,7 +29,7 @@ impl<'de> Deserializer<'de> for Place<'_, '_, '_> {
 
     /// Takes anything, as `metadata` does: a tag that means nothing to us is dropped.
     fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        match &self.site.node.kind {
+        match &self.cursor.node.kind {
             Kind::Scalar(scalar) => (scalar.to_json())
                 .unwrap_or_else(|_| scalar.text.as_ref().into())
                 .deserialize_any(visitor)
@@ -39,10 +39,9 @@ impl<'de> Deserializer<'de> for Place<'_, '_, '_> {
             Kind::Tagged(..) if self.names_data() => {
                 self.data(|place| place.deserialize_any(visitor))
             }
-            Kind::Tagged(..) if self.site.file().is_some() => self.deserialize_string(visitor),
-            Kind::Tagged(_, node) => {
-                Place { site: Site { node, ..self.site }, ..self }.deserialize_any(visitor)
-            }
+            Kind::Tagged(..) if self.cursor.file().is_some() => self.deserialize_string(visitor),
+            Kind::Tagged(_, node) => NodeReader { cursor: Cursor { node, ..self.cursor }, ..self }
+                .deserialize_any(visitor),
             Kind::Invalid => Err(Error::Reported),
         }
     }
@@ -64,7 +63,7 @@ impl<'de> Deserializer<'de> for Place<'_, '_, '_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.site.node.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.cursor.node.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
@@ -87,7 +86,7 @@ impl<'de> Deserializer<'de> for Place<'_, '_, '_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.data(|mut place| match &place.site.node.kind {
+        self.data(|mut place| match &place.cursor.node.kind {
             Kind::List(items) => visitor.visit_seq(Items { place, items: items.iter() }),
             _ => {
                 let fix = place.wrap("[", "]");
@@ -127,7 +126,7 @@ impl<'de> Deserializer<'de> for Place<'_, '_, '_> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         self.data(|mut place| {
-            if !matches!(place.site.node.kind, Kind::Map(_)) {
+            if !matches!(place.cursor.node.kind, Kind::Map(_)) {
                 let fix =
                     keys::main_key(name).and_then(|key| place.wrap(&format!("{{{key}: "), "}"));
                 return Err(place.wrong_type("a mapping", fix));
@@ -161,10 +160,10 @@ impl<'de> Deserializer<'de> for Place<'_, '_, '_> {
                 visitor.visit_enum(Variant { name, place })
             });
         }
-        if let [entry] = self.site.node.entries()
+        if let [entry] = self.cursor.node.entries()
             && let Some(&name) = variants.iter().find(|name| entry.key.text() == Some(name))
         {
-            let place = Place { site: self.site.value(entry), ..self };
+            let place = NodeReader { cursor: self.cursor.value(entry), ..self };
             return visitor.visit_enum(Variant { name, place });
         }
         visitor.visit_enum(StrDeserializer::new(self.word(variants)?))

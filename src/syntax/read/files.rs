@@ -90,7 +90,7 @@ impl Reader<'_> {
 
     /// The whole of an open file, for use at `span`. `None` once too much has been included.
     pub fn text_of(&mut self, file: FileId, span: Span) -> Option<Text> {
-        self.charge(file, span)?;
+        self.count_included(file, span)?;
         let source = &self.sources[file].text;
         Some(Text {
             text: source.replace("\r\n", "\n"),
@@ -100,7 +100,7 @@ impl Reader<'_> {
         })
     }
 
-    pub(super) fn charge(&mut self, file: FileId, span: Span) -> Option<()> {
+    pub(super) fn count_included(&mut self, file: FileId, span: Span) -> Option<()> {
         self.included_bytes += self.sources[file].text.len().max(LEAST_COST);
         if self.included_bytes <= limits::INCLUDED_BYTES {
             return Some(());

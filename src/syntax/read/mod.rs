@@ -1,10 +1,10 @@
 //! Reads files into typed values, and collects what is wrong with them.
 
 mod access;
+mod cursor;
 mod deserializer;
 mod files;
 mod pieces;
-mod place;
 mod scalars;
 pub(super) mod wire;
 
@@ -20,7 +20,7 @@ use crate::limits;
 use crate::source::{FileId, Files, Sources, Span, Spanned};
 use crate::template::{Reference, Text, Variables};
 use crate::yaml::{self, Node};
-use place::{Place, Site};
+use cursor::{Cursor, NodeReader};
 
 /// All that has been read so far, and all that was wrong with it.
 pub struct Reader<'a> {
@@ -45,11 +45,11 @@ pub struct Reader<'a> {
     too_large: Option<usize>,
     /// Required keys, by the name of their struct. Serde tells them only by failing.
     required: Vec<(&'static str, &'static str)>,
-    /// What the mapping that was read last passed over; see [`super::Entry::skipped`].
+    /// What was skipped in the mapping that was read last; see [`super::Entry::skipped`].
     skipped: Level,
 }
 
-/// A point to which the reader's findings can be taken back.
+/// A point to which the reader's findings can be rolled back.
 #[derive(Clone, Copy)]
 pub struct Mark {
     diagnostics: usize,
@@ -86,10 +86,10 @@ impl<'a> Reader<'a> {
     pub fn read_node<T: DeserializeOwned>(&mut self, root: &Node) -> Option<T> {
         let (mark, included_bytes) = (self.mark(), self.included_bytes);
         self.reading.push(root.span.file);
-        // A pass that finds a required key missing is repeated, now knowing to stand in for it.
+        // A pass that finds a required key missing is repeated, this time with a placeholder for it.
         let value = loop {
             let known = self.required.len();
-            let value = Place { reader: self, site: Site::root(root) }.run(PhantomData);
+            let value = NodeReader { reader: self, cursor: Cursor::root(root) }.run(PhantomData);
             if self.required.len() == known {
                 break value;
             }
@@ -158,7 +158,7 @@ pub enum Error {
     /// There is a diagnostic for it, or it awaits a variable.
     Reported,
     MissingKey(&'static str),
-    /// A type's own complaint, which follows the value's name: "must be at least 1".
+    /// A type's own error, which follows the value's name: "must be at least 1".
     Complaint(String),
 }
 

@@ -1,4 +1,4 @@
-//! How each piece of a grammar asks the reader for its value.
+//! `Deserialize` for the building blocks of a grammar.
 
 use std::fmt;
 use std::marker::PhantomData;

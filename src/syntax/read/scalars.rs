@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 
 use super::Error;
-use super::place::Place;
+use super::cursor::NodeReader;
 use crate::diagnostic::{Diagnostic, Fix, rules, wording};
 use crate::ir::Quoting;
 use crate::syntax::{Text, keys};
 use crate::yaml::{self, Kind, Style, Type};
 
-impl<'n> Place<'_, '_, 'n> {
+impl<'n> NodeReader<'_, '_, 'n> {
     pub fn text(&mut self) -> Result<Text, Error> {
-        let node = self.site.node;
-        if let Some(path) = self.site.file() {
+        let node = self.cursor.node;
+        if let Some(path) = self.cursor.file() {
             let file = self.open(path)?;
             return self.reader.text_of(file, node.span).ok_or(Error::Reported);
         }
@@ -21,7 +21,7 @@ impl<'n> Place<'_, '_, 'n> {
         };
         if scalar.ty != Type::Text {
             // Quoted, `true` would be a bare condition, and no better.
-            if self.site.own_key().and_then(|key| key.text()) == Some("when") {
+            if self.cursor.own_key().and_then(|key| key.text()) == Some("when") {
                 let fix = Fix::suggested(node.span, format!("\"{{{{ {} }}}}\"", scalar.text));
                 return Err(self.wrong_type("text", Some(fix)));
             }
@@ -38,10 +38,10 @@ impl<'n> Place<'_, '_, 'n> {
 
     /// The node's text, with its variables replaced.
     pub fn fixed_text(&mut self, wanted: &str) -> Result<Cow<'n, str>, Error> {
-        let node = self.site.node;
+        let node = self.cursor.node;
         let text = match node.scalar() {
             Some(scalar) if scalar.ty == Type::Text => Cow::Borrowed(&*scalar.text),
-            _ if wanted == "text" || self.site.file().is_some() => Cow::Owned(self.text()?.text),
+            _ if wanted == "text" || self.cursor.file().is_some() => Cow::Owned(self.text()?.text),
             _ => return Err(self.wrong_type(wanted, None)),
         };
         if !text.contains("${") {
@@ -80,20 +80,21 @@ impl<'n> Place<'_, '_, 'n> {
         })
     }
 
-    /// Takes a scalar that `accept` likes, or text that `spell` turns into one.
+    /// Takes a scalar that passes `accept`, or text that `spell` turns into one.
     fn convert<T>(
         &mut self,
         wanted: &str,
         spell: fn(&str) -> Option<Type>,
         accept: fn(Type) -> Option<T>,
     ) -> Result<T, Error> {
-        if let Some(value) = self.site.node.scalar().and_then(|scalar| accept(scalar.ty)) {
+        if let Some(value) = self.cursor.node.scalar().and_then(|scalar| accept(scalar.ty)) {
             return Ok(value);
         }
         let text = self.fixed_text(wanted)?;
         spell(text.trim()).and_then(accept).ok_or_else(|| {
-            let message = format!("{} must be {wanted}, not `{}`", self.site.title(), text.trim());
-            let diagnostic = Diagnostic::new(rules::WRONG_TYPE, self.site.mark(), message);
+            let message =
+                format!("{} must be {wanted}, not `{}`", self.cursor.title(), text.trim());
+            let diagnostic = Diagnostic::new(rules::WRONG_TYPE, self.cursor.mark(), message);
             self.fail(unrendered(diagnostic, &text))
         })
     }
@@ -101,32 +102,32 @@ impl<'n> Place<'_, '_, 'n> {
     /// The one of `words` that the node holds.
     pub fn word(&mut self, words: &[&'static str]) -> Result<&'static str, Error> {
         let find = |text: &str| words.iter().copied().find(|word| *word == text);
-        if let Some(word) = self.site.node.text().and_then(find) {
+        if let Some(word) = self.cursor.node.text().and_then(find) {
             return Ok(word);
         }
         let text = self.fixed_text(&wording::or_list(words))?;
         find(&text).ok_or_else(|| {
-            let message = format!("{} cannot be `{text}`", self.site.title());
+            let message = format!("{} cannot be `{text}`", self.cursor.title());
             let diagnostic =
-                Diagnostic::new(rules::INVALID_VALUE, self.site.node.inner_span(), message);
+                Diagnostic::new(rules::INVALID_VALUE, self.cursor.node.inner_span(), message);
             self.fail(unrendered(keys::offer_word(diagnostic, &text, words), &text))
         })
     }
 
     /// The variant of a step. One whose `type` is wrong is still read for its name and routes.
     pub fn step_type(&mut self) -> &'static str {
-        let Some(entry) = keys::type_entry(self.site.node) else {
-            let (name, diagnostic) = keys::implied_type(self.site.node, &self.reader.sources);
+        let Some(entry) = keys::type_entry(self.cursor.node) else {
+            let (name, diagnostic) = keys::implied_type(self.cursor.node, &self.reader.sources);
             self.reader.diagnostics.extend(diagnostic);
             return name;
         };
-        let mut place = Place { reader: self.reader, site: self.site.value(entry) };
+        let mut place = NodeReader { reader: self.reader, cursor: self.cursor.value(entry) };
         place.word(&keys::step_types()).unwrap_or(keys::UNKNOWN_TYPE)
     }
 
     /// A fix that puts the node in brackets, if it is one line of text.
     pub fn wrap(&self, open: &str, close: &str) -> Option<Fix> {
-        let (scalar, span) = (self.site.node.scalar()?, self.site.node.span);
+        let (scalar, span) = (self.cursor.node.scalar()?, self.cursor.node.span);
         let item = match scalar.style {
             _ if scalar.ty != Type::Text || scalar.text.contains('\n') => return None,
             Style::Block => return None,
@@ -139,7 +140,7 @@ impl<'n> Place<'_, '_, 'n> {
     }
 
     pub fn wrong_type(&mut self, wanted: &str, fix: Option<Fix>) -> Error {
-        let (found, help) = match &self.site.node.kind {
+        let (found, help) = match &self.cursor.node.kind {
             Kind::Invalid => return Error::Reported,
             Kind::Map(_) if wanted == "text" => {
                 ("a mapping".into(), Some("put the text in quotes if it holds `: `"))
@@ -158,8 +159,8 @@ impl<'n> Place<'_, '_, 'n> {
                 Type::Int(_) | Type::Float(_) => (format!("the number `{}`", scalar.text), None),
             },
         };
-        let message = format!("{} must be {wanted}, but it is {found}", self.site.title());
-        let mut diagnostic = Diagnostic::new(rules::WRONG_TYPE, self.site.mark(), message);
+        let message = format!("{} must be {wanted}, but it is {found}", self.cursor.title());
+        let mut diagnostic = Diagnostic::new(rules::WRONG_TYPE, self.cursor.mark(), message);
         let rewritten = fix.as_ref().map(|fix| format!("write `{}`", fix.edits[0].text));
         diagnostic.help = help.map(str::to_owned).or(rewritten);
         diagnostic.fix = fix;

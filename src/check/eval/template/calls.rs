@@ -30,7 +30,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 if !matches!(owner.0[..], [(_, Case::Module(_))]) {
                     return self.method(&owner, base, *name, arguments);
                 }
-                self.member(&owner, name.text.into(), self.place(name.at))
+                self.member(&owner, name.text.into(), self.location(name.at))
             }
             ExprKind::Name(text)
                 if builtins::find(functions, text).is_some()
@@ -85,9 +85,9 @@ impl<'p> TemplateEval<'_, 'p> {
         name: Name<'p>,
         arguments: &[Argument<'p>],
     ) -> Value<'p> {
-        let place = self.place(name.at);
-        if self.is_at_cursor(place) {
-            self.member(owner, name.text.into(), place);
+        let location = self.location(name.at);
+        if self.is_at_cursor(location) {
+            self.member(owner, name.text.into(), location);
         }
         if let ("get", [Argument::Positional(key), rest @ ..]) = (name.text, arguments)
             && let ExprKind::Literal(crate::template::tree::Literal::Text(text)) = &key.kind
@@ -95,7 +95,7 @@ impl<'p> TemplateEval<'_, 'p> {
         {
             let fallback =
                 rest.first().map_or(TermId::NULL.into(), |fallback| self.value(expr_of(fallback)));
-            return self.get(owner, base, (text.clone(), self.literal_place(key)), fallback);
+            return self.get(owner, base, (text.clone(), self.literal_location(key)), fallback);
         }
         let given = self.arguments(arguments);
         let terms: Vec<_> = given.iter().map(|given| given.term).collect();
@@ -124,7 +124,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 return None;
             }
             let method = eval.builtin(methods_of(&operand.ty), "method", name, arguments)?;
-            given.iter().for_each(|it| eval.note_sought(operand.term, it.term, it.expr));
+            given.iter().for_each(|it| eval.note_history_use(operand.term, it.term, it.expr));
             let ty = match (
                 name.text,
                 &eval.facts.flow.logic[operand.term].term,
@@ -253,12 +253,12 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     /// The text of a string literal, without its quotes.
-    pub(super) fn literal_place(&self, literal: &Expr<'p>) -> Location<'p> {
+    pub(super) fn literal_location(&self, literal: &Expr<'p>) -> Location<'p> {
         let mut at = literal.at;
         if matches!(literal.kind, ExprKind::Literal(_)) && at.end - at.start >= 2 {
             (at.start, at.end) = (at.start + 1, at.end - 1);
         }
-        self.place(at)
+        self.location(at)
     }
 
     /// Looks a builtin up, and checks its arguments against its parameters.
@@ -270,7 +270,7 @@ impl<'p> TemplateEval<'_, 'p> {
         arguments: &[Argument<'p>],
     ) -> Option<&'static Builtin> {
         let Some(builtin) = builtins::find(table, name.text) else {
-            self.unknown_builtin(table, noun, name.text, self.place(name.at));
+            self.unknown_builtin(table, noun, name.text, self.location(name.at));
             return None;
         };
         let positional =
@@ -306,11 +306,11 @@ impl<'p> TemplateEval<'_, 'p> {
         table: &'static [Builtin],
         noun: &str,
         name: &str,
-        place: Location<'p>,
+        location: Location<'p>,
     ) {
         let mut found = Diagnostic::new(
             rules::UNKNOWN_FILTER,
-            self.facts.span(place),
+            self.facts.span(location),
             format!("there is no {noun} `{name}`"),
         );
         let known_as = match name {

@@ -64,7 +64,7 @@ impl<'p> TemplateEval<'_, 'p> {
         for (subject, constant) in [(left, right), (right, left)] {
             if let (ExprKind::Literal(_), Some(term)) = (&constant.1.kind, constant.0.only_term()) {
                 self.check_constant(subject, term, constant.1.at);
-                subject.0.terms().for_each(|(_, it)| self.note_sought(it, term, constant.1));
+                subject.0.terms().for_each(|(_, it)| self.note_history_use(it, term, constant.1));
             }
         }
         self.pairwise(left.0, right.0, |eval, a, b| eval.equal(a.term, b.term))
@@ -87,7 +87,7 @@ impl<'p> TemplateEval<'_, 'p> {
         self.opaque("==", [a.min(b), a.max(b)])
     }
 
-    /// A condition that we cannot see into, but know again when it is repeated.
+    /// An opaque condition. The same expression always gives the same one.
     fn opaque(&mut self, name: &'p str, operands: impl Into<Box<[TermId]>>) -> Cond {
         let term = self.logic().applied(name, operands, Type::Bool);
         self.logic().test(term, Test::Truthy)
@@ -101,7 +101,7 @@ impl<'p> TemplateEval<'_, 'p> {
             .iter()
             .filter_map(|ty| if let Type::Literal(value) = ty { Some(&**value) } else { None })
             .collect();
-        if self.is_at_cursor(self.place(at)) {
+        if self.is_at_cursor(self.location(at)) {
             for text in choices.iter().filter_map(|value| value.as_str()) {
                 self.offer(Candidate {
                     text: text.to_owned(),
@@ -133,7 +133,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let text = value.as_str().unwrap_or_default();
         let meant = match wording::closest(text, choices.iter().filter_map(|value| value.as_str()))
         {
-            Some(meant) => self.place(at).text().map(|quoted| quoted.replacen(text, meant, 1)),
+            Some(meant) => self.location(at).text().map(|quoted| quoted.replacen(text, meant, 1)),
             None if ty.admits(&true.into())
                 && ["true", "false"].contains(&&*text.to_lowercase()) =>
             {
@@ -148,7 +148,7 @@ impl<'p> TemplateEval<'_, 'p> {
         if let Some(meant) = meant {
             found = found.help(format!("did you mean `{meant}`?"));
             // In a quoted scalar the quotes of the literal are escaped, so only the help can be trusted.
-            if self.facts.sources.slice(span) == self.place(at).text().unwrap_or_default() {
+            if self.facts.sources.slice(span) == self.location(at).text().unwrap_or_default() {
                 found = found.fix(Fix::suggested(span, meant));
             }
         }
@@ -214,11 +214,11 @@ impl<'p> TemplateEval<'_, 'p> {
         {
             for (item, term) in items.iter().zip(self.logic()[list].term.operands().to_vec()) {
                 self.check_constant(left, term, item.at);
-                left.0.terms().for_each(|(_, it)| self.note_sought(it, term, item));
+                left.0.terms().for_each(|(_, it)| self.note_history_use(it, term, item));
             }
         }
         self.pairwise(left.0, right.0, |eval, needle, stack| {
-            eval.note_sought(stack.term, needle.term, left.1);
+            eval.note_history_use(stack.term, needle.term, left.1);
             let logic = &mut eval.facts.flow.logic;
             match (logic[stack.term].term.clone(), logic[needle.term].term.clone(), stack.ty.kind())
             {
@@ -233,7 +233,7 @@ impl<'p> TemplateEval<'_, 'p> {
                     }
                 }
                 (_, Term::Text(key), Some(ValueKind::Object)) => {
-                    let field = eval.member(&stack.term.into(), key, eval.literal_place(left.1));
+                    let field = eval.member(&stack.term.into(), key, eval.literal_location(left.1));
                     eval.note_guarded(&field);
                     return field.passes(eval.logic(), Test::Defined);
                 }

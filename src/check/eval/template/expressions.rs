@@ -57,7 +57,7 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     pub(super) fn value(&mut self, expr: &Expr<'p>) -> Value<'p> {
-        // A tag that is begun is finished, since half of one could look faulty.
+        // Fuel never runs out inside a tag, since half a tag could look wrong.
         self.spend();
         match &expr.kind {
             ExprKind::Name(name) => self.name(name, expr.at),
@@ -175,7 +175,7 @@ impl<'p> TemplateEval<'_, 'p> {
             .map(|pair| Some((logic.constant(pair[0])?.as_str()?, logic[pair[1]].ty.widened())));
         let ty = match members.collect::<Option<Vec<_>>>() {
             Some(members) if is_fixed => Object::closed(members).into(),
-            // Keys that are not text would fool the check of indexes.
+            // Keys that are not text would mislead the check of indexes.
             _ => Type::Unknown,
         };
         logic.applied("{}", terms, ty).into()
@@ -283,20 +283,20 @@ impl<'p> TemplateEval<'_, 'p> {
             let is_culprit = |side: &Operand| {
                 side.ty == Type::Null || eval.facts.flow.logic.constant(side.term).is_none()
             };
-            let [(culprit, at), (other, other_at)] =
+            let [(operand, at), (other, other_at)] =
                 if b.ty == Type::Null || (!is_culprit(a) && is_culprit(b)) {
                     [sides[1], sides[0]]
                 } else {
                     sides
                 };
             let mut found = Diagnostic::new(rules::TYPE_MISMATCH, eval.span(at), message)
-                .label(format!("this is {}", article(&culprit.ty)));
-            if culprit.ty != Type::Null {
+                .label(format!("this is {}", article(&operand.ty)));
+            if operand.ty != Type::Null {
                 found =
                     found.related(eval.span(other_at), format!("this is {}", article(&other.ty)));
                 found.help = help.map(str::to_owned);
             }
-            eval.operation_hazard(found, culprit, at)
+            eval.operation_hazard(found, operand, at)
         });
     }
 }

@@ -27,7 +27,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let Some(filter) = filter else { return self.unknown() };
         self.map_operands(&value, |eval, operand| {
             if let ("select" | "reject", [_, sought]) = (filter.name, &given[..]) {
-                eval.note_sought(operand.term, sought.term, sought.expr);
+                eval.note_history_use(operand.term, sought.term, sought.expr);
             }
             eval.accepts(filter, operand, subject.at).then(|| eval.apply(filter, operand, &given))
         })
@@ -161,7 +161,7 @@ impl<'p> TemplateEval<'_, 'p> {
             {
                 Type::Unknown
             }
-            // `select` and its kin are how nulls are filtered out.
+            // `select` and similar filters are how nulls are filtered out.
             _ if filter.returns == Returns::LazyItems => Type::list(Type::union(
                 item_type(&operand.ty).variants().iter().filter(|ty| **ty != Type::Null).cloned(),
             )),
@@ -226,7 +226,7 @@ impl<'p> TemplateEval<'_, 'p> {
         if path.contains(',') || path.split('.').any(|key| key.parse::<u32>().is_ok()) {
             return None;
         }
-        let Location::In(file, mut at) = self.literal_place(attribute.expr) else { return None };
+        let Location::In(file, mut at) = self.literal_location(attribute.expr) else { return None };
         let mut value = self.item_of(&list.term.into());
         for key in path.split('.') {
             at.end = at.start + key.len() as u32;
@@ -251,7 +251,7 @@ impl<'p> TemplateEval<'_, 'p> {
         Some(if has_fallback { Type::Unknown } else { value.ty(self.logic(), Cond::TRUE) })
     }
 
-    /// Checks the filter that `map` applies, or the test that `select` and its kin do.
+    /// Checks the filter that `map` applies, or the test that `select` and similar filters apply.
     fn inner_builtin(
         &mut self,
         filter: &Builtin,
@@ -267,7 +267,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let name = self.logic().constant(named.term)?.as_str()?.to_owned();
         let inner = builtins::find(table, &name);
         if inner.is_none() {
-            self.unknown_builtin(table, noun, &name, self.literal_place(named.expr));
+            self.unknown_builtin(table, noun, &name, self.literal_location(named.expr));
         }
         inner
     }

@@ -16,7 +16,7 @@ use crate::template::tree::{Expr, Name};
 impl<'p> TemplateEval<'_, 'p> {
     /// `base.name`, not called.
     pub(super) fn attribute(&mut self, base: &Value<'p>, name: Name<'p>) -> Value<'p> {
-        let place = self.place(name.at);
+        let location = self.location(name.at);
         for Operand { ty, term, .. } in base.operands(self.logic()) {
             if builtins::find(methods_of(&ty), name.text).is_none() {
                 continue;
@@ -29,7 +29,9 @@ impl<'p> TemplateEval<'_, 'p> {
                 && self.facts.is_model_output(term);
             let help = if self.mode.bare && may_be_field {
                 format!("without braces the method wins over the field; write `['{}']`", name.text)
-            } else if may_be_field || (is_schema && !self.mode.in_guard) || self.is_at_cursor(place)
+            } else if may_be_field
+                || (is_schema && !self.mode.in_guard)
+                || self.is_at_cursor(location)
             {
                 continue;
             } else {
@@ -48,7 +50,7 @@ impl<'p> TemplateEval<'_, 'p> {
             });
             return self.unknown();
         }
-        self.member(base, name.text.into(), place)
+        self.member(base, name.text.into(), location)
     }
 
     /// The key `name` of each case of `base`.
@@ -56,22 +58,22 @@ impl<'p> TemplateEval<'_, 'p> {
         &mut self,
         base: &Value<'p>,
         name: Cow<'p, str>,
-        place: Location<'p>,
+        location: Location<'p>,
     ) -> Value<'p> {
         let (mut value, mut declared) = (Value::default(), None);
         for operand in base.operands(self.logic()) {
-            if self.is_at_cursor(place) {
+            if self.is_at_cursor(location) {
                 self.offer_members(&operand);
             }
             declared = declared.or_else(|| operand.ty.as_object()?.members.get(&*name)?.declared);
-            let found = self.key_of(&operand, name.clone(), place);
+            let found = self.key_of(&operand, name.clone(), location);
             value.add_all(self.logic(), operand.when, found);
         }
         for (when, case) in &base.0 {
             if let Case::Module(names) = case {
                 let missing = Case::missing(
                     name.clone(),
-                    place,
+                    location,
                     AbsenceReason::UnknownName,
                     self.frame.guard,
                 );
@@ -82,13 +84,13 @@ impl<'p> TemplateEval<'_, 'p> {
                 );
             }
         }
-        self.note_use(place, &value, declared);
+        self.note_use(location, &value, declared);
         if value.0.is_empty() { self.unknown() } else { value }
     }
 
-    fn key_of(&mut self, owner: &Operand, name: Cow<'p, str>, place: Location<'p>) -> Value<'p> {
+    fn key_of(&mut self, owner: &Operand, name: Cow<'p, str>, location: Location<'p>) -> Value<'p> {
         let guard = self.frame.guard;
-        let missing = |reason| Case::missing(name.clone(), place, reason, guard);
+        let missing = |reason| Case::missing(name.clone(), location, reason, guard);
         if self.logic()[owner.term].term == Term::Context {
             match &*name {
                 "iteration" => return self.logic().counter(Term::Iteration).into(),
@@ -129,7 +131,7 @@ impl<'p> TemplateEval<'_, 'p> {
             _ if is_input => AbsenceReason::InputNotGiven,
             Some(_) => AbsenceReason::Optional(term),
             None => {
-                self.undeclared_field(owner.term, object, &name, place);
+                self.undeclared_field(owner.term, object, &name, location);
                 return term.into();
             }
         };
@@ -162,13 +164,13 @@ impl<'p> TemplateEval<'_, 'p> {
         })
     }
 
-    /// A script's output is open, so a field that it does not declare is at most a likely slip.
+    /// A script's output is open, so a field that it does not declare is at most a likely typo.
     fn undeclared_field(
         &mut self,
         owner: TermId,
         object: &Object,
         name: &str,
-        place: Location<'p>,
+        location: Location<'p>,
     ) {
         let Some(step) = self.facts.step_with_output(owner) else { return };
         let step = &self.facts.workflow[step];
@@ -176,11 +178,11 @@ impl<'p> TemplateEval<'_, 'p> {
         let has_schema = script.output.as_ref().is_some_and(|fields| !fields.is_empty());
         let choices: Vec<&str> = object.names().collect();
         let is_typo = wording::closest(name, object.names())
-            .is_some_and(|meant| wording::is_sure_slip(name, meant, &choices));
+            .is_some_and(|meant| wording::is_sure_typo(name, meant, &choices));
         if (is_typo || (has_schema && !self.mode.in_guard)) && !step.gaps.output {
             let message = format!("`{}` does not declare an output field `{name}`", *step.name);
             let mut found =
-                Diagnostic::new(rules::UNDECLARED_SCRIPT_FIELD, self.facts.span(place), message)
+                Diagnostic::new(rules::UNDECLARED_SCRIPT_FIELD, self.facts.span(location), message)
                     .note("the read fails unless the script prints this key in its JSON")
                     .suggest(name, choices, "it has");
             found.fix.iter_mut().for_each(|fix| fix.certain = false);
@@ -193,7 +195,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let (owner, key) = (self.strict_value(base), self.value(index));
         let key_term = self.strict(key).as_term(self.logic());
         let position = match self.logic()[key_term].term.clone() {
-            Term::Text(name) => return self.member(&owner, name, self.literal_place(index)),
+            Term::Text(name) => return self.member(&owner, name, self.literal_location(index)),
             Term::Number(position) => Some(position.get()),
             _ => None,
         };
@@ -215,10 +217,10 @@ impl<'p> TemplateEval<'_, 'p> {
                 }
                 _ if operand.ty.is_unknown() => Case::Data(self.element("[i]", &operand, key_term)),
                 _ => {
-                    let name = self.place(index.at).text().unwrap_or_default();
+                    let name = self.location(index.at).text().unwrap_or_default();
                     Case::missing(
                         name,
-                        self.place(index.at),
+                        self.location(index.at),
                         AbsenceReason::NoField(operand.term),
                         self.frame.guard,
                     )

@@ -57,7 +57,7 @@ pub struct TemplateEval<'c, 'p> {
     blocks: Vec<(&'p str, Rc<[Node<'p>]>, &'p Template)>,
     /// The printed expression being evaluated, if an inline `if` could follow it.
     printing: Option<Extent>,
-    /// Comparisons with a constant that the other side can never equal, and the terms compared with better luck.
+    /// Comparisons with a constant that the other side can never equal, and with `None` those that can match.
     mismatches: Vec<(TermId, Option<Diagnostic>)>,
     mode: Mode,
     /// Whether the template may change a list or a mapping after making it, once that is asked.
@@ -157,17 +157,18 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         &mut self.facts.flow.logic
     }
 
-    fn place(&self, at: Extent) -> Location<'p> {
+    fn location(&self, at: Extent) -> Location<'p> {
         self.files.map_or(Location::At(Span::default()), |(_, file)| Location::In(file, at))
     }
 
     fn span(&mut self, at: Extent) -> Span {
-        self.facts.span(self.place(at))
+        self.facts.span(self.location(at))
     }
 
     /// An expression as it was written, if that is short enough to quote.
     fn quoted(&self, at: Extent) -> String {
-        let short = self.place(at).text().filter(|text| text.len() <= 60 && !text.contains('\n'));
+        let short =
+            self.location(at).text().filter(|text| text.len() <= 60 && !text.contains('\n'));
         short.map_or("this value".to_owned(), |text| format!("`{text}`"))
     }
 
@@ -206,7 +207,7 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
                 } else {
                     fails
                 };
-            let printed = self.printing.map(|at| self.place(at));
+            let printed = self.printing.map(|at| self.location(at));
             let Mode { in_guard, bare, .. } = self.mode;
             let evaluation = self.state.evaluations;
             self.facts.hazards.push(Hazard {
@@ -231,18 +232,18 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         });
     }
 
-    /// The hazard is about null, if `culprit` is null.
+    /// The hazard is about null, if `operand` is null.
     fn operation_hazard(
         &mut self,
         mut found: Diagnostic,
-        culprit: &Operand,
+        operand: &Operand,
         at: Extent,
     ) -> HazardKind<'p> {
-        if let Some(declared) = self.facts.declaration(culprit.term) {
+        if let Some(declared) = self.facts.declaration(operand.term) {
             found = found.related(declared, "declared here");
         }
-        let nullable = culprit.ty == Type::Null && culprit.term != TermId::NULL;
-        HazardKind::Operation { found: Box::new(found), null: nullable.then(|| self.place(at)) }
+        let nullable = operand.ty == Type::Null && operand.term != TermId::NULL;
+        HazardKind::Operation { found: Box::new(found), null: nullable.then(|| self.location(at)) }
     }
 
     /// Reports something that needs no route to be seen, unless this place is never evaluated.
@@ -285,7 +286,7 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         self.strict(value)
     }
 
-    /// Evaluates an operand that may be undefined. One that always is may still be a slip.
+    /// Evaluates an operand that may be undefined. One that always is may still be a typo.
     fn guarded(&mut self, expr: &Expr<'p>) -> Value<'p> {
         let outer = std::mem::replace(&mut self.mode.in_guard, true);
         let value = self.value(expr);
@@ -309,12 +310,12 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         }
     }
 
-    /// People compare a value with both `true` and `'true'` on purpose; one possible match excuses the rest.
+    /// People compare a value with both `true` and `'true'` on purpose; if one can match, none is reported.
     fn report_mismatches(&mut self) {
         let mismatches = std::mem::take(&mut self.mismatches);
-        let excused: FxHashSet<TermId> =
+        let matchable: FxHashSet<TermId> =
             mismatches.iter().filter(|(_, found)| found.is_none()).map(|(term, _)| *term).collect();
-        let unexcused = mismatches.into_iter().filter(|(term, _)| !excused.contains(term));
-        self.state.diagnostics.extend(unexcused.filter_map(|(_, found)| found));
+        let unmatchable = mismatches.into_iter().filter(|(term, _)| !matchable.contains(term));
+        self.state.diagnostics.extend(unmatchable.filter_map(|(_, found)| found));
     }
 }

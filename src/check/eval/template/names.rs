@@ -17,30 +17,32 @@ type Meaning<'p> = (Value<'p>, Option<Span>);
 
 impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn name(&mut self, name: &'p str, at: Extent) -> Value<'p> {
-        let place = self.place(at);
-        if self.is_at_cursor(place) {
+        let location = self.location(at);
+        if self.is_at_cursor(location) {
             self.offer_names();
         }
         if self.mode.bare {
             return self.flattened(name, at);
         }
         let (value, declared) = match find(&self.locals, name).cloned() {
-            Some(local) => (self.local(local, name, place), None),
-            None => self.global(name, place).unwrap_or_else(|| (self.unknown_name(name, at), None)),
+            Some(local) => (self.local(local, name, location), None),
+            None => {
+                self.global(name, location).unwrap_or_else(|| (self.unknown_name(name, at), None))
+            }
         };
-        self.note_use(place, &value, declared);
+        self.note_use(location, &value, declared);
         value
     }
 
-    fn local(&mut self, local: Value<'p>, name: &'p str, place: Location<'p>) -> Value<'p> {
+    fn local(&mut self, local: Value<'p>, name: &'p str, location: Location<'p>) -> Value<'p> {
         let mut value = Value::default();
         for (when, case) in local.0 {
             let meaning = match case {
-                Case::Unset => self.global(name, place).map(|(value, _)| value),
+                Case::Unset => self.global(name, location).map(|(value, _)| value),
                 case => Some(case.into()),
             };
             let meaning = meaning.unwrap_or_else(|| {
-                Case::missing(name, place, AbsenceReason::UnknownName, self.frame.guard).into()
+                Case::missing(name, location, AbsenceReason::UnknownName, self.frame.guard).into()
             });
             value.add_all(self.logic(), when, meaning);
         }
@@ -48,13 +50,14 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     /// What `name` means outside the template, if anything.
-    pub(super) fn global(&mut self, name: &'p str, place: Location<'p>) -> Option<Meaning<'p>> {
-        let meaning = self.in_scope(name, place);
+    pub(super) fn global(&mut self, name: &'p str, location: Location<'p>) -> Option<Meaning<'p>> {
+        let meaning = self.in_scope(name, location);
         if self.mode.without_context {
             let neighbour = find(&self.state.imported_macros, name).cloned();
             let hidden = meaning.map(|(_, declared)| {
                 (
-                    Case::missing(name, place, AbsenceReason::NoContext, self.frame.guard).into(),
+                    Case::missing(name, location, AbsenceReason::NoContext, self.frame.guard)
+                        .into(),
                     declared,
                 )
             });
@@ -63,7 +66,7 @@ impl<'p> TemplateEval<'_, 'p> {
         meaning
     }
 
-    fn in_scope(&mut self, name: &'p str, place: Location<'p>) -> Option<Meaning<'p>> {
+    fn in_scope(&mut self, name: &'p str, location: Location<'p>) -> Option<Meaning<'p>> {
         let (frame, workflow) = (self.frame, self.facts.workflow);
         if let (Some(group), Some(item)) = (frame.view.item_of, frame.item) {
             match name {
@@ -89,7 +92,7 @@ impl<'p> TemplateEval<'_, 'p> {
             return Some((self.facts.output_term(step).into(), None));
         }
         if let Some(&step) = self.facts.steps_by_name.get(name) {
-            return Some((self.step(step, place), Some(workflow[step].name.span)));
+            return Some((self.step(step, location), Some(workflow[step].name.span)));
         }
         let summarizes = workflow.context.max_tokens.is_some()
             && workflow.context.trim == TrimStrategy::Summarize;
@@ -109,7 +112,7 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     /// A step's stored result, as far as this place may see it.
-    pub fn step(&mut self, step: StepId, place: Location<'p>) -> Value<'p> {
+    pub fn step(&mut self, step: StepId, location: Location<'p>) -> Value<'p> {
         let (term, name) = (self.facts.step_term(step), self.facts.workflow[step].name.as_str());
         let has_run = self.facts.flow.has_run(step, self.frame.point);
         let (there, reason) = match self.frame.view.outputs {
@@ -132,7 +135,7 @@ impl<'p> TemplateEval<'_, 'p> {
             }
         };
         let guard = self.frame.guard;
-        Value::present(self.logic(), there, term, || Case::missing(name, place, reason, guard))
+        Value::present(self.logic(), there, term, || Case::missing(name, location, reason, guard))
     }
 
     pub(super) fn has_unread_input(&self) -> bool {
@@ -145,14 +148,14 @@ impl<'p> TemplateEval<'_, 'p> {
         if is_builtin || self.facts.workflow.gaps.steps || self.follows_hyphen(at) {
             return self.unknown();
         }
-        Case::missing(name, self.place(at), AbsenceReason::UnknownName, self.frame.guard).into()
+        Case::missing(name, self.location(at), AbsenceReason::UnknownName, self.frame.guard).into()
     }
 
     /// Whether this is the `b` of an `a-b` whose `a` has been reported.
     fn follows_hyphen(&self, at: Extent) -> bool {
         let reported = self.facts.hazards.last().and_then(|hazard| hazard.absent());
         let Some((Location::In(file, first), Some((_, here)))) =
-            reported.map(|absent| (absent.place, self.files))
+            reported.map(|absent| (absent.location, self.files))
         else {
             return false;
         };
@@ -167,7 +170,7 @@ impl<'p> TemplateEval<'_, 'p> {
 
     /// A name in a bare condition, where a missing one fails at once.
     fn flattened(&mut self, name: &'p str, at: Extent) -> Value<'p> {
-        let place = self.place(at);
+        let location = self.location(at);
         let Some(own) = self.frame.step.map(|step| self.facts.output_term(step)) else {
             return self.unknown();
         };
@@ -178,32 +181,33 @@ impl<'p> TemplateEval<'_, 'p> {
                 return own.into();
             }
             for (owner, key) in scope::flattened(name) {
-                let owner_place = self.place(Extent { end: at.start + owner.len() as u32, ..at });
-                if let Some((value, declared)) = self.global(owner, owner_place) {
-                    self.note_use(owner_place, &value, declared);
+                let owner_location =
+                    self.location(Extent { end: at.start + owner.len() as u32, ..at });
+                if let Some((value, declared)) = self.global(owner, owner_location) {
+                    self.note_use(owner_location, &value, declared);
                     let value = self.strict(value);
                     let field = self.member(
                         &value,
                         key.into(),
-                        self.place(Extent { start: at.end - key.len() as u32, ..at }),
+                        self.location(Extent { start: at.end - key.len() as u32, ..at }),
                     );
                     return self.strict(field);
                 }
             }
         }
         // A script may print any field, but nobody means one by these names.
-        let is_path = place.text().is_some() && self.text_after(at).starts_with(['.', '[', '(']);
+        let is_path = location.text().is_some() && self.text_after(at).starts_with(['.', '[', '(']);
         let is_typo = ["true", "false", "null", "none"].contains(&name)
             || (is_path
-                && (self.global(name, place).is_some() || self.text_after(at).starts_with('(')));
+                && (self.global(name, location).is_some() || self.text_after(at).starts_with('(')));
         let is_open = own_type.is_unknown()
             || own_type.as_object().is_some_and(|object| object.rest.is_some());
         let value = if declares || (is_open && !is_typo) {
-            self.member(&own.into(), name.into(), place)
+            self.member(&own.into(), name.into(), location)
         } else if self.facts.workflow.gaps.steps && name.contains('_') {
             self.unknown()
         } else {
-            Case::missing(name, place, AbsenceReason::UnknownName, self.frame.guard).into()
+            Case::missing(name, location, AbsenceReason::UnknownName, self.frame.guard).into()
         };
         self.strict(value)
     }
@@ -251,16 +255,16 @@ impl<'p> TemplateEval<'_, 'p> {
         }
     }
 
-    /// A text that is sought in the history is a use of the step of that name.
-    pub(super) fn note_sought(&mut self, within: TermId, sought: TermId, written: &Expr<'p>) {
+    /// A text that is looked up in the history is a use of the step of that name.
+    pub(super) fn note_history_use(&mut self, within: TermId, sought: TermId, written: &Expr<'p>) {
         if self.state.query.uses
             && matches!(self.logic()[within].term, Term::History | Term::Recent(_))
             && matches!(written.kind, ExprKind::Literal(_))
             && let Some(step) = self.step_named(sought)
         {
-            let place = self.literal_place(written);
-            let value = self.step(step, place);
-            self.note_use(place, &value, Some(self.facts.workflow[step].name.span));
+            let location = self.literal_location(written);
+            let value = self.step(step, location);
+            self.note_use(location, &value, Some(self.facts.workflow[step].name.span));
         }
     }
 

@@ -69,7 +69,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 match (target, filters) {
                     (Some(target), _) => self.assign(target, text),
                     (None, Some(filters)) => {
-                        self.print(Printed::Value(text, self.place(filters.at)))
+                        self.print(Printed::Value(text, self.location(filters.at)))
                     }
                     (None, None) => {}
                 }
@@ -90,7 +90,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 let callable = eval.define(caller);
                 eval.locals.push(("caller", callable));
                 let text = eval.strict_value(call);
-                eval.print(Printed::Value(text, eval.place(call.at)));
+                eval.print(Printed::Value(text, eval.location(call.at)));
             })),
             Node::Block { name, body } => self.block(name, body),
             Node::AutoEscape { body, .. } => self.nodes(body),
@@ -109,7 +109,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 for (name, alias) in names {
                     let missing = Case::missing(
                         name.text,
-                        self.place(name.at),
+                        self.location(name.at),
                         AbsenceReason::UnknownName,
                         self.frame.guard,
                     );
@@ -159,7 +159,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 });
             }
         }
-        self.print(Printed::Value(value, self.place(expr.at)));
+        self.print(Printed::Value(value, self.location(expr.at)));
     }
 
     /// The text that `evaluate` prints, as a value.
@@ -263,7 +263,7 @@ impl<'p> TemplateEval<'_, 'p> {
     fn assign(&mut self, target: &Expr<'p>, value: Value<'p>) {
         match &target.kind {
             ExprKind::Name(name) => {
-                self.note_use(self.place(target.at), &value, None);
+                self.note_use(self.location(target.at), &value, None);
                 self.locals.push((name, value));
             }
             ExprKind::Tuple(targets) | ExprKind::List(targets) => {

@@ -8,14 +8,14 @@ use crate::limits;
 use crate::source::{FileId, Span};
 use crate::yaml::{self, Kind, Node, Type};
 
-pub struct Place<'r, 'a, 'n> {
+pub struct NodeReader<'r, 'a, 'n> {
     pub reader: &'r mut Reader<'a>,
-    pub site: Site<'n>,
+    pub cursor: Cursor<'n>,
 }
 
 /// A node, and how it was reached.
 #[derive(Clone, Copy)]
-pub struct Site<'n> {
+pub struct Cursor<'n> {
     pub node: &'n Node<'n>,
     /// The nearest key above it.
     pub key: Option<&'n Node<'n>>,
@@ -24,7 +24,7 @@ pub struct Site<'n> {
     pub depth: usize,
 }
 
-impl<'n> Site<'n> {
+impl<'n> Cursor<'n> {
     pub fn root(node: &'n Node<'n>) -> Self {
         Self { node, key: None, is_item: false, depth: 0 }
     }
@@ -51,7 +51,7 @@ impl<'n> Site<'n> {
         }
     }
 
-    /// The least text that stands for it.
+    /// The smallest span that identifies it.
     pub fn mark(self) -> Span {
         let first = match &self.node.kind {
             Kind::Map(entries) => entries.first().map(|entry| entry.key.span),
@@ -71,14 +71,14 @@ impl<'n> Site<'n> {
     }
 }
 
-impl<'a, 'n> Place<'_, 'a, 'n> {
-    /// Reads the node, and reports any complaint of the type that wanted it.
+impl<'a, 'n> NodeReader<'_, 'a, 'n> {
+    /// Reads the node, and reports any error from the type that asked for it.
     pub fn run<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
-        let Self { reader, site } = self;
-        seed.deserialize(Place { reader, site }).map_err(|error| {
+        let Self { reader, cursor } = self;
+        seed.deserialize(NodeReader { reader, cursor }).map_err(|error| {
             if !matches!(error, Error::Reported) {
-                let message = format!("{} {error}", site.title());
-                reader.report(Diagnostic::new(rules::INVALID_VALUE, site.mark(), message));
+                let message = format!("{} {error}", cursor.title());
+                reader.report(Diagnostic::new(rules::INVALID_VALUE, cursor.mark(), message));
             }
             Error::Reported
         })
@@ -92,7 +92,7 @@ impl<'a, 'n> Place<'_, 'a, 'n> {
     /// Opens the file that the node names with `!file`.
     pub fn open(&mut self, path: &Node) -> Result<FileId, Error> {
         let Some(name) = path.text().filter(|name| !name.is_empty()) else {
-            let span = self.site.node.span;
+            let span = self.cursor.node.span;
             return Err(self.fail(Diagnostic::new(
                 rules::WRONG_TYPE,
                 span,
@@ -103,11 +103,14 @@ impl<'a, 'n> Place<'_, 'a, 'n> {
     }
 
     /// Calls `read` on the node, or on the data in the file that it names.
-    pub fn data<T>(mut self, read: impl FnOnce(Place) -> Result<T, Error>) -> Result<T, Error> {
-        let span = self.site.node.span;
-        let Some(path) = self.site.file() else {
-            if self.site.depth > limits::YAML_DEPTH {
-                return Err(self.fail(yaml::too_deep(self.site.mark())));
+    pub fn data<T>(
+        mut self,
+        read: impl FnOnce(NodeReader) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let span = self.cursor.node.span;
+        let Some(path) = self.cursor.file() else {
+            if self.cursor.depth > limits::YAML_DEPTH {
+                return Err(self.fail(yaml::too_deep(self.cursor.mark())));
             }
             return read(self);
         };
@@ -116,19 +119,19 @@ impl<'a, 'n> Place<'_, 'a, 'n> {
             let message = format!("`{}` includes itself", path.text().unwrap_or_default());
             return Err(self.fail(Diagnostic::new(rules::INCLUDE_CYCLE, span, message)));
         }
-        self.reader.charge(file, span).ok_or(Error::Reported)?;
+        self.reader.count_included(file, span).ok_or(Error::Reported)?;
         let text = self.reader.sources[file].text.clone();
         let root = self.reader.document(file, &text).ok_or(Error::Reported)?;
         self.reader.reading.push(file);
-        let site = Site { node: &root, depth: self.site.depth + 1, ..self.site };
-        let value = Place { reader: self.reader, site }.data(read);
+        let cursor = Cursor { node: &root, depth: self.cursor.depth + 1, ..self.cursor };
+        let value = NodeReader { reader: self.reader, cursor }.data(read);
         self.reader.reading.pop();
         value
     }
 
     /// Whether the node names a file that holds a list or a mapping.
     pub fn names_data(&mut self) -> bool {
-        let Some(path) = self.site.file() else { return false };
+        let Some(path) = self.cursor.file() else { return false };
         let name = path.text().unwrap_or_default();
         self.reader.open(path.span.file, name, path.inner_span()).is_ok_and(|file| {
             let document = yaml::parse(file, &self.reader.sources[file].text);
@@ -138,18 +141,18 @@ impl<'a, 'n> Place<'_, 'a, 'n> {
     }
 
     pub fn mapping(&mut self) -> Result<&'n [yaml::Entry<'n>], Error> {
-        match &self.site.node.kind {
+        match &self.cursor.node.kind {
             Kind::Map(entries) => Ok(entries),
             _ => Err(self.wrong_type("a mapping", None)),
         }
     }
 
     pub fn passes(&mut self, test: usize) -> bool {
-        let node = self.site.node;
+        let node = self.cursor.node;
         let text = node.scalar().filter(|scalar| matches!(scalar.ty, Type::Text | Type::Date));
         match test {
             wire::IS_MAPPING => matches!(node.kind, Kind::Map(_)) || self.names_data(),
-            wire::IS_TEXT => text.is_some() || self.site.file().is_some(),
+            wire::IS_TEXT => text.is_some() || self.cursor.file().is_some(),
             wire::IS_TEMPLATE => {
                 text.is_some_and(|scalar| scalar.text.contains("{{") || scalar.text.contains("{%"))
             }
