@@ -81,6 +81,12 @@ fn build() -> PathBuf {
         cargo.current_dir(root).args(["build", "--quiet", "--example", EXAMPLE]);
         cargo.arg("--target-dir").arg(profile.parent().unwrap());
         cargo.args(profile.ends_with("release").then_some("--release"));
+        // Cargo sets these for a test. A build script that saw them would rebuild all that depends on it.
+        let is_for_tests =
+            |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+        for name in std::env::vars().map(|(name, _)| name).filter(is_for_tests) {
+            cargo.env_remove(name);
+        }
         let built = cargo.output().unwrap();
         assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     }
