@@ -6,9 +6,18 @@ use super::facts::ProgramFacts;
 use crate::diagnostic::wording::closest;
 use crate::diagnostic::{Diagnostic, Fix, Rule, rules};
 use crate::ir::{
-    Model, Program, Provider, Server, StepKind, Support, TOOL_SEPARATOR, ToolCall, tool_of,
+    BUILTIN_TOOLS, Model, Program, Server, StepKind, Support, TOOL_SEPARATOR, ToolCall, Tools,
+    tool_of,
 };
 use crate::source::{Sources, Span, Spanned};
+
+/// Names that workflows have used for what a built-in tool does.
+const LABELS: &[(&str, &[&str])] = &[
+    ("web_fetch", &["web_search", "websearch", "web", "fetch", "fetch_url", "browser"]),
+    ("view", &["read", "read_file", "file_read", "file_reader"]),
+    ("bash", &["shell", "terminal", "execute", "code_exec", "code_execution", "run_command"]),
+    ("grep", &["search", "search_files", "code_search"]),
+];
 
 pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     let sources = facts.sources;
@@ -22,13 +31,11 @@ pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnost
                 let provider = model.provider.name;
                 // A list that the provider refuses or ignores has been reported as a whole.
                 let heeded = provider.capabilities().step_tools == Support::Honoured;
-                if let Some(names @ [first, ..]) = model.tools.limit(provider).filter(|_| heeded)
-                    && lists_seen.insert((first.span, provider))
+                if let Tools::Only { names, inherited } = &model.tools
+                    && heeded
+                    && names.first().is_some_and(|first| lists_seen.insert((first.span, provider)))
                 {
-                    names
-                        .iter()
-                        .filter(|name| is_fixed(name))
-                        .for_each(|name| pass.listed(name, model));
+                    pass.list(names, *inherited, model);
                 }
             }
             _ => {}
@@ -78,14 +85,27 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// An entry of a model step's `tools`.
-    fn listed(&mut self, name: &Spanned<String>, model: &Model) {
+    /// A model step's `tools`, which is not empty.
+    fn list(&mut self, names: &Spanned<Vec<Spanned<String>>>, inherited: bool, model: &Model) {
+        let fixed = names.iter().filter(|name| is_fixed(name));
+        let mut found: Vec<_> = fixed.filter_map(|name| self.unmatched(name, model)).collect();
+        if model.provider.name.capabilities().lists_builtin_tools
+            && found.len() == names.len()
+            && !found.iter().any(Diagnostic::is_error)
+        {
+            found = vec![matches_nothing(names.span, inherited, found)];
+        }
+        self.out.append(&mut found);
+    }
+
+    /// Why an entry of a model step's `tools` matches no tool, if that is certain.
+    fn unmatched(&self, name: &Spanned<String>, model: &Model) -> Option<Diagnostic> {
         let servers = &self.program.runtime.servers;
         let mut owners =
             servers.iter().filter_map(|server| Some((server, tool_of(name, &server.name)?)));
         let owner =
             owners.clone().find(|(server, tool)| server.offers(tool)).or_else(|| owners.next());
-        let found = match owner {
+        match owner {
             _ if name.contains('*') => Some(
                 Diagnostic::new(
                     rules::UNAVAILABLE_TOOL,
@@ -101,12 +121,52 @@ impl<'a> Pass<'a> {
             None if self.program.runtime.server_gap || !model.plugins.is_empty() => None,
             None => match name.split_once(TOOL_SEPARATOR) {
                 Some((server, _)) => Some(self.unknown_server(name, server)),
-                None => {
-                    (model.provider.name != Provider::Copilot).then(|| self.without_server(name))
+                None if model.provider.name.capabilities().lists_builtin_tools => {
+                    self.short_name(name)
                 }
+                None => Some(self.without_server(name)),
             },
+        }
+    }
+
+    /// An entry that may be a built-in tool, a server, or the bare name of a server's tool.
+    fn short_name(&self, name: &Spanned<String>) -> Option<Diagnostic> {
+        let servers = &self.program.runtime.servers;
+        let may_have_it = |server: &Server| {
+            let locked = self.program.lock.as_ref().and_then(|it| it.servers.get(&*server.name));
+            let mut filter = server.filter.iter().flat_map(|filter| filter.iter());
+            (server.offers(name) || filter.any(|entry| !is_fixed(entry)))
+                && locked.is_none_or(|locked| locked.tools.contains_key(name.as_str()))
         };
-        self.out.extend(found);
+        if BUILTIN_TOOLS.contains(&name.as_str())
+            || servers.iter().any(|server| *server.name == **name || may_have_it(server))
+        {
+            return None;
+        }
+        let span = self.part(name, name);
+        let message = format!("`{}` is not a built-in tool, a server or a server's tool", **name);
+        let found =
+            Diagnostic::new(rules::IGNORED_TOOL_LIST, span, message).label("this matches no tool");
+        let known = servers.iter().flat_map(|server| {
+            let filter = server.filter.iter().flat_map(|filter| filter.iter());
+            let locked = self.locked(server).filter(|tool| server.offers(tool));
+            filter.map(|tool| tool.as_str()).chain(locked).chain([server.name.as_str()])
+        });
+        let lower = name.to_lowercase();
+        let labelled = LABELS.iter().find(|(_, labels)| labels.contains(&lower.as_str()));
+        let meant = closest(name, known)
+            .or(labelled.map(|(tool, _)| *tool))
+            .or_else(|| closest(&lower, BUILTIN_TOOLS.iter().copied()));
+        Some(match meant {
+            Some(meant) => self.if_spelt_out(
+                found.help(format!("did you mean `{meant}`?")).fix(Fix::suggested(span, meant)),
+                name,
+            ),
+            None => found.help(
+                "the built-in tools include `bash`, `view`, `grep`, `glob`, `create`, `edit`, \
+                 `apply_patch` and `web_fetch`",
+            ),
+        })
     }
 
     fn unknown_server(&self, name: &Spanned<String>, server: &str) -> Diagnostic {
@@ -218,6 +278,22 @@ impl<'a> Pass<'a> {
         found.fix = found.fix.filter(|_| self.sources.slice(found.span) == written);
         found
     }
+}
+
+/// One error for a list whose `entries` each match nothing. It points at one that has a fix.
+fn matches_nothing(list: Span, inherited: bool, mut entries: Vec<Diagnostic>) -> Diagnostic {
+    let entry = entries.remove(entries.iter().position(|it| it.fix.is_some()).unwrap_or(0));
+    let message = "this `tools` list matches no tool, so a step that takes it would have none";
+    let mut found = Diagnostic::new(rules::UNMATCHED_TOOL_LIST, entry.span, message)
+        .label(entry.message)
+        .note("on copilot the list is all that a step may use: remove it to allow every tool, or write `tools: []` on the step for none");
+    for other in entries {
+        found = found.related(other.span, "nor does this match a tool");
+    }
+    // At the top of a workflow, an empty list allows everything.
+    found.fix = entry.fix.or((!inherited).then(|| Fix::suggested(list, "tools: []")));
+    found.help = entry.help;
+    found
 }
 
 fn is_fixed(name: &str) -> bool {

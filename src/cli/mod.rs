@@ -107,6 +107,9 @@ type Outcome<T = ExitCode> = Result<T, Stop>;
 
 /// Runs the `conductor` command with the arguments of this process.
 pub fn main() -> ExitCode {
+    if let Some(code) = crate::process::launcher::run_if_asked() {
+        return code;
+    }
     let arguments = Vec::from_iter(run::expand_dotted_inputs(std::env::args_os()));
     let outcome = match Cli::try_parse_from(&arguments) {
         Ok(cli) => dispatch(cli),

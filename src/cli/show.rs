@@ -114,13 +114,11 @@ fn details(program: &Program, step: &Step) -> Vec<(String, String)> {
     rows.into_iter().map(|(label, text)| (label.to_owned(), text)).collect()
 }
 
-/// The MCP tools that pass both the server's filter and the step's list, and any other names in that list.
+/// The MCP tools that pass both the server's filter and the step's list, and the built-in tools in that list.
 fn tools(program: &Program, model: &Model) -> String {
     let (provider, mut names) = (model.provider.name, Vec::new());
     for (_, server) in program.servers_of(model) {
-        let listed = model.tools.limit(provider).map(|listed| {
-            listed.iter().filter_map(|name| crate::ir::tool_of(name, &server.name)).collect()
-        });
+        let listed = model.tools.listed_for(server, provider, &program.runtime.servers);
         let filtered =
             server.filter.as_ref().map(|filter| filter.iter().map(|name| name.as_str()).collect());
         let offered: Vec<&str> = listed.or(filtered).unwrap_or(vec!["*"]);
@@ -135,7 +133,7 @@ fn tools(program: &Program, model: &Model) -> String {
         names.extend(
             listed
                 .iter()
-                .filter(|name| !name.contains(crate::ir::TOOL_SEPARATOR))
+                .filter(|name| crate::ir::BUILTIN_TOOLS.contains(&name.as_str()))
                 .map(|name| name.value.clone()),
         );
     }

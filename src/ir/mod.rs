@@ -18,6 +18,7 @@ mod server;
 pub mod shape;
 mod step;
 mod template;
+mod tool_list;
 mod types;
 mod workflow;
 
@@ -30,7 +31,7 @@ use crate::source::Span;
 use crate::template::Text;
 pub use {
     bounded::*, capability::*, capability_rows::*, field::*, lock::*, model::*, offsets::*,
-    output::*, runtime::*, server::*, step::*, template::*, types::*, workflow::*,
+    output::*, runtime::*, server::*, step::*, template::*, tool_list::*, types::*, workflow::*,
 };
 
 /// A workflow and all that it calls.
@@ -107,9 +108,9 @@ impl Program {
         &'a self,
         model: &'a Model,
     ) -> impl Iterator<Item = (ServerId, &'a Server)> {
-        self.runtime
-            .servers()
-            .filter(|(_, server)| model.tools.reaches(&server.name, model.provider.name))
+        self.runtime.servers().filter(|(_, server)| {
+            model.tools.reaches(server, model.provider.name, &self.runtime.servers)
+        })
     }
 }
 

@@ -188,39 +188,3 @@ impl<T> Setting<T> {
         if let Self::Rendered(template) = self { Some(template) } else { None }
     }
 }
-
-/// What joins a server's name to a tool's.
-pub const TOOL_SEPARATOR: &str = "__";
-
-impl Tools {
-    /// Whether the list is empty, which turns a provider's built-in tools off too.
-    pub fn is_none(&self) -> bool {
-        matches!(self, Self::Only { names, .. } if names.is_empty())
-    }
-
-    /// Whether the step may call this tool. The server's own filter applies as well.
-    pub fn allows(&self, server: &str, tool: &str, provider: Provider) -> bool {
-        self.limit(provider)
-            .is_none_or(|names| names.iter().any(|name| tool_of(name, server) == Some(tool)))
-    }
-
-    /// Whether the step may call any tool of this server.
-    pub fn reaches(&self, server: &str, provider: Provider) -> bool {
-        self.limit(provider)
-            .is_none_or(|names| names.iter().any(|name| tool_of(name, server).is_some()))
-    }
-
-    /// The list that limits the step's MCP tools, if one does.
-    pub fn limit(&self, provider: Provider) -> Option<&[Spanned<String>]> {
-        let Self::Only { names, .. } = self else { return None };
-        // Copilot workflows list labels such as `web_search`, which have never limited anything.
-        let only_labels =
-            !names.is_empty() && !names.iter().any(|name| name.contains(TOOL_SEPARATOR));
-        (!(only_labels && provider == Provider::Copilot)).then_some(&names.value)
-    }
-}
-
-/// The tool that `name` stands for, if it is one of `server`'s.
-pub fn tool_of<'a>(name: &'a str, server: &str) -> Option<&'a str> {
-    name.strip_prefix(server)?.strip_prefix(TOOL_SEPARATOR)
-}

@@ -51,7 +51,7 @@ agents:
 fn a_model_step_holds_what_applies_to_it() {
     let program = program(FAMILY, &Options::default());
     let describe = |model: &&Model| {
-        let tools = model.tools.limit(model.provider.name).map(<[_]>::len);
+        let tools = model.tools.limit().map(<[_]>::len);
         let folder = model.working_dir.as_ref().map(|folder| folder.text.clone());
         (model.provider.name, tools, folder, model.max_agent_iterations.map(|max| max.get()))
     };

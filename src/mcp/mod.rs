@@ -228,7 +228,10 @@ impl Servers {
     }
 
     fn reached(&self, tools: &Tools, provider: Provider) -> impl Iterator<Item = &Rc<Server>> {
-        self.servers.iter().filter(move |server| tools.reaches(server.name(), provider))
+        let all = self.servers.iter().map(|server| server.declared());
+        self.servers
+            .iter()
+            .filter(move |server| tools.reaches(server.declared(), provider, all.clone()))
     }
 }
 

@@ -86,7 +86,7 @@ impl Toolbox {
         let is_usable = |tool: &str| server.allows(&self.filter, self.provider, tool);
         server.lock.check_tools(listing, is_usable, &server.console)?;
         server.lock.check_instructions(listing, &server.console)?;
-        let listed = self.filter.limit(self.provider).unwrap_or_default().iter();
+        let listed = self.filter.limit().unwrap_or_default().iter();
         server.tell_of_missing(listing, listed.filter_map(|name| ir::tool_of(name, server.name())));
         let usable: Vec<_> = listing.tools.iter().filter(|(tool, _)| is_usable(tool)).collect();
         for (tool, spec) in usable {

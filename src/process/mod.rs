@@ -1,6 +1,7 @@
 //! Child processes: starting them, ending them gracefully, and finding them again after a crash.
 
 mod ending;
+pub mod launcher;
 mod ledger;
 mod output;
 mod script;

@@ -27,7 +27,7 @@ use api::Api;
 use claude_code::ClaudeCode;
 use copilot::Copilot;
 use hermes::Hermes;
-use vendor::Discreet;
+use vendor::Redacted;
 
 /// One question to a model, with everything rendered.
 #[derive(Clone)]
@@ -227,9 +227,9 @@ fn build(provider: Provider, setup: &Setup) -> Result<Rc<dyn Backend>, Failure> 
     match provider {
         Provider::Claude => Ok(Rc::new(Api::claude(setup)?)),
         Provider::Openai => Ok(Rc::new(Api::openai(setup)?)),
-        Provider::Copilot => Ok(Rc::new(Discreet::new(Copilot::new(setup)?, setup))),
-        Provider::ClaudeAgentSdk => Ok(Rc::new(Discreet::new(ClaudeCode::new(setup), setup))),
-        Provider::Hermes => Ok(Rc::new(Discreet::new(Hermes::new(setup), setup))),
+        Provider::Copilot => Ok(Rc::new(Redacted::new(Copilot::new(setup)?, setup))),
+        Provider::ClaudeAgentSdk => Ok(Rc::new(Redacted::new(ClaudeCode::new(setup), setup))),
+        Provider::Hermes => Ok(Rc::new(Redacted::new(Hermes::new(setup), setup))),
         Provider::Aca => Err(Failure::fatal("the `aca` provider is not run yet")),
     }
 }

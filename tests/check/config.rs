@@ -4,7 +4,7 @@ use crate::{NOTHING, findings, workflow};
 const VERSION_1: &str = include_str!("../../fixtures/config/v1.toml");
 
 fn project() -> Project {
-    let flawed = workflow("temperature: 0.5", "tools: [web_search]");
+    let flawed = workflow("temperature: 0.5", "tools: [view, web_search]");
     let names = ["flows/a.yaml", "flows/b.draft.yaml", "vendor/c.yaml"];
     names
         .iter()

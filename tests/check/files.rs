@@ -52,7 +52,7 @@ fn a_sub_workflow_may_use_its_callers_servers() {
         workflow(STDIO, "type: workflow, workflow: child.yaml").replace("prompt: Hello., ", "");
     let project = Project::new(&parent).file("child.yaml", workflow("", "tools: [wiki__read]"));
     assert_eq!(findings(&project, &["."]), NOTHING);
-    assert_eq!(findings(&project, &["child.yaml"]), ["child.yaml:6 warning unavailable-tool"]);
+    assert_eq!(findings(&project, &["child.yaml"]), ["child.yaml:6 error unmatched-tool-list"]);
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn sarif() {
 #[test]
 fn a_files_text_stays_text() {
     let step = "tools: [\"a\\e[2J\\x9b\\r\\n::error::b__c\"], description: '\u{202e}'";
-    let project = Project::new(&workflow("", step));
+    let project = Project::new(&workflow("provider: claude", step));
     for format in ["full", "concise", "json", "github", "sarif"] {
         let text = project.run(&["check", "workflow.yaml", "--format", format]).stdout;
         assert!(text.contains("no MCP server"), "{text}");

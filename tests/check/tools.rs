@@ -62,3 +62,30 @@ fn a_server_that_the_lock_lacks_is_reported_but_its_tools_are_not() {
     let project = locked(&workflow("mcp_servers: {git: {command: g}}", "tools: [git__status]"));
     assert_eq!(rules_in(&project), ["warning stale-lock"]);
 }
+
+#[test]
+fn a_copilot_list_takes_built_in_tools_servers_and_bare_names() {
+    for list in ["view, bash", "wiki", "search", "wiki__search"] {
+        let listing = workflow(STDIO, &format!("tools: [{list}]"));
+        assert_eq!(rules_in(&locked(&listing)), NOTHING, "{list}");
+    }
+    // Without a lock, the server could have it.
+    assert_eq!(rules(&workflow(STDIO, "tools: [web_search]")), NOTHING);
+    assert_eq!(rules(&workflow("", "tools: [view, web_search]")), ["warning ignored-tool-list"]);
+}
+
+#[test]
+fn a_copilot_list_that_matches_nothing_is_one_error_with_a_fix() {
+    let filtered = "mcp_servers: {wiki: {command: w, tools: [search]}}";
+    for (runtime, list, fixed) in [
+        ("", "calculator, web_search", "tools: [calculator, web_fetch]"),
+        ("", "calculator", "tools: []"),
+        (STDIO, "serach", "tools: [search]"),
+        (STDIO, "wikki__search", "tools: [wiki__search]"),
+        (filtered, "delete_page", "tools: []"),
+    ] {
+        let project = locked(&workflow(runtime, &format!("tools: [{list}]")));
+        assert_eq!(rules_in(&project), ["error unmatched-tool-list"], "{list}");
+        project.run(&["check", "workflow.yaml"]).exits(1).says(fixed);
+    }
+}

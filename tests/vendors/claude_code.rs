@@ -104,8 +104,8 @@ fn a_timeout_removes_the_servers_file() {
 
 /// A run that has failed at the step with this prompt, and whose model works again.
 fn stopped_at(prompt: &'static str, changes: Value) -> Rig {
-    let mended = Arc::new(AtomicBool::new(false));
-    let works = Arc::clone(&mended);
+    let fixed = Arc::new(AtomicBool::new(false));
+    let works = Arc::clone(&fixed);
     let model = Model::answering(move |request| {
         match works.load(Ordering::SeqCst) || !request.mentions(prompt) {
             true => Reply::text("Remembered"),
@@ -114,6 +114,6 @@ fn stopped_at(prompt: &'static str, changes: Value) -> Rig {
     });
     let rig = Rig::new(CLAUDE_CODE, model, changes);
     rig.run().exits(1);
-    mended.store(true, Ordering::SeqCst);
+    fixed.store(true, Ordering::SeqCst);
     rig
 }

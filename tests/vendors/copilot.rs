@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use serde_json::json;
 
 use crate::processes::{Run, signal, wait_until};
-use crate::rig::{COPILOT, Rig, installed, merge, stdio};
+use crate::rig::{COPILOT, KEY, Rig, installed, merge, shell, stdio};
 use crate::support::model::{Model, Reply};
 
 #[test]
@@ -89,7 +89,7 @@ fn a_large_result_is_kept_in_a_private_folder() {
 
 #[test]
 #[ignore = "needs copilot"]
-fn a_tool_must_pass_both_lists_and_labels_limit_nothing() {
+fn a_tool_must_pass_both_lists() {
     let mut server = stdio(&["--tools", "a,b,c"]);
     merge(&mut server, json!({"tools": ["a", "b"]}));
     let changes = json!({
@@ -105,14 +105,113 @@ fn a_tool_must_pass_both_lists_and_labels_limit_nothing() {
     assert!(results[0].contains("called:a") && results[1].contains("does not exist"));
     assert!(rig.events("agent_tool_start", "tool_name").contains(&json!("my.t__a")));
     assert_eq!(rig.model.requests()[2].tools(), [""; 0]);
+}
 
-    let changes = json!({
-        "runtime": {"mcp_servers": {"t": stdio(&["--tools", "a"])}},
-        "step": {"tools": ["web_search"]},
-    });
-    let rig = Rig::new(COPILOT, Model::script([Reply::text("done")]), changes);
-    rig.run().exits(0);
-    assert!(rig.model.requests()[0].tools().contains(&"t-a".into()));
+fn listing(tools: &[&str], model: Model) -> Rig {
+    let servers = json!({"s": stdio(&["--tools", "a,b"]), "t": stdio(&["--tools", "c,d,view"])});
+    Rig::new(COPILOT, model, json!({"runtime": {"mcp_servers": servers}, "step": {"tools": tools}}))
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn only_listed_tools_are_offered() {
+    for (listed, offered) in [
+        (&["view"][..], &["view"][..]),
+        (&["s"], &["s-a", "s-b"]),
+        (&["bash", "a", "t__d", "web_search"], &["bash", "s-a", "t-d"]),
+    ] {
+        let rig = listing(listed, Model::script([Reply::text("done")]));
+        let outcome = rig.run().exits(0);
+
+        let mut found = rig.model.requests()[0].tools();
+        found.sort();
+        assert_eq!(found, offered);
+        assert_eq!(outcome.stderr.contains("has no tool"), listed.contains(&"web_search"));
+    }
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn a_tool_that_is_not_listed_cannot_be_called_even_by_a_subagent() {
+    let forbidden = || shell(COPILOT, "touch proof.txt").and_call("s-b", json!({}));
+    let task =
+        json!({"agent_type": "general-purpose", "name": "n", "description": "d", "prompt": "Go."});
+    let replies = [
+        forbidden(),
+        Reply::call("task", task),
+        forbidden(),
+        Reply::text("no"),
+        Reply::text("done"),
+    ];
+    let rig = listing(&["task", "s__a"], Model::script(replies));
+
+    assert_eq!(rig.run().exits(0).json()["answer"]["result"], "done");
+
+    let requests = rig.model.requests();
+    assert!(requests.iter().all(|request| request.tools() == ["task", "s-a"]));
+    for results in [requests[1].tool_results(), requests[3].tool_results()] {
+        assert!(results.len() == 2 && results.iter().all(|it| it.contains("does not exist")));
+    }
+    assert!(!rig.project.path("proof.txt").exists());
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn a_list_that_matches_nothing_fails_before_the_model_is_asked() {
+    let rig = listing(&["web_search"], Model::script([]));
+    rig.run().exits(1).says("unmatched-tool-list").says("`web_search`");
+    assert!(rig.model.requests().is_empty());
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn a_retry_stays_in_the_conversation() {
+    // The program makes six attempts of its own.
+    let limited = (0..6).map(|_| Reply::error(429, "slow down").header("retry-after", "0"));
+    let replies = [shell(COPILOT, "echo sent >> log")].into_iter().chain(limited);
+    let model = Model::script(replies.chain([Reply::text(""), Reply::text("done")]));
+    let rig = Rig::new(COPILOT, model, json!({}));
+
+    assert_eq!(rig.run().exits(0).json()["answer"]["result"], "done");
+
+    assert_eq!(rig.project.read("log"), "sent\n");
+    assert_eq!(rig.events("agent_retry", "attempt"), [1, 2]);
+    assert_eq!(rig.model.requests().last().unwrap().tool_results().len(), 1);
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn an_ambient_key_is_not_sent_to_an_address_that_only_the_workflow_names() {
+    let model = Model::answering(|_| Reply::error(401, "who are you?"));
+    let rig = Rig::new(COPILOT, model, json!({"runtime": {"provider": {"api_key": null}}}));
+    let sent = || rig.model.requests().iter().any(|it| format!("{:?}", it.headers).contains(KEY));
+    let start = || rig.start().env("COPILOT_PROVIDER_API_KEY", KEY).env("OPENAI_API_KEY", KEY);
+
+    start().run().exits(1).says("api_key");
+    assert!(!sent());
+
+    start().env("COPILOT_PROVIDER_BASE_URL", rig.model.url() + "/v1").run().exits(1);
+    assert!(sent());
+}
+
+#[test]
+fn a_newer_protocol_is_refused_with_a_version_that_works() {
+    let greeting = r#"{"id": 1, "result": {"protocolVersion": 4}}"#;
+    let program = format!(
+        "#!/bin/sh\nread line; printf 'Content-Length: {}\\r\\n\\r\\n%s' '{greeting}'; cat > /dev/null",
+        greeting.len()
+    );
+    let rig = Rig::new(COPILOT, Model::script([]), json!({}));
+    rig.project.write("copilot", program);
+    let call = rig.offline(&["run", "workflow.yaml"]).env("KEY", KEY);
+    // Linux cannot run a file that another test's fork still holds open for writing.
+    let install =
+        Command::new("install").args(["copilot", "newer"]).current_dir(rig.project.dir()).status();
+    assert!(install.unwrap().success());
+
+    let outcome = call.env("COPILOT_CLI_PATH", rig.project.path("newer")).run();
+
+    outcome.exits(1).says("speaks protocol 4").says("@github/copilot@1.0.102");
 }
 
 #[test]

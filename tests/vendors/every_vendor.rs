@@ -29,6 +29,8 @@ on_providers!(
         an_api_error_fails_the_step_without_showing_the_key,
         the_iteration_limit_fails_a_step_that_has_no_tools,
         an_interrupt_ends_the_program_and_its_commands,
+        a_cut_reply_is_completed_and_all_its_pieces_count,
+        an_unfinished_reply_is_not_an_answer,
     ],
     copilot = COPILOT,
     claude_code = CLAUDE_CODE,
@@ -103,6 +105,40 @@ fn an_interrupt_ends_the_program_and_its_commands(provider: &str) {
     assert!(processes.iter().all(|process| !process.args.concat().contains(KEY)));
     processes.iter().for_each(|process| process.wait_until_gone());
     assert!(rig.private_files().is_empty());
+}
+
+/// The stop reason for the token limit.
+fn cut(provider: &str) -> &'static str {
+    if provider == CLAUDE_CODE { "max_tokens" } else { "length" }
+}
+
+fn a_cut_reply_is_completed_and_all_its_pieces_count(provider: &str) {
+    let pieces = ["Delete every file", " except"].map(|text| Reply::text(text).stop(cut(provider)));
+    let model = Model::script(pieces.into_iter().chain([Reply::text(" the ledger.")]));
+    let rig = Rig::new(provider, model, json!({}));
+
+    let answer = &rig.run().exits(0).json()["answer"];
+
+    assert_eq!(answer["result"], "Delete every file except the ledger.");
+    assert_eq!(rig.events("agent_completed", "output_tokens"), [30]);
+}
+
+fn an_unfinished_reply_is_not_an_answer(provider: &'static str) {
+    let filter = if provider == CLAUDE_CODE { "refusal" } else { "content_filter" };
+    let half = |reason| Reply::text("Delete every file").stop(reason);
+    for reply in [half(cut(provider)), half(filter), half("overheated"), Reply::text("")] {
+        let described = format!("{reply:?}");
+        let model = Model::answering(move |request| match request.tool_results().len() {
+            0 => shell(provider, "echo ran >> log"),
+            _ => reply.clone(),
+        });
+        let rig = Rig::new(provider, model, json!({}));
+
+        let outcome = rig.run();
+
+        assert_eq!((outcome.code, outcome.stdout.as_str()), (1, ""), "{described}");
+        assert_eq!(rig.project.read("log"), "ran\n");
+    }
 }
 
 #[test]

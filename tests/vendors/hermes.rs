@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::rig::{HERMES, Rig};
+use crate::rig::{HERMES, KEY, Rig};
 use crate::support::model::{Model, Reply};
 
 #[test]
@@ -43,4 +43,21 @@ agents:
     assert_eq!(request.body["model"], "my-model");
     assert_eq!(request.tools(), ["patch", "read_file", "search_files", "write_file"]);
     assert!(!request.mentions("for my eyes only"));
+}
+
+#[test]
+#[ignore = "needs hermes"]
+fn an_ambient_key_is_not_sent_to_a_host_that_is_only_named_like_its_vendor() {
+    for api_key in [json!(null), json!("none")] {
+        let model = Model::answering(|_| Reply::text("Hello"));
+        let url = model.url().replace("127.0.0.1", "acme.localhost") + "/v1";
+        let provider = json!({"base_url": url, "api_key": api_key});
+        let rig = Rig::new(HERMES, model, json!({"runtime": {"provider": provider}}));
+
+        // The scripted model is also the proxy, so the name need not resolve.
+        let call = rig.start().env("HTTP_PROXY", rig.model.url()).env("NO_PROXY", "127.0.0.1");
+        call.env("ACME_API_KEY", KEY).run().exits(0);
+
+        assert!(!rig.model.requests()[0].headers["authorization"].contains(KEY));
+    }
 }

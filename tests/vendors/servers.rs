@@ -13,6 +13,7 @@ use crate::support::server::Listening;
 crate::on_providers!(
     [
         every_transport_works_and_values_arrive_unaltered,
+        a_stdio_server_gets_only_the_minimal_environment,
         no_other_server_attaches,
         no_secret_is_in_a_command_line,
         a_server_that_does_not_start_fails_the_step,
@@ -54,6 +55,21 @@ fn every_transport_works_and_values_arrive_unaltered(provider: &str) {
     let offered = rig.model.requests()[0].tools();
     assert!(offered.iter().any(|name| name.eq_ignore_ascii_case("bash")));
     assert!(rig.private_files().is_empty());
+}
+
+fn a_stdio_server_gets_only_the_minimal_environment(provider: &str) {
+    let mut local = stdio(&[]);
+    merge(&mut local, json!({"env": {"OWN": "1"}}));
+    let calls = [Reply::call(&tool(provider, "local", "env"), json!({})), Reply::text("done")];
+    let runtime = json!({"mcp_servers": {"local": local}});
+    let rig = Rig::new(provider, Model::script(calls), json!({"runtime": runtime}));
+
+    rig.run().exits(0);
+
+    let environment = first_json(&rig.tool_results()[0]);
+    let mut names: Vec<_> = environment.as_object().unwrap().keys().collect();
+    names.sort();
+    assert_eq!(names, ["HOME", "HTTPS_PROXY", "NO_PROXY", "OWN", "PATH"]);
 }
 
 fn no_other_server_attaches(provider: &str) {

@@ -149,15 +149,7 @@ fn tools(runtime: &Runtime, model: &Model) -> Option<Conflict> {
         alternatives: honouring(|can| can.step_tools),
     };
     if can.step_tools == Honoured {
-        return model.tools.limit(provider).is_none().then(|| Conflict {
-            rule: rules::IGNORED_TOOL_LIST,
-            alternatives: Vec::new(),
-            ..conflict(
-                "does not limit tools by these names",
-                "the model still gets every tool",
-                "name MCP tools as `server__tool`, write `tools: []` for no tools, or remove the list",
-            )
-        });
+        return None;
     }
     if !names.is_empty() {
         let label = if *inherited {

@@ -288,38 +288,6 @@ agents:
 ",
     }
 
-    /// On `copilot`, `tools: []` means no tools, and entries of the form `server__tool` limit the
-    /// MCP tools. A list of other names alone reads like a limit but is none: the model gets every
-    /// built-in tool and every server's.
-    IGNORED_TOOL_LIST = "ignored-tool-list", Warning, allowable, "a `tools` list limits nothing" {
-        bad: "\
-workflow:
-  name: triage
-  entry_point: sort
-  runtime:
-    mcp_servers:
-      tracker:
-        command: tracker-server
-agents:
-  - name: sort
-    tools: [list_tickets]
-    prompt: Sort the open tickets.
-",
-        good: "\
-workflow:
-  name: triage
-  entry_point: sort
-  runtime:
-    mcp_servers:
-      tracker:
-        command: tracker-server
-agents:
-  - name: sort
-    tools: [tracker__list_tickets]
-    prompt: Sort the open tickets.
-",
-    }
-
     /// `copilot` caps a tool's result only by moving it to a file. With `spill_to_file: false` the
     /// whole result goes to the model, whatever `max_chars` says.
     UNCAPPED_TOOL_OUTPUT = "uncapped-tool-output", Warning, allowable, "`max_chars` has no effect without `spill_to_file`" {

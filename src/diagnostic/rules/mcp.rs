@@ -17,7 +17,7 @@ workflow:
         command: tracker-server
 agents:
   - name: sort
-    tools: [traker__list_tickets]
+    tools: [view, traker__list_tickets]
     prompt: Sort the open tickets.
 ",
         good: "\
@@ -30,7 +30,55 @@ workflow:
         command: tracker-server
 agents:
   - name: sort
-    tools: [tracker__list_tickets]
+    tools: [view, tracker__list_tickets]
+    prompt: Sort the open tickets.
+",
+    }
+
+    /// On `copilot`, a step's `tools` lists all that it may use: built-in tools such as `view` and
+    /// `bash`, `server__tool`, a server's name, or the bare name of a server's tool. Nothing in this
+    /// list is any of those, so the step fails before its model is asked. Name the tools that it
+    /// needs, write `tools: []` for none, or remove the list to allow all.
+    UNMATCHED_TOOL_LIST = "unmatched-tool-list", Error, allowable, "a `tools` list matches no tool" {
+        bad: "\
+workflow:
+  name: triage
+  entry_point: sort
+agents:
+  - name: sort
+    tools: [read_file]
+    prompt: Sort the open tickets.
+",
+        good: "\
+workflow:
+  name: triage
+  entry_point: sort
+agents:
+  - name: sort
+    tools: [view]
+    prompt: Sort the open tickets.
+",
+    }
+
+    /// On `copilot`, a name in a step's `tools` that is neither a built-in tool, a server nor a
+    /// server's tool is ignored. The model gets only what the rest of the list names.
+    IGNORED_TOOL_LIST = "ignored-tool-list", Warning, allowable, "a name in a `tools` list is ignored" {
+        bad: "\
+workflow:
+  name: triage
+  entry_point: sort
+agents:
+  - name: sort
+    tools: [view, shell]
+    prompt: Sort the open tickets.
+",
+        good: "\
+workflow:
+  name: triage
+  entry_point: sort
+agents:
+  - name: sort
+    tools: [view, bash]
     prompt: Sort the open tickets.
 ",
     }

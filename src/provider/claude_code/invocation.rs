@@ -38,7 +38,12 @@ impl Invocation {
             "--output-format",
             "stream-json",
         ]);
-        this.command.args(["--verbose", NO_SETTINGS, "--strict-mcp-config"]);
+        this.command.args([
+            "--verbose",
+            "--include-partial-messages",
+            NO_SETTINGS,
+            "--strict-mcp-config",
+        ]);
         this.conversation(request)?;
         this.tools(request, servers)?;
         Ok(this)

@@ -1,6 +1,7 @@
 //! The `claude-agent-sdk` provider: one Claude Code process for each attempt.
 
 mod invocation;
+mod meter;
 mod servers;
 mod skills;
 mod stream;
@@ -10,7 +11,7 @@ use std::path::Path;
 use futures::future::LocalBoxFuture;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
+use tokio::process::{ChildStdin, Command};
 
 use super::vendor::{self, Lines, Program};
 use super::{Backend, Failure, Reply, Request, Setup};
@@ -19,7 +20,7 @@ use crate::ir::Provider;
 use crate::limits::VENDOR_MESSAGE_BYTES;
 use invocation::Invocation;
 use servers::Attached;
-use stream::Transcript;
+use stream::{Next, Transcript};
 
 const PROGRAM: Program = Program {
     name: "claude",
@@ -63,8 +64,10 @@ impl ClaudeCode {
     }
 
     async fn ask(&self, request: &Request<'_>) -> Result<Reply, Failure> {
-        let servers = vendor::reached_servers(&self.setup, Provider::ClaudeAgentSdk, request).await;
-        let servers = Attached::all(servers?);
+        let mut servers =
+            vendor::reached_servers(&self.setup, Provider::ClaudeAgentSdk, request).await?;
+        servers.iter_mut().try_for_each(|(_, connection)| vendor::isolate(connection))?;
+        let servers = Attached::all(servers);
         let mut transcript = self.run(request, &servers).await?;
         if request.session.is_some() && transcript.found_no_conversation() {
             let notice = "`claude` no longer has this step's conversation, so a new one starts";
@@ -74,30 +77,43 @@ impl ClaudeCode {
         transcript.reply(request)
     }
 
-    async fn run(
+    async fn run<'a>(
         &self,
-        request: &Request<'_>,
+        request: &Request<'a>,
         servers: &[Attached<'_>],
-    ) -> Result<Transcript, Failure> {
+    ) -> Result<Transcript<'a>, Failure> {
         let path = PROGRAM.locate(&self.setup.variables)?;
-        // Declared first, so that on every way out its files are removed after the child has gone.
         let mut invocation = Invocation::new(&path, request, servers).map_err(|error| {
             Failure::fatal(format!("cannot write `claude`'s settings: {error}"))
         })?;
-        let (mut running, mut stdin, stdout) = PROGRAM.start(&mut invocation.command)?;
+        let (mut running, stdin, stdout) = PROGRAM.start(&mut invocation.command)?;
+        let mut stdin = Some(stdin);
+        // With this hook the program asks us between a batch of tool calls and its next request.
+        let hooks = json!({"PostToolBatch": [{"hookCallbackIds": ["budget"]}]});
+        let settings = json!({"subtype": "initialize", "hooks": hooks});
+        send(
+            &mut stdin,
+            json!({"type": "control_request", "request_id": "hooks", "request": settings}),
+        )
+        .await;
         // Without `client_composed`, `@file` in a prompt reads that file and `/name` runs a command.
         let message = json!({"role": "user", "content": request.prompt});
-        let line = json!({"type": "user", "message": message, "client_composed": true});
-        // A program that has already ended says why below.
-        let _ = stdin.write_all(format!("{line}\n").as_bytes()).await;
-        drop(stdin);
+        send(&mut stdin, json!({"type": "user", "message": message, "client_composed": true}))
+            .await;
 
-        let (mut lines, mut transcript) = (Lines::new(stdout), Transcript::default());
+        let (mut lines, mut transcript) = (Lines::new(stdout), Transcript::new(request));
         while let Some(message) = lines.next().await {
-            transcript.note(message, servers, request.report)?;
+            match transcript.note(message, servers)? {
+                Next::Wait => {}
+                Next::Respond(response) => {
+                    send(&mut stdin, json!({"type": "control_response", "response": response}))
+                        .await;
+                }
+                Next::CloseInput => stdin = None,
+            }
         }
         if !transcript.has_result() {
-            return Err(Failure::fatal(running.last_words().await));
+            return Err(Failure::fatal(running.exit_report().await));
         }
         running.finish().await;
         Ok(transcript)
@@ -117,6 +133,13 @@ impl Backend for ClaudeCode {
     }
 }
 
+async fn send(stdin: &mut Option<ChildStdin>, message: Value) {
+    if let Some(stdin) = stdin {
+        // If the program has ended, its exit status and stderr say why.
+        let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
+    }
+}
+
 /// What the program prints when it is asked about itself.
 async fn output(path: &Path, args: &[&str]) -> Result<String, Failure> {
     let (mut running, stdin, stdout) = PROGRAM.start(Command::new(path).args(args))?;
@@ -124,7 +147,7 @@ async fn output(path: &Path, args: &[&str]) -> Result<String, Failure> {
     let mut printed = String::new();
     match stdout.take(VENDOR_MESSAGE_BYTES as u64).read_to_string(&mut printed).await {
         Ok(1..) => Ok(printed),
-        _ => Err(Failure::fatal(running.last_words().await)),
+        _ => Err(Failure::fatal(running.exit_report().await)),
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::meter::Meter;
 use super::servers::{self, Attached};
 use super::{LOG_IN, invocation};
-use crate::event::{Activity, Recovery, Usage};
+use crate::event::{Activity, Recovery};
 use crate::ir::Fields;
 use crate::provider::structured::{self, Rejection};
 use crate::provider::vendor::{self, items, text};
@@ -19,8 +20,13 @@ const OUTPUT_TRIES: u32 = 5;
 /// The model of the messages that the program writes itself.
 const NO_MODEL: &str = "<synthetic>";
 
-#[derive(Default)]
-pub struct Transcript {
+pub struct Transcript<'a> {
+    report: &'a dyn Fn(Activity),
+    may_spend: &'a dyn Fn() -> bool,
+    meter: Meter<'a>,
+    /// Whether the budget has been checked for the program's next request.
+    is_cleared: bool,
+    is_over_budget: bool,
     model: String,
     /// The id of the message under way. Its blocks arrive one by one.
     message: Value,
@@ -33,15 +39,33 @@ pub struct Transcript {
     result: Value,
 }
 
-type Report<'a> = &'a dyn Fn(Activity);
+pub enum Next {
+    Wait,
+    /// The body of a `control_response`.
+    Respond(Value),
+    CloseInput,
+}
 
-impl Transcript {
-    pub fn note(
-        &mut self,
-        line: Value,
-        servers: &[Attached],
-        report: Report,
-    ) -> Result<(), Failure> {
+impl<'a> Transcript<'a> {
+    pub fn new(request: &Request<'a>) -> Self {
+        Self {
+            report: request.report,
+            may_spend: request.may_spend,
+            meter: Meter::new(request.report),
+            is_cleared: true,
+            is_over_budget: false,
+            model: String::new(),
+            message: Value::Null,
+            turns: 0,
+            text: String::new(),
+            running: HashMap::new(),
+            recoveries: 0,
+            result: Value::Null,
+        }
+    }
+
+    pub fn note(&mut self, line: Value, servers: &[Attached]) -> Result<Next, Failure> {
+        let report = self.report;
         match (text(&line["type"]), text(&line["subtype"])) {
             ("system", "init") => {
                 self.model = text(&line["model"]).into();
@@ -52,13 +76,50 @@ impl Transcript {
                 let tool = servers::tool_name(servers, text(&line["tool_name"]));
                 report(Activity::Notice(format!("`claude` denied the model a call of `{tool}`")));
             }
-            ("assistant", _) if line["message"]["model"] != NO_MODEL => {
-                self.assistant(&line, servers, report);
+            // A request that no hook announced, such as one for the rest of a cut reply.
+            ("system", "status") if line["status"] == "requesting" => {
+                let was_cleared = std::mem::take(&mut self.is_cleared);
+                if !was_cleared && !(self.may_spend)() {
+                    return Err(Failure::over_budget());
+                }
             }
-            ("user", _) => items(&line["message"]["content"]).for_each(|b| self.result(b, report)),
+            ("control_request", _) => return Ok(Next::Respond(self.control(&line))),
+            ("stream_event", _) if line["parent_tool_use_id"].is_null() => {
+                self.stream(&line["event"])?
+            }
+            ("assistant", _) if line["message"]["model"] != NO_MODEL => {
+                self.assistant(&line, servers)
+            }
+            ("user", _) => items(&line["message"]["content"]).for_each(|b| self.tool_result(b)),
             ("result", _) => {
-                self.spent(&line).into_iter().for_each(report);
+                self.meter.settle(&line, &self.model);
                 self.result = line;
+                return Ok(Next::CloseInput);
+            }
+            _ => {}
+        }
+        Ok(Next::Wait)
+    }
+
+    fn control(&mut self, line: &Value) -> Value {
+        let id = &line["request_id"];
+        if line["request"]["subtype"] != "hook_callback" {
+            return json!({"subtype": "error", "request_id": id, "error": "not supported"});
+        }
+        self.is_over_budget |= !(self.may_spend)();
+        self.is_cleared = !self.is_over_budget;
+        json!({"subtype": "success", "request_id": id, "response": {"continue": self.is_cleared}})
+    }
+
+    fn stream(&mut self, event: &Value) -> Result<(), Failure> {
+        match text(&event["type"]) {
+            "message_start" => self.meter.start(&event["message"]),
+            "message_delta" => {
+                self.meter.end(&event["usage"]);
+                // The program would tell the model to say something else, and call that a success.
+                if event["delta"]["stop_reason"] == "refusal" {
+                    return Err(vendor::filtered());
+                }
             }
             _ => {}
         }
@@ -74,22 +135,32 @@ impl Transcript {
     }
 
     pub fn reply(self, request: &Request<'_>) -> Result<Reply, Failure> {
+        if self.is_over_budget {
+            return Err(Failure::over_budget());
+        }
         // An error from the API has the subtype `success`.
         if self.result["is_error"] == true || self.result["subtype"] != "success" {
             return Err(self.failure(request.max_agent_iterations));
         }
+        vendor::check_finish(text(&self.result["stop_reason"]))?;
         let answer = match request.output {
             Some(fields) => self.object(fields)?,
+            None if self.whole_text().trim().is_empty() => {
+                return Err(Failure::fatal(vendor::EMPTY_REPLY));
+            }
             None => Answer::Text(self.whole_text().into()),
         };
         let session = self.result["session_id"].as_str().filter(|_| request.keep_session);
         Ok(Reply { answer, session: session.map(str::to_owned), model: self.model })
     }
 
-    fn assistant(&mut self, line: &Value, servers: &[Attached], report: Report) {
+    fn assistant(&mut self, line: &Value, servers: &[Attached]) {
+        let report = self.report;
         // A subagent's tools count, but its words are not the step's.
         let (message, own) = (&line["message"], line["parent_tool_use_id"].is_null());
-        if own && self.message != message["id"] {
+        if !own {
+            self.meter.subagent(message);
+        } else if self.message != message["id"] {
             self.message = message["id"].clone();
             self.model = text(&message["model"]).into();
             self.turns += 1;
@@ -105,7 +176,9 @@ impl Transcript {
                     report(Activity::Reasoning(text(&block["thinking"]).into()));
                 }
                 "tool_use" => {
-                    self.text.clear();
+                    if own {
+                        self.text.clear();
+                    }
                     let tool = servers::tool_name(servers, text(&block["name"]));
                     self.running.insert(text(&block["id"]).into(), tool.clone());
                     if tool != OUTPUT_TOOL {
@@ -118,7 +191,8 @@ impl Transcript {
         }
     }
 
-    fn result(&mut self, block: &Value, report: Report) {
+    fn tool_result(&mut self, block: &Value) {
+        let report = self.report;
         let Some(tool) = self.running.remove(text(&block["tool_use_id"])) else { return };
         let parts = items(&block["content"]).filter_map(|part| part["text"].as_str());
         let result = parts.chain(block["content"].as_str()).collect::<Vec<_>>().join("\n");
@@ -135,29 +209,6 @@ impl Transcript {
             let (attempt, max_attempts, reason) = (self.recoveries, OUTPUT_TRIES, Recovery::Schema);
             report(Activity::ParseRecovery { attempt, max_attempts, reason, error: result });
         }
-    }
-
-    /// The result's other figures add up over a resumed conversation, so they would count twice.
-    fn spent(&self, result: &Value) -> Vec<Activity> {
-        let usage = |counts: &Value, keys: [&str; 4]| {
-            let [input, output, cache_read, cache_write] =
-                keys.map(|key| counts[key].as_u64().unwrap_or(0));
-            Usage { input, output, cache_read, cache_write }
-        };
-        let Some(models) = result["model_usage_since_last_result"].as_object() else {
-            let cache = ["cache_read_input_tokens", "cache_creation_input_tokens"];
-            let keys = ["input_tokens", "output_tokens", cache[0], cache[1]];
-            let (model, usage) = (self.model.clone(), usage(&result["usage"], keys));
-            return vec![Activity::Spent { model, usage, cost_usd: None }];
-        };
-        let keys =
-            ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
-        let spent = |(model, counts): (&String, &Value)| Activity::Spent {
-            model: model.clone(),
-            usage: usage(counts, keys),
-            cost_usd: counts["costUSD"].as_f64(),
-        };
-        models.iter().map(spent).collect()
     }
 
     /// When a reply hits the token limit the program asks for the rest, and its result is only that.

@@ -23,8 +23,10 @@ use crate::template::Variables;
 pub const PROGRAM: Program = Program {
     name: "copilot",
     variable: "COPILOT_CLI_PATH",
-    install: "npm install -g @github/copilot",
+    install: "npm install -g @github/copilot@1.0.102",
 };
+/// Protocol 4 moves the keys of `session.create`, so it would not see a step's allowlist.
+/// That is why the command above names a version.
 const PROTOCOL: u64 = 3;
 /// How long the end of a session is waited for.
 const ENDING: Duration = Duration::from_secs(10);
@@ -54,17 +56,18 @@ impl Client {
         };
         let mut client = Self { rpc, description: place, running, endings: RefCell::default() };
         let token = route.remote.as_ref().and_then(|remote| remote.token.as_ref());
+        let reinstall = format!("run `{}` for a version that works", PROGRAM.install);
         let help = match route.remote {
-            Some(_) => "`runtime_token` must be its COPILOT_CONNECTION_TOKEN".to_owned(),
-            None => format!("run `{}` for a version that works", PROGRAM.install),
+            Some(_) => "`runtime_token` must be its COPILOT_CONNECTION_TOKEN",
+            None => &reinstall,
         };
         let greeting = client.call("connect", without_nulls(json!({"token": token}))).await;
-        let greeting = greeting.map_err(|failure| failure.help(&help))?;
+        let greeting = greeting.map_err(|failure| failure.help(help))?;
         let (protocol, place) = (&greeting["protocolVersion"], &client.description);
         if *protocol != PROTOCOL {
             let message =
                 format!("`copilot` at {place} speaks protocol {protocol}, not {PROTOCOL}");
-            return Err(Failure::fatal(message).help("update whichever of the two is older"));
+            return Err(Failure::fatal(message).help(reinstall));
         }
         let version = greeting["version"].as_str().unwrap_or_default();
         client.description = format!("copilot {version} at {place}");
@@ -82,7 +85,7 @@ impl Client {
     /// Why the connection has ended. Another attempt starts the program again.
     pub async fn lost(&self) -> Failure {
         Failure::transient(match &self.running {
-            Some(running) => running.lock().await.last_words().await,
+            Some(running) => running.lock().await.exit_report().await,
             None => "`copilot` closed the connection".to_owned(),
         })
     }

@@ -8,19 +8,25 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::client::Client;
 use super::endpoint::Route;
 use super::events::{Next, Transcript};
-use super::session;
+use super::rpc::{Incoming, ToolHook};
 use super::spill::SpillFolder;
-use crate::ir::Server;
+use super::{allowlist, session};
+use crate::ir::{Provider, Server};
 use crate::mcp::Connection;
+use crate::provider::retry::Attempts;
 use crate::provider::vendor::{self, items};
 use crate::provider::{Failure, Request, Setup};
+
+const AFTER_EMPTY_REPLY: &str = "Your reply was empty. Give your final answer now.";
 
 /// Dropping it stops the model's work and ends the session.
 pub struct Conversation<'a> {
     client: &'a Client,
     request: &'a Request<'a>,
     id: String,
-    events: UnboundedReceiver<Value>,
+    events: UnboundedReceiver<Incoming>,
+    /// Keeps the program waiting until the session has been aborted.
+    held: Option<ToolHook>,
     transcript: Transcript<'a>,
     spills: Option<SpillFolder>,
     ended: bool,
@@ -32,7 +38,7 @@ impl<'a> Conversation<'a> {
         let events = client.rpc.events(&id);
         let transcript =
             Transcript::new(request.model, request.max_agent_iterations, request.report);
-        Self { client, request, id, events, transcript, spills: None, ended: false }
+        Self { client, request, id, events, held: None, transcript, spills: None, ended: false }
     }
 
     /// Creates the session, and waits until its servers have started.
@@ -42,7 +48,7 @@ impl<'a> Conversation<'a> {
         route: &Route,
         servers: &[(&Server, Connection)],
     ) -> Result<(), Failure> {
-        let mut settings = session::settings(self.request, servers);
+        let mut settings = session::settings(self.request, servers, &setup.runtime.servers);
         settings["sessionId"] = json!(self.id);
         settings["provider"] = json!(route.provider);
         settings["largeOutput"] = self.large_output(setup)?;
@@ -53,28 +59,70 @@ impl<'a> Conversation<'a> {
         for (server, _) in servers {
             self.await_server(server).await?;
         }
+        if self.request.tools.limit().is_some_and(|names| !names.is_empty()) {
+            self.call("session.tools.initializeAndValidate", json!({})).await?;
+            let offered = self.call("session.tools.getCurrentMetadata", json!({})).await?;
+            allowlist::check(self.request, &offered["tools"])?;
+        }
         Ok(())
     }
 
-    /// Sends a message, and returns the model's last words once it has finished.
+    /// Sends a message, and returns the model's reply once it has finished.
+    /// A retry stays in the session, so that no tool call is made again.
     pub async fn say(&mut self, prompt: &str) -> Result<String, Failure> {
-        self.client.call("session.send", json!({"sessionId": self.id, "prompt": prompt})).await?;
-        while let Some(event) = self.events.recv().await {
-            match self.transcript.note(event)? {
-                Next::Wait => {}
-                Next::Answer(text) => return Ok(text),
-                Next::Approve(request) => {
-                    let approval = json!({
-                        "sessionId": self.id,
-                        "requestId": request,
-                        "result": {"kind": "approve-once"},
-                    });
-                    let method = "session.permissions.handlePendingPermissionRequest";
-                    self.client.call(method, approval).await?;
+        let mut attempts = Attempts::new(Provider::Copilot, self.request);
+        let mut prompt = Some(prompt);
+        loop {
+            self.request.check_budget()?;
+            match prompt {
+                Some(prompt) => self.call("session.send", json!({"prompt": prompt})).await?,
+                // With no message, the program repeats its last request.
+                None => self.call("session.sendMessages", json!({"messages": []})).await?,
+            };
+            let failure;
+            (failure, prompt) = match self.turn().await? {
+                // An empty structured answer goes back to the model like any other that does not fit.
+                Ok(text) if text.trim().is_empty() && self.request.output.is_none() => {
+                    (Failure::transient(vendor::EMPTY_REPLY), Some(AFTER_EMPTY_REPLY))
                 }
+                Ok(text) => return Ok(text),
+                Err(failure) => (failure, None),
+            };
+            attempts.wait_after(failure).await?;
+        }
+    }
+
+    /// Follows the session until it is idle. After the inner failure, the session can be used again.
+    async fn turn(&mut self) -> Result<Result<String, Failure>, Failure> {
+        while let Some(incoming) = self.events.recv().await {
+            let next = match incoming {
+                Incoming::Event(event) => self.transcript.note(event)?,
+                Incoming::ToolHook(hook) => {
+                    self.held = Some(hook);
+                    Next::CheckBudget
+                }
+            };
+            match next {
+                Next::Wait => {}
+                Next::CheckBudget => {
+                    self.request.check_budget()?;
+                    self.held.take().into_iter().for_each(ToolHook::allow);
+                }
+                Next::Approve(id) => {
+                    let approval = json!({"requestId": id, "result": {"kind": "approve-once"}});
+                    self.call("session.permissions.handlePendingPermissionRequest", approval)
+                        .await?;
+                }
+                Next::Answer(text) => return Ok(Ok(text)),
+                Next::Failed(failure) => return Ok(Err(failure)),
             }
         }
         Err(self.client.lost().await)
+    }
+
+    async fn call(&self, method: &str, mut params: Value) -> Result<Value, Failure> {
+        params["sessionId"] = json!(self.id);
+        self.client.call(method, params).await
     }
 
     /// Ends the session, so that the next step finds its servers gone. Gives the model that answered.
@@ -113,7 +161,7 @@ impl<'a> Conversation<'a> {
 
     async fn await_server(&self, server: &Server) -> Result<(), Failure> {
         loop {
-            let list = self.client.call("session.mcp.list", json!({"sessionId": self.id})).await?;
+            let list = self.call("session.mcp.list", json!({})).await?;
             let entry = items(&list["servers"]).find(|entry| entry["name"] == server.name.value);
             let entry = entry.unwrap_or(&Value::Null);
             match entry["status"].as_str().unwrap_or("`copilot` did not accept its settings") {
@@ -129,6 +177,7 @@ impl<'a> Conversation<'a> {
 
 impl Drop for Conversation<'_> {
     fn drop(&mut self) {
+        self.transcript.abandon_call();
         if !self.ended {
             self.client.await_at_shutdown(self.client.end_session(&self.id, self.spills.take()));
         }

@@ -8,13 +8,25 @@ use super::LOG_IN;
 use crate::event::{Activity, Usage};
 use crate::ir::TOOL_SEPARATOR;
 use crate::provider::Failure;
-use crate::provider::vendor::text;
+use crate::provider::vendor::{self, items, text};
+
+/// GitHub bills in credits of one cent, each of 10^9 "nano AI units".
+const NANO_UNITS_PER_USD: f64 = 1e11;
 
 /// What has happened in a conversation so far.
 pub struct Transcript<'a> {
     /// The model that last answered.
     pub model: String,
+    /// The last whole message, unless it called tools.
     text: String,
+    /// What the model call under way has streamed, once it has streamed anything.
+    streamed: Option<String>,
+    /// The text of calls that hit the token limit. The program asks for the rest by itself,
+    /// and reports only that as a message.
+    earlier_pieces: String,
+    finish_reason: String,
+    /// The error that the turn ends with.
+    error: Option<Failure>,
     turns: u32,
     calls: u32,
     max_calls: Option<u32>,
@@ -23,19 +35,33 @@ pub struct Transcript<'a> {
     report: &'a dyn Fn(Activity),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub enum Next {
     Wait,
+    /// The program is about to call the model again.
+    CheckBudget,
     /// The program asks whether it may use a tool. It offers only those that the step may use.
     Approve(Value),
     Answer(String),
+    Failed(Failure),
 }
 
 impl<'a> Transcript<'a> {
     pub fn new(model: Option<&str>, max_calls: Option<u32>, report: &'a dyn Fn(Activity)) -> Self {
         let model = model.unwrap_or_default().to_owned();
-        let (text, running) = Default::default();
-        Self { model, text, turns: 0, calls: 0, max_calls, running, report }
+        Self {
+            model,
+            text: String::new(),
+            streamed: None,
+            earlier_pieces: String::new(),
+            finish_reason: String::new(),
+            error: None,
+            turns: 0,
+            calls: 0,
+            max_calls,
+            running: HashMap::new(),
+            report,
+        }
     }
 
     pub fn note(&mut self, event: Value) -> Result<Next, Failure> {
@@ -48,10 +74,20 @@ impl<'a> Transcript<'a> {
             }
             "tool.execution_start" => self.tool_start(data)?,
             "tool.execution_complete" => self.tool_complete(data),
-            "assistant.usage" => report(self.spent(data)),
+            "assistant.usage" => {
+                report(self.spent(data));
+                if own {
+                    return self.call_finished(data);
+                }
+            }
             "session.warning" => report(Activity::Notice(text(&data["message"]).into())),
             _ if !own => {}
+            "assistant.message_delta" => {
+                self.streamed.get_or_insert_default().push_str(text(&data["deltaContent"]));
+            }
+            "model.call_failure" => self.abandon_call(),
             "assistant.turn_start" => {
+                self.text.clear();
                 self.turns += 1;
                 report(Activity::TurnStart { turn: self.turns });
             }
@@ -59,29 +95,69 @@ impl<'a> Transcript<'a> {
                 report(Activity::Reasoning(text(&data["content"]).into()));
             }
             "assistant.message" => self.message(data),
-            "session.error" => return Err(failure(data)),
-            "session.idle" if data["aborted"] == true => {
-                return Err(Failure::transient("`copilot` broke off the conversation"));
-            }
-            "session.idle" => return Ok(Next::Answer(std::mem::take(&mut self.text))),
+            "session.error" => self.error = Some(failure(data)),
+            "session.idle" => return self.end_turn(data["aborted"] == true),
             _ => {}
         }
         Ok(Next::Wait)
+    }
+
+    /// Reports a call that had begun to answer and will give no usage.
+    pub fn abandon_call(&mut self) {
+        if self.streamed.take().is_some() {
+            (self.report)(Activity::Uncounted { model: self.model.clone() });
+        }
+    }
+
+    fn call_finished(&mut self, usage: &Value) -> Result<Next, Failure> {
+        let streamed = self.streamed.take().unwrap_or_default();
+        // The program's own calls, such as one that compacts the history, are no part of the reply.
+        if !matches!(usage["initiator"].as_str(), None | Some("user" | "agent")) {
+            return Ok(Next::Wait);
+        }
+        self.finish_reason = text(&usage["finishReason"]).into();
+        if usage["contentFilterTriggered"] == true || self.finish_reason == "content_filter" {
+            return Err(vendor::filtered());
+        }
+        if self.finish_reason != "length" {
+            return Ok(Next::Wait);
+        }
+        self.earlier_pieces += &streamed;
+        Ok(Next::CheckBudget)
     }
 
     fn message(&mut self, data: &Value) {
         if let Some(model) = data["model"].as_str() {
             self.model = model.into();
         }
-        let content = text(&data["content"]);
-        if content.is_empty() {
-            return;
+        let mut content = text(&data["content"]).to_owned();
+        if self.finish_reason != "length" {
+            content.insert_str(0, &std::mem::take(&mut self.earlier_pieces));
         }
-        if data["chunkIndex"].as_u64().unwrap_or(0) == 0 {
+        if !content.is_empty() {
+            if data["chunkIndex"].as_u64().unwrap_or(0) == 0 {
+                self.text.clear();
+            }
+            self.text += &content;
+            (self.report)(Activity::Message(content));
+        }
+        if items(&data["toolRequests"]).next().is_some() {
             self.text.clear();
+            self.earlier_pieces.clear();
         }
-        self.text += content;
-        (self.report)(Activity::Message(content.into()));
+    }
+
+    fn end_turn(&mut self, was_aborted: bool) -> Result<Next, Failure> {
+        self.abandon_call();
+        if let Some(failure) = self.error.take() {
+            return Ok(Next::Failed(failure));
+        }
+        if was_aborted {
+            return Ok(Next::Failed(Failure::transient("`copilot` aborted the conversation")));
+        }
+        vendor::check_finish(&std::mem::take(&mut self.finish_reason))?;
+        let pieces = std::mem::take(&mut self.earlier_pieces);
+        Ok(Next::Answer(pieces + &std::mem::take(&mut self.text)))
     }
 
     fn tool_start(&mut self, data: &Value) -> Result<(), Failure> {
@@ -113,11 +189,13 @@ impl<'a> Transcript<'a> {
         let count = |key| data[key].as_u64().unwrap_or(0);
         let (cache_read, cache_write) = (count("cacheReadTokens"), count("cacheWriteTokens"));
         let input = count("inputTokens").saturating_sub(cache_read).saturating_sub(cache_write);
-        Activity::Spent {
-            model: data["model"].as_str().unwrap_or(&self.model).into(),
-            usage: Usage { input, output: count("outputTokens"), cache_read, cache_write },
-            // The event's `cost` counts premium requests, not dollars.
-            cost_usd: None,
+        let usage = Usage { input, output: count("outputTokens"), cache_read, cache_write };
+        let model = data["model"].as_str().unwrap_or(&self.model).into();
+        // The event's own `cost` counts premium requests, not dollars.
+        let nano_units = data["copilotUsage"]["totalNanoAiu"].as_f64();
+        match nano_units.map(|units| units / NANO_UNITS_PER_USD) {
+            None if usage == Usage::default() => Activity::Uncounted { model },
+            cost_usd => Activity::Spent { model, usage, cost_usd },
         }
     }
 }
@@ -154,10 +232,17 @@ mod tests {
             said(json!({"content": ""})),
             json!({"type": "session.error", "agentId": "helper", "data": {}}),
         ] {
-            assert_eq!(transcript.note(event).unwrap(), Next::Wait);
+            assert!(matches!(transcript.note(event), Ok(Next::Wait)));
         }
         let end = transcript.note(json!({"type": "session.idle"}));
-        assert_eq!(end.unwrap(), Next::Answer("It is four.".into()));
+        assert!(matches!(end, Ok(Next::Answer(text)) if text == "It is four."));
+    }
+
+    #[test]
+    fn the_cost_is_in_billionths_of_a_cent() {
+        let usage = json!({"inputTokens": 9, "copilotUsage": {"totalNanoAiu": 2_500_000_000u64}});
+        let spent = Transcript::new(None, None, &|_| {}).spent(&usage);
+        assert!(matches!(spent, Activity::Spent { cost_usd: Some(0.025), .. }), "{spent:?}");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! GitHub Copilot: one `copilot` process for the run, with a conversation for each attempt.
 
+mod allowlist;
 mod client;
 mod conversation;
 mod endpoint;
@@ -59,12 +60,17 @@ impl Copilot {
     }
 
     async fn ask(&self, request: &Request<'_>) -> Result<Reply, Failure> {
-        let servers = vendor::reached_servers(&self.setup, Provider::Copilot, request).await?;
+        let mut servers = vendor::reached_servers(&self.setup, Provider::Copilot, request).await?;
+        // A program that is already running has none of our environment, and may be on another machine.
+        if self.route.remote.is_none() {
+            servers.iter_mut().try_for_each(|(_, connection)| vendor::isolate(connection))?;
+        }
         let client = self.client().await?;
         let mut conversation = Conversation::new(&client, request);
         conversation.open(&self.setup, &self.route, &servers).await?;
         let say = async |prompt: String| conversation.say(&prompt).await;
-        let answer = structured::converse(Provider::Copilot, request, say).await?;
+        let answer = structured::converse(Provider::Copilot, request, say).await;
+        let answer = answer.map_err(|failure| self.route.explain(failure))?;
         Ok(Reply { answer, model: conversation.close().await, session: None })
     }
 }

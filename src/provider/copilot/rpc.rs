@@ -22,7 +22,36 @@ pub struct Rpc {
 struct Link {
     outgoing: mpsc::UnboundedSender<Value>,
     calls: HashMap<u64, oneshot::Sender<Result<Value, Error>>>,
-    sessions: HashMap<String, mpsc::UnboundedSender<Value>>,
+    sessions: HashMap<String, mpsc::UnboundedSender<Incoming>>,
+}
+
+/// What the program sends about a session, in order.
+pub enum Incoming {
+    Event(Value),
+    ToolHook(ToolHook),
+}
+
+/// The program waits on this before and after each tool call. Dropping it denies the call.
+pub struct ToolHook {
+    id: Value,
+    outgoing: mpsc::WeakUnboundedSender<Value>,
+    is_allowed: bool,
+}
+
+impl ToolHook {
+    pub fn allow(mut self) {
+        self.is_allowed = true;
+    }
+}
+
+impl Drop for ToolHook {
+    fn drop(&mut self) {
+        let denial = json!({"output": {"permissionDecision": "deny"}});
+        let result = if self.is_allowed { json!({}) } else { denial };
+        if let Some(outgoing) = self.outgoing.upgrade() {
+            let _ = outgoing.send(json!({"jsonrpc": "2.0", "id": self.id, "result": result}));
+        }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -68,7 +97,7 @@ impl Rpc {
     }
 
     /// The events of one session. They end when the connection does.
-    pub fn events(&self, session: &str) -> mpsc::UnboundedReceiver<Value> {
+    pub fn events(&self, session: &str) -> mpsc::UnboundedReceiver<Incoming> {
         let (sender, events) = mpsc::unbounded_channel();
         if let Some(link) = &mut *self.link.borrow_mut() {
             link.sessions.retain(|_, listener| !listener.is_closed());
@@ -95,20 +124,34 @@ impl Rpc {
                 Some(error) => Err(Error::Refused(error.to_owned())),
                 None => Ok(message["result"].take()),
             });
+        } else if message["method"] == "hooks.invoke" {
+            link.hook(id, &message["params"]);
         } else if !id.is_null() {
-            // We offer no methods, and an unanswered request would stall its conversation.
+            // We offer no other methods, and an unanswered request would stall its conversation.
             let error = json!({"code": METHOD_NOT_FOUND, "message": "method not found"});
             link.send(json!({"jsonrpc": "2.0", "id": id, "error": error}));
         } else if message["method"] == "session.event"
             && let Some(session) = message["params"]["sessionId"].as_str()
             && let Some(listener) = link.sessions.get(session)
         {
-            let _ = listener.send(message["params"]["event"].take());
+            let _ = listener.send(Incoming::Event(message["params"]["event"].take()));
         }
     }
 }
 
 impl Link {
+    /// Other hooks are answered here, since they also come while no one reads the session's events.
+    fn hook(&self, id: Value, params: &Value) {
+        let kind = params["hookType"].as_str();
+        if !matches!(kind, Some("preToolUse" | "postToolUse" | "postToolUseFailure")) {
+            return self.send(json!({"jsonrpc": "2.0", "id": id, "result": {}}));
+        }
+        let hook = ToolHook { id, outgoing: self.outgoing.downgrade(), is_allowed: false };
+        if let Some(listener) = params["sessionId"].as_str().and_then(|id| self.sessions.get(id)) {
+            let _ = listener.send(Incoming::ToolHook(hook));
+        }
+    }
+
     fn send(&self, message: Value) {
         // If the writer has failed, the reader is about to see the end too.
         let _ = self.outgoing.send(message);
@@ -176,7 +219,8 @@ mod tests {
             assert_eq!(first.await, Ok(json!(7)));
             assert_eq!(second.await, Err(Error::Refused("no".into())));
             assert_eq!(third.await, Err(Error::Closed));
-            assert_eq!((a.recv().await, b.recv().await), (None, Some(json!("ü"))));
+            assert!(a.recv().await.is_none());
+            assert!(matches!(b.recv().await, Some(Incoming::Event(event)) if event == "ü"));
             let mut from_us = BufReader::new(from_us);
             for method in ["x", "y", "z"] {
                 assert_eq!(read_frame(&mut from_us).await.unwrap()["method"], method);

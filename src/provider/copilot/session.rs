@@ -3,22 +3,29 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use crate::ir::{Provider, Server, Tools, tool_of};
+use super::allowlist;
+use crate::ir::{Provider, Server};
 use crate::mcp::Connection;
 use crate::provider::Request;
 use crate::provider::vendor::LITERAL_DOLLAR;
 
 /// With more tools than this, the program hides them behind a search. Its own default is 30.
-const DIRECT_TOOLS: u32 = 120;
+const DIRECT_TOOLS: i32 = 120;
 /// Expands to nothing.
 const NOTHING: &str = "${CONDUCTOR_NEVER_SET:-}";
 
-pub fn settings(request: &Request<'_>, servers: &[(&Server, Connection)]) -> Value {
+pub fn settings(
+    request: &Request<'_>,
+    servers: &[(&Server, Connection)],
+    declared: &[Server],
+) -> Value {
     let servers = servers.iter().map(|(server, connection)| {
-        (&server.name.value, server_settings(server, connection, request.tools))
+        let listed = request.tools.listed_for(server, Provider::Copilot, declared);
+        (&server.name.value, server_settings(server, connection, listed))
     });
     let no_tools = request.tools.is_none();
-    let skill_loader: &[&str] = if request.skills.is_empty() { &[] } else { &["builtin:skill"] };
+    // A list need not include the tool that does the search.
+    let direct_tools = if request.tools.limit().is_some() { i32::MAX } else { DIRECT_TOOLS };
     // The program's own system prompt is about its tools and lists the skills.
     let mode = if no_tools && request.skills.is_empty() { "replace" } else { "append" };
     let skills: Vec<_> = request.skills.iter().map(|folder| folder.to_string_lossy()).collect();
@@ -31,8 +38,9 @@ pub fn settings(request: &Request<'_>, servers: &[(&Server, Connection)]) -> Val
         "workingDirectory": request.working_dir.to_string_lossy(),
         "streaming": true,
         "requestPermission": true,
-        "availableTools": no_tools.then_some(skill_loader),
-        "toolSearch": {"deferThreshold": DIRECT_TOOLS},
+        "hooks": true,
+        "availableTools": allowlist::available(request),
+        "toolSearch": {"deferThreshold": direct_tools},
         "skillDirectories": skills,
         "envValueMode": "direct",
         "mcpServers": Value::from_iter(servers),
@@ -47,7 +55,7 @@ pub fn without_nulls(mut object: Value) -> Value {
     object
 }
 
-fn server_settings(server: &Server, connection: &Connection, tools: &Tools) -> Value {
+fn server_settings(server: &Server, connection: &Connection, listed: Option<Vec<&str>>) -> Value {
     let remote = |kind, url, headers: &IndexMap<String, String>| {
         let headers = headers.iter().map(|(name, value)| (name, literal(value)));
         json!({"type": kind, "url": literal(url), "headers": Value::from_iter(headers)})
@@ -63,7 +71,7 @@ fn server_settings(server: &Server, connection: &Connection, tools: &Tools) -> V
         Connection::Http { url, headers } => remote("http", url, headers),
         Connection::Sse { url, headers } => remote("sse", url, headers),
     };
-    settings["tools"] = json!(permitted(server, tools));
+    settings["tools"] = json!(permitted(server, listed));
     settings["timeout"] = json!(server.timeout_ms.map(|timeout| timeout.value));
     // With its cache, the program would report a server as pending and start it only when called.
     settings["disableToolCache"] = json!(true);
@@ -72,12 +80,11 @@ fn server_settings(server: &Server, connection: &Connection, tools: &Tools) -> V
 
 /// What passes both the server's filter and the step's list. Given to the server in this way,
 /// the limit needs none of the program's own tool names, and holds for its subagents too.
-fn permitted<'a>(server: &'a Server, tools: &'a Tools) -> Vec<&'a str> {
-    match (tools.limit(Provider::Copilot), &server.filter) {
-        (Some(names), _) => (names.iter())
-            .filter_map(|name| tool_of(name, &server.name))
-            .filter(|&tool| tool != "*" && server.offers(tool))
-            .collect(),
+fn permitted<'a>(server: &'a Server, listed: Option<Vec<&'a str>>) -> Vec<&'a str> {
+    match (listed, &server.filter) {
+        (Some(tools), _) => {
+            tools.into_iter().filter(|&tool| tool != "*" && server.offers(tool)).collect()
+        }
         (None, Some(filter)) => filter.iter().map(|name| name.as_str()).collect(),
         (None, None) => vec!["*"],
     }

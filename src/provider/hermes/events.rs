@@ -4,28 +4,61 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::event::{Activity, Usage};
-use crate::provider::Failure;
+use crate::provider::{Failure, vendor};
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     // One of these four answers the settings.
-    Ready { version: String },
+    Ready {
+        version: String,
+    },
     NotInstalled,
-    UnknownToolset { name: String, known: Vec<String> },
-    NoLogin { message: String },
+    UnknownToolset {
+        name: String,
+        known: Vec<String>,
+    },
+    NoLogin {
+        message: String,
+    },
 
     Turn,
-    Message { text: String },
-    Reasoning { text: String },
-    ToolStart { tool: String, arguments: Value },
-    ToolComplete { tool: String, result: String },
-    Spent { model: String, usage: Usage },
+    /// The shim waits for permission to call the model.
+    Request,
+    Message {
+        text: String,
+    },
+    Reasoning {
+        text: String,
+    },
+    ToolStart {
+        id: Option<String>,
+        tool: String,
+        arguments: Value,
+    },
+    ToolComplete {
+        id: Option<String>,
+        tool: String,
+        result: String,
+        is_error: bool,
+    },
+    Spent {
+        model: String,
+        usage: Option<Usage>,
+    },
 
     // One of these three answers a prompt.
-    Answer { text: String, model: String },
-    OutOfIterations { limit: u32 },
-    Failed { message: String },
+    Answer {
+        text: String,
+        model: String,
+        finish_reason: String,
+    },
+    OutOfIterations {
+        limit: u32,
+    },
+    Failed {
+        message: String,
+    },
 }
 
 #[derive(Default)]
@@ -57,14 +90,20 @@ impl Transcript {
             }
             Event::Message { text } => Activity::Message(text),
             Event::Reasoning { text } => Activity::Reasoning(text),
-            Event::ToolStart { tool, arguments } => {
-                Activity::ToolStart { id: None, tool, arguments }
+            Event::Request => return Ok(None),
+            Event::ToolStart { id, tool, arguments } => Activity::ToolStart { id, tool, arguments },
+            Event::ToolComplete { id, tool, result, is_error } => {
+                Activity::ToolComplete { id, tool, result, is_error }
             }
-            Event::ToolComplete { tool, result } => {
-                Activity::ToolComplete { id: None, tool, result, is_error: false }
-            }
-            Event::Spent { model, usage } => Activity::Spent { model, usage, cost_usd: None },
-            Event::Answer { text, model } => {
+            Event::Spent { model, usage } => match usage.filter(|it| *it != Usage::default()) {
+                Some(usage) => Activity::Spent { model, usage, cost_usd: None },
+                None => Activity::Uncounted { model },
+            },
+            Event::Answer { text, model, finish_reason } => {
+                vendor::check_finish(&finish_reason)?;
+                if text.trim().is_empty() {
+                    return Err(Failure::fatal(vendor::EMPTY_REPLY));
+                }
                 self.model = model;
                 report(Activity::Message(text.clone()));
                 return Ok(Some(text));

@@ -40,16 +40,16 @@ impl Hermes {
 
     async fn check(&self) -> Result<String, Failure> {
         let mut shim = self.start(self.settings()).await?;
-        let version = shim.listen(&|_| {}).await?;
+        let version = shim.listen(&|_| {}, &|| true).await?;
         Ok(format!("hermes-agent {version} in {}", self.python()?.display()))
     }
 
     async fn ask(&self, request: &Request<'_>) -> Result<Reply, Failure> {
         let mut shim = self.start(self.step_settings(request)).await?;
-        vendor::starting(PROGRAM.name, shim.listen(request.report)).await?;
+        vendor::starting(PROGRAM.name, shim.listen(request.report, request.may_spend)).await?;
         let say = async |prompt: String| {
             shim.send(prompt.into()).await;
-            shim.listen(request.report).await
+            shim.listen(request.report, request.may_spend).await
         };
         let answer = structured::converse(Provider::Hermes, request, say).await?;
         drop(shim.stdin);
@@ -133,13 +133,23 @@ impl Shim {
     }
 
     /// The answer to the last line that was sent.
-    async fn listen(&mut self, report: &dyn Fn(Activity)) -> Result<String, Failure> {
+    async fn listen(
+        &mut self,
+        report: &dyn Fn(Activity),
+        may_spend: &dyn Fn() -> bool,
+    ) -> Result<String, Failure> {
         while let Some(event) = self.events.next::<Event>().await {
+            if let Event::Request = event {
+                if !may_spend() {
+                    return Err(Failure::over_budget());
+                }
+                self.send(true.into()).await;
+            }
             if let Some(answer) = self.transcript.note(event, report)? {
                 return Ok(answer);
             }
         }
-        Err(Failure::fatal(self.running.last_words().await))
+        Err(Failure::fatal(self.running.exit_report().await))
     }
 }
 
