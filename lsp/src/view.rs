@@ -47,7 +47,8 @@ impl View {
             ..Overlay::default()
         };
         files.disk.overlay = texts.clone();
-        let mut settings = Settings { uses: matches!(want, Want::Uses), ..Settings::default() };
+        let mut settings =
+            Settings { types: true, uses: matches!(want, Want::Uses), ..Settings::default() };
         if let Want::Candidates(path, offset) = want {
             settings.cursor = Some((path.clone(), *offset as u32));
         }

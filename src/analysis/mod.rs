@@ -22,6 +22,8 @@ pub struct Settings {
     pub lower: lower::Options,
     /// Levels by rule name, over those of `conductor.toml`. `--allow` sets a rule to off.
     pub levels: BTreeMap<String, Level>,
+    /// Whether to record the type of every step and result.
+    pub types: bool,
     /// Whether to record every use of a name.
     pub uses: bool,
     /// A file and an offset in it, for which to list what could stand there.
@@ -79,7 +81,7 @@ pub fn analyze_plan(path: &Path, text: &str, settings: &Settings) -> Analysis {
     let mut analysis = Analysis::default();
     match plan {
         Ok(Plan { program, allowed, sources, .. }) => {
-            let query = Query { uses: settings.uses, cursor: None };
+            let query = Query { types: settings.types, uses: settings.uses, cursor: None };
             analysis.inferred = check::check(&program, &sources, &query, &mut analysis.diagnostics);
             analysis = Analysis { program: Some(program), sources, from_plan: true, ..analysis };
             analysis.hide_secrets();
@@ -109,7 +111,7 @@ fn query(settings: &Settings, sources: &Sources, files: &dyn Files) -> Query {
             .find(|(_, file)| files.canonical(&file.path).is_ok_and(|real| real == path))?;
         Some((file, *offset))
     });
-    Query { uses: settings.uses, cursor }
+    Query { types: settings.types, uses: settings.uses, cursor }
 }
 
 impl Analysis {

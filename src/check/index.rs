@@ -7,10 +7,12 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::Program;
 
 pub fn build(_: &Program, facts: &mut ProgramFacts, _: &mut Vec<Diagnostic>) {
-    let ProgramFacts { workflows, inferred, .. } = facts;
+    let ProgramFacts { query, workflows, inferred, .. } = facts;
     for facts in workflows {
-        let steps = facts.workflow.steps().map(|(step, _)| facts.output_type(step)).collect();
-        inferred.workflows.push(Signature { steps, result: facts.contract.result.clone() });
+        if query.types {
+            let steps = facts.workflow.steps().map(|(step, _)| facts.output_type(step)).collect();
+            inferred.workflows.push(Signature { steps, result: facts.contract.result.clone() });
+        }
         for PendingUse { span, ty, declared, frame, missing } in facts.uses.drain(..) {
             let presence = presence(&mut facts.flow, frame, missing);
             inferred.uses.push(Use { span, ty, presence, declared });

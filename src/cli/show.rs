@@ -9,7 +9,8 @@ use super::disk::Disk;
 use super::load::{self, OfflineFlags};
 use super::render::{self, Paint, one_line};
 use super::{Outcome, Stop};
-use crate::check::Signature;
+use crate::analysis::Settings;
+use crate::check::{Signature, secrets};
 use crate::ir::{Model, Program, Step, StepKind, Tools, Type, Workflow};
 use crate::lower::Purpose;
 
@@ -30,13 +31,14 @@ pub struct Args {
 const WIDTH: usize = 72;
 
 pub fn run(args: &Args) -> Outcome {
-    let settings = args.flags.settings(Purpose::Check);
+    let settings = Settings { types: true, ..args.flags.settings(Purpose::Check) };
     let mut analysis = load::analyze(&args.workflow, &Disk::default(), &settings);
     analysis.diagnostics.retain(|found| found.is_error());
     if let (Some(program), Some(signature)) =
         (&analysis.program, analysis.inferred.workflows.first())
     {
-        render::print(&describe(program, signature, Paint::for_stream(&std::io::stdout())))?;
+        let text = describe(program, signature, Paint::for_stream(&std::io::stdout()));
+        render::print(&secrets::masked(program, text))?;
     }
     render::diagnostics(&analysis.diagnostics, &analysis.sources);
     if analysis.has_errors() { Err(Stop::Reported) } else { Ok(ExitCode::SUCCESS) }
@@ -95,13 +97,7 @@ fn describe(program: &Program, signature: &Signature, paint: Paint) -> String {
 fn details(program: &Program, step: &Step) -> Vec<(String, String)> {
     let rows = match &step.kind {
         StepKind::Model(model) => {
-            let default = program.runtime.default_model.as_ref().map(|name| name.0.as_str());
-            let name = model
-                .model
-                .as_ref()
-                .map(|name| name.text.as_str())
-                .or(default)
-                .or(program.runtime.provider_model(model.provider.name));
+            let name = program.runtime.model_name(model);
             let rows = [
                 ("provider", Some(model.provider.name.to_string())),
                 ("model", name.map(str::to_owned)),

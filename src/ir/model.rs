@@ -92,11 +92,11 @@ pub enum Tools {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Retry {
-    pub max_attempts: u32,
+    pub max_attempts: Bounded<1, 10>,
     pub backoff: Backoff,
     pub delay_seconds: f64,
     pub retry_on: Vec<RetryOn>,
-    pub max_parse_recovery_attempts: Option<u32>,
+    pub max_parse_recovery_attempts: Option<Bounded<0, 10>>,
 }
 
 /// How the delay between attempts grows.

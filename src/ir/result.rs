@@ -22,6 +22,17 @@ impl Workflow {
         TextReads { program, seen: HashSet::new() }.template(self, entry, last)
     }
 
+    /// The same for an entry that has been parsed.
+    pub fn parsed_result_is_text(
+        &self,
+        program: &Program,
+        nodes: &[Node],
+        scope: Scope,
+        last: Option<StepId>,
+    ) -> bool {
+        TextReads { program, seen: HashSet::new() }.nodes(self, nodes, scope, last)
+    }
+
     /// Every template that can give an entry of the result, with the step that holds it.
     pub fn result_entries(&self) -> impl Iterator<Item = (&Entry, Option<StepId>)> {
         let of_steps = self.steps().flat_map(|(id, step)| {
@@ -45,7 +56,17 @@ struct TextReads<'p> {
 
 impl TextReads<'_> {
     fn template(&mut self, workflow: &Workflow, template: &Template, last: Option<StepId>) -> bool {
-        let Ok(nodes) = crate::template::parse(&template.text) else { return false };
+        let nodes = crate::template::parse(&template.text);
+        nodes.is_ok_and(|nodes| self.nodes(workflow, &nodes, template.scope, last))
+    }
+
+    fn nodes(
+        &mut self,
+        workflow: &Workflow,
+        nodes: &[Node],
+        scope: Scope,
+        last: Option<StepId>,
+    ) -> bool {
         let mut printed = nodes
             .iter()
             .filter(|node| !matches!(node, Node::Text(text, _) if text.trim().is_empty()));
@@ -54,7 +75,7 @@ impl TextReads<'_> {
         };
         let Some((root, keys)) = path(read) else { return false };
 
-        let own = last.filter(|_| template.scope == Scope::Route && root == OUTPUT);
+        let own = last.filter(|_| scope == Scope::Route && root == OUTPUT);
         let named = workflow.named_steps().find(|(_, step)| *step.name == root).map(|(id, _)| id);
         match (own, named, &keys[..]) {
             (Some(step), _, keys) | (_, Some(step), [Some(OUTPUT), keys @ ..]) => {

@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bounded, Choice, Provider, Server, ServerId};
+use super::{Bounded, Choice, Model, Provider, Server, ServerId};
 use crate::source::{Span, Spanned};
 use crate::template::Text;
 
@@ -113,6 +113,13 @@ impl Runtime {
     /// The model of a step on `provider` when neither it nor `default_model` names one.
     pub fn provider_model(&self, provider: Provider) -> Option<&str> {
         self.provider_models.get(&provider).map(String::as_str)
+    }
+
+    /// The step's model as it is written, which may be a template; or else the default that applies.
+    pub fn model_name<'a>(&'a self, step: &'a Model) -> Option<&'a str> {
+        let own = step.model.as_ref().map(|name| name.text.as_str());
+        let default = self.default_model.as_ref().map(|name| name.0.as_str());
+        own.or(default).or(self.provider_model(step.provider.name))
     }
 
     /// The defaults of this release.

@@ -344,7 +344,7 @@ impl Step {
             kind,
             gaps: _,
         } = self;
-        let mut list = kind.templates();
+        let mut list = kind.template_list();
         for Route { to: _, when, output } in routes {
             list.add(TemplateRole::Condition, when);
             list.add_entries(TemplateRole::Result, output);
@@ -390,7 +390,12 @@ impl StepKind {
         if let Self::Gate(gate) = self { &gate.options } else { &[] }
     }
 
-    fn templates(&self) -> TemplateList<'_> {
+    /// The templates of the step itself, without those of its routes.
+    pub fn templates(&self) -> impl Iterator<Item = (TemplateRole, &Template)> {
+        self.template_list().into_iter()
+    }
+
+    fn template_list(&self) -> TemplateList<'_> {
         use TemplateRole as Role;
         let mut list = TemplateList::default();
         match self {

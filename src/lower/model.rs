@@ -170,7 +170,7 @@ impl Lowerer<'_> {
             self.advise(rules::RETRIES_OFF, entry.key, message, help);
         }
         let retry = Retry {
-            max_attempts: retry.max_attempts.value().map_or(1, |max| max.0 as u32),
+            max_attempts: retry.max_attempts.number().map_or(Bounded::of::<1>(), |max| *max),
             backoff: retry.backoff.value().unwrap_or_default(),
             delay_seconds: retry
                 .delay_seconds
@@ -180,10 +180,7 @@ impl Lowerer<'_> {
                 Some(kinds) => kinds.into_iter().filter_map(|kind| kind.value).collect(),
                 None => vec![RetryOn::ProviderError, RetryOn::Timeout],
             },
-            max_parse_recovery_attempts: retry
-                .max_parse_recovery_attempts
-                .value()
-                .map(|max| max.0 as u32),
+            max_parse_recovery_attempts: retry.max_parse_recovery_attempts.number().map(|max| *max),
         };
         Some(Spanned::new(retry, entry.key))
     }

@@ -18,6 +18,8 @@ const ALWAYS_BOUNDED: &[&str] = &[
     "ForEach.max_concurrent",
     "Limits.max_iterations",
     "Model.max_agent_iterations",
+    "Retry.max_attempts",
+    "Retry.max_parse_recovery_attempts",
     "Validator.max_retries",
 ];
 

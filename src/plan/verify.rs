@@ -13,7 +13,7 @@ const LARGEST_AMOUNT: f64 = 1e15;
 /// `json` is what `plan` was read from. The error is the end of a sentence.
 pub fn verify(plan: &Plan, json: &Value) -> Result<(), String> {
     ensure(!plan.program.workflows.is_empty(), "it holds no workflow")?;
-    let schema = Plan::schema();
+    let schema = schemars::schema_for!(Plan).to_value();
     Walk { plan, definitions: &schema["$defs"], steps: 0 }.visit(json, &schema)?;
     for workflow in &plan.program.workflows {
         ensure(workflow[*workflow.entry].inline_in.is_none(), "its entry point is inside a group")?;
@@ -89,9 +89,11 @@ impl Walk<'_> {
         match value {
             Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
                 match schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]) {
-                    Value::Bool(false) => Err(format!(
-                        "it has the unknown field `{key}`; a later conductor may have made it"
-                    )),
+                    Value::Null | Value::Bool(false) if schema.get("properties").is_some() => {
+                        Err(format!(
+                            "it has the unknown field `{key}`; a later conductor may have made it"
+                        ))
+                    }
                     field_schema => self.visit(field, field_schema),
                 }
             }),

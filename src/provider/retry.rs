@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Backend, Failure, FailureKind, Reply, Request};
 use crate::event::Activity;
-use crate::ir::{Backoff, Provider, Retry, RetryOn, Support};
+use crate::ir::{Backoff, Bounded, Provider, Retry, RetryOn, Support};
 
 const LONGEST_BACKOFF_SECONDS: f64 = 30.0;
 const LONGEST_RETRY_AFTER_SECONDS: f64 = 60.0;
@@ -74,7 +74,7 @@ impl<'a> Attempts<'a> {
         };
         (self.report)(Activity::Retry {
             attempt: self.made,
-            max_attempts: self.policy.max_attempts,
+            max_attempts: self.policy.max_attempts.get(),
             error_type: error_type.to_owned(),
             error: failure.message,
             delay_seconds,
@@ -86,14 +86,15 @@ impl<'a> Attempts<'a> {
 
     fn allow_another(&self, failure: &Failure) -> bool {
         let covered = |cause| self.policy.retry_on.contains(&cause);
-        self.made < self.policy.max_attempts && cause(failure, self.provider).is_some_and(covered)
+        self.made < self.policy.max_attempts.get()
+            && cause(failure, self.provider).is_some_and(covered)
     }
 }
 
 fn policy(provider: Provider, declared: Option<&Retry>) -> Retry {
     let retries = provider.capabilities().retry == Support::Honoured;
     declared.filter(|_| retries).cloned().unwrap_or_else(|| Retry {
-        max_attempts: if retries { 3 } else { 1 },
+        max_attempts: if retries { Bounded::of::<3>() } else { Bounded::of::<1>() },
         backoff: Backoff::Exponential,
         delay_seconds: 1.0,
         retry_on: vec![RetryOn::ProviderError, RetryOn::Timeout],
@@ -160,8 +161,8 @@ mod tests {
 
     #[test]
     fn a_provider_that_ignores_retry_has_one_attempt() {
-        let declared = Retry { max_attempts: 5, ..policy(Provider::Claude, None) };
-        assert_eq!(policy(Provider::Copilot, Some(&declared)).max_attempts, 5);
-        assert_eq!(policy(Provider::Hermes, Some(&declared)).max_attempts, 1);
+        let declared = Retry { max_attempts: Bounded::of::<5>(), ..policy(Provider::Claude, None) };
+        assert_eq!(policy(Provider::Copilot, Some(&declared)).max_attempts.get(), 5);
+        assert_eq!(policy(Provider::Hermes, Some(&declared)).max_attempts.get(), 1);
     }
 }

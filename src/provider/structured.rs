@@ -50,7 +50,8 @@ pub struct Recoveries<'a> {
 
 impl<'a> Recoveries<'a> {
     pub fn new(provider: Provider, request: &Request<'a>) -> Self {
-        let declared = request.retry.and_then(|retry| retry.max_parse_recovery_attempts);
+        let declared =
+            request.retry.and_then(|retry| Some(retry.max_parse_recovery_attempts?.get()));
         let allowed = declared.unwrap_or(provider.capabilities().recovery_attempts);
         Self { used: 0, allowed, report: request.report }
     }

@@ -79,3 +79,18 @@ fn a_credential_stays_hidden_in_a_file_that_cannot_be_read() {
         assert!(!printed.contains(SECRET) && !printed.contains(&token()), "{printed}");
     }
 }
+
+#[test]
+fn views_of_a_workflow_hide_its_credentials() {
+    let project = Project::new(&format!(
+        "workflow: {{name: sample, entry_point: a, input: {{key: {{type: string, default: {0}}}}}}}\n\
+         agents:\n  - name: a\n    type: set\n    value: x\n\
+         \x20   routes: [{{to: $end, when: \"workflow_input.key == '{0}'\"}}, {{to: $end}}]\n",
+        token()
+    ));
+    for command in [&["show"][..], &["graph"], &["graph", "--format", "dot"], &["run", "--dry-run"]]
+    {
+        let printed = project.run(&[command, &["workflow.yaml"]].concat()).exits(0).stdout;
+        assert!(printed.contains("***") && !printed.contains(&token()[4..]), "{printed}");
+    }
+}

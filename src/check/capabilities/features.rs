@@ -98,7 +98,7 @@ fn settings(
     let recovers = model.provider.name.capabilities().recovery_attempts > 0;
     // A block that only sets the recovery attempts asks for no retry.
     let retry = model.retry.as_ref().filter(|retry| {
-        retry.max_attempts > 1 || !(recovers && retry.max_parse_recovery_attempts.is_some())
+        retry.max_attempts.get() > 1 || !(recovers && retry.max_parse_recovery_attempts.is_some())
     });
     let all: [(_, _, Row); _] = [
         ("temperature", runtime.temperature.map(|it| it.span), |can| can.temperature),

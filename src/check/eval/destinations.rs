@@ -4,7 +4,7 @@ use super::WorkflowEval;
 use super::rendered::{Destination, Form, forms};
 use super::template::{Piece, Printed};
 use crate::check::explain::article;
-use crate::check::facts::{Frame, Slot, end_of};
+use crate::check::facts::{Facts, Frame, Slot, end_of};
 use crate::check::flow::ProgramPoint;
 use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, Logic, Term, TermId};
@@ -115,14 +115,15 @@ impl<'p> WorkflowEval<'_, 'p> {
     /// The entries of `output`, an `output_template` or a route's `output`.
     pub(super) fn result_entries(&mut self, entries: &'p Entries, frame: Frame<'p>) {
         for entry in entries {
-            let is_text =
-                self.facts.workflow.result_is_text(self.facts.program, &entry.value, frame.step);
-            let converted = self.convert(
-                frame,
-                &entry.value,
-                Destination::Result { is_text },
-                Slot::Result(self.facts.id, &entry.name),
-            );
+            let Facts { program, workflow, id, .. } = *self.facts;
+            let (template, mut is_text) = (&entry.value, false);
+            let pieces = self.eval(frame, template).render(template, |nodes| {
+                is_text =
+                    workflow.parsed_result_is_text(program, nodes, template.scope, frame.step);
+            });
+            let (destination, slot) =
+                (Destination::Result { is_text }, Slot::Result(id, &entry.name));
+            let converted = self.convert_rendered(frame, template, pieces, destination, slot);
             let is_constant = converted
                 .cases
                 .iter()
@@ -143,6 +144,17 @@ impl<'p> WorkflowEval<'_, 'p> {
         slot: Slot<'p>,
     ) -> Converted {
         let pieces = self.render(frame, template);
+        self.convert_rendered(frame, template, pieces, destination, slot)
+    }
+
+    fn convert_rendered(
+        &mut self,
+        frame: Frame<'p>,
+        template: &'p Template,
+        pieces: Option<Vec<Piece<'p>>>,
+        destination: Destination,
+        slot: Slot<'p>,
+    ) -> Converted {
         self.taint(pieces.as_deref(), slot);
         if destination == Destination::Set(OutputType::Auto) {
             self.check_reread(template, pieces.as_deref().unwrap_or_default());

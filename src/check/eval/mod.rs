@@ -61,7 +61,7 @@ pub fn evaluate<'p>(
     out.append(&mut state.diagnostics);
     let candidates = state.candidates.into_values().collect();
     let inferred = Inferred { candidates, ..Inferred::default() };
-    ProgramFacts { sources, workflows, taint: state.taint, inferred }
+    ProgramFacts { sources, query, workflows, taint: state.taint, inferred }
 }
 
 /// Walks one workflow's steps, and adds what it finds to that workflow's facts.

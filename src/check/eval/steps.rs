@@ -73,7 +73,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         frame: Frame<'p>,
         template: &'p Template,
     ) -> Option<Vec<Piece<'p>>> {
-        self.eval(frame, template).render(template)
+        self.eval(frame, template).render(template, |_| ())
     }
 
     /// A step's own templates. A member or an inline step runs at its group's site.
@@ -81,7 +81,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         frame.step = Some(id);
         frame.guard = self.input_list(id, frame);
         let step = &self.facts.workflow[id];
-        let plain = step.templates().filter(|&(role, _)| is_plain_text(role));
+        let plain = step.kind.templates().filter(|&(role, _)| is_plain_text(role));
         self.check_all(frame, plain.map(|(_, template)| template));
         match &step.kind {
             StepKind::Script(script) => self.script(id, script, frame),

@@ -8,6 +8,8 @@ use crate::source::{FileId, Span};
 /// What an editor wants to know, beyond the diagnostics.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
+    /// Whether to record the type of every step and result.
+    pub types: bool,
     /// Whether to record every use of a name.
     pub uses: bool,
     /// A place inside a name, a field or a string literal, for which to list what could stand there.
@@ -17,7 +19,7 @@ pub struct Query {
 /// The types that the checker worked out.
 #[derive(Debug, Default)]
 pub struct Inferred {
-    /// One for each of the program's workflows.
+    /// One for each of the program's workflows, if asked for.
     pub workflows: Vec<Signature>,
     /// Empty unless asked for.
     pub uses: Vec<Use>,

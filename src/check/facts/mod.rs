@@ -30,6 +30,7 @@ use types::StepTypes;
 
 pub struct ProgramFacts<'p> {
     pub sources: &'p Sources,
+    pub query: &'p Query,
     /// One for each of the program's workflows.
     pub workflows: Vec<Facts<'p>>,
     pub taint: TaintGraph<'p>,

@@ -2,7 +2,7 @@
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use super::{Search, recognise, tokens};
+use super::{Search, in_program, recognise, tokens};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::Program;
 use crate::source::{Sources, Span};
@@ -30,8 +30,7 @@ pub fn hide(program: Option<&Program>, sources: &mut Sources, findings: &mut [Di
         return;
     }
 
-    if let Ok(search) = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values)
-    {
+    if let Some(search) = search_for(values) {
         for (id, file) in sources.iter() {
             spans.extend(search.find_iter(&*file.text).map(|hit| Span::new(id, hit.range())));
         }
@@ -46,6 +45,18 @@ pub fn hide(program: Option<&Program>, sources: &mut Sources, findings: &mut [Di
         overlaps
     });
     sources.mark_secrets(spans);
+}
+
+/// Text that describes the program, with its credentials starred out.
+pub fn masked(program: &Program, mut text: String) -> String {
+    if let Some(search) = search_for(in_program(program)) {
+        star_out(&search, &mut text);
+    }
+    text
+}
+
+fn search_for(values: Vec<impl AsRef<[u8]>>) -> Option<AhoCorasick> {
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values).ok()
 }
 
 /// All that a finding says. A fix's edits stay as they are, since they are written to the file.

@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Program, StepKind, ToolArgument, Transport};
 use crate::source::{Sources, Span, Spanned};
 use crate::template::Text;
-pub use hide::hide;
+pub use hide::{hide, masked};
 
 pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     let sources = facts.sources;

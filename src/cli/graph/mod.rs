@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use super::disk::Disk;
 use super::load::{self, OfflineFlags};
 use super::{Outcome, Stop, render};
+use crate::check::secrets;
 use crate::lower::Purpose;
 use diagram::Diagram;
 
@@ -46,10 +47,11 @@ pub fn run(args: &Args) -> Outcome {
         return Err(Stop::Reported);
     };
     let diagram = Diagram::of(program, &analysis);
-    render::print(&match args.format {
+    let text = match args.format {
         Format::Mermaid => mermaid::write(&diagram),
         Format::Dot => dot::write(&diagram),
-    })?;
+    };
+    render::print(&secrets::masked(program, text))?;
     if analysis.has_errors() {
         render::warning(
             "the workflow has errors, so parts may be missing; `conductor check` shows them",

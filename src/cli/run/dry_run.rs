@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use crate::check::secrets;
 use crate::cli::render;
 use crate::ir::{Call, Callee, Exit, Step, StepId, StepKind, Target, Workflow};
 use crate::plan::Plan;
@@ -27,7 +28,7 @@ pub fn describe(plan: &Plan) -> String {
         let tidy = |line: &String| render::one_line(line.replace('\n', " ").trim_end()) + "\n";
         lines.iter().map(tidy).collect::<String>()
     });
-    workflows.collect::<Vec<_>>().join("\n")
+    secrets::masked(&plan.program, workflows.collect::<Vec<_>>().join("\n"))
 }
 
 fn heading(workflow: &Workflow) -> String {
@@ -69,9 +70,7 @@ fn work(plan: &Plan, workflow: &Workflow, step: &Step) -> String {
     let runtime = &plan.program.runtime;
     let detail = match &step.kind {
         StepKind::Model(model) => {
-            let own = model.model.as_ref().map(|name| name.text.as_str());
-            let shared = runtime.default_model.as_ref().map(|name| name.0.as_str());
-            let name = own.or(shared).or(runtime.provider_model(model.provider.name));
+            let name = runtime.model_name(model);
             format!("on {} with {}", model.provider.name, name.unwrap_or("its default model"))
         }
         StepKind::Wait(wait) => wait.duration.text.clone(),

@@ -98,13 +98,18 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
 
     /// Checks a template whose text nothing else depends on.
     pub fn check(mut self, template: &'p Template) {
-        self.run(template);
+        self.run(template, |_| ());
     }
 
     /// Checks a template, and gives what it prints unless it cannot be read.
-    pub fn render(mut self, template: &'p Template) -> Option<Vec<Piece<'p>>> {
+    /// `inspect` is shown the parsed tree.
+    pub fn render(
+        mut self,
+        template: &'p Template,
+        inspect: impl FnOnce(&[Node]),
+    ) -> Option<Vec<Piece<'p>>> {
         self.pieces = Some(Vec::new());
-        self.run(template).and(self.pieces)
+        self.run(template, inspect).and(self.pieces)
     }
 
     /// Checks a condition in bare form, and gives when it holds.
@@ -117,9 +122,10 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         Some(holds)
     }
 
-    fn run(&mut self, template: &'p Template) -> Option<()> {
+    fn run(&mut self, template: &'p Template, inspect: impl FnOnce(&[Node])) -> Option<()> {
         self.files = Some((template, template));
         let nodes = self.parsed(template, template::parse)?;
+        inspect(&nodes);
         self.file_body(&nodes);
         self.report_mismatches();
         (self.state.fuel > 0).then_some(())
