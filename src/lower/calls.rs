@@ -72,7 +72,7 @@ impl Lowerer<'_> {
             let message = format!(
                 "this call always fails: it is at least {calls} from the root, and the limit is {most}"
             );
-            self.say(rules::CALL_TOO_DEEP, span, message);
+            self.report_message(rules::CALL_TOO_DEEP, span, message);
         }
         Some(Call {
             callee: Spanned::new(self.callee(&written)?, written.span),
@@ -84,7 +84,7 @@ impl Lowerer<'_> {
 
     fn callee(&mut self, name: &Spanned<String>) -> Option<Callee> {
         if name.trim().is_empty() {
-            self.say(rules::INVALID_VALUE, name.span, "`workflow` cannot be blank");
+            self.report_message(rules::INVALID_VALUE, name.span, "`workflow` cannot be blank");
             return None;
         }
         let base = self.names.file;
@@ -94,7 +94,7 @@ impl Lowerer<'_> {
                 self.reader.links.pop();
                 let message =
                     format!("`{}` is a registry reference, which cannot be run yet", **name);
-                self.advise(
+                self.report_with_help(
                     rules::NOT_RUN_YET,
                     name.span,
                     message,

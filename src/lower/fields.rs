@@ -24,7 +24,7 @@ impl Lowerer<'_> {
                 let message = "a step's own fields are always required";
                 let help =
                     "write `nullable: true`, or move the field into an object's `properties`";
-                self.advise(rules::INVALID_VALUE, entry.whole, message, help);
+                self.report_with_help(rules::INVALID_VALUE, entry.whole, message, help);
             }
         }
         Some(self.fields(output, gaps))
@@ -128,7 +128,7 @@ impl Lowerer<'_> {
             };
             let message =
                 format!("this value of `enum` is not of the field's type, `{}`", kind.name());
-            self.advise(rules::WRONG_TYPE, choice.span, message, help);
+            self.report_with_help(rules::WRONG_TYPE, choice.span, message, help);
             None
         };
         let read: Vec<_> = choices.into_iter().map(|entry| choice(entry.spanned()?)).collect();

@@ -26,7 +26,7 @@ impl Lowerer<'_> {
         }
         let prompt = step.prompt.entry().map(|prompt| self.prompt(prompt, Scope::Full));
         Gate {
-            prompt: prompt.unwrap_or_else(|| self.stand_in(Span::default(), Scope::Full)),
+            prompt: prompt.unwrap_or_else(|| self.placeholder(Span::default(), Scope::Full)),
             options,
         }
     }
@@ -70,7 +70,7 @@ impl Lowerer<'_> {
         let abort = match (step.abort_route.entry(), allowed) {
             (Some(route), allowed) => {
                 if allowed.is_none() && !gaps.routes {
-                    self.say(
+                    self.report_message(
                         rules::MISSING_KEY,
                         route.key,
                         "`abort_route` needs `allow_abort: true`",
@@ -120,20 +120,20 @@ impl Lowerer<'_> {
             && !question.choices.lacks(|choices| !choices.is_empty())
         {
             let message = "a question that allows no free text needs `choices`";
-            self.say(rules::MISSING_KEY, setting.span, message);
+            self.report_message(rules::MISSING_KEY, setting.span, message);
         }
         let choices = question.choices.value().unwrap_or_default();
         for choice in choices.iter().filter_map(|choice| choice.value.as_ref()) {
             if RESERVED_CHOICES.contains(&choice.text.as_str()) {
                 let message = format!("`{}` is reserved, and cannot be a choice", choice.text);
-                self.say(rules::INVALID_VALUE, choice.span, message);
+                self.report_message(rules::INVALID_VALUE, choice.span, message);
             }
         }
         let unwritten = Span { end: entry.span.start, ..entry.span };
         Some(Question {
             id: (question.id.name().filter(|id| !id.is_empty()))
                 .unwrap_or_else(|| Spanned::new(format!("q{number}"), unwritten)),
-            text: self.needed(question.text, Scope::Full),
+            text: self.required_template(question.text, Scope::Full),
             hint: self.optional(question.hint, Scope::Full),
             choices: choices.into_iter().map(|choice| self.item(choice, Scope::Full)).collect(),
             default: question.default.value().map(|it| self.literal(it, "a question's `default`")),

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::Lowerer;
 use super::names::{Body, Declared, NameKind, is_identifier};
-use super::steps::Setup;
+use super::steps::StepContext;
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::scope::{CONTEXT, INDEX, KEY, OUTPUT, WORKFLOW};
 use crate::ir::{Bounded, ForEach, Parallel, PathRoot, Step, StepGaps, StepId, StepKind};
@@ -30,7 +30,11 @@ impl Lowerer<'_> {
         if let Some(key) =
             group.agents.key().filter(|_| group.agents.get().is_some_and(|it| it.len() < 2))
         {
-            self.say(rules::INVALID_VALUE, key, "a parallel group needs at least two steps");
+            self.report_message(
+                rules::INVALID_VALUE,
+                key,
+                "a parallel group needs at least two steps",
+            );
         }
         let written = group.agents.value().unwrap_or_default();
         let count = written.len();
@@ -48,7 +52,12 @@ impl Lowerer<'_> {
             } else {
                 let message =
                     format!("`{}` is listed twice, and only one result is kept", *step.name);
-                self.advise(rules::DUPLICATE_STEP, member.span, message, "remove this one");
+                self.report_with_help(
+                    rules::DUPLICATE_STEP,
+                    member.span,
+                    message,
+                    "remove this one",
+                );
             }
         }
         StepKind::Parallel(Parallel {
@@ -128,7 +137,7 @@ impl Lowerer<'_> {
     pub fn for_each(
         &mut self,
         group: syntax::ForEach,
-        setup: &Setup,
+        setup: &StepContext,
         earlier: &mut [Step],
         inline: &mut Inline,
     ) -> Option<StepKind> {
@@ -162,7 +171,7 @@ impl Lowerer<'_> {
     fn inline_step(
         &mut self,
         entry: Entry<syntax::Step>,
-        setup: &Setup,
+        setup: &StepContext,
         earlier: &mut [Step],
         inline: &mut Inline,
     ) -> Option<Step> {
@@ -179,7 +188,12 @@ impl Lowerer<'_> {
         let routes = std::mem::take(&mut declared.common.routes).keyed();
         if let Some(routes) = routes.filter(|routes| !routes.is_empty()) {
             let message = "`routes` is ignored on the step of a for_each group";
-            self.advise(rules::IGNORED_KEY, routes.span, message, "put the routes on the group");
+            self.report_with_help(
+                rules::IGNORED_KEY,
+                routes.span,
+                message,
+                "put the routes on the group",
+            );
         }
         let group = StepId(earlier.len() as u32);
         let step = self.step(declared, Some(group), setup, earlier, inline);
@@ -192,14 +206,14 @@ impl Lowerer<'_> {
         }
         let message = format!("a {} step cannot run in a for_each group", step.kind.name());
         let help = "move it into a workflow of its own, and call that with `type: workflow`";
-        self.advise(rules::INVALID_MEMBER, name.span, message, help);
+        self.report_with_help(rules::INVALID_MEMBER, name.span, message, help);
         None
     }
 
     fn is_item_name(&mut self, name: &Spanned<String>) -> bool {
         let (text, span) = (name.as_str(), name.span);
         if [WORKFLOW, CONTEXT, OUTPUT, INDEX, KEY].contains(&text) {
-            self.say(
+            self.report_message(
                 rules::INVALID_VALUE,
                 span,
                 format!("`as` cannot be `{text}`, which is built in"),
@@ -208,7 +222,12 @@ impl Lowerer<'_> {
         }
         if !is_identifier(text) {
             let message = format!("templates cannot read an item named `{text}`");
-            self.advise(rules::INVALID_VALUE, span, message, "use letters, digits and `_`");
+            self.report_with_help(
+                rules::INVALID_VALUE,
+                span,
+                message,
+                "use letters, digits and `_`",
+            );
             return false;
         }
         if let Some(step) = self.names.get(text) {

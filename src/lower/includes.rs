@@ -27,7 +27,7 @@ impl Lowerer<'_> {
         for request in self.requests(template) {
             let message = "only a prompt that is loaded with `!file` can use other files";
             let help = "move the text to a file, and write `prompt: !file PATH`";
-            self.advise(rules::INLINE_INCLUDE, request.span, message, help);
+            self.report_with_help(rules::INLINE_INCLUDE, request.span, message, help);
         }
     }
 
@@ -40,7 +40,7 @@ impl Lowerer<'_> {
             if request.names.is_empty() && self.options.purpose == Purpose::Compile {
                 let message = "a file whose name is computed cannot be compiled into a plan";
                 let help = "write each name out, under `{% if %}`";
-                self.advise(rules::COMPUTED_INCLUDE, request.span, message, help);
+                self.report_with_help(rules::COMPUTED_INCLUDE, request.span, message, help);
             }
             is_computed |= request.names.is_empty();
             if let Some((name, span, file)) = self.resolve(prompt.span.file, request)
@@ -67,7 +67,7 @@ impl Lowerer<'_> {
             if name.split(['/', '\\']).any(|part| part == "..") {
                 let message =
                     format!("`{name}` leaves the prompt's folder, which an include cannot");
-                self.advise(
+                self.report_with_help(
                     rules::MISSING_FILE,
                     span,
                     message,

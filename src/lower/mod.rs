@@ -144,11 +144,11 @@ impl Lowerer<'_> {
     }
 
     /// Reports a finding that needs no more than its message.
-    fn say(&mut self, rule: &'static Rule, span: Span, message: impl Into<String>) {
+    fn report_message(&mut self, rule: &'static Rule, span: Span, message: impl Into<String>) {
         self.report(Diagnostic::new(rule, span, message));
     }
 
-    fn advise(
+    fn report_with_help(
         &mut self,
         rule: &'static Rule,
         span: Span,

@@ -1,7 +1,7 @@
 //! Model steps, with all that they inherit.
 
 use super::Lowerer;
-use super::steps::Setup;
+use super::steps::StepContext;
 use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::scope::Scope;
 use crate::ir::*;
@@ -16,7 +16,7 @@ const BYTES_PER_ENTRY: usize = 128;
 /// What a model step takes from its own workflow, even a called one.
 pub struct Inherited {
     pub tools: Tools,
-    /// Whether `tools` is a stand-in.
+    /// Whether `tools` is a placeholder.
     pub tools_gap: bool,
     pub working_dir: Option<Template>,
     pub skills: Vec<Spanned<Skill>>,
@@ -54,7 +54,7 @@ impl Lowerer<'_> {
     }
 
     /// Counts what one more step takes from its workflow. `None` once that is too much.
-    pub fn count_inherited(&mut self, setup: &Setup, step: Span) -> Option<()> {
+    pub fn count_inherited(&mut self, setup: &StepContext, step: Span) -> Option<()> {
         self.inherited_entries += setup.inherited_entries;
         if self.inherited_entries <= limits::INHERITED_ENTRIES {
             return Some(());
@@ -66,8 +66,13 @@ impl Lowerer<'_> {
         None
     }
 
-    pub fn model(&mut self, step: syntax::ModelStep, setup: &Setup, gaps: &mut StepGaps) -> Model {
-        let Setup { shared, inherited, .. } = setup;
+    pub fn model(
+        &mut self,
+        step: syntax::ModelStep,
+        setup: &StepContext,
+        gaps: &mut StepGaps,
+    ) -> Model {
+        let StepContext { shared, inherited, .. } = setup;
         gaps.provider = step.provider.is_unread()
             || step.provider.key().is_none() && shared.provider_gap
             || step.tools.lacks(|names| names.iter().any(|name| name.value.is_none()))
@@ -80,7 +85,7 @@ impl Lowerer<'_> {
             Some(prompt) => self.prompt(prompt, Scope::Step),
             None => Template {
                 gap: false,
-                ..self.stand_in(Span::new(self.names.file, 0..0), Scope::Step)
+                ..self.placeholder(Span::new(self.names.file, 0..0), Scope::Step)
             },
         };
         Model {
@@ -133,7 +138,7 @@ impl Lowerer<'_> {
             Some(_) => "`system_prompt` is not the message; put the task in `prompt`",
             None => "add a `prompt`, or a `type` if it is not a model step",
         };
-        self.advise(rules::EMPTY_PROMPT, name.span, message, help);
+        self.report_with_help(rules::EMPTY_PROMPT, name.span, message, help);
     }
 
     fn check_output_mode(&mut self, step: &syntax::ModelStep) {
@@ -146,7 +151,7 @@ impl Lowerer<'_> {
                 let diagnostic = Diagnostic::new(rules::CONFLICTING_KEYS, mode.whole, message);
                 self.report(diagnostic.related(fields, "declared here").help("remove one of them"));
             }
-            None => self.say(rules::NO_EFFECT, mode.key, "`output_mode` has no effect"),
+            None => self.report_message(rules::NO_EFFECT, mode.key, "`output_mode` has no effect"),
         }
     }
 
@@ -167,7 +172,7 @@ impl Lowerer<'_> {
         if retry.max_attempts.key().is_none() && entry.skipped == Level::Off {
             let message = "`retry` without `max_attempts` turns retries off";
             let help = "add `max_attempts: 3`, which is what a step without `retry` gets";
-            self.advise(rules::RETRIES_OFF, entry.key, message, help);
+            self.report_with_help(rules::RETRIES_OFF, entry.key, message, help);
         }
         let retry = Retry {
             max_attempts: retry.max_attempts.number().map_or(Bounded::of::<1>(), |max| *max),
@@ -187,9 +192,9 @@ impl Lowerer<'_> {
 
     fn session_key(&mut self, key: Spanned<syntax::Text>) -> Spanned<Text> {
         if key.text.trim().is_empty() {
-            self.say(rules::INVALID_VALUE, key.span, "`session_key` cannot be blank");
+            self.report_message(rules::INVALID_VALUE, key.span, "`session_key` cannot be blank");
         } else if key.text.contains("{{") || key.text.contains("{%") {
-            self.say(rules::INVALID_VALUE, key.span, "`session_key` is not a template");
+            self.report_message(rules::INVALID_VALUE, key.span, "`session_key` is not a template");
         }
         key.map(|key| Text(self.text(key).0.trim().to_owned()))
     }

@@ -167,7 +167,7 @@ impl Lowerer<'_> {
             _ if is_identifier(text) => return,
             _ => {
                 let message = format!("templates cannot read a step named `{text}`");
-                return self.advise(
+                return self.report_with_help(
                     rules::UNREADABLE_NAME,
                     span,
                     message,
@@ -175,7 +175,7 @@ impl Lowerer<'_> {
                 );
             }
         };
-        self.advise(rules::RESERVED_NAME, span, message, "give the step another name");
+        self.report_with_help(rules::RESERVED_NAME, span, message, "give the step another name");
     }
 
     pub fn step_named(&mut self, name: &Spanned<String>) -> Option<Spanned<StepId>> {

@@ -23,7 +23,7 @@ impl Lowerer<'_> {
         let Some(entries) = input.keyed() else { return Vec::new() };
         if !entries.is_empty() && mode.is_some_and(|mode| mode != ContextMode::Explicit) {
             let help = "it applies only under `context.mode: explicit`";
-            self.advise(rules::NO_EFFECT, entries.span, "`input` has no effect", help);
+            self.report_with_help(rules::NO_EFFECT, entries.span, "`input` has no effect", help);
         }
         let mut listed = Vec::with_capacity(entries.len());
         for entry in entries.value {

@@ -49,7 +49,7 @@ impl Lowerer<'_> {
     pub fn choice(&mut self, name: Spanned<Provider>, chosen: fn(Span) -> Chosen) -> Choice {
         if !name.capabilities().runs {
             let message = format!("the `{}` provider can be checked, but not run yet", *name);
-            self.say(rules::NOT_RUN_YET, name.span, message);
+            self.report_message(rules::NOT_RUN_YET, name.span, message);
         }
         Choice { name: name.value, chosen: chosen(name.span) }
     }
@@ -101,25 +101,25 @@ impl Lowerer<'_> {
         if let Some(key) = routing.into_iter().flatten().next().filter(|_| !is_routed) {
             let name = self.reader.sources.slice(key);
             let message = format!("`{name}` needs `base_url`, `api_key` or `bearer_token`");
-            self.say(rules::MISSING_KEY, key, message);
+            self.report_message(rules::MISSING_KEY, key, message);
         }
         if let Some(key) = it.azure.key().filter(|_| !it.r#type.lacks(|api| *api == Api::Azure)) {
-            self.say(rules::MISSING_KEY, key, "`azure` needs `type: azure`");
+            self.report_message(rules::MISSING_KEY, key, "`azure` needs `type: azure`");
         }
         if let Some(key) = it.runtime_token.key().filter(|_| it.runtime_url.key().is_none()) {
-            self.say(rules::MISSING_KEY, key, "`runtime_token` needs `runtime_url`");
+            self.report_message(rules::MISSING_KEY, key, "`runtime_token` needs `runtime_url`");
         }
         if let Some(key) =
             it.headers.key().filter(|_| it.headers.get().is_some_and(|it| it.0.is_empty()))
         {
-            self.say(rules::INVALID_VALUE, key, "`headers` cannot be empty");
+            self.report_message(rules::INVALID_VALUE, key, "`headers` cannot be empty");
         }
     }
 
     fn check_pool(&mut self, it: &syntax::Endpoint, chosen_at: Span) {
         if it.pool_endpoint.key().is_none() {
             let help = "write `provider: {name: aca, pool_endpoint: https://…}`";
-            self.advise(
+            self.report_with_help(
                 rules::MISSING_KEY,
                 chosen_at,
                 "the `aca` provider needs `pool_endpoint`",
@@ -132,26 +132,26 @@ impl Lowerer<'_> {
         let rest = address.text.trim().strip_prefix("https://").unwrap_or_default();
         if rest.is_empty() || rest.starts_with('/') || rest.contains(['?', '#']) {
             let message = "`pool_endpoint` must be an `https` address with no query or fragment";
-            self.say(rules::INVALID_VALUE, address.span, message);
+            self.report_message(rules::INVALID_VALUE, address.span, message);
         }
     }
 
     fn endpoint(&mut self, it: syntax::Endpoint) -> Endpoint {
-        let auth_token = self.filled(it.auth_token, "auth_token");
+        let auth_token = self.non_blank(it.auth_token, "auth_token");
         let api_version = it.azure.value().and_then(|azure| azure.api_version.value());
         Endpoint {
             base_url: it
                 .base_url
                 .setting()
                 .map(|url| url.map(|url| self.literal(url, "`base_url`"))),
-            api_key: self.filled(it.api_key, "api_key"),
-            bearer_token: self.filled(it.bearer_token, "bearer_token").or(auth_token),
+            api_key: self.non_blank(it.api_key, "api_key"),
+            bearer_token: self.non_blank(it.bearer_token, "bearer_token").or(auth_token),
             api: it.r#type.value(),
             wire_api: it.wire_api.value(),
             headers: self.literals(it.headers.value(), "`headers`"),
             azure_api_version: api_version.map(|version| self.text(version)),
-            runtime_url: self.filled(it.runtime_url, "runtime_url"),
-            runtime_token: self.filled(it.runtime_token, "runtime_token"),
+            runtime_url: self.non_blank(it.runtime_url, "runtime_url"),
+            runtime_token: self.non_blank(it.runtime_token, "runtime_token"),
             hermes_home: it.hermes_home.value().map(|home| self.literal(home, "`hermes_home`")),
             hermes_toolsets: name_list(it.hermes_toolsets).map(|names| names.value),
             hermes_skip_memory: it.hermes_skip_memory.value(),
@@ -160,7 +160,7 @@ impl Lowerer<'_> {
     }
 
     /// A setting that cannot be blank.
-    fn filled(&mut self, key: Nullable<syntax::Text>, name: &str) -> Option<Spanned<Text>> {
+    fn non_blank(&mut self, key: Nullable<syntax::Text>, name: &str) -> Option<Spanned<Text>> {
         self.forbid_blank(&key, name);
         Some(key.setting()?.map(|text| self.literal(text, "a provider's setting")))
     }

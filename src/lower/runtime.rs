@@ -31,7 +31,12 @@ impl Lowerer<'_> {
         let runtime = runtime.value().unwrap_or_default();
         if let Some(key) = runtime.default_context_tier.key() {
             let help = "set `context_tier` on the steps";
-            self.advise(rules::IGNORED_KEY, key, "`default_context_tier` has no effect", help);
+            self.report_with_help(
+                rules::IGNORED_KEY,
+                key,
+                "`default_context_tier` has no effect",
+                help,
+            );
         }
         self.check_plugin_sources(runtime.plugin_sources.value().unwrap_or_default());
         let inherited = Inherited {
@@ -146,7 +151,7 @@ impl Lowerer<'_> {
             };
             let message =
                 format!("`{key}` is ignored in a called workflow, which runs with the root's");
-            self.advise(rules::IGNORED_CHILD_SETTING, span, message, help);
+            self.report_with_help(rules::IGNORED_CHILD_SETTING, span, message, help);
         }
         if !roots.server_gap {
             ours.servers.iter().for_each(|server| self.report_ignored_server(server, roots));
@@ -159,7 +164,12 @@ impl Lowerer<'_> {
             let message =
                 format!("`{name}` is never started, since only the root workflow's servers are");
             let help = format!("declare it in {}", self.root_name());
-            return self.advise(rules::IGNORED_CHILD_SETTING, own.name.span, message, help);
+            return self.report_with_help(
+                rules::IGNORED_CHILD_SETTING,
+                own.name.span,
+                message,
+                help,
+            );
         };
         if let Some(filter) = &own.filter
             && used.filter.as_ref().is_none_or(|wider| wider.iter().any(|tool| !own.offers(tool)))

@@ -190,7 +190,7 @@ impl Lowerer<'_> {
         }
         for (name, key) in keys.into_iter().filter(|(name, _)| ignored.contains(name)) {
             if let Some(key) = key {
-                self.say(rules::IGNORED_KEY, key, format!("{subject} ignores `{name}`"));
+                self.report_message(rules::IGNORED_KEY, key, format!("{subject} ignores `{name}`"));
             }
         }
     }

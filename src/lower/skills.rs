@@ -22,7 +22,7 @@ impl Lowerer<'_> {
             return Some(Spanned::new(Skill::Path(text.into()), span));
         }
         if text == "conductor" {
-            self.say(
+            self.report_message(
                 rules::NOT_RUN_YET,
                 span,
                 "the built-in skill `conductor` is not available yet",
@@ -30,7 +30,7 @@ impl Lowerer<'_> {
             return Some(Spanned::new(Skill::Builtin, span));
         }
         let help = format!("a skill's folder is written as a path, such as `./skills/{text}`");
-        self.advise(
+        self.report_with_help(
             rules::INVALID_VALUE,
             span,
             format!("there is no built-in skill `{text}`"),
@@ -52,12 +52,20 @@ impl Lowerer<'_> {
                 SkillSource::Personal => &mut discovery.personal,
             };
             if std::mem::replace(searched, true) {
-                self.say(rules::INVALID_VALUE, source.span, "this source is listed twice");
+                self.report_message(
+                    rules::INVALID_VALUE,
+                    source.span,
+                    "this source is listed twice",
+                );
             }
         }
         for name in written.value.exclude.value().into_iter().flatten().filter_map(Entry::name) {
             if name.trim().is_empty() {
-                self.say(rules::INVALID_VALUE, name.span, "a skill's name cannot be blank");
+                self.report_message(
+                    rules::INVALID_VALUE,
+                    name.span,
+                    "a skill's name cannot be blank",
+                );
             }
             discovery.exclude.push(name.trim().to_owned());
         }
@@ -76,7 +84,7 @@ impl Lowerer<'_> {
             && warn > max
         {
             let message = format!("`warn_bytes` ({warn}) is more than `max_bytes` ({max})");
-            self.say(rules::CONFLICTING_KEYS, key, message);
+            self.report_message(rules::CONFLICTING_KEYS, key, message);
         }
         SkillLimits { warn_bytes, max_bytes }
     }
@@ -84,7 +92,11 @@ impl Lowerer<'_> {
     /// `list` spans its key.
     pub fn plugins(&mut self, list: Spanned<syntax::Plugins>) -> Vec<Spanned<String>> {
         if !list.is_empty() {
-            self.say(rules::NOT_RUN_YET, list.span, "plugins can be checked, but not run yet");
+            self.report_message(
+                rules::NOT_RUN_YET,
+                list.span,
+                "plugins can be checked, but not run yet",
+            );
         }
         let name = |entry: Entry<OrMapping<Name, syntax::Plugin>>| match entry.value? {
             Either::Usual(name) => Some(Spanned::new(name.0, entry.span)),
@@ -95,14 +107,14 @@ impl Lowerer<'_> {
         for name in &names {
             if !is_plugin(name.trim()) {
                 let message = format!("`{}` does not name a plugin", **name);
-                self.advise(
+                self.report_with_help(
                     rules::INVALID_VALUE,
                     name.span,
                     message,
                     "write a path, `PLUGIN` or `PLUGIN@MARKETPLACE`",
                 );
             } else if !seen.insert(name.trim()) {
-                self.say(
+                self.report_message(
                     rules::INVALID_VALUE,
                     name.span,
                     format!("the plugin `{}` is listed twice", **name),
@@ -116,7 +128,7 @@ impl Lowerer<'_> {
         for (name, entry) in sources.read() {
             if !is_safe_name(&name) {
                 let message = format!("`{}` cannot name a marketplace", *name);
-                self.advise(
+                self.report_with_help(
                     rules::INVALID_VALUE,
                     name.span,
                     message,
@@ -128,7 +140,11 @@ impl Lowerer<'_> {
                 Either::Special(written) => {
                     let parts = [written.path.name(), written.plugin.name()].into_iter().flatten();
                     for blank in parts.filter(|part| part.trim().is_empty()) {
-                        self.say(rules::INVALID_VALUE, blank.span, "this cannot be blank");
+                        self.report_message(
+                            rules::INVALID_VALUE,
+                            blank.span,
+                            "this cannot be blank",
+                        );
                     }
                     written.source.name()
                 }
@@ -137,7 +153,7 @@ impl Lowerer<'_> {
                 let help =
                     "write a path, `OWNER/REPO` or a git address; the last two may end in `#REF`";
                 let message = format!("`{}` is not a source of plugins", *source);
-                self.advise(rules::INVALID_VALUE, source.span, message, help);
+                self.report_with_help(rules::INVALID_VALUE, source.span, message, help);
             }
         }
     }

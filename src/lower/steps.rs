@@ -13,7 +13,7 @@ use crate::syntax::{self, Either, List, Optional};
 use crate::template::convert;
 
 /// What the steps of one workflow are lowered against.
-pub struct Setup<'s> {
+pub struct StepContext<'s> {
     pub shared: &'s Shared,
     pub inherited: Inherited,
     /// The size of what each step inherits, servers included.
@@ -23,7 +23,7 @@ pub struct Setup<'s> {
 }
 
 impl Lowerer<'_> {
-    pub fn steps(&mut self, declared: Vec<Declared>, setup: &Setup) -> Vec<Step> {
+    pub fn steps(&mut self, declared: Vec<Declared>, setup: &StepContext) -> Vec<Step> {
         let mut inline = Inline { first_id: declared.len(), steps: Vec::new() };
         let mut steps = Vec::with_capacity(declared.len());
         for step in declared {
@@ -39,7 +39,7 @@ impl Lowerer<'_> {
         &mut self,
         declared: Declared,
         inline_in: Option<StepId>,
-        setup: &Setup,
+        setup: &StepContext,
         earlier: &mut [Step],
         inline: &mut Inline,
     ) -> Step {
@@ -74,7 +74,7 @@ impl Lowerer<'_> {
         step: syntax::Step,
         name: &Spanned<String>,
         skipped: Level,
-        setup: &Setup,
+        setup: &StepContext,
         gaps: &mut StepGaps,
     ) -> Option<StepKind> {
         use syntax::Step as Written;
@@ -124,7 +124,7 @@ impl Lowerer<'_> {
     fn route(&mut self, route: syntax::Route) -> Option<Route> {
         let when = route.when.entry().map(|when| match when.value {
             Some(text) => self.condition(text),
-            None => self.stand_in(when.span, Scope::Route),
+            None => self.placeholder(when.span, Scope::Route),
         });
         let to = self.target(&route.to.name()?)?;
 
@@ -144,7 +144,7 @@ impl Lowerer<'_> {
             self.report_shell_variables(text, &env_names);
         }
         Script {
-            command: self.needed(step.command, Scope::Step),
+            command: self.required_template(step.command, Scope::Step),
             args: args.into_iter().map(|arg| self.item(arg, Scope::Step)).collect(),
             env: self.literals(step.env.value(), "a script's `env`"),
             working_dir: self.optional(step.working_dir, Scope::Step).filter(is_given),
@@ -159,7 +159,7 @@ impl Lowerer<'_> {
         self.require_one_of(keys, "a set step", name);
         if let (Some(key), None, Some(_)) = (step.output_type.key(), keys[0].1, keys[1].1) {
             let help = "it applies to a single `value`";
-            self.advise(
+            self.report_with_help(
                 rules::CONFLICTING_KEYS,
                 key,
                 "`output_type` cannot go with `values`",
@@ -181,7 +181,11 @@ impl Lowerer<'_> {
         let [(first, first_key), (second, second_key)] = keys;
         match (first_key, second_key) {
             (None, None) => {
-                self.say(rules::MISSING_KEY, name, format!("{noun} needs `{first}` or `{second}`"));
+                self.report_message(
+                    rules::MISSING_KEY,
+                    name,
+                    format!("{noun} needs `{first}` or `{second}`"),
+                );
             }
             (Some(first_key), Some(second_key)) => {
                 let message = format!("{noun} takes `{first}` or `{second}`, not both");
@@ -202,15 +206,15 @@ impl Lowerer<'_> {
             Some(Either::Usual(seconds)) => Template {
                 text: seconds.0.to_string(),
                 gap: false,
-                ..self.stand_in(span, Scope::Step)
+                ..self.placeholder(span, Scope::Step)
             },
-            None => self.stand_in(span, Scope::Step),
+            None => self.placeholder(span, Scope::Step),
         };
         if !duration.gap
             && !duration.text.contains('{')
             && let Err(message) = convert::duration(&duration.text)
         {
-            self.say(rules::INVALID_VALUE, span, message);
+            self.report_message(rules::INVALID_VALUE, span, message);
         }
         Wait { duration, reason: self.optional(step.reason, Scope::Step) }
     }
@@ -221,7 +225,7 @@ impl Lowerer<'_> {
         let output = step.output_template.entry().map(|entry| entry.value.unwrap_or_default());
         Terminate {
             status: step.status.value().unwrap_or(Status::Success),
-            reason: self.needed(step.reason, Scope::Step),
+            reason: self.required_template(step.reason, Scope::Step),
             output: output.map(|output| self.entries(output, Scope::Result)),
         }
     }

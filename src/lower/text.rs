@@ -50,7 +50,7 @@ impl Lowerer<'_> {
     pub fn item(&mut self, entry: Entry<syntax::Text>, scope: Scope) -> Template {
         match entry.value {
             Some(text) => self.template(text, scope),
-            None => self.stand_in(entry.span, scope),
+            None => self.placeholder(entry.span, scope),
         }
     }
 
@@ -62,9 +62,9 @@ impl Lowerer<'_> {
         key.entry().map(|entry| self.item(entry, scope))
     }
 
-    pub fn needed(&mut self, key: Required<syntax::Text>, scope: Scope) -> Template {
+    pub fn required_template(&mut self, key: Required<syntax::Text>, scope: Scope) -> Template {
         self.optional(Key::<_, false, false>(key.0), scope)
-            .unwrap_or_else(|| self.stand_in(Span::default(), scope))
+            .unwrap_or_else(|| self.placeholder(Span::default(), scope))
     }
 
     pub fn entries(&mut self, map: Map<syntax::Text>, scope: Scope) -> Entries {
@@ -76,7 +76,7 @@ impl Lowerer<'_> {
     }
 
     /// For a template that could not be read.
-    pub fn stand_in(&self, span: Span, scope: Scope) -> Template {
+    pub fn placeholder(&self, span: Span, scope: Scope) -> Template {
         let (fixed, includes) = (Vec::new(), Vec::new());
         Template {
             text: String::new(),
@@ -105,7 +105,7 @@ impl Lowerer<'_> {
             let span = self.offsets(&text).span(tag.range());
             let message = format!("{place} is not a template, so this stays as it is written");
             let help = "`${VAR}` works here, and takes its value from the environment";
-            self.advise(rules::UNRENDERED_TEMPLATE, span, message, help);
+            self.report_with_help(rules::UNRENDERED_TEMPLATE, span, message, help);
         }
         self.text(text)
     }
@@ -144,7 +144,7 @@ impl Lowerer<'_> {
         if let Some(span) =
             key.key().filter(|_| key.get().is_some_and(|it| it.text.trim().is_empty()))
         {
-            self.say(rules::INVALID_VALUE, span, format!("`{name}` cannot be blank"));
+            self.report_message(rules::INVALID_VALUE, span, format!("`{name}` cannot be blank"));
         }
     }
 
@@ -154,7 +154,7 @@ impl Lowerer<'_> {
         name: &str,
     ) {
         if let Some(span) = key.key().filter(|_| key.get().is_some_and(Vec::is_empty)) {
-            self.say(rules::INVALID_VALUE, span, format!("`{name}` cannot be empty"));
+            self.report_message(rules::INVALID_VALUE, span, format!("`{name}` cannot be empty"));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Steps of `type: mcp`.
 
 use super::Lowerer;
-use super::steps::Setup;
+use super::steps::StepContext;
 use crate::diagnostic::rules;
 use crate::ir::scope::Scope;
 use crate::ir::{StepGaps, ToolArgument, ToolCall};
@@ -12,12 +12,16 @@ impl Lowerer<'_> {
     pub fn tool_call(
         &mut self,
         step: syntax::McpStep,
-        setup: &Setup,
+        setup: &StepContext,
         gaps: &mut StepGaps,
     ) -> Option<ToolCall> {
         let timeout_seconds = step.timeout.number();
         if let Some(timeout) = timeout_seconds.filter(|timeout| timeout.value == 0.0) {
-            self.say(rules::INVALID_VALUE, timeout.span, "`timeout` must be more than 0");
+            self.report_message(
+                rules::INVALID_VALUE,
+                timeout.span,
+                "`timeout` must be more than 0",
+            );
         }
         gaps.input |= step.arguments.lacks(syntax::Map::has_unread);
         let arguments = self.arguments(step.arguments.value().unwrap_or_default());
@@ -25,7 +29,7 @@ impl Lowerer<'_> {
             step.server.name().and_then(|name| self.server_named(&name, &setup.shared.runtime));
         let tool = step.tool.name()?;
         if tool.trim().is_empty() || tool.contains("{{") {
-            self.say(
+            self.report_message(
                 rules::INVALID_VALUE,
                 tool.span,
                 "`tool` must be a tool's name, and is not a template",

@@ -25,7 +25,7 @@ impl Lowerer<'_> {
         scope: Scope,
     ) -> Template {
         let mut template =
-            Template { quoting: text.quoting, gap: false, ..self.stand_in(text.span, scope) };
+            Template { quoting: text.quoting, gap: false, ..self.placeholder(text.span, scope) };
         if !text.text.contains("${") {
             return Template { text: text.text, ..template };
         }
@@ -151,7 +151,7 @@ impl Lowerer<'_> {
                 Purpose::Run => "set it in the environment".to_owned(),
                 _ => format!("pass `--define {name}=VALUE`"),
             };
-            self.advise(
+            self.report_with_help(
                 rules::UNFIXED_VARIABLE,
                 span,
                 message,

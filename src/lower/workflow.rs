@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Lowerer;
 use super::calls::Parsed;
 use super::runtime::Shared;
-use super::steps::Setup;
+use super::steps::StepContext;
 use crate::diagnostic::{Diagnostic, Fix, rules};
 use crate::ir::scope::Scope;
 use crate::ir::{
@@ -39,14 +39,20 @@ impl Lowerer<'_> {
         let context = context(header.context.value().unwrap_or_default());
         let mode = Some(context.mode).filter(|_| !gaps.context && !lacks_header);
         let inherited_entries = inherited.entries() + shared.runtime.servers.len();
-        let steps = self.steps(declared, &Setup { shared, inherited, inherited_entries, mode });
+        let steps =
+            self.steps(declared, &StepContext { shared, inherited, inherited_entries, mode });
         if let Some(own) = ignored {
             self.report_ignored_settings(&own, shared, &steps);
         }
 
         let entry = header.entry_point.name().and_then(|name| self.step_named(&name));
         if let Some(key) = header.hooks.key() {
-            self.advise(rules::IGNORED_KEY, key, "hooks have no effect", "use a step instead");
+            self.report_with_help(
+                rules::IGNORED_KEY,
+                key,
+                "hooks have no effect",
+                "use a step instead",
+            );
         }
         let instructions = header.instructions.value().into_iter().flatten();
         let inputs = header.input.value().unwrap_or_default().read();
@@ -143,7 +149,11 @@ impl Lowerer<'_> {
         let has_budget = limits.budget_usd.key().is_some();
         let budget_usd = limits.budget_usd.number();
         if let Some(budget) = budget_usd.filter(|budget| budget.value == 0.0) {
-            self.say(rules::INVALID_VALUE, budget.span, "`budget_usd` must be more than 0");
+            self.report_message(
+                rules::INVALID_VALUE,
+                budget.span,
+                "`budget_usd` must be more than 0",
+            );
         }
         if let Some(budget) =
             budget_usd.filter(|it| **it > 0.0 && limits.budget_mode.key().is_none())
@@ -153,7 +163,7 @@ impl Lowerer<'_> {
         let budget_mode = limits.budget_mode.setting();
         if let Some(mode) = budget_mode.filter(|mode| **mode == BudgetMode::Enforce && !has_budget)
         {
-            self.advise(
+            self.report_with_help(
                 rules::NO_EFFECT,
                 mode.span,
                 "there is no budget to enforce",
@@ -173,7 +183,7 @@ impl Lowerer<'_> {
 
     fn cost(&mut self, cost: syntax::Cost) -> Cost {
         if let Some(key) = cost.show_per_agent.key() {
-            self.say(rules::NO_EFFECT, key, "`show_per_agent` has no effect");
+            self.report_message(rules::NO_EFFECT, key, "`show_per_agent` has no effect");
         }
         let usd = |price: Option<syntax::Real<0>>| price.map_or(0.0, |price| price.0);
         let price = |price: syntax::Price| {
