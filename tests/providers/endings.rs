@@ -7,11 +7,12 @@ const LIMITS: [(&str, &str); 3] =
 
 #[test]
 fn a_reply_cut_by_the_servers_limit_is_completed() {
+    let whole = "Delete all except the ledger.";
     for (wire, reason) in LIMITS {
-        let replies = [Reply::text("Delete all except").stop(reason), Reply::text(" the ledger.")];
+        let replies = [Reply::text("Delete all except").stop(reason), Reply::text(whole)];
         let ask = Ask::new(wire, replies);
-        assert_eq!(ask.answer()["result"], "Delete all except the ledger.");
-        assert!(ask.request(1).mentions("Delete all except"));
+        assert_eq!(ask.answer()["result"], whole);
+        assert!(ask.request(1).prompt().ends_with("\nDelete all except"));
     }
 }
 
@@ -19,9 +20,11 @@ fn a_reply_cut_by_the_servers_limit_is_completed() {
 fn a_reply_that_is_never_completed_fails() {
     for (wire, reason) in LIMITS {
         let ask = Ask::new(wire, vec![Reply::text("And").stop(reason); 9]);
-        ask.fails("cut off at a token limit");
+        ask.fails("cut the reply off at a token limit");
         assert_eq!(ask.model.requests().len(), 4);
         Ask::new(wire, [Reply::text("And").stop(reason), Reply::text("")]).fails("an empty reply");
+        let starts_over = [Reply::text("The sea is").stop(reason), Reply::text("Seas are wide.")];
+        Ask::new(wire, starts_over).fails("it is incomplete");
     }
 }
 
@@ -39,10 +42,21 @@ fn the_workflows_limit_may_cut_text_but_not_an_object() {
 }
 
 #[test]
+fn a_cut_reply_in_a_step_with_output_is_asked_for_again() {
+    for (wire, reason) in LIMITS {
+        let draft = Reply::text(r#"It could be {"n": 1}, but"#).stop(reason);
+        assert_eq!(
+            Ask::new(wire, [draft, final_result(2)]).with_number().answer(),
+            json!({"n": 2})
+        );
+    }
+}
+
+#[test]
 fn the_calls_of_a_cut_turn_are_not_made() {
     for (wire, reason) in LIMITS {
         let ask = Ask::new(wire, [count().stop(reason)]).with_tools("count");
-        ask.fails("cut off");
+        ask.fails("cut the reply off");
         assert!(ask.events("agent_tool_start").is_empty());
     }
 }

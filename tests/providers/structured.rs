@@ -83,3 +83,13 @@ fn json_nested_past_the_limit_is_named_as_the_cause() {
         Ask::new("openai", vec![reply; 3]).with_number().fails("nested more than 127 levels deep");
     }
 }
+
+#[test]
+fn a_model_that_answers_in_prose_is_shown_the_schema() {
+    for wire in WIRES {
+        let ask = Ask::new(wire, ["Three.", r#"{"n": 3}"#].map(Reply::text)).with_number();
+        ask.answer();
+        let request = ask.request(1);
+        assert!((request.system() + &request.prompt()).contains(r#""minimum":1"#), "{wire}");
+    }
+}

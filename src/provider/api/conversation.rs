@@ -8,13 +8,14 @@ use serde_json::{Map, Value};
 use super::Api;
 use super::client::Client;
 use super::compaction::Compactor;
+use super::continuation::PartialReply;
 use super::endpoint::{Objection, RequestError};
-use super::profile::{Profile, Query};
+use super::profile::{Profile, Query, schema_instruction};
 use super::tools::{FINAL_RESULT, Tool};
 use super::transcript::{Message, ToolResult, Transcript, estimate_tokens};
 use super::wire::{Call, Stop, Turn};
 use crate::event::{Activity, Recovery};
-use crate::ir::Fields;
+use crate::ir::{self, Fields};
 use crate::mcp::Toolbox;
 use crate::provider::retry::Attempts;
 use crate::provider::structured::{self, Recoveries, Rejection, convert_leniently};
@@ -22,11 +23,6 @@ use crate::provider::{Answer, Failure, FailureKind, Reply, Request};
 
 const DEFAULT_REQUESTS: u32 = 50;
 
-/// How often the model is asked for the rest of a reply that was cut off.
-const CONTINUATIONS: u32 = 3;
-
-const CONTINUE: &str = "Your reply was cut off by a length limit. Continue from the exact character \
-                        where it stopped. Repeat nothing, and add no introduction.";
 const EMPTY: &str = "Your reply was empty. Give your answer now.";
 const ALREADY_MADE: &str = "You have already made this call, so it was not made again. Its result \
                             is above. Only your answer needs to be corrected.";
@@ -96,9 +92,7 @@ struct AttemptState<'a> {
     /// Whether an answer has been sent back, at all and in the last message.
     correcting: bool,
     just_corrected: bool,
-    /// The text so far of a reply that was paused or cut off.
-    partial_text: String,
-    continuations: u32,
+    partial: PartialReply,
 }
 
 impl<'a> AttemptState<'a> {
@@ -107,8 +101,7 @@ impl<'a> AttemptState<'a> {
             recoveries: Recoveries::new(api.provider, request),
             correcting: false,
             just_corrected: false,
-            partial_text: String::new(),
-            continuations: 0,
+            partial: PartialReply::default(),
         }
     }
 }
@@ -211,7 +204,7 @@ impl Conversation<'_> {
     /// Compacts a transcript that is too long, or fails with `cause`.
     fn make_room(&mut self, cause: Failure) -> Result<(), Failure> {
         // Compaction could take the start of a reply that is being continued.
-        let is_continuing = !self.state.partial_text.is_empty();
+        let is_continuing = self.state.partial.is_started();
         if is_continuing || !self.compactor.after_overflow(&self.client, &mut self.transcript) {
             return Err(Failure::fatal(cause.message).help(SHORTEN));
         }
@@ -220,56 +213,71 @@ impl Conversation<'_> {
 
     /// A reply that a token limit cut off. Only the workflow's own limit may end an answer.
     fn on_cut(&mut self, turn: Turn) -> Result<Option<Answer>, Failure> {
-        let is_text = self.request.output.is_none() && turn.calls.is_empty() && !turn.is_empty();
-        let written = self.client.profile.written_max_tokens();
-        let state = &mut self.state;
-        state.partial_text += &turn.text;
-        match written {
-            Some(limit) => {
-                let message = format!("the model's reply was cut off at `max_tokens`, {limit}");
-                let help = "raise `runtime.max_tokens`";
-                if !is_text {
-                    return Err(Failure::fatal(message).help(help));
-                }
-                (self.request.report)(Activity::Warning(format!("{message}; {help}")));
-                Ok(Some(Answer::Text(mem::take(&mut state.partial_text))))
+        let is_text = turn.calls.is_empty() && !turn.is_empty();
+        if let Some(limit) = self.client.profile.written_max_tokens() {
+            let message = format!("the model's reply was cut off at its limit of {limit} tokens");
+            let help = "raise `runtime.max_tokens`";
+            if !is_text || self.request.output.is_some() {
+                return Err(Failure::fatal(message).help(help));
             }
-            None if is_text && state.continuations < CONTINUATIONS => {
-                state.continuations += 1;
-                self.transcript.push(Message::Model(turn));
-                self.transcript.push(Message::User(CONTINUE.into()));
-                Ok(None)
-            }
-            None => {
-                let service = self.client.api.endpoint.service();
-                let message =
-                    format!("the model's reply was cut off at a token limit of {service}");
-                Err(Failure::fatal(message).help(
-                    "ask for less, or set `runtime.max_tokens` higher than the server's default",
-                ))
-            }
+            (self.request.report)(Activity::Warning(format!("{message}; {help}")));
+            return self.whole_text(&turn).map(|text| Some(Answer::Text(text)));
         }
+        let next = if !is_text {
+            None
+        } else if self.request.output.is_some() {
+            // An object in the text may be a draft, so none of it is read.
+            self.state.partial = PartialReply::default();
+            let error = "it was cut off at a token limit".into();
+            self.correct_text(Rejection { reason: Recovery::Syntax, error }).ok()
+        } else if self.state.partial.extend(&turn.text) {
+            self.state.partial.ask_for_rest()
+        } else {
+            None
+        };
+        let next = next.ok_or_else(|| self.cut_off())?;
+        self.transcript.push(Message::Model(turn));
+        self.transcript.push(Message::User(next));
+        Ok(None)
+    }
+
+    fn cut_off(&self) -> Failure {
+        let service = self.client.api.endpoint.service();
+        Failure::fatal(format!(
+            "{service} cut the reply off at a token limit, and it is incomplete"
+        ))
+        .help("ask for less, or set `runtime.max_tokens` higher than the server's default")
+    }
+
+    /// The text of the last turn of a reply, after that of any before it.
+    fn whole_text(&mut self, last: &Turn) -> Result<String, Failure> {
+        let mut reply = mem::take(&mut self.state.partial);
+        if reply.extend(&last.text) { Ok(reply.into_text()) } else { Err(self.cut_off()) }
     }
 
     /// The answer in a reply without tool calls, or none if the model is to go on.
     fn on_text(&mut self, turn: Turn) -> Result<Option<Answer>, Failure> {
-        let (is_paused, is_empty) = (turn.stop == Stop::Paused, turn.is_empty());
-        self.state.partial_text += &turn.text;
-        if !is_empty || (is_paused && !turn.items.is_empty()) {
-            self.transcript.push(Message::Model(turn));
-        }
-        if is_paused {
+        if turn.stop == Stop::Paused {
+            if !self.state.partial.extend(&turn.text) {
+                return Err(self.cut_off());
+            }
+            if !turn.items.is_empty() {
+                self.transcript.push(Message::Model(turn));
+            }
             return Ok(None);
         }
-        let text = mem::take(&mut self.state.partial_text);
+        let text = self.whole_text(&turn)?;
         let next = match self.request.output {
-            None if is_empty => EMPTY.into(),
+            None if turn.is_empty() => EMPTY.into(),
             None => return Ok(Some(Answer::Text(text))),
             Some(fields) => match structured::from_text(&text, fields, convert_leniently) {
                 Ok(object) => return Ok(Some(Answer::Object(object))),
-                Err(rejection) => self.correction(rejection)?,
+                Err(rejection) => self.correct_text(rejection)?,
             },
         };
+        if !turn.is_empty() {
+            self.transcript.push(Message::Model(turn));
+        }
         self.transcript.push(Message::User(next));
         Ok(None)
     }
@@ -280,7 +288,7 @@ impl Conversation<'_> {
         let is_answer = |call: &Call| output.is_some() && call.name == FINAL_RESULT;
         let was_corrected = mem::take(&mut self.state.just_corrected);
         // Text before a call is commentary, not the start of the answer.
-        self.state.partial_text.clear();
+        self.state.partial = PartialReply::default();
         let answers = turn.calls.iter().filter(|call| is_answer(call));
         let verdicts = answers.filter_map(|call| Some(self.check_answer(call, output?)));
         let (answer, objection) = match verdicts.reduce(Result::or) {
@@ -339,5 +347,16 @@ impl Conversation<'_> {
         } else {
             format!("{problem} Give the whole answer again, as one JSON object.")
         })
+    }
+
+    /// A model that answers in text may never have seen `final_result`, and so the schema: some
+    /// chat templates leave out the tools.
+    fn correct_text(&mut self, rejection: Rejection) -> Result<String, Failure> {
+        let correction = self.correction(rejection)?;
+        let by_tool =
+            self.client.profile.answers_by_tool(&self.offer.query(&self.transcript, true));
+        let output = self.request.output.filter(|_| by_tool);
+        let Some(schema) = output.map(ir::json_schema) else { return Ok(correction) };
+        Ok(format!("{correction} If you cannot call it, do this:\n{}", schema_instruction(&schema)))
     }
 }

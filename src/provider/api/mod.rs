@@ -6,6 +6,7 @@
 
 mod client;
 mod compaction;
+mod continuation;
 mod conversation;
 mod endpoint;
 mod profile;

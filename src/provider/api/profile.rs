@@ -273,7 +273,7 @@ fn openai_wire(
     if responses { Wire::Responses } else { Wire::Completions }
 }
 
-fn schema_instruction(schema: &Value) -> String {
+pub fn schema_instruction(schema: &Value) -> String {
     format!("Reply with one JSON object that fits this JSON Schema, and no other text:\n{schema}")
 }
 
