@@ -1,6 +1,13 @@
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, mpsc};
 use std::thread;
+
+use ring::rand::SystemRandom;
+use ring::signature::Ed25519KeyPair;
+use rustls::pki_types::PrivateKeyDer;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ServerConfig, ServerConnection};
 
 use super::*;
 
@@ -28,7 +35,7 @@ fn requests_go_through_a_socks_proxy() {
         .provider("base_url", json!(format!("http://{}", model.replace("127.0.0.1", "0.0.0.0"))));
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("socks5://{}", listener.local_addr().unwrap());
-    let (connected, was_connected) = std::sync::mpsc::channel();
+    let (connected, was_connected) = mpsc::channel();
     thread::spawn(move || {
         let (mut client, _) = listener.accept()?;
         // The greeting, and then the request to connect to an IPv4 address.
@@ -44,4 +51,24 @@ fn requests_go_through_a_socks_proxy() {
     });
     ask.call().env("ALL_PROXY", address).run().exits(0);
     assert!(was_connected.try_recv().is_ok());
+}
+
+#[test]
+fn a_certificate_that_is_not_trusted_is_final_and_names_the_variable() {
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let key = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new()).unwrap();
+    let key = PrivateKeyDer::Pkcs8(key.as_ref().to_vec().into());
+    let key = provider.key_provider.load_private_key(key).unwrap();
+    let identity = CertifiedKey::new(vec![b"no certificate".to_vec().into()], key);
+    let config =
+        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config.unwrap().with_no_client_auth();
+    let config = config.with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        let mut connection = ServerConnection::new(Arc::new(config)).unwrap();
+        connection.complete_io(&mut listener.accept()?.0)
+    });
+    Ask::new("openai", []).provider("base_url", json!(url)).attempts(3).fails("`SSL_CERT_FILE`");
 }
