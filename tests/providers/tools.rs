@@ -111,3 +111,22 @@ fn too_many_tools_for_openai_are_counted() {
     alias.fails("this step offers 129 tools");
     assert_eq!(alias.request(0).tools().len(), 129);
 }
+
+#[test]
+fn each_turn_has_the_servers_instructions_and_newest_tools() {
+    for wire in WIRES {
+        let arguments = ["--tools", "unlock", "--instructions", "Unlock first."];
+        let servers = json!({"t": {"command": server::program(), "args": arguments}});
+        let [unlock, later] = ["t__unlock", "t__later"].map(|tool| Reply::call(tool, json!({})));
+        let ask = Ask::new(wire, [unlock, later, Reply::text("done")]);
+        let ask = ask.runtime("mcp_servers", servers).step("system_prompt", json!("Be brief."));
+        ask.answer();
+        let system = ask.request(0).system();
+        assert!(
+            system.starts_with("Be brief.\n\n") && system.contains("Unlock first."),
+            "{system}"
+        );
+        assert_eq!(ask.request(1).tools(), ["t__later", "t__unlock"]);
+        assert_eq!(ask.request(2).tool_results()[1], "called:later");
+    }
+}

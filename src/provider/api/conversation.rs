@@ -53,6 +53,7 @@ pub async fn run(api: &Api, request: &Request<'_>) -> Result<Reply, Failure> {
         offer: Offer::default(),
         state: AttemptState::new(api, request),
     };
+    conversation.update_offer();
     let mut attempts = Attempts::new(api.provider, request);
     loop {
         match conversation.answer().await {
@@ -129,7 +130,9 @@ impl Conversation<'_> {
         let limit = self.request.max_agent_iterations.unwrap_or(DEFAULT_REQUESTS);
         let mut made = 0;
         while made < limit {
-            self.update_offer().await?;
+            if made > 0 && self.toolbox.refresh().await? {
+                self.update_offer();
+            }
             let (client, transcript) = (&mut self.client, &mut self.transcript);
             let summarised = self.compactor.before_request(client, transcript, made + 1 < limit);
             made += u32::from(summarised.await?) + 1;
@@ -147,21 +150,21 @@ impl Conversation<'_> {
         Err(Failure::out_of_iterations(limit, "request"))
     }
 
-    async fn update_offer(&mut self) -> Result<(), Failure> {
+    fn update_offer(&mut self) {
         let served = self.toolbox.tools.iter().map(|it| Tool::of_server(&it.name, &it.spec));
         let mut tools: Vec<_> = served.collect();
         let mut answer = self.request.output.map(Tool::final_result);
         if self.client.profile.reaches_anthropic() {
             tools.iter_mut().chain(&mut answer).for_each(Tool::rename_for_anthropic);
         }
-        let parts = self.request.system_prompt.into_iter();
+        let parts =
+            self.request.system_prompt.into_iter().chain(self.toolbox.instructions.as_deref());
         let system_prompt =
             Vec::from_iter(parts.filter(|text| !text.trim().is_empty())).join("\n\n");
         self.transcript.overhead_tokens = estimate_tokens(system_prompt.len())
             + tools.iter().chain(&answer).map(Tool::tokens).sum::<u64>();
         let system_prompt = Some(system_prompt).filter(|text| !text.is_empty());
         self.offer = Offer { system_prompt, tools, answer };
-        Ok(())
     }
 
     /// Asks until the server takes the transcript, giving up the parts of it that it refuses.
