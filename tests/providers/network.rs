@@ -55,6 +55,7 @@ fn requests_go_through_a_socks_proxy() {
 
 #[test]
 fn a_certificate_that_is_not_trusted_is_final_and_names_the_variable() {
+    #[expect(deprecated, reason = "the product uses ring too")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let key = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new()).unwrap();
     let key = PrivateKeyDer::Pkcs8(key.as_ref().to_vec().into());
