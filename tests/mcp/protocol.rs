@@ -17,7 +17,8 @@ fn server_that_speaks_only_the_newest_revision_works() {
         let server = Server::new(transport, &["--newest"]);
         assert_eq!(text(run(&server.calling("echo", json!({"text": "hi"})))), "echo:hi");
     }
-    let project = Server::new("http", &["--newest"]).calling("headers", json!({}));
+    let server = Server::new("http", &["--newest"]);
+    let project = server.calling("headers", json!({}));
     let seen = output(run(&project))["structured"].take();
     let seen = ["mcp-protocol-version", "mcp-method", "mcp-name"].map(|name| &seen[name]);
     assert_eq!(seen, ["2026-07-28", "tools/call", "headers"]);
@@ -36,8 +37,8 @@ fn old_server_that_mishandles_the_probe_works() {
         for (transport, reaction) in cases {
             threads.spawn(move || {
                 let server = Server::new(transport, &["--on-probe", reaction]);
-                let project =
-                    server.with("timeout", json!(4000)).calling("echo", json!({"text": "hi"}));
+                let server = server.with("timeout", json!(4000));
+ let project = server.calling("echo", json!({"text": "hi"}));
                 assert_eq!(text(run(&project)), "echo:hi", "{transport} {reaction}");
             });
         }
