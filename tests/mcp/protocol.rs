@@ -38,7 +38,7 @@ fn old_server_that_mishandles_the_probe_works() {
             threads.spawn(move || {
                 let server = Server::new(transport, &["--on-probe", reaction]);
                 let server = server.with("timeout", json!(4000));
- let project = server.calling("echo", json!({"text": "hi"}));
+                let project = server.calling("echo", json!({"text": "hi"}));
                 assert_eq!(text(run(&project)), "echo:hi", "{transport} {reaction}");
             });
         }

@@ -27,18 +27,23 @@ crate::on_providers!(
 const SECRET: &str = "pa$$word ${HOME} $HOME ${NOPE:-x}";
 
 fn every_transport_works_and_values_arrive_unaltered(provider: &str) {
-    let remote = Listening::start(&["--oauth", "/.well-known/oauth-protected-resource"]);
+    let metadata = "/.well-known/oauth-protected-resource";
+    let remote = Listening::start(&["--oauth", metadata, "--scope", "ORIGIN/use"]);
     let mut local = stdio(&["$HOME", "$${HOME}"]);
     merge(&mut local, json!({"env": {"SECRET": "${SECRET}", "NAME": "HOME", "EMPTY": ""}}));
     let over =
         |kind| json!({"type": kind, "url": remote.url(kind), "headers": {"X-Key": "${SECRET}"}});
-    let servers = json!({"local": local, "web": over("http"), "old": over("sse")});
+    // One token comes from `az`, and one from the server's own issuer.
+    let (issuing, mut web) = (Listening::start(&["--oauth", metadata, "--issuer"]), over("http"));
+    let oauth = json!({"grant": "client_credentials", "issuer": issuing.origin, "client_id": "c", "client_secret": "${CLIENT}"});
+    merge(&mut web, json!({"url": issuing.url("http"), "oauth": oauth}));
+    let servers = json!({"local": local, "web": web, "old": over("sse")});
     let calls = [("local", "env"), ("local", "args"), ("web", "headers"), ("old", "headers")];
     let replies = calls.map(|(server, name)| Reply::call(&tool(provider, server, name), json!({})));
     let model = Model::script(replies.into_iter().chain([Reply::text("done")]));
     let rig = Rig::new(provider, model, json!({"runtime": {"mcp_servers": servers}}));
 
-    let outcome = rig.start().env("SECRET", SECRET).run().exits(0);
+    let outcome = rig.start().env("SECRET", SECRET).env("CLIENT", "s3cret-42").run().exits(0);
 
     let results: Vec<Value> = rig.tool_results().iter().map(|text| first_json(text)).collect();
     assert_eq!(["SECRET", "NAME", "EMPTY"].map(|name| &results[0][name]), [SECRET, "HOME", ""]);

@@ -8,7 +8,7 @@ impl Auth {
     /// Returns what to tell the user.
     pub async fn log_in(&self, open: &dyn Fn(&str)) -> Result<String, Error> {
         let outcome = Box::pin(self.try_log_in(open)).await;
-        outcome.map_err(|reason| self.error("cannot be logged in to", &reason))
+        outcome.map_err(|reason| self.error("could not log you in", &reason))
     }
 
     async fn try_log_in(&self, open: &dyn Fn(&str)) -> Result<String, String> {
@@ -45,7 +45,7 @@ impl Auth {
             return Ok(false);
         }
         let record = store.lock().await.and_then(store::Locked::delete);
-        let record = record.map_err(|reason| self.error("cannot be logged out of", &reason))?;
+        let record = record.map_err(|reason| self.error("could not log you out", &reason))?;
         if let Some(login) = record.login {
             self.masked_token(&login).inspect(|it| self.console.add_secret(&it.value, "[token]"));
             if let Err(reason) = login::revoke(&login, &self.endpoint.url, &self.settings).await {
