@@ -43,9 +43,11 @@ pub fn message_text(event: &Sse) -> Option<&str> {
 /// rmcp reopens a closed stream at a fixed interval, which the server can set to zero.
 #[derive(Clone, Default)]
 pub struct Backoff {
-    /// For each closed stream, by the id of its last event: when it may reopen, and the interval.
-    closed: Arc<Mutex<HashMap<Option<String>, (Instant, Duration)>>>,
+    closed: Arc<Mutex<Closed>>,
 }
+
+/// For each closed stream, by the id of its last event: when it may reopen, and the interval.
+type Closed = HashMap<Option<String>, (Instant, Duration)>;
 
 /// One opening of a stream. Dropping it sets the time of the next.
 pub struct Opening {
@@ -65,7 +67,7 @@ impl Backoff {
         Opening { backoff, opened, interval, last_event, had_message: false }
     }
 
-    fn closed(&self) -> MutexGuard<'_, HashMap<Option<String>, (Instant, Duration)>> {
+    fn closed(&self) -> MutexGuard<'_, Closed> {
         self.closed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
