@@ -38,6 +38,7 @@ pub fn condition(text: &str) -> bool {
 
 /// Whether the text works as a template, and as a condition, on the keys of `data`.
 pub fn render(text: &str, data: &Value) -> (bool, bool) {
+    let data = &crate::data::Data::from(data.clone());
     let engine = template::Engine::new(Default::default());
     (engine.render(text, &Default::default(), data).is_ok(), engine.holds(text, data).is_ok())
 }

@@ -8,7 +8,9 @@
 mod analysis;
 mod catalogue;
 mod check;
+mod data;
 mod diagnostic;
+mod event;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
@@ -16,6 +18,8 @@ mod ir;
 mod limits;
 mod lower;
 mod plan;
+mod prompt;
+mod run;
 mod skills;
 mod source;
 mod syntax;
@@ -29,7 +33,7 @@ mod generated;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
-mod event;
+mod host;
 #[cfg(feature = "cli")]
 mod http;
 #[cfg(feature = "lsp")]
@@ -42,11 +46,7 @@ mod private;
 #[cfg(feature = "cli")]
 mod process;
 #[cfg(feature = "cli")]
-mod prompt;
-#[cfg(feature = "cli")]
 mod provider;
-#[cfg(feature = "cli")]
-mod run;
 #[cfg(feature = "cli")]
 mod secrets;
 #[cfg(all(test, feature = "cli"))]

@@ -143,7 +143,10 @@ pub const RENDER_VALUE_BYTES: usize = 32 << 20;
 pub const RENDER_DEPTH: usize = 300;
 
 /// Levels in a value that a template prints or compares.
-pub const RENDER_VALUE_DEPTH: usize = 256;
+pub const RENDER_VALUE_DEPTH: usize = DATA_DEPTH + 20;
+
+/// Levels of lists and mappings in the JSON of a script, an input or a result.
+pub const DATA_DEPTH: usize = 500;
 
 /// Bytes in one message from a vendor's program.
 pub const VENDOR_MESSAGE_BYTES: usize = 256 << 20;

@@ -1,6 +1,9 @@
 //! A question to a person, and the answer.
 
+use serde::{Deserialize, Serialize};
+
 /// A gate, one question, the review that follows the questions, the offer of a dialog, or a server's question.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Menu {
     pub prompt: String,
     /// The question's id, if it is one.
@@ -8,6 +11,7 @@ pub struct Menu {
     pub choices: Vec<Choice>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
     pub label: String,
     /// An option's value, a suggested answer, or one of the constants below.
@@ -17,6 +21,7 @@ pub struct Choice {
     pub multiline: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Picked {
     /// An index into the menu's choices.
     pub index: usize,

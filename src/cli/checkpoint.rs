@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::{Outcome, disk, render};
-use crate::private;
-use crate::run::checkpoint::{self, Saved};
+use crate::host::checkpoint::{self, Saved};
+use crate::host::record::{Record, Status};
 
 /// Look at the checkpoints of runs that have not ended
 #[derive(clap::Subcommand)]
@@ -35,11 +35,11 @@ pub fn list(args: &List) -> Outcome {
     let workflow = args.workflow.as_deref().map(disk::real_path);
     let mut runs = BTreeSet::new();
     let mut entries = Vec::new();
-    for path in checkpoint::list(&folder(), workflow.as_deref()) {
-        let lines = match Saved::read(&path) {
+    for path in checkpoint::list(workflow.as_deref()) {
+        let lines = match peek(&path) {
             Err(problem) => vec![format!("This checkpoint {problem}")],
             Ok(saved) => {
-                let origin = &saved.checkpoint.origin;
+                let origin = &saved.origin;
                 if !runs.insert((origin.workflow_path.clone(), origin.run_id.clone())) && !args.all
                 {
                     continue;
@@ -60,37 +60,46 @@ pub fn list(args: &List) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(Saved { checkpoint, claim }: &Saved) -> Vec<String> {
-    let origin = &checkpoint.origin;
-    let position = checkpoint.state.position().unwrap_or("the start");
-    let status = match (&checkpoint.failure, claim) {
-        (_, None) => format!("running, at {position}"),
-        (None, _) => format!("saved at {position}"),
-        (Some(failure), _) => {
-            let first_line = failure.message.lines().next().unwrap_or_default();
-            format!("stopped at {position}: {first_line} ({})", failure.error_type)
-        }
-    };
+/// Reads a checkpoint to show it. Its secrets stay references.
+pub fn peek(path: &Path) -> Result<Saved, String> {
+    checkpoint::read(path, &Default::default(), &Default::default())
+}
+
+fn describe(saved: &Saved) -> Vec<String> {
+    let workflow = disk::shown(&saved.origin.workflow_path);
     vec![
-        format!(
-            "{}  run {}  {}",
-            disk::shown(&origin.workflow_path),
-            origin.run_id,
-            checkpoint.created_at
-        ),
-        status,
+        format!("{workflow}  run {}  {}", saved.origin.run_id, time(&saved.created_at)),
+        status(saved),
     ]
 }
 
-/// Where checkpoints are kept.
-pub fn folder() -> PathBuf {
-    private::home().join("checkpoints")
+/// Where the run stands, and why.
+pub fn status(saved: &Saved) -> String {
+    let position = saved.state.position().unwrap_or("the start");
+    match &saved.failure {
+        _ if saved.folder.is_alive() => format!("running, at {position}"),
+        Some(failure) => {
+            let first_line = failure.message.lines().next().unwrap_or_default();
+            format!("stopped at {position}: {first_line} ({})", failure.error_type)
+        }
+        None if Record::read(&saved.folder).is_some_and(|it| it.status == Status::Waiting) => {
+            format!("waiting for an answer at {position}")
+        }
+        None => format!("saved at {position}"),
+    }
 }
 
-/// A path as one word of a command that the user may paste into a shell.
-pub fn quoted(path: &Path) -> String {
-    let text = render::one_line(&path.to_string_lossy());
-    match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+/// A stored time, to the second.
+pub fn time(stored: &str) -> String {
+    stored
+        .parse::<jiff::Timestamp>()
+        .map_or_else(|_| stored.to_owned(), |time| format!("{time:.0}"))
+}
+
+/// One word of a command that the user may paste into a shell.
+pub fn quoted(word: impl AsRef<std::ffi::OsStr>) -> String {
+    let text = render::one_line(&word.as_ref().to_string_lossy());
+    match text.chars().all(|c| c.is_alphanumeric() || "/._-=:".contains(c)) {
         true => text,
         false => format!("'{}'", text.replace('\'', r"'\''")),
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::disk::{self, Disk};
 use super::{Outcome, Stop, render};
 use crate::analysis::{self, Analysis, Settings};
-use crate::diagnostic::{Level, Rule, rules};
+use crate::diagnostic::{Diagnostic, Level, Rule, rules};
 use crate::ir::Provider;
 use crate::limits;
 use crate::lower::{Options, Purpose};
@@ -42,8 +42,18 @@ pub struct Loaded {
 
 /// Loads a workflow or a plan, with shaping variables from the environment. Prints its warnings, and stops on errors.
 pub fn load(path: &Path, flags: &CheckFlags) -> Outcome<Loaded> {
+    load_showing(path, flags, |_| true)
+}
+
+/// The same, but prints only the findings that are `shown`.
+pub fn load_showing(
+    path: &Path,
+    flags: &CheckFlags,
+    shown: fn(&Diagnostic) -> bool,
+) -> Outcome<Loaded> {
     let settings = flags.settings(Purpose::Run, environment());
-    let analysis = analyze(path, &Disk::default(), &settings);
+    let mut analysis = analyze(path, &Disk::default(), &settings);
+    analysis.diagnostics.retain(shown);
     render::diagnostics(&analysis.diagnostics, &analysis.sources);
     let plan = analysis.into_plan().ok_or(Stop::Reported)?;
     Ok(Loaded {

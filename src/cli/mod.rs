@@ -2,6 +2,7 @@
 
 mod check;
 mod checkpoint;
+mod clean;
 mod compile;
 mod completions;
 mod disk;
@@ -83,6 +84,7 @@ enum Command {
     Checkpoint(checkpoint::Command),
     #[command(hide = true)]
     Checkpoints(checkpoint::List),
+    Clean(clean::Args),
     Mcp(mcp::Args),
     Show(show::Args),
     Graph(graph::Args),
@@ -155,6 +157,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Command::Checkpoint(checkpoint::Command::List(args)) | Command::Checkpoints(args) => {
             checkpoint::list(&args)
         }
+        Command::Clean(args) => clean::run(&args, cli.verbosity),
         Command::Mcp(args) => mcp::run(&args, cli.verbosity),
         Command::Show(args) => show::run(&args),
         Command::Graph(args) => graph::run(&args),

@@ -35,6 +35,8 @@ enum Kind {
     Config,
     /// What `conductor test` reads
     Test,
+    /// One line of the event log
+    Events,
 }
 
 pub fn run(args: &Args) -> Outcome {
@@ -50,6 +52,7 @@ impl Kind {
             Self::Lock => schema_for!(Lock).to_value(),
             Self::Config => schema_for!(Config).to_value(),
             Self::Test => testing::schema(),
+            Self::Events => crate::event::schema(),
         }
     }
 }

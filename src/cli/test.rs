@@ -14,10 +14,10 @@ use super::render::{self, Paint};
 use super::{Outcome, Stop, Verbosity, block_on, check, run};
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::wording::count;
+use crate::host::Local;
 use crate::ir::Program;
 use crate::lower::Purpose;
-use crate::run::{Live, Options};
-use crate::template::Variables;
+use crate::run::Options;
 use crate::testing::{Case, Coverage, Findings, SUFFIXES, Suite};
 
 /// Try workflows on scripted results, without spending a token
@@ -97,12 +97,12 @@ fn test_files(paths: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// The real world, whose keys and other variables lie in the environment.
-fn go_live(program: &Program, variables: &mut Variables) -> Live {
-    *variables = load::environment().into_iter().chain(variables.drain()).collect();
+/// The local engine, whose keys and other variables lie in the environment.
+fn make_local<'p>(program: &'p Program, options: &mut Options) -> Local<'p> {
+    options.variables = load::environment().into_iter().chain(options.variables.drain()).collect();
     let user = Rc::new(super::mcp::Terminal::default());
-    let spill_folder = crate::private::home().join("tool-output");
-    Live::new(program, variables, Box::new(Disk::default()), user, spill_folder)
+    let spill = crate::mcp::SpillPlace::new("test-".into());
+    Local::new(program, options, Box::new(Disk::default()), user, spill)
 }
 
 struct Session<'a> {
@@ -172,7 +172,7 @@ impl Session<'_> {
             variables: settings.lower.defines,
             ..Options::default()
         };
-        suite.run(case, &plan, options, go_live, &mut self.coverage).await
+        suite.run(case, &plan, options, make_local, &mut self.coverage).await
     }
 
     fn fail(&mut self, title: &str, findings: &Findings) -> Outcome<()> {

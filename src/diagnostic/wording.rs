@@ -1,5 +1,6 @@
 //! Phrases that many diagnostics share.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 /// How many names a list shows before it counts the rest.
@@ -71,4 +72,20 @@ fn list(names: impl IntoIterator<Item = impl Display>, last_word: &str) -> Strin
 /// "1 step", "2 steps"
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `text`, or its first `characters` and an ellipsis.
+pub fn truncate(text: &str, characters: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// `text`, or an ellipsis and its last `characters`.
+pub fn tail(text: &str, characters: usize) -> Cow<'_, str> {
+    match text.char_indices().nth_back(characters) {
+        Some((before, last)) => format!("…{}", &text[before + last.len_utf8()..]).into(),
+        None => text.into(),
+    }
 }

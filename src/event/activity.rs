@@ -1,5 +1,8 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use crate::catalogue::Tokens as Usage;
 
 /// What happens inside a model step, as its provider reports it.
 #[derive(Clone, Debug)]
@@ -71,10 +74,7 @@ pub enum Activity {
 }
 
 /// The shortening of a conversation that would outgrow the model's window. Sizes are in tokens.
-///
-/// It serialises as the data of its log event.
-#[derive(Clone, Debug, Serialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug)]
 pub enum Compaction {
     /// Reported once, before the first request of a step that has tools.
     Config {
@@ -106,31 +106,10 @@ pub enum Compaction {
     },
 }
 
-impl Compaction {
-    /// The type of its log event.
-    pub fn event_type(&self) -> &'static str {
-        match self {
-            Self::Config { .. } => "agent_compaction_config",
-            Self::Start { .. } => "agent_compaction_start",
-            Self::Complete { .. } => "agent_compaction_complete",
-            Self::Skipped { .. } => "agent_compaction_skipped",
-        }
-    }
-}
-
 /// Why a structured answer was sent back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Recovery {
     Syntax,
     Schema,
-}
-
-/// Tokens. `input` leaves out those read from or written to a cache.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
 }

@@ -1,70 +1,58 @@
-//! What a run reports, and its log.
+//! What a run reports. The terminal, the log and every other view are made from these events.
 
 mod activity;
-mod log;
+mod declare;
+mod kinds;
+mod line;
+mod schema;
+mod texts;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-pub use activity::{Activity, Compaction, Recovery, Usage};
-pub use log::EventLog;
+pub use activity::*;
+pub use kinds::*;
+pub use schema::schema;
+pub use texts::Texts;
 
-use crate::ir::{Exit, Step, StepId, Target, Workflow, WorkflowId};
+use crate::ir::{StepId, WorkflowId};
 
-/// Whoever follows a run: the display, the log, a test.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub time: Timestamp,
+    /// For news of a whole workflow, the step at which it stands.
+    pub step: StepRef,
+    pub kind: EventKind,
+}
+
+/// A view of a run, such as the terminal or the log.
 pub trait Observer {
-    fn see(&self, site: &Site, event: &Event);
+    fn on_event(&self, event: &Event);
 
     /// The run is about to wait, so whatever is buffered should be written.
     fn flush(&self) {}
 }
 
 /// One execution of a step: on its own, as a member of a group, or for one item.
-#[derive(Clone, Copy)]
-pub struct Site<'a> {
-    pub workflow_id: WorkflowId,
-    pub workflow: &'a Workflow,
-    /// For news of a whole workflow, the step at which it stands.
-    pub id: StepId,
-    /// The group in which it runs.
-    pub group: Option<StepId>,
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StepRef {
+    /// The calls that lead to its workflow, each a step's name or `GROUP[KEY]`.
+    pub path: Arc<Vec<String>>,
+    /// The step's name, or for an item its group's.
+    pub name: String,
+    /// The group that it is, or in which it runs.
+    pub group: Option<String>,
     /// The item's key, or else its index.
-    pub item_key: Option<&'a str>,
-    /// The calls that lead to this workflow, each a step's name or `GROUP[KEY]`.
-    pub path: &'a [String],
+    pub item_key: Option<String>,
+    /// Its place in the plan. The log leaves this out, since an edit changes it.
+    pub id: Option<(WorkflowId, StepId)>,
 }
 
-pub enum Event<'a> {
-    Started,
-    Finished {
-        elapsed: Duration,
-        spent: Spend,
-    },
-    /// A step that is cancelled neither finishes nor fails.
-    Failed {
-        message: &'a str,
-    },
-    /// A group's size, and how much of it was done before a resume.
-    Parts {
-        total: usize,
-        done: usize,
-    },
-    /// The step has led on.
-    Routed {
-        way: Exit,
-        to: Target,
-    },
-    Prompt(&'a str),
-    Activity(&'a Activity),
-    /// What a call cost, at this workflow's prices.
-    Charged(Spend),
-    /// Shown even in a silent run.
-    Warning(&'a str),
-    /// A line of the event log: its type, and an object with its data.
-    Record(&'a str, &'a Value),
-}
+/// Microseconds since 1970, by the host's clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timestamp(pub u64);
 
 /// Tokens and their price.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -76,35 +64,54 @@ pub struct Spend {
     pub cost_usd: Option<f64>,
 }
 
-impl<'a> Site<'a> {
-    pub fn step(&self) -> &'a Step {
-        &self.workflow[self.id]
-    }
-
-    /// The step's name, or for an item its group's.
-    pub fn name(&self) -> &'a str {
-        &self.workflow[self.step().inline_in.unwrap_or(self.id)].name
-    }
-
+impl StepRef {
     /// The name, with an item's key in brackets.
     pub fn slot(&self) -> String {
-        match self.item_key {
-            Some(key) => format!("{}[{key}]", self.name()),
-            None => self.name().to_owned(),
+        match &self.item_key {
+            Some(key) => format!("{}[{key}]", self.name),
+            None => self.name.clone(),
         }
     }
 
     /// The slot, after the calls that lead to it: `review[2]/lint`.
-    pub fn label(&self) -> String {
-        self.path.iter().flat_map(|call| [call, "/"]).collect::<String>() + &self.slot()
+    pub fn address(&self) -> String {
+        self.address_of(&self.slot())
     }
 
-    /// A route's target, as a workflow writes it.
-    pub fn target(&self, to: Target) -> &'a str {
-        match to {
-            Target::Step(id) => &self.workflow[id].name,
-            Target::End => "$end",
+    /// Whether it is a member or an item of a group.
+    pub fn is_in_group(&self) -> bool {
+        self.item_key.is_some() || self.group.as_ref().is_some_and(|group| *group != self.name)
+    }
+
+    /// The address of the group or the call in which it runs.
+    pub fn parent_address(&self) -> Option<String> {
+        match self.group.as_ref().filter(|_| self.is_in_group()) {
+            Some(group) => Some(self.address_of(group)),
+            None => (!self.path.is_empty()).then(|| self.path.join("/")),
         }
+    }
+
+    fn address_of(&self, slot: &str) -> String {
+        self.path.iter().flat_map(|call| [call, "/"]).chain([slot]).collect()
+    }
+}
+
+impl Timestamp {
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.0.saturating_sub(earlier.0))
+    }
+
+    pub fn seconds(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+}
+
+/// A time too far off to count is as good as never.
+impl std::ops::Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(duration.as_micros().try_into().unwrap_or(u64::MAX)))
     }
 }
 

@@ -34,13 +34,19 @@ macro_rules! shapes {
                 serde_json::json!(shape)
             }
         }
+
+        impl From<$name> for crate::data::Data {
+            fn from(shape: $name) -> Self {
+                Value::from(shape).into()
+            }
+        }
     )*};
 }
 
 macro_rules! words {
     ($($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal,)* })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema)]
         pub enum $name {
             $(#[serde(rename = $word)] $variant,)*
         }

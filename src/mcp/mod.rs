@@ -40,6 +40,7 @@ pub use content::{Image, ModelResult, for_model};
 use drift::{Baseline, LockUse};
 pub use error::Error;
 use output::Limit;
+pub use output::SpillPlace;
 use server::Server;
 pub use toolbox::{Toolbox, full_name};
 pub use transport::stdio::inherited_environment;
@@ -63,15 +64,15 @@ pub enum Connection {
 type Catalogue = BTreeMap<String, ToolSpec>;
 
 impl Servers {
-    /// Starts nothing. `spill_folder` is made when a result is first cut short, unless the workflow names another.
+    /// Starts nothing. The folder of `spill` is made when a result is first cut short, unless the workflow names another.
     pub fn new(
         runtime: &Runtime,
         lock: Option<&Lock>,
         variables: &Variables,
         user: Rc<dyn User>,
-        spill_folder: PathBuf,
+        spill: SpillPlace,
     ) -> Self {
-        Self::with_lock_use(runtime, lock, LockUse::Enforce, variables, user, spill_folder)
+        Self::with_lock_use(runtime, lock, LockUse::Enforce, variables, user, spill)
     }
 
     pub fn with_lock_use(
@@ -80,14 +81,14 @@ impl Servers {
         usage: LockUse,
         variables: &Variables,
         user: Rc<dyn User>,
-        spill_folder: PathBuf,
+        spill: SpillPlace,
     ) -> Self {
         let servers = runtime.servers.iter().map(|declared| {
             let lock = Baseline::new(lock, &declared.name, usage);
             Rc::new(Server::new(declared, lock, variables, user.clone()))
         });
         let servers = servers.collect();
-        let limit = Limit::new(&runtime.tool_output, variables, spill_folder, user);
+        let limit = Limit::new(&runtime.tool_output, variables, spill, user);
         Self { servers, limit: Rc::new(limit) }
     }
 
@@ -213,9 +214,9 @@ impl Servers {
         self.servers.iter().fold(text.into(), |text, server| server.console.redact(&text))
     }
 
-    /// The private folder for tool results that are too large for a model.
-    pub fn spill_folder(&self) -> std::io::Result<&Path> {
-        self.limit.folder()
+    /// A private folder for a vendor's program to spill tool results into. It is made by whoever uses it.
+    pub fn spill_folder(&self) -> std::io::Result<PathBuf> {
+        Ok(self.limit.folder()?.join(format!("{}programs", self.limit.prefix)))
     }
 
     /// Cancels open calls, ends each session, and gives each process a moment to exit by itself.

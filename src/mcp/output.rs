@@ -17,12 +17,34 @@ const ASK_FOR_LESS: &str = "To see the rest, call the tool with arguments that r
 const READ_THE_FILE: &str =
     "You can read or search the full output there with your file-system tools.";
 
+/// Where results are spilled unless the workflow says otherwise. All runs share the folder, so the
+/// names of one run's files start alike.
+#[derive(Default)]
+pub struct SpillPlace {
+    pub folder: PathBuf,
+    pub prefix: String,
+}
+
+impl SpillPlace {
+    pub fn new(prefix: String) -> Self {
+        Self { folder: crate::private::temporary().join("tool-output"), prefix }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        entries
+            .filter(|it| it.file_name().to_string_lossy().starts_with(&self.prefix))
+            .map(|it| it.path())
+    }
+}
+
 pub struct Limit {
     /// `usize::MAX` if it is switched off.
     max_chars: usize,
     cuts_steps: bool,
     spills: bool,
     spill_dir: PathBuf,
+    pub prefix: String,
     /// The private folder, once there is one.
     folder: OnceCell<PathBuf>,
     user: Rc<dyn User>,
@@ -32,7 +54,7 @@ impl Limit {
     pub fn new(
         settings: &ToolOutput,
         variables: &Variables,
-        default_dir: PathBuf,
+        default: SpillPlace,
         user: Rc<dyn User>,
     ) -> Self {
         let max_chars = usize::try_from(settings.max_chars).ok().filter(|_| settings.enabled);
@@ -41,7 +63,10 @@ impl Limit {
             max_chars: max_chars.unwrap_or(usize::MAX),
             cuts_steps: settings.cuts_steps,
             spills: *settings.spill_to_file,
-            spill_dir: spill_dir.filter(|dir| !dir.is_empty()).map_or(default_dir, PathBuf::from),
+            spill_dir: spill_dir
+                .filter(|dir| !dir.is_empty())
+                .map_or(default.folder, PathBuf::from),
+            prefix: default.prefix,
             folder: OnceCell::new(),
             user,
         }
@@ -129,7 +154,8 @@ impl Limit {
     fn spill(&self, text: &str, tool: &str) -> io::Result<String> {
         let folder = self.folder()?;
         let plain = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-        let prefix: String = tool.chars().filter(plain).take(64).chain(['-']).collect();
+        let name = tool.chars().filter(plain).take(64);
+        let prefix: String = self.prefix.chars().chain(name).chain(['-']).collect();
         // A temporary file has mode 0600, and never replaces another.
         let mut file =
             tempfile::Builder::new().prefix(&prefix).suffix(".txt").tempfile_in(folder)?;

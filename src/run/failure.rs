@@ -1,19 +1,27 @@
 //! Why a run stops: a diagnostic like any other, and the class by which logs and groups name it.
 
-use serde_json::{Map, Value};
-
-use super::state::Fault;
+use super::effect::{EffectError, EffectErrorKind};
+use super::state::StoredFailure;
 use crate::diagnostic::{Diagnostic, Rule, rules};
-use crate::mcp;
-use crate::provider::{self, FailureKind};
-use crate::source::Span;
+use crate::event::{DiagnosticInfo, ErrorInfo, SourcePlace};
+use crate::source::{Sources, Span};
+
+/// Why work has not finished. A suspension is no failure, so nothing that handles failures can catch it.
+#[derive(Debug)]
+pub enum Halt {
+    Failed(Failure),
+    /// It waits for an answer that nobody can give now.
+    Suspended,
+}
 
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub cause: Cause,
     pub diagnostic: Box<Diagnostic>,
     /// Further fields for the event that reports it.
-    pub(super) details: Map<String, Value>,
+    details: Box<ErrorInfo>,
+    /// No group may absorb it in a workflow that is this many calls deep, or deeper.
+    pub(super) fatal_from_depth: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +34,6 @@ pub enum Cause {
     /// A script, a server or a call.
     Execution,
     Terminated,
-    Unanswered,
     StepTimeout,
     ScriptTimeout,
     WorkflowTimeout,
@@ -51,7 +58,6 @@ impl Cause {
             Self::Provider => (rules::STEP_FAILED, "ProviderError"),
             Self::Execution => (rules::STEP_FAILED, "ExecutionError"),
             Self::Terminated => (rules::TERMINATED, "SubworkflowTerminatedError"),
-            Self::Unanswered => (rules::UNANSWERED, "HumanGateError"),
             Self::StepTimeout => (rules::TIMED_OUT, "AgentTimeoutError"),
             Self::ScriptTimeout => (rules::TIMED_OUT, "ExecutionError"),
             Self::WorkflowTimeout => (rules::TIMED_OUT, "TimeoutError"),
@@ -63,33 +69,42 @@ impl Cause {
     }
 }
 
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl Halt {
+    pub(super) fn map_failure(self, change: impl FnOnce(Failure) -> Failure) -> Self {
+        match self {
+            Self::Failed(failure) => Self::Failed(change(failure)),
+            Self::Suspended => Self::Suspended,
+        }
+    }
+
+    /// The failure of the effect that was asked for at `span`.
+    pub(super) fn of_effect(error: EffectError, span: Span) -> Self {
+        use EffectErrorKind::*;
+        let cause = match error.kind {
+            Deferred => return Self::Suspended,
+            Provider => Cause::Provider,
+            BadOutput => Cause::BadValue,
+            OverBudget => Cause::Budget,
+            TimedOut => Cause::StepTimeout,
+            Failed | ServerDown | NoProgram | NoFolder | ArgumentsTooLong => Cause::Execution,
+        };
+        let mut failure = Failure::new(cause, span, error.message);
+        (failure.diagnostic.notes, failure.diagnostic.help) = (error.notes, error.help);
+        failure.fatal_from_depth = (error.kind == ServerDown).then_some(0);
+        Self::Failed(error.server.into_iter().fold(failure, |it, at| it.related(at, "this server")))
+    }
+}
+
 impl Failure {
     pub(super) fn new(cause: Cause, span: Span, message: impl Into<String>) -> Self {
         let diagnostic = Box::new(Diagnostic::new(cause.names().0, span, message));
-        Self { cause, diagnostic, details: Map::new() }
-    }
-
-    pub(super) fn of_provider(failure: provider::Failure, step: Span) -> Self {
-        let cause = match failure.kind {
-            FailureKind::Server(error) => return Self::of_server(*error, step),
-            FailureKind::BadOutput => Cause::BadValue,
-            FailureKind::OverBudget => Cause::Budget,
-            FailureKind::Fatal | FailureKind::Transient { .. } => Cause::Provider,
-        };
-        let mut this = Self::new(cause, step, failure.message);
-        this.diagnostic.help = failure.help;
-        this
-    }
-
-    pub(super) fn of_server(error: mcp::Error, step: Span) -> Self {
-        let cause = if error.timed_out { Cause::StepTimeout } else { Cause::Execution };
-        let mut this = Self::new(cause, step, error.message);
-        if !error.span.is_empty() {
-            this = this.related(error.span, "this server");
-        }
-        this.diagnostic.notes = error.notes;
-        this.diagnostic.help = error.help;
-        this
+        Self { cause, diagnostic, details: Box::default(), fatal_from_depth: None }
     }
 
     pub(super) fn related(self, span: Span, text: impl Into<String>) -> Self {
@@ -104,14 +119,42 @@ impl Failure {
         self.with(|diagnostic| diagnostic.help(text))
     }
 
-    pub(super) fn detail(mut self, name: &str, value: impl Into<Value>) -> Self {
-        self.details.insert(name.to_owned(), value.into());
-        self
+    pub(super) fn details(self, details: ErrorInfo) -> Self {
+        Self { details: Box::new(details), ..self }
     }
 
-    pub(super) fn fault(&self) -> Fault {
+    /// As events report it.
+    pub fn info(&self) -> ErrorInfo {
+        let (error_type, message) =
+            (self.cause.error_type().into(), self.diagnostic.message.clone());
+        ErrorInfo { error_type, message, ..(*self.details).clone() }
+    }
+
+    /// The same, with its places in the workflow.
+    pub fn full_info(&self, sources: &Sources) -> ErrorInfo {
+        let Diagnostic { rule, span, label, related, notes, help, .. } = &*self.diagnostic;
+        let related = related.iter().map(|it| (it.span, Some(it.text.clone())));
+        let places =
+            [(*span, label.clone())].into_iter().chain(related).filter_map(|(span, label)| {
+                let file = sources.get(span.file)?;
+                let (start, end) = (file.position(span.start), file.position(span.end));
+                Some(SourcePlace {
+                    file: file.path.to_string_lossy().into_owned(),
+                    line: start.line,
+                    column: start.column,
+                    end_line: end.line,
+                    end_column: end.column,
+                    label,
+                })
+            });
+        let (rule, notes, help) = (rule.name.to_owned(), notes.clone(), help.clone());
+        let diagnostic = DiagnosticInfo { rule, places: places.collect(), notes, help };
+        ErrorInfo { diagnostic: Some(diagnostic), ..self.info() }
+    }
+
+    pub(super) fn stored(&self) -> StoredFailure {
         let Diagnostic { message, help, .. } = &*self.diagnostic;
-        Fault {
+        StoredFailure {
             error_type: self.cause.error_type().to_owned(),
             message: help
                 .as_ref()

@@ -1,27 +1,32 @@
 //! A workflow's inputs: read as their declared types, checked and filled in.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use crate::data::{Data, Map, ReadError};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{ValueKind, Workflow};
 use crate::template::convert::{self, OutputType};
 use crate::template::{Text, Variables, python};
 
 /// The value of `-i NAME=TEXT`. Text that is not of the declared type stays text, for [`check`] to refuse.
-pub fn read(workflow: &Workflow, name: &str, text: &str) -> Value {
+pub fn read(workflow: &Workflow, name: &str, text: &str) -> Result<Data, ReadError> {
     let text = python::trim(text);
     let typed = match workflow.input(name).map(|input| input.kind) {
         None => return convert::undeclared_input(text),
         Some(ValueKind::String) => None,
-        Some(ValueKind::Number) => convert::set_value(text, OutputType::Number).ok(),
-        Some(ValueKind::Boolean) => convert::set_value(text, OutputType::Boolean).ok(),
-        Some(ValueKind::Array | ValueKind::Object) => serde_json::from_str(text).ok(),
+        Some(ValueKind::Number) => {
+            convert::set_value(text, OutputType::Number).ok().map(Data::from)
+        }
+        Some(ValueKind::Boolean) => {
+            convert::set_value(text, OutputType::Boolean).ok().map(Data::from)
+        }
+        Some(ValueKind::Array | ValueKind::Object) => convert::json(text)?,
     };
-    typed.unwrap_or_else(|| text.into())
+    Ok(typed.unwrap_or_else(|| text.into()))
 }
 
 /// Every input of the root workflow that is missing or of the wrong type.
-pub fn check(workflow: &Workflow, given: &Map<String, Value>) -> Vec<Diagnostic> {
+pub fn check(workflow: &Workflow, given: &Map) -> Vec<Diagnostic> {
     let problems = workflow.inputs.iter().filter_map(|input| {
         let name = input.name.as_str();
         let (kind, example) = match input.kind {
@@ -35,11 +40,8 @@ pub fn check(workflow: &Workflow, given: &Map<String, Value>) -> Vec<Diagnostic>
             None if input.fallback().is_none() => {
                 format!("the required input `{name}` was not given")
             }
-            Some(value) if ValueKind::of(value) != Some(input.kind) => {
-                format!(
-                    "the input `{name}` must be {kind}, but it is {}",
-                    super::step::cut(&value.to_string(), 80)
-                )
+            Some(value) if ValueKind::of(&value.to_value()) != Some(input.kind) => {
+                format!("the input `{name}` must be {kind}, but it is {}", value.preview(80))
             }
             _ => return None,
         };
@@ -52,13 +54,13 @@ pub fn check(workflow: &Workflow, given: &Map<String, Value>) -> Vec<Diagnostic>
 }
 
 /// Gives absent inputs their defaults.
-pub(super) fn fill(inputs: &mut Map<String, Value>, workflow: &Workflow, variables: &Variables) {
+pub(super) fn fill(inputs: &mut Map, workflow: &Workflow, variables: &Variables) {
     for input in &workflow.inputs {
         if !inputs.contains_key(&*input.name)
             && let Some(mut value) = input.fallback()
         {
             bind(&mut value, variables);
-            inputs.insert(input.name.value.clone(), value);
+            inputs.insert(input.name.value.clone(), value.into());
         }
     }
 }

@@ -1,19 +1,21 @@
 //! All that a run knows, as one value. It holds names, never ids, so that it outlives edits to the workflow.
+//!
+//! It is a stored format: a new field needs a default that means what its absence meant.
+//! `V` is the type of the workflow's values, which a store replaces by its own.
 
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use super::instructions::Instructions;
-use crate::event::Spend;
+use crate::data::{Data, Map};
+use crate::event::{Spend, Timestamp};
 use crate::ir::shape::AnswerSource;
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct State {
-    pub(super) root: Work,
-    pub(super) totals: Totals,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State<V = Data> {
+    pub root: Work<V>,
+    pub totals: Totals,
     pub instructions: Instructions,
     /// What the user has asked to add to every later prompt.
     pub guidance: Vec<String>,
@@ -23,45 +25,77 @@ pub struct State {
 pub type Address = Vec<String>;
 
 /// How far one step, member or item has come.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Work {
+pub enum Work<V = Data> {
     #[default]
     Fresh,
-    /// A model's answer, which awaits its dialog or its validator.
-    Drafted(Value),
-    Answered(Vec<Answer>),
-    Workflow(Box<Frame>),
-    Group(BTreeMap<String, Work>),
+    /// A model's answer, which awaits its validator or the offer of a dialog.
+    Drafted(V),
+    /// A model's answer, and the dialog about it so far.
+    Discussing {
+        draft: V,
+        turns: Vec<Turn>,
+    },
+    /// A model's answer whose dialog is over.
+    Discussed(V),
+    /// The answers to the first so many questions.
+    Answered(Vec<QuestionAnswer>),
+    Waiting {
+        since: Timestamp,
+    },
+    Workflow(Box<Frame<V>>),
+    Group(BTreeMap<String, Work<V>>),
     /// A member or an item that has finished.
-    Done(Value),
+    Done(V),
     /// A member or an item whose failure the group absorbs. `work` is kept in case it is tried again.
     Failed {
-        fault: Fault,
-        work: Box<Work>,
+        #[serde(rename = "fault")]
+        failure: StoredFailure,
+        work: Box<Work<V>>,
     },
 }
 
 /// One workflow being run.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Frame {
-    pub inputs: Map<String, Value>,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(bound(deserialize = "V: Deserialize<'de>"))]
+pub struct Frame<V = Data> {
+    pub inputs: IndexMap<String, V>,
     /// By name, as templates see them: `{output: …}` for a step, and a group as it is.
-    pub results: Map<String, Value>,
+    pub results: IndexMap<String, V>,
     pub history: Vec<String>,
     pub iterations: usize,
     /// Iterations that the user has allowed beyond the limit.
     pub granted: usize,
     /// The option chosen at the last gate. Two options may have the same value.
     pub option: usize,
-    /// The step that has been begun. Without one, the last in `history` has yet to be routed.
+    /// The step that has been begun.
     pub current: Option<String>,
     /// That of the current step.
-    pub work: Work,
+    pub work: Work<V>,
+    /// Every random number in this workflow follows from it.
+    #[serde(default)]
+    pub seed: u64,
+    /// The results from which `current` was routed to, if they have been trimmed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub untrimmed: Option<IndexMap<String, V>>,
+    /// A begun step in front of which an edit has put others, and its work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub displaced: Option<(String, Work<V>)>,
+    /// `current` was chosen without `seed` and `untrimmed`, so routing again may not repeat the choice.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unseeded: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Answer {
+pub struct Turn {
+    /// `agent` or `user`.
+    pub role: String,
+    pub content: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QuestionAnswer {
     pub id: String,
     pub question: String,
     pub text: Option<String>,
@@ -70,37 +104,48 @@ pub struct Answer {
 
 /// A failure, as a group's `errors` shows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fault {
+pub struct StoredFailure {
     pub error_type: String,
     pub message: String,
     pub suggestion: Option<String>,
 }
 
 /// What all the workflows of a run add to.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     /// By the name of the root workflow's step.
     pub spent: IndexMap<String, Spend>,
     /// Models that were used and have no price.
     pub unpriced: Vec<String>,
-    /// Dollars, by the address of each running workflow that has a budget.
+    /// Dollars, by the address of each running sub-workflow that has a budget.
     pub(super) against_budget: BTreeMap<String, f64>,
     /// Conversation ids, by `session_key` and working directory.
     pub(super) sessions: BTreeMap<String, String>,
 }
 
+/// Standing instructions from files. They are read once, and a resumed run keeps them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Instructions {
+    /// From `--workspace-instructions`; they come before the workflow's own.
+    pub discovered: Vec<String>,
+    /// From `--instructions`; they come after.
+    pub given: Vec<String>,
+}
+
 impl State {
     /// The start of a run. Defaults are filled in when it begins.
-    pub fn new(inputs: Map<String, Value>) -> Self {
+    pub fn new(inputs: Map, seed: u64) -> Self {
         Self {
-            root: Work::Workflow(Box::new(Frame { inputs, ..Frame::default() })),
+            root: Work::Workflow(Box::new(Frame { inputs, seed, ..Frame::default() })),
             totals: Totals::default(),
             instructions: Instructions::default(),
             guidance: Vec::new(),
         }
     }
+}
 
-    pub fn inputs(&self) -> Option<&Map<String, Value>> {
+impl<V> State<V> {
+    pub fn inputs(&self) -> Option<&IndexMap<String, V>> {
         self.root.frame().map(|frame| &frame.inputs)
     }
 
@@ -108,53 +153,115 @@ impl State {
     pub fn position(&self) -> Option<&str> {
         self.root.frame()?.position()
     }
+
+    pub fn try_map<W, E>(
+        &self,
+        convert: &mut dyn FnMut(&V) -> Result<W, E>,
+    ) -> Result<State<W>, E> {
+        Ok(State {
+            root: self.root.try_map(convert)?,
+            totals: self.totals.clone(),
+            instructions: self.instructions.clone(),
+            guidance: self.guidance.clone(),
+        })
+    }
 }
 
-impl Frame {
+impl<V> Frame<V> {
     pub fn position(&self) -> Option<&str> {
         self.current.as_ref().or(self.history.last()).map(String::as_str)
+    }
+
+    fn try_map<W, E>(&self, convert: &mut dyn FnMut(&V) -> Result<W, E>) -> Result<Frame<W>, E> {
+        let mut values = |values: &IndexMap<String, V>| {
+            values
+                .iter()
+                .map(|(name, value)| Ok((name.clone(), convert(value)?)))
+                .collect::<Result<_, E>>()
+        };
+        Ok(Frame {
+            inputs: values(&self.inputs)?,
+            results: values(&self.results)?,
+            untrimmed: self.untrimmed.as_ref().map(values).transpose()?,
+            work: self.work.try_map(convert)?,
+            displaced: match &self.displaced {
+                Some((name, work)) => Some((name.clone(), work.try_map(convert)?)),
+                None => None,
+            },
+            history: self.history.clone(),
+            current: self.current.clone(),
+            iterations: self.iterations,
+            granted: self.granted,
+            option: self.option,
+            seed: self.seed,
+            is_unseeded: self.is_unseeded,
+        })
+    }
+}
+
+impl<V> Work<V> {
+    pub fn frame(&self) -> Option<&Frame<V>> {
+        if let Self::Workflow(frame) = self { Some(frame) } else { None }
+    }
+
+    /// The same work, with each of the workflow's values converted.
+    pub fn try_map<W, E>(&self, convert: &mut dyn FnMut(&V) -> Result<W, E>) -> Result<Work<W>, E> {
+        Ok(match self {
+            Self::Fresh => Work::Fresh,
+            Self::Drafted(draft) => Work::Drafted(convert(draft)?),
+            Self::Discussing { draft, turns } => {
+                Work::Discussing { draft: convert(draft)?, turns: turns.clone() }
+            }
+            Self::Discussed(draft) => Work::Discussed(convert(draft)?),
+            Self::Answered(answers) => Work::Answered(answers.clone()),
+            Self::Waiting { since } => Work::Waiting { since: *since },
+            Self::Workflow(frame) => Work::Workflow(Box::new(frame.try_map(convert)?)),
+            Self::Group(parts) => {
+                let parts =
+                    parts.iter().map(|(key, part)| Ok((key.clone(), part.try_map(convert)?)));
+                Work::Group(parts.collect::<Result<_, E>>()?)
+            }
+            Self::Done(output) => Work::Done(convert(output)?),
+            Self::Failed { failure, work } => {
+                Work::Failed { failure: failure.clone(), work: Box::new(work.try_map(convert)?) }
+            }
+        })
     }
 }
 
 impl Work {
-    pub fn at(&self, address: &[String]) -> &Work {
+    pub fn at(&self, address: &[String]) -> &Self {
+        static FRESH: Work = Work::Fresh;
         let found = address.iter().try_fold(self, |work, key| match work {
-            Work::Workflow(frame) => Some(&frame.work),
-            Work::Group(parts) => parts.get(key),
+            Self::Workflow(frame) => Some(&frame.work),
+            Self::Group(parts) => parts.get(key),
             _ => None,
         });
-        found.unwrap_or(&Work::Fresh)
+        found.unwrap_or(&FRESH)
     }
 
     /// Makes the groups on the way that are not there yet.
-    pub fn at_mut(&mut self, address: &[String]) -> &mut Work {
+    pub fn at_mut(&mut self, address: &[String]) -> &mut Self {
         address.iter().fold(self, |work, key| match work {
-            Work::Workflow(frame) => &mut frame.work,
+            Self::Workflow(frame) => &mut frame.work,
             other => other.parts_mut().entry(key.clone()).or_default(),
         })
     }
 
-    pub fn frame(&self) -> Option<&Frame> {
-        match self {
-            Work::Workflow(frame) => Some(frame),
-            _ => None,
-        }
-    }
-
     /// Work of another kind, left by a step whose type has been edited since, is dropped.
-    pub fn parts_mut(&mut self) -> &mut BTreeMap<String, Work> {
-        if !matches!(self, Work::Group(_)) {
-            *self = Work::Group(BTreeMap::new());
+    pub fn parts_mut(&mut self) -> &mut BTreeMap<String, Self> {
+        if !matches!(self, Self::Group(_)) {
+            *self = Self::Group(BTreeMap::new());
         }
-        let Work::Group(parts) = self else { unreachable!("it has just been made a group") };
+        let Self::Group(parts) = self else { unreachable!("it has just been made a group") };
         parts
     }
 
     pub fn frame_mut(&mut self) -> &mut Frame {
         if self.frame().is_none() {
-            *self = Work::Workflow(Box::default());
+            *self = Self::Workflow(Box::default());
         }
-        let Work::Workflow(frame) = self else { unreachable!("it has just been made a workflow") };
+        let Self::Workflow(frame) = self else { unreachable!("it has just been made a workflow") };
         frame
     }
 }

@@ -3,7 +3,7 @@
 //! `SOUNDNESS_SEEDS=5000 cargo test soundness` tries more of them.
 
 mod generate;
-mod world;
+mod host;
 
 use std::collections::BTreeSet;
 
@@ -71,7 +71,7 @@ fn hold(sample: &Sample, seed: u64, tally: &mut Tally) -> BTreeSet<String> {
     tally.quiet_workflows += usize::from(diagnostics.is_empty());
 
     for run in 0..RUNS {
-        let outcome = world::run(&plan, seed * RUNS + run);
+        let outcome = host::run(&plan, seed * RUNS + run);
         let context = || format!("seed {seed}, run {run}: {}\n{text}", outcome.steps.join(" "));
         let passed: BTreeSet<String> = marks_in(&outcome.rendered).collect();
         tally.quiet_reads += passed.len();

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
 use super::python;
+use crate::data::{Data, ReadError};
 use crate::yaml::{self, DataError};
 
 const LONGEST_WAIT_SECONDS: f64 = 24.0 * 3600.0;
@@ -52,44 +53,43 @@ pub fn set_value(text: &str, wanted: OutputType) -> Result<Value, String> {
     value.ok_or_else(|| format!("{} is not {kind}", python::excerpt(text)))
 }
 
-/// An `input_mapping` entry.
-pub fn mapped_input(text: &str) -> Value {
-    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+/// An `input_mapping` entry. The only error is JSON that is too deep.
+pub fn mapped_input(text: &str) -> Result<Data, ReadError> {
+    Ok(json(text)?.unwrap_or_else(|| text.into()))
 }
 
-/// An entry of the workflow's result.
-pub fn result_value(text: &str) -> Value {
-    match python::trim(text) {
-        "True" | "true" => true.into(),
-        "False" | "false" => false.into(),
-        "None" | "null" => Value::Null,
-        trimmed => json_or_number(trimmed, &['{', '[', '"']).unwrap_or_else(|| text.into()),
-    }
+/// An entry of the workflow's result. The only error is JSON that is too deep.
+pub fn result_value(text: &str) -> Result<Data, ReadError> {
+    Ok(match python::trim(text) {
+        "True" | "true" => Data::Bool(true),
+        "False" | "false" => Data::Bool(false),
+        "None" | "null" => Data::Null,
+        trimmed => json_or_number(trimmed, &['{', '[', '"'])?.unwrap_or_else(|| text.into()),
+    })
 }
 
-/// As [`mapped_input`], for an input that is declared `string`.
-pub fn mapped_text(text: &str) -> Value {
-    unless_number(mapped_input(text), text)
-}
-
-/// As [`result_value`], for an entry of which `Workflow::result_is_text` holds.
-pub fn result_text(text: &str) -> Value {
-    unless_number(result_value(text), text)
-}
-
+/// For a place that is declared `string`: `value`, which was read from `text`, unless it is a number.
 /// The version `2.10` must not become `2.1`.
-fn unless_number(value: Value, text: &str) -> Value {
+pub fn keeping_text(value: Data, text: &str) -> Data {
     if value.is_number() { text.into() } else { value }
 }
 
 /// An input from the command line that has no declared type.
-pub fn undeclared_input(text: &str) -> Value {
+pub fn undeclared_input(text: &str) -> Result<Data, ReadError> {
     let text = python::trim(text);
-    match text.to_ascii_lowercase().as_str() {
-        "true" => true.into(),
-        "false" => false.into(),
-        "null" => Value::Null,
-        _ => json_or_number(text, &['{', '[']).unwrap_or_else(|| text.into()),
+    Ok(match text.to_ascii_lowercase().as_str() {
+        "true" => Data::Bool(true),
+        "false" => Data::Bool(false),
+        "null" => Data::Null,
+        _ => json_or_number(text, &['{', '['])?.unwrap_or_else(|| text.into()),
+    })
+}
+
+/// The value of `text`, if it is JSON.
+pub fn json(text: &str) -> Result<Option<Data>, ReadError> {
+    match Data::parse(text) {
+        Err(ReadError::Syntax(_)) => Ok(None),
+        read => read.map(Some),
     }
 }
 
@@ -135,11 +135,10 @@ fn data(text: &str) -> Result<Option<Value>, String> {
     }
 }
 
-fn json_or_number(text: &str, json_starts: &[char]) -> Option<Value> {
-    if text.starts_with(json_starts) {
-        serde_json::from_str(text).ok()
-    } else {
-        number(text).map(Value::from)
+fn json_or_number(text: &str, json_starts: &[char]) -> Result<Option<Data>, ReadError> {
+    match text.starts_with(json_starts) {
+        true => json(text),
+        false => Ok(number(text).map(|number| Value::from(number).into())),
     }
 }
 
@@ -179,7 +178,8 @@ mod tests {
             ("\"q\"", json!(["\"q\"", "q", "q"])),
             (" ['a'] ", json!(["['a']", " ['a'] ", " ['a'] "])),
         ] {
-            let read = json!([undeclared_input(text), mapped_input(text), result_value(text)]);
+            let read = [undeclared_input, mapped_input, result_value].map(|it| it(text).unwrap());
+            let read = json!(read);
             assert_eq!(read, expected, "{text}");
         }
     }

@@ -1,8 +1,10 @@
 //! JSON values, text and numbers as Python sees them.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 use serde_json::Value;
+
+use crate::data::Data;
 
 /// `str(value)`
 pub fn to_text(value: &Value) -> String {
@@ -11,43 +13,7 @@ pub fn to_text(value: &Value) -> String {
 
 /// `repr(value)`
 pub fn repr(value: &Value) -> String {
-    let join = |parts: Vec<String>| parts.join(", ");
-    match value {
-        Value::Null => "None".into(),
-        Value::Bool(flag) => if *flag { "True" } else { "False" }.into(),
-        Value::Number(_) => to_json(value, None),
-        Value::String(text) => quote(text),
-        Value::Array(items) => format!("[{}]", join(items.iter().map(repr).collect())),
-        Value::Object(fields) => {
-            let entry = |(key, value): (&String, _)| format!("{}: {}", quote(key), repr(value));
-            format!("{{{}}}", join(fields.iter().map(entry).collect()))
-        }
-    }
-}
-
-/// `json.dumps(value, indent=indent)`: keys in order, and only ASCII.
-pub fn to_json(value: &Value, indent: Option<usize>) -> String {
-    let enclose = |open: char, parts: Vec<String>, close: char| match indent {
-        Some(width) if !parts.is_empty() => {
-            let line = format!("\n{}", " ".repeat(width));
-            format!("{open}{line}{}\n{close}", parts.join(",\n").replace('\n', &line))
-        }
-        _ => format!("{open}{}{close}", parts.join(", ")),
-    };
-    match value {
-        Value::String(text) => json_string(text),
-        Value::Number(number) if number.is_f64() => float_text(number.as_f64().unwrap_or_default()),
-        Value::Null | Value::Bool(_) | Value::Number(_) => value.to_string(),
-        Value::Array(items) => {
-            enclose('[', items.iter().map(|item| to_json(item, indent)).collect(), ']')
-        }
-        Value::Object(fields) => {
-            let entry = |(key, value): (&String, _)| {
-                format!("{}: {}", json_string(key), to_json(value, indent))
-            };
-            enclose('{', fields.iter().map(entry).collect(), '}')
-        }
-    }
+    Data::from(value.clone()).repr()
 }
 
 /// `bool(value)`
@@ -80,7 +46,7 @@ pub(super) fn is_printable(character: char) -> bool {
 }
 
 /// `repr(text)`
-pub(super) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     let mark = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
     let mut quoted = String::from(mark);
     for character in text.chars() {
@@ -107,21 +73,39 @@ pub(super) fn escape(character: char) -> String {
 
 /// `json.dumps(text)`
 pub(super) fn json_string(text: &str) -> String {
-    let mut ascii = String::with_capacity(text.len() + 2);
-    for character in Value::from(text).to_string().chars() {
-        if character < '\x7f' {
-            ascii.push(character);
-            continue;
+    fmt::from_fn(|out| write_json_string(out, text)).to_string()
+}
+
+pub fn write_json_string(out: &mut dyn Write, mut text: &str) -> fmt::Result {
+    out.write_char('"')?;
+    while let Some(at) =
+        text.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..0x20 | 0x7f..))
+    {
+        out.write_str(&text[..at])?;
+        let mut rest = text[at..].chars();
+        match rest.next().unwrap_or_default() {
+            mark @ ('"' | '\\') => write!(out, "\\{mark}")?,
+            '\n' => out.write_str("\\n")?,
+            '\r' => out.write_str("\\r")?,
+            '\t' => out.write_str("\\t")?,
+            '\x08' => out.write_str("\\b")?,
+            '\x0c' => out.write_str("\\f")?,
+            other => (other.encode_utf16(&mut [0; 2]).iter())
+                .try_for_each(|unit| write!(out, "\\u{unit:04x}"))?,
         }
-        for unit in character.encode_utf16(&mut [0; 2]) {
-            _ = write!(ascii, "\\u{unit:04x}");
-        }
+        text = rest.as_str();
     }
-    ascii
+    out.write_str(text)?;
+    out.write_char('"')
+}
+
+/// `json.dumps(number)`
+pub fn json_float(number: f64) -> String {
+    float_text(number).replace("nan", "NaN").replace("inf", "Infinity")
 }
 
 /// `repr(number)`
-pub(super) fn float_text(number: f64) -> String {
+pub fn float_text(number: f64) -> String {
     // Rust turns to exponents at the same sizes as Python, but spells them more briefly.
     let text = format!("{number:?}");
     match text.split_once('e') {
@@ -187,25 +171,4 @@ pub(super) fn excerpt(text: &str) -> String {
         }
     }
     shown + "`"
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn values_print_as_in_python() {
-        let value = json!({"b": [true, null, 1e16, 1e-5, 2.0], "a": "it's\u{a0}é", "c": {}});
-        assert_eq!(
-            to_text(&value),
-            r#"{'b': [True, None, 1e+16, 1e-05, 2.0], 'a': "it's\xa0é", 'c': {}}"#
-        );
-        assert_eq!(
-            to_json(&value, None),
-            r#"{"b": [true, null, 1e+16, 1e-05, 2.0], "a": "it's\u00a0\u00e9", "c": {}}"#
-        );
-        assert_eq!(to_json(&json!({"a": [1]}), Some(1)), "{\n \"a\": [\n  1\n ]\n}");
-    }
 }

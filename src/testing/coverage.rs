@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::stage::Trace;
-use crate::ir::{Exit, Step, StepKind, Target, WorkflowId};
+use super::mock_host::Trace;
+use crate::ir::{Exit, Step, Target, WorkflowId};
 use crate::plan::Plan;
 use crate::run::Options;
 use crate::source::Spanned;
@@ -26,19 +26,16 @@ impl Coverage {
         for &number in &trace.entered {
             let workflow = &plan.program[WorkflowId(number)];
             for (id, step) in workflow.named_steps() {
-                for (way, to, condition) in ways(step) {
-                    let key = (options.file_of(workflow), step.name.value.clone(), way);
+                for (exit, to, condition) in exits(step) {
+                    let key = (options.file_of(workflow), step.name.value.clone(), exit);
                     let route = self.0.entry(key).or_insert_with(|| {
-                        let target = match *to {
-                            Target::Step(id) => &workflow[id].name,
-                            Target::End => "$end",
-                        };
+                        let target = workflow.target_name(*to);
                         let file = &plan.sources[to.span.file];
                         let description = format!("{} → {target}{condition}", *step.name);
                         let line = file.position(to.span.start).line;
                         Route { file: file.path.clone(), line, description, taken: false }
                     });
-                    route.taken |= trace.ways.contains(&(number, id, way));
+                    route.taken |= trace.exits.contains(&(number, id, exit));
                 }
             }
         }
@@ -55,22 +52,19 @@ impl Coverage {
     }
 }
 
-/// Each way out of a step, with its target and the words for when it is taken.
-fn ways(step: &Step) -> Vec<(Exit, Spanned<Target>, String)> {
-    let routes = step.routes.iter().enumerate().map(|(index, route)| {
-        let when = route.when.as_ref().map(|when| format!(", when {}", when.text.trim()));
-        (Exit::Route(index), route.to, when.unwrap_or_default())
-    });
-    let others = match &step.kind {
-        StepKind::Gate(gate) => (gate.options.iter().enumerate())
-            .map(|(index, it)| {
-                (Exit::GateOption(index), it.route, format!(", by `{}`", it.value.0))
-            })
-            .collect(),
-        StepKind::Questions(questions) => {
-            Vec::from_iter(questions.abort.map(|to| (Exit::Abort, to, ", by aborting".to_owned())))
-        }
-        _ => Vec::new(),
-    };
-    routes.chain(others).collect()
+/// Each exit that a step writes, with its target and the words for when it is taken.
+fn exits(step: &Step) -> impl Iterator<Item = (Exit, Spanned<Target>, String)> {
+    step.exits().filter_map(|(exit, to)| {
+        let condition = match exit {
+            Exit::Route(index) => {
+                step.routes[index].when.as_ref().map(|when| format!(", when {}", when.text.trim()))
+            }
+            Exit::GateOption(index) => {
+                Some(format!(", by `{}`", step.kind.gate_options()[index].value.0))
+            }
+            Exit::Abort => Some(", by aborting".to_owned()),
+            Exit::End => return None,
+        };
+        Some((exit, to, condition.unwrap_or_default()))
+    })
 }

@@ -1,14 +1,15 @@
 //! What a case expects, and how its run differed.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::format::{self, Case, entries};
-use super::script::{result_names, step_named};
-use super::stage::Trace;
-use super::{Judge, failed, invalid};
-use crate::diagnostic::Diagnostic;
+use super::mock_host::Trace;
+use super::mocks::{result_names, step_named};
+use super::{CaseReport, failed, invalid};
+use crate::data::{Data, Map};
+use crate::diagnostic::{Diagnostic, wording};
 use crate::ir::StepId;
-use crate::run::{Ending, Failure};
+use crate::run::{Failure, Outcome};
 use crate::source::{Span, Spanned};
 use crate::syntax::{Either, List};
 
@@ -21,23 +22,24 @@ pub struct Expected {
     sent: Vec<(StepId, Spanned<String>)>,
 }
 
-pub(super) fn resolve(judge: &mut Judge, case: &Case) -> Expected {
+pub(super) fn resolve(report: &mut CaseReport, case: &Case) -> Expected {
     let (path, output, failure, sent) = Default::default();
     let mut expected = Expected { case: case.span(), path, output, failure, sent };
     let Some(expect) = case.expect.get() else { return expected };
-    let workflow = judge.root();
+    let workflow = report.root();
     expected.failure = expect.failure.clone().setting();
-    expected.path = expect.path.clone().keyed().map(|names| names.map(|names| steps(judge, names)));
+    expected.path =
+        expect.path.clone().keyed().map(|names| names.map(|names| steps(report, names)));
     let fields = result_names(workflow);
     for (name, entry, data) in entries(expect.output.get()) {
         if !fields.contains(&name) {
             let found = invalid(entry.key, format!("the workflow's result has no field `{name}`"));
-            judge.report(found.suggest(name, fields.iter().copied(), "it has"));
+            report.add(found.suggest(name, fields.iter().copied(), "it has"));
         }
         expected.output.push((name.into(), Spanned::new(format::json(data), entry.whole)));
     }
     for (name, entry, texts) in entries(expect.sent.get()) {
-        let Some(id) = step_named(judge, workflow, name, entry.key) else { continue };
+        let Some(id) = step_named(report, workflow, name, entry.key) else { continue };
         let texts = match texts {
             Either::Special(one) => vec![Spanned::new(one.text.clone(), entry.span)],
             Either::Usual(several) => {
@@ -49,15 +51,15 @@ pub(super) fn resolve(judge: &mut Judge, case: &Case) -> Expected {
     expected
 }
 
-fn steps(judge: &mut Judge, mut names: List<String>) -> Vec<Spanned<StepId>> {
-    let workflow = judge.root();
+fn steps(report: &mut CaseReport, mut names: List<String>) -> Vec<Spanned<StepId>> {
+    let workflow = report.root();
     names.pop_if(|last| last.value.as_deref() == Some("$end"));
     let find = |name: Spanned<String>| {
         let step = workflow.named_steps().find(|(_, step)| *step.name == *name);
         if step.is_none() {
             let found = invalid(name.span, format!("no path can hold `{}`", *name));
             let names = workflow.named_steps().map(|(_, step)| step.name.as_str());
-            judge.report(found.suggest(&name, names, "the steps and groups are"));
+            report.add(found.suggest(&name, names, "the steps and groups are"));
         }
         step.map(|(id, _)| Spanned::new(id, name.span))
     };
@@ -66,28 +68,24 @@ fn steps(judge: &mut Judge, mut names: List<String>) -> Vec<Spanned<StepId>> {
 
 impl Expected {
     /// A run that goes astray differs in many ways, so only the first kind is reported.
-    pub(super) fn compare(
-        &self,
-        judge: &mut Judge,
-        outcome: &Result<Ending, Failure>,
-        trace: &Trace,
-    ) {
-        let failure = match outcome {
-            Ok(ending) => ending.failure(judge.root()),
-            Err(failure) => Some(failure.clone()),
-        };
-        let (path, ending) =
-            (self.path_difference(judge, trace), self.ending_difference(judge, failure));
-        let stopped_short = outcome.is_err() && self.is_on_the_way(trace);
-        let first = if stopped_short { ending.or(path) } else { path.or(ending) };
-        let found: Vec<_> = match (trace.refused.first().cloned().or(first), outcome) {
-            (Some(first), _) => vec![first],
-            (None, outcome) => {
-                let output = outcome.as_ref().ok().map(|ending| &ending.output);
-                self.unsent(judge, trace).chain(self.output_differences(output)).collect()
+    pub(super) fn compare(&self, report: &mut CaseReport, outcome: &Outcome, trace: &Trace) {
+        let (failure, output) = match outcome {
+            Outcome::Completed(result) => (result.failure(report.root()), Some(&result.output)),
+            Outcome::Failed(failure) => (Some(failure.clone()), None),
+            // Only a scripted answer that is refused leaves a question open.
+            Outcome::Suspended(_) => {
+                return trace.refused.iter().take(1).for_each(|it| report.add(it.clone()));
             }
         };
-        found.into_iter().for_each(|found| judge.report(found));
+        let (path, ending) =
+            (self.path_difference(report, trace), self.ending_difference(report, failure));
+        let stopped_short = output.is_none() && self.is_on_the_way(trace);
+        let first = if stopped_short { ending.or(path) } else { path.or(ending) };
+        let found: Vec<_> = match trace.refused.first().cloned().or(first) {
+            Some(first) => vec![first],
+            None => self.unsent(report, trace).chain(self.output_differences(output)).collect(),
+        };
+        found.into_iter().for_each(|found| report.add(found));
     }
 
     fn is_on_the_way(&self, trace: &Trace) -> bool {
@@ -96,9 +94,9 @@ impl Expected {
             || trace.path.iter().all(|id| expected.next().is_some_and(|it| **it == *id))
     }
 
-    fn path_difference(&self, judge: &Judge, trace: &Trace) -> Option<Diagnostic> {
+    fn path_difference(&self, report: &CaseReport, trace: &Trace) -> Option<Diagnostic> {
         let expected = self.path.as_ref()?;
-        let name = |id: &StepId| judge.root()[*id].name.as_str();
+        let name = |id: &StepId| report.root()[*id].name.as_str();
         let shared = expected.iter().zip(&trace.path).take_while(|(a, b)| a.value == **b).count();
         let found = match (expected.get(shared), trace.path.get(shared)) {
             (None, None) => return None,
@@ -114,17 +112,21 @@ impl Expected {
                 failed(last, format!("the run went on to `{}`", name(taken)))
             }
         };
-        Some(found.note(path_note(judge, trace)))
+        Some(found.note(path_note(report, trace)))
     }
 
-    fn ending_difference(&self, judge: &Judge, failure: Option<Failure>) -> Option<Diagnostic> {
+    fn ending_difference(
+        &self,
+        report: &CaseReport,
+        failure: Option<Failure>,
+    ) -> Option<Diagnostic> {
         let Some(failure) = failure else {
             return Some(failed(self.failure.as_ref()?.span, "the run did not fail"));
         };
         // The run's own diagnostic says best what happened.
         let mut found = Diagnostic { fix: None, ..*failure.diagnostic };
-        found.span = judge.in_workflow(found.span);
-        found.related.iter_mut().for_each(|label| label.span = judge.in_workflow(label.span));
+        found.span = report.in_workflow(found.span);
+        found.related.iter_mut().for_each(|label| label.span = report.in_workflow(label.span));
         match &self.failure {
             Some(text) if found.message.contains(&**text) || found.rule.name == **text => None,
             Some(text) => Some(found.related(text.span, "the case expects another failure")),
@@ -134,7 +136,7 @@ impl Expected {
 
     fn unsent<'a>(
         &'a self,
-        judge: &'a Judge,
+        report: &'a CaseReport,
         trace: &'a Trace,
     ) -> impl Iterator<Item = Diagnostic> {
         self.sent.iter().filter_map(|(id, text)| {
@@ -142,22 +144,24 @@ impl Expected {
             if all.clone().any(|sent| sent.contains(&**text)) {
                 return None;
             }
-            let message = format!("`{}` was never sent this text", *judge.root()[*id].name);
+            let message = format!("`{}` was never sent this text", *report.root()[*id].name);
             Some(failed(text.span, message).note(match all.next_back() {
-                Some(last) => format!("the last that it was sent is:\n{}", cut(last.trim_end())),
-                None => path_note(judge, trace),
+                Some(last) => {
+                    format!("the last that it was sent is:\n{}", shorten(last.trim_end()))
+                }
+                None => path_note(report, trace),
             }))
         })
     }
 
     fn output_differences<'a>(
         &'a self,
-        output: Option<&'a Map<String, Value>>,
+        output: Option<&'a Map>,
     ) -> impl Iterator<Item = Diagnostic> {
         self.output.iter().filter_map(move |(name, wanted)| {
-            let message = match output.map(|output| output.get(name)) {
-                Some(Some(actual)) if is_same(actual, wanted) => return None,
-                Some(Some(actual)) => format!("`{name}` is {}", cut(&actual.to_string())),
+            let message = match output.map(|output| output.get(name).map(Data::to_value)) {
+                Some(Some(actual)) if is_same(&actual, wanted) => return None,
+                Some(Some(actual)) => format!("`{name}` is {}", shorten(&actual.to_string())),
                 Some(None) => format!("the result lacks `{name}`"),
                 None => format!("a run that fails in this way has no result, so no `{name}`"),
             };
@@ -166,9 +170,9 @@ impl Expected {
     }
 }
 
-fn path_note(judge: &Judge, trace: &Trace) -> String {
-    let names: Vec<_> = trace.path.iter().map(|id| judge.root()[*id].name.as_str()).collect();
-    format!("its path was [{}]", cut(&names.join(", ")))
+fn path_note(report: &CaseReport, trace: &Trace) -> String {
+    let names: Vec<_> = trace.path.iter().map(|id| report.root()[*id].name.as_str()).collect();
+    format!("its path was [{}]", shorten(&names.join(", ")))
 }
 
 /// Equality, but 2 is the same as 2.0.
@@ -187,6 +191,6 @@ fn is_same(left: &Value, right: &Value) -> bool {
     }
 }
 
-fn cut(text: &str) -> std::borrow::Cow<'_, str> {
-    crate::run::cut(text, 2000)
+fn shorten(text: &str) -> std::borrow::Cow<'_, str> {
+    wording::truncate(text, 2000)
 }

@@ -1,27 +1,31 @@
 //! `conductor test`: runs a workflow on the real interpreter, with all that lies outside it scripted.
 
+pub mod clock;
 mod coverage;
 mod expect;
 mod format;
+mod mock_host;
+mod mocks;
 mod sample;
-mod script;
-mod stage;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use crate::data::Map;
 use crate::diagnostic::{Diagnostic, rules};
+use crate::host::Local;
 use crate::ir::{Program, Workflow};
 use crate::plan::Plan;
-use crate::run::{self, Live, Options, Run, State, Surroundings};
+use crate::run::{self, Host, Options, Outcome, Run, State};
 use crate::source::{FileId, Files, Sources, Span, normalize};
 use crate::syntax::{self, Reader};
 use crate::template::Variables;
+use clock::VirtualClock;
 pub use coverage::Coverage;
 pub use format::Case;
 use format::{TestFile, entries};
-use stage::Stage;
+use mock_host::MockHost;
 
 /// The ends of a test file's name.
 pub const SUFFIXES: [&str; 2] = [".test.yaml", ".test.yml"];
@@ -86,38 +90,39 @@ impl Suite {
         all.map(|(name, _, value)| (name.to_owned(), value.clone())).collect()
     }
 
-    /// Runs a case, and says what is wrong with it. `go_live` is called only if some step is real.
+    /// Runs a case, and says what is wrong with it. `make_local` is called only if some step is real.
     pub async fn run(
         &self,
         case: &Case,
         plan: &Plan,
         mut options: Options,
-        go_live: fn(&Program, &mut Variables) -> Live,
+        make_local: for<'p> fn(&'p Program, &mut Options) -> Local<'p>,
         coverage: &mut Coverage,
     ) -> Findings {
-        let mut judge = Judge::new(self, plan);
-        let inputs = judge.inputs(&self.file, case);
-        let script = script::resolve(&mut judge, &self.file, case, &options.variables);
-        let expected = expect::resolve(&mut judge, case);
-        if !judge.found.diagnostics.is_empty() {
-            return judge.found;
+        let mut report = CaseReport::new(self, plan);
+        let inputs = report.inputs(&self.file, case);
+        let mocks = mocks::resolve(&mut report, &self.file, case, &options.variables);
+        let expected = expect::resolve(&mut report, case);
+        if !report.found.diagnostics.is_empty() {
+            return report.found;
         }
-        let live = script.has_real_steps().then(|| go_live(&plan.program, &mut options.variables));
-        let stage = Stage::new(&plan.program, &script, live.as_ref());
-        let around =
-            Surroundings { world: &stage, person: &stage, observers: &[&stage], checkpoints: None };
-        let run = Run::new(plan, &options, State::new(inputs), around);
-        let outcome = run.execute(std::future::pending()).await;
-        if let Some(live) = &live {
-            live.shutdown().await;
+        let local = mocks.has_real_steps().then(|| make_local(&plan.program, &mut options));
+        let clock = VirtualClock::default();
+        let mock = MockHost::new(&plan.program, &mocks, &clock, local.as_ref());
+        let host = Host { effects: &mock, prompter: &mock, store: None, events: &mock };
+        // One seed for all, so that a case that passes keeps passing.
+        let run = Run::new(plan, &options, State::new(inputs, 0), host);
+        let outcome = clock.drive(run.execute(std::future::pending())).await;
+        if let Some(local) = &local {
+            local.shutdown().await;
         }
-        let trace = stage.trace();
+        let trace = mock.trace();
         coverage.add(plan, &options, &trace);
-        expected.compare(&mut judge, &outcome, &trace);
-        if judge.found.diagnostics.is_empty() && outcome.is_ok() {
-            script.report_unused(&mut judge);
+        expected.compare(&mut report, &outcome, &trace);
+        if report.found.diagnostics.is_empty() && matches!(outcome, Outcome::Completed(_)) {
+            mocks.report_unused(&mut report);
         }
-        judge.found
+        report.found
     }
 }
 
@@ -139,14 +144,14 @@ fn workflow_beside(test: &Path, files: &dyn Files) -> PathBuf {
 }
 
 /// Collects one case's findings, which point into both the test and the workflow.
-struct Judge<'a> {
+struct CaseReport<'a> {
     plan: &'a Plan,
     found: Findings,
     /// The workflow's files follow the test's, from this number on.
     first_file: u32,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> CaseReport<'a> {
     fn new(suite: &Suite, plan: &'a Plan) -> Self {
         let mut sources = suite.sources.clone();
         let first_file = sources.iter().count() as u32;
@@ -165,21 +170,23 @@ impl<'a> Judge<'a> {
         Span { file: FileId(span.file.0 + self.first_file), ..span }
     }
 
-    fn report(&mut self, diagnostic: Diagnostic) {
+    fn add(&mut self, diagnostic: Diagnostic) {
         self.found.diagnostics.push(diagnostic);
     }
 
-    fn inputs(&mut self, file: &TestFile, case: &Case) -> Map<String, Value> {
+    fn inputs(&mut self, file: &TestFile, case: &Case) -> Map {
         let workflow = self.root();
         let given: Vec<_> = entries(file.inputs.get()).chain(entries(case.inputs.get())).collect();
-        let values =
-            given.iter().map(|(name, _, data)| (name.to_string(), format::json(data))).collect();
+        let values = given
+            .iter()
+            .map(|(name, _, data)| (name.to_string(), format::json(data).into()))
+            .collect();
         let names = || workflow.inputs.iter().map(|input| input.name.as_str());
         let mut misspelt = false;
         for (name, entry, _) in &given {
             if !workflow.inputs.is_empty() && workflow.input(name).is_none() {
                 let found = invalid(entry.key, format!("the workflow has no input `{name}`"));
-                self.report(found.suggest(name, names(), "it declares"));
+                self.add(found.suggest(name, names(), "it declares"));
                 misspelt = true;
             }
         }
@@ -190,7 +197,7 @@ impl<'a> Judge<'a> {
                 None if misspelt => continue,
                 None => invalid(case.span(), problem.message).help("give it under `inputs`"),
             };
-            self.report(found.related(self.in_workflow(problem.span), "declared here"));
+            self.add(found.related(self.in_workflow(problem.span), "declared here"));
         }
         values
     }

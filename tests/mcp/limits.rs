@@ -38,7 +38,7 @@ fn assert_private(file: &Path) {
 #[test]
 fn long_result_is_cut_marked_spilled_and_reported() {
     let project = Project::empty();
-    let seen = ask_for(3000, "big", json!({"max_chars": 1000}), &project);
+    let seen = ask_for(3000, "big", json!({"max_chars": 1000, "spill_dir": "kept"}), &project);
     let path = spill_path(&project);
     let marker = format!(
         "[output truncated: 3000 chars -> 1000 kept; full output saved to: {}. ",
@@ -47,11 +47,18 @@ fn long_result_is_cut_marked_spilled_and_reported() {
     assert!(seen.starts_with(&format!("{}\n\n{marker}", "é".repeat(1000))), "{seen}");
     assert!(!seen.contains("file-system tools"));
     assert_eq!(fs::read_to_string(&path).unwrap(), "é".repeat(2995) + "<END>");
-    assert!(path.starts_with(project.conductor_home()));
     assert_private(&path);
     let event = &events(&project, "agent_tool_output_truncated")[0];
     let facts = ["agent_name", "tool_name", "original_chars", "kept_chars"].map(|key| &event[key]);
     assert_eq!(json!(facts), json!(["first", "t__big", 3000, 1000]));
+}
+
+#[test]
+fn spill_file_goes_when_its_run_has_ended() {
+    let project = Project::empty();
+    ask_for(3000, "big", json!({"max_chars": 1000}), &project);
+    let path = spill_path(&project);
+    assert!(path.starts_with(project.tmp().join("conductor/tool-output")) && !path.exists());
 }
 
 #[test]

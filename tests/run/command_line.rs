@@ -34,7 +34,7 @@ fn an_undeclared_input_passes_with_a_warning() {
 }
 
 #[test]
-fn wrong_calls_exit_with_2() {
+fn usage_errors_exit_with_2() {
     for flags in [&["-i", "zip"][..], &["--input-json", "n={"], &["--input.zip"], &["--wat"]] {
         echo().run(&[RUN, flags].concat()).exits(2);
     }
@@ -153,7 +153,7 @@ for_each:
   - {name: a, type: for_each, source: workflow.input.rows, as: row, agent: {name: b, type: set, value: x},
      routes: [{to: a, when: 'count == 0'}, {to: $end}]}",
     );
-    empty.run(&[RUN, &["-s"]].concat()).exits(1).says("out-of-iterations");
+    empty.run(&[RUN, &["-s", "--skip-gates"]].concat()).exits(1).says("out-of-iterations");
     let recursive = project(
         "input: {go: {type: boolean, default: true}}",
         "agents:

@@ -1,7 +1,10 @@
 //! The event log.
 
-use serde_json::json;
+use std::collections::BTreeSet;
 
+use serde_json::{Value, json};
+
+use crate::support::Project;
 use crate::support::model::{Model, Reply};
 use crate::{RUN, checkpoints, data_of, events, files, project, with_model, workflow};
 
@@ -24,9 +27,13 @@ for_each:
     with_model(call, &model).run().exits(0).says("-my-run.events.jsonl");
 
     let all = events(&project);
-    let kinds: Vec<&str> = all.iter().map(|event| event["type"].as_str().unwrap()).collect();
+    let kinds = all.iter().map(|event| event["type"].as_str().unwrap());
+    let (uniform, kinds): (Vec<_>, Vec<_>) = kinds.partition(|kind| kind.starts_with("step_"));
+    let count = |kind| uniform.iter().filter(|it| **it == kind).count();
+    assert_eq!(["step_started", "step_completed", "step_routed"].map(count), [5, 5, 4]);
     let expected = "workflow_started \
-        agent_started agent_prompt_rendered agent_turn_start agent_message agent_completed route_taken \
+        agent_started agent_prompt_rendered agent_turn_start agent_request_start agent_usage \
+        agent_request_complete agent_message agent_completed route_taken \
         for_each_started for_each_item_started subworkflow_started \
         workflow_started agent_started set_started set_completed route_taken workflow_completed \
         subworkflow_completed for_each_item_completed for_each_completed route_taken \
@@ -87,4 +94,33 @@ fn a_credential_in_the_file_reaches_neither_the_log_nor_a_failure() {
     assert!(!outcome.stderr.contains(secret), "{}", outcome.stderr);
     let source = data_of(&project, "workflow_started")[0]["yaml_source"].to_string();
     assert!(source.contains("API_TOKEN: ********************}"), "{source}");
+}
+
+/// Each field of each type of event, with the JSON type of its value, unless that is null.
+fn fields(events: &[Value]) -> BTreeSet<String> {
+    let fields = events.iter().flat_map(|event| {
+        event["data"].as_object().unwrap().iter().map(|(name, value)| {
+            let kind = (!value.is_null()).then(|| std::mem::discriminant(value));
+            format!("{}.{name}: {kind:?}", event["type"])
+        })
+    });
+    fields.collect()
+}
+
+#[cfg(unix)]
+#[test]
+fn every_field_of_the_first_release_is_still_sent() {
+    let project = Project::new(include_str!("../../fixtures/events-v1/workflow.yaml"))
+        .file("child.yaml", include_str!("../../fixtures/events-v1/child.yaml"));
+    let model = Model::answering(|request| match request.mentions("Judge") {
+        true => Reply::call("final_result", json!({"passed": true, "issues": []})),
+        false => Reply::text("fine"),
+    });
+    let call = project.call(&[RUN, &["--guidance", "Calm."]].concat()).stdin("1\n1\n9\n");
+    with_model(call, &model).run().exits(1).says("enough");
+    let released = include_str!("../../fixtures/events-v1/events.jsonl").lines();
+    let released =
+        fields(&released.map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<_>>());
+    assert!(released.len() > 200);
+    assert_eq!(released.difference(&fields(&events(&project))).collect::<Vec<_>>(), [""; 0]);
 }

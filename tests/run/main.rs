@@ -8,14 +8,21 @@ mod events;
 mod models;
 mod people;
 mod scopes;
+mod waiting;
 
 // These count side effects with `sh`.
+#[cfg(unix)]
+mod choosing;
+#[cfg(unix)]
+mod data;
 #[cfg(unix)]
 mod killed;
 #[cfg(unix)]
 mod processes;
 #[cfg(unix)]
 mod resume;
+#[cfg(unix)]
+mod secrets;
 #[cfg(unix)]
 mod terminal;
 
@@ -47,7 +54,7 @@ fn with_model(call: Call, model: &Model) -> Call {
     call.env("ANTHROPIC_BASE_URL", model.url()).env("ANTHROPIC_API_KEY", "test-key")
 }
 
-fn mend(project: &Project, file: &str, from: &str, to: &str) {
+fn edit(project: &Project, file: &str, from: &str, to: &str) {
     let text = project.read(file);
     assert!(text.contains(from), "no {from:?} in {file}");
     project.write(file, text.replace(from, to));

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::Project;
 use crate::support::model::{Model, Reply};
-use crate::{RESUME, RUN, data_of, mend, project, with_model, workflow};
+use crate::{RESUME, RUN, data_of, edit, project, with_model, workflow};
 
 const CLAUDE: &str = "runtime: {provider: claude, default_model: m}";
 /// Each scripted reply costs a dollar.
@@ -135,9 +135,9 @@ fn spend_carries_over_a_resume_and_a_raised_budget_applies() {
     };
     assert_eq!(calls_after(RUN, 1), 2);
     assert_eq!(calls_after(RESUME, 1), 2);
-    mend(&project, "workflow.yaml", "1.5", "3.5");
+    edit(&project, "workflow.yaml", "1.5", "3.5");
     assert_eq!(calls_after(RESUME, 1), 4);
-    mend(&project, "workflow.yaml", "3.5", "5.5");
+    edit(&project, "workflow.yaml", "3.5", "5.5");
     with_model(project.call(RESUME), &model).run().exits(0).says("$5.0000");
 }
 
@@ -164,7 +164,7 @@ fn a_child_has_its_own_budget_and_its_cost_joins_the_parents() {
     with_model(project.call(RUN), &model)
         .run()
         .exits(1)
-        .says("$10.0000 has been spent, and the budget is $9");
+        .says("$9.0000 has been spent, and the budget is $9");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::Project;
-use crate::{RESUME, RUN, data_of, mend, project};
+use crate::{RESUME, RUN, data_of, edit, project};
 
 #[test]
 fn a_gate_asks_again_until_the_answer_names_one_option() {
@@ -24,7 +24,7 @@ output: {gate: '{{ a.output | tojson }}', last: '{{ context.history[-1] }}'}",
     let gate = json!({"selected": "same", "additional_input": {"why": "not yet"}});
     assert_eq!(run.json(), json!({"gate": gate, "last": "b"}));
     assert!(run.stderr.contains("2. Later") && !run.stderr.contains('\x1b'), "{}", run.stderr);
-    project.run(&args).exits(1).says("unanswered").says("--skip-gates");
+    project.run(&args).exits(3).says("--answer a=same");
 }
 
 fn interview() -> Project {
@@ -73,8 +73,8 @@ fn an_abort_keeps_the_answers_and_takes_its_own_route() {
 #[test]
 fn a_resume_keeps_the_answers_to_unchanged_questions() {
     let project = interview();
-    project.call(RUN).stdin("2\n1\nAda\n").run().exits(1);
-    mend(&project, "workflow.yaml", "Name?", "Full name?");
+    project.call(RUN).stdin("2\n1\nAda\n").run().exits(3);
+    edit(&project, "workflow.yaml", "Name?", "Full name?");
     let result = answer(&project, RESUME, "1 Lovelace 4");
     assert_eq!(result["answers"], json!({"region": "us", "name": "Lovelace", "size": "small"}));
 }

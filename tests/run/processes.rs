@@ -42,9 +42,7 @@ fn a_signal_ends_the_children_and_leaves_a_checkpoint() {
         assert!(checkpoints(&project).is_empty());
         project.run(RESUME).exits(1).says("no checkpoint");
         assert!(signal(name, &run.id().to_string()));
-        Outcome::from(run.wait_with_output().unwrap())
-            .exits(code)
-            .says("conductor resume workflow.yaml");
+        Outcome::from(run.wait_with_output().unwrap()).exits(code).says("conductor resume ");
         wait_until(|| !is_alive(&project));
         project.run(RESUME).exits(0);
     }

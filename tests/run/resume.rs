@@ -1,4 +1,4 @@
-//! Resuming after a failure: mended files, the right checkpoint, and checkpoints gone wrong.
+//! Resuming after a failure: edited files, the right checkpoint, and checkpoints gone wrong.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::support::Project;
-use crate::{RESUME, RUN, checkpoints, data_of, files, mend, project, workflow};
+use crate::{RESUME, RUN, checkpoints, data_of, edit, files, project, workflow};
 
 /// A script that notes `word`, and fails until a file of that name with `.ok` exists.
 fn step(word: &str) -> String {
@@ -48,13 +48,13 @@ fn a_resume_continues_the_run_and_its_log_and_then_clears_up() {
 #[test]
 fn a_fault_in_a_route_or_the_output_costs_no_step() {
     let project = three_steps().file("c.ok", "");
-    mend(&project, "workflow.yaml", "exit_code == 0", "exit_code // workflow_input.n == 0");
+    edit(&project, "workflow.yaml", "exit_code == 0", "exit_code // workflow_input.n == 0");
     project.run(&[RUN, &["-i", "n=0"]].concat()).exits(1).says("render-failed");
-    mend(&project, "workflow.yaml", "// workflow_input.n", "");
+    edit(&project, "workflow.yaml", "// workflow_input.n", "");
     // Moving the steps about must not matter.
-    mend(&project, "workflow.yaml", "agents:\n", "agents:\n  - {name: new, type: set, value: x}\n");
+    edit(&project, "workflow.yaml", "agents:\n", "agents:\n  - {name: new, type: set, value: x}\n");
     project.run(RESUME).exits(1).says("has changed").says("render-failed");
-    mend(&project, "workflow.yaml", "6 //", "6 +");
+    edit(&project, "workflow.yaml", "6 //", "6 +");
     assert_eq!(project.run(RESUME).exits(0).json()["n"], 6);
     assert_eq!(project.read("log"), "a b c ");
 }
@@ -64,11 +64,11 @@ fn a_failed_step_may_be_renamed_but_not_the_one_that_finished_last() {
     let project = three_steps();
     project.run(RUN).exits(1);
     project.write("c.ok", "");
-    mend(&project, "workflow.yaml", ": c,", ": d,");
-    mend(&project, "workflow.yaml", "to: b}", "to: z}");
-    mend(&project, "workflow.yaml", "name: b,", "name: z,");
+    edit(&project, "workflow.yaml", ": c,", ": d,");
+    edit(&project, "workflow.yaml", "to: b}", "to: z}");
+    edit(&project, "workflow.yaml", "name: b,", "name: z,");
     project.run(RESUME).exits(1).says("cannot-resume").says("`b`");
-    mend(&project, "workflow.yaml", ": z", ": b");
+    edit(&project, "workflow.yaml", ": z", ": b");
     assert_eq!(project.run(RESUME).exits(0).json()["path"], "abd");
 }
 
@@ -79,10 +79,10 @@ fn iterations_carry_over_and_a_raised_limit_applies() {
         step("a")
     );
     let project = project("limits: {max_iterations: 2}", &steps).file("a.ok", "");
-    project.run(RUN).exits(1);
-    mend(&project, "workflow.yaml", "iterations: 2", "iterations: 3");
-    project.run(RESUME).exits(1).says("3 of 3");
-    mend(&project, "workflow.yaml", "iterations: 3", "iterations: 5");
+    project.run(RUN).exits(3);
+    edit(&project, "workflow.yaml", "iterations: 2", "iterations: 3");
+    project.run(RESUME).exits(3).says("3 of 3");
+    edit(&project, "workflow.yaml", "iterations: 3", "iterations: 5");
     project.run(RESUME).exits(0);
     assert_eq!(project.read("log"), "a ".repeat(5));
 }
@@ -133,7 +133,7 @@ fn a_result_is_not_taken_for_that_of_another_item() {
     allow(&project, &["x", "y"]);
     project.run(RUN).exits(1);
     allow(&project, &["z"]);
-    mend(&project, "workflow.yaml", "workflow.input.rows", "workflow.input.other");
+    edit(&project, "workflow.yaml", "workflow.input.rows", "workflow.input.other");
     assert_eq!(project.run(RESUME).exits(0).json()["rows"], "xz");
 }
 
@@ -173,7 +173,7 @@ fn a_damaged_checkpoint_is_named_and_so_is_the_one_before() {
         (&whole[..whole.len() / 2], "is damaged"),
         ("", "is damaged"),
         (&whole.replace("\"history\"", "\"x\""), "is damaged"),
-        (&whole.replace("\"version\":1", "\"version\":2"), "has version 2"),
+        (&whole.replace("\"version\":2", "\"version\":9"), "has version 9"),
     ] {
         fs::write(newest, content).unwrap();
         project.run(RESUME).exits(1).says(problem).says(&format!("--from {earlier}"));
@@ -187,7 +187,7 @@ fn a_damaged_checkpoint_is_named_and_so_is_the_one_before() {
 #[test]
 fn a_full_disk_is_reported_and_costs_no_earlier_checkpoint() {
     let project = three_steps();
-    mend(&project, "workflow.yaml", "test -e b.ok", "head -c 300000 /dev/zero >&2; test -e b.ok");
+    edit(&project, "workflow.yaml", "test -e b.ok", "head -c 300000 /dev/zero >&2; test -e b.ok");
     // A limit on the size of files fails a write in the same way.
     let limited =
         format!("ulimit -f 100; exec '{}' -s run workflow.yaml", env!("CARGO_BIN_EXE_conductor"));
@@ -233,6 +233,6 @@ fn format_version_1_stays_readable() {
     let expected = json!({"topic": "tides", "gate": "go", "answers": ["hot tea", "cold milk"], "failed": ["1"]});
     // The half line at the journal's end stands for a write that a kill cut short.
     assert_eq!(resume().exits(0).json(), expected);
-    mend(&project, "killed.journal", "\"changes\"", "\"x\"");
+    edit(&project, "killed.journal", "\"changes\"", "\"x\"");
     resume().exits(1).says("line 1 of its journal");
 }

@@ -148,7 +148,7 @@ fn the_terminal_is_restored_however_a_question_ends() {
         session
     };
     for term in ["xterm", "dumb"] {
-        for (keys, code) in [("\x03", 130), ("\x04", 1)] {
+        for (keys, code) in [("\x03", 130), ("\x04", 3)] {
             let session = at_gate(term);
             session.press(keys);
             assert_eq!(session.finish().exits(code).stdout, "");

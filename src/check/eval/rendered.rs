@@ -123,10 +123,16 @@ impl Destination {
     fn read(self, text: &str) -> Option<serde_json::Value> {
         match self {
             Self::Set(wanted) => convert::set_value(text, wanted).ok(),
-            Self::Mapping { is_text: true } => Some(convert::mapped_text(text)),
-            Self::Mapping { is_text: false } => Some(convert::mapped_input(text)),
-            Self::Result { is_text: true } => Some(convert::result_text(text)),
-            Self::Result { is_text: false } => Some(convert::result_value(text)),
+            Self::Mapping { is_text } | Self::Result { is_text } => {
+                let is_result = matches!(self, Self::Result { .. });
+                let value = if is_result {
+                    convert::result_value(text)
+                } else {
+                    convert::mapped_input(text)
+                };
+                let value = value.ok()?;
+                Some(if is_text { convert::keeping_text(value, text) } else { value }.to_value())
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Credentials that are written out, where `${VARIABLE}` should stand.
 
 mod hide;
-mod recognise;
+pub mod recognise;
 
 use std::collections::BTreeSet;
 

@@ -1,7 +1,6 @@
 //! Looks at each thing that a run would need. No model is asked, and no value of a variable is shown.
 
 use std::fmt::{self, Display};
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use futures::future::{join, join_all};
@@ -79,7 +78,7 @@ pub async fn needs(program: &Program) -> Vec<Check> {
 fn setup(runtime: &Runtime, lock: Option<&Lock>) -> Setup {
     let variables = load::environment();
     let servers =
-        Servers::new(runtime, lock, &variables, Rc::new(Terminal::default()), PathBuf::new());
+        Servers::new(runtime, lock, &variables, Rc::new(Terminal::default()), Default::default());
     Setup { runtime: runtime.clone().into(), variables: variables.into(), servers: servers.into() }
 }
 

@@ -99,5 +99,5 @@ fn fields(schema: &Value) -> String {
 fn summary(description: &str) -> Option<String> {
     let line = description.trim().lines().next()?;
     let sentence = line.split_inclusive(". ").next()?.trim_end();
-    Some(crate::run::cut(sentence, SUMMARY).to_string())
+    Some(crate::diagnostic::wording::truncate(sentence, SUMMARY).to_string())
 }

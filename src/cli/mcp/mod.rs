@@ -18,12 +18,12 @@ use super::load::{self, CheckFlags};
 use super::run::{current_directory, signal};
 use super::{Outcome, Stop, Verbosity, block_on, render};
 use crate::diagnostic::{Diagnostic, rules};
+use crate::host::{self, preflight};
 use crate::ir::{LockedServer, Program, ServerId};
 use crate::lower::Purpose;
 use crate::mcp::drift::LockUse;
 use crate::mcp::{self, Servers};
-use crate::private;
-use crate::run::{self, Options, preflight};
+use crate::run::Options;
 use crate::source::Sources;
 pub use terminal::Terminal;
 use terminal::secrets_of;
@@ -148,9 +148,8 @@ impl McpContext {
         };
         let terminal = Rc::new(Terminal::new(verbosity.silent, secrets_of(&program, &variables)));
         let (runtime, lock, user) = (&program.runtime, program.lock.as_ref(), terminal.clone());
-        let spill_folder = private::home().join("tool-output");
-        let servers =
-            Servers::with_lock_use(runtime, lock, lock_use, &variables, user, spill_folder);
+        let spill = mcp::SpillPlace::new("call-".into());
+        let servers = Servers::with_lock_use(runtime, lock, lock_use, &variables, user, spill);
         let mut folder = disk::real_path(workflow);
         folder.pop();
         let options =
@@ -205,9 +204,9 @@ impl McpContext {
     fn directory(&self, id: ServerId) -> PathBuf {
         let (program, here) = (&self.program, &self.options.directory);
         let inputs = program.root().inputs.iter();
-        let defaults =
-            inputs.filter_map(|input| Some((input.name.to_string(), input.default.clone()?)));
-        let usual = || run::servers::directory(program, &self.options, &defaults.collect(), id);
+        let defaults = inputs
+            .filter_map(|input| Some((input.name.to_string(), input.default.clone()?.into())));
+        let usual = || host::servers::directory(program, &self.options, &defaults.collect(), id);
         here.join(self.working_dir.clone().or_else(usual).unwrap_or_default())
             .components()
             .collect()

@@ -1,5 +1,7 @@
 //! `conductor run`
 
+mod answering;
+mod conclusion;
 mod dry_run;
 mod progress;
 pub mod prompt;
@@ -12,15 +14,16 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use serde_json::{Map, Value};
-
-use super::load::{self, CheckFlags};
+use super::load::{self, CheckFlags, Loaded};
 use super::{Outcome, Stop, Verbosity, disk, render};
-use crate::diagnostic::wording;
+use crate::data::{Data, Map};
+use crate::diagnostic::{Diagnostic, wording};
+use crate::host::run_folder::RunFolder;
+use crate::host::{Mask, instructions};
 use crate::ir::Workflow;
-use crate::run::instructions::{self, Instructions};
+use crate::run::state::Instructions;
 use crate::run::{State, inputs};
-use session::Session;
+use session::{Session, Start};
 
 /// Check a workflow or a plan, run it, and print its result as JSON
 #[derive(clap::Args)]
@@ -36,7 +39,7 @@ pub struct Args {
     input: Vec<(String, String)>,
     /// Give an input as JSON
     #[arg(long, value_name = "NAME=JSON", value_parser = json_pair)]
-    input_json: Vec<(String, Value)>,
+    input_json: Vec<(String, Data)>,
     /// Show the steps and routes, and run nothing
     #[arg(long)]
     dry_run: bool,
@@ -84,23 +87,41 @@ struct Flags {
 pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
     args.flags.refuse_web()?;
     refuse_registry(&args.workflow)?;
-    let loaded = load::load(&args.workflow, &args.flags.check)?;
+    let (loaded, mask) = args.flags.load(&args.workflow, verbosity)?;
     if args.dry_run {
-        render::print(&dry_run::describe(&loaded.plan))?;
+        render::print(&mask.secrets().redact(&dry_run::describe(&loaded.plan)))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let mut state = State::new(args.inputs(loaded.plan.program.root()));
+    let mut state =
+        State::new(args.inputs(loaded.plan.program.root())?, uuid::Uuid::new_v4().as_u64_pair().0);
     state.instructions = args.instructions()?;
-    Session { workflow: args.workflow, loaded, flags: args.flags, verbosity }.run(state, None)
+    let wanted = std::env::var("CONDUCTOR_RUN_ID").ok().and_then(|id| RunFolder::of(&id));
+    let (folder, claim) = RunFolder::create(wanted.clone());
+    if let Some(taken) = wanted.filter(|wanted| wanted.id != folder.id) {
+        render::warning(&format!(
+            "another run has the id `{}`, so this one is `{}`",
+            taken.id, folder.id
+        ));
+    }
+    let _claim = claim.inspect_err(|error| {
+        render::warning(&format!(
+            "cannot make `{}`: {}",
+            folder.path.display(),
+            disk::reason(error)
+        ));
+    });
+    Session { workflow: args.workflow, loaded, flags: args.flags, verbosity, mask, folder }
+        .run(state, Start::New)
 }
 
 impl Args {
-    fn inputs(&self, workflow: &Workflow) -> Map<String, Value> {
-        let typed = self
-            .input
-            .iter()
-            .map(|(name, text)| (name.clone(), inputs::read(workflow, name, text)));
-        let given: Map<String, Value> = typed.chain(self.input_json.iter().cloned()).collect();
+    fn inputs(&self, workflow: &Workflow) -> Outcome<Map> {
+        let typed = self.input.iter().map(|(name, text)| {
+            let refusal = |error| Stop::Failed(format!("the input `{name}` {error}"));
+            Ok((name.clone(), inputs::read(workflow, name, text).map_err(refusal)?))
+        });
+        let given: Map =
+            typed.chain(self.input_json.iter().cloned().map(Ok)).collect::<Outcome<_>>()?;
         let declared = || workflow.inputs.iter().map(|input| input.name.as_str());
         for name in
             given.keys().filter(|name| declared().len() > 0 && workflow.input(name).is_none())
@@ -112,7 +133,7 @@ impl Args {
                 hint.unwrap_or_default()
             ));
         }
-        given
+        Ok(given)
     }
 
     fn instructions(&self) -> Outcome<Instructions> {
@@ -146,6 +167,22 @@ impl Args {
 }
 
 impl Flags {
+    /// Checks the workflow. From here on its secrets are masked in all that is printed.
+    fn load(&self, workflow: &Path, verbosity: Verbosity) -> Outcome<(Loaded, Mask)> {
+        let variables = load::environment();
+        let mask = Mask::of_environment(&variables);
+        let filter = mask.clone();
+        render::set_stderr_filter(Box::new(move |text| {
+            filter.secrets().mask(text).map_or(text.into(), Into::into)
+        }));
+        // A script that runs a workflow often has no use for the same warnings each time.
+        let shown: fn(&Diagnostic) -> bool =
+            if verbosity.silent { Diagnostic::is_error } else { |_| true };
+        let loaded = load::load_showing(workflow, &self.check, shown)?;
+        mask.add_plan(&loaded.plan, &variables);
+        Ok((loaded, mask))
+    }
+
     fn refuse_web(&self) -> Outcome<()> {
         let flags = [
             ("--web", self.web),
@@ -201,12 +238,9 @@ fn pair(text: &str) -> Result<(String, String), String> {
     Ok((name.trim().to_owned(), value.to_owned()))
 }
 
-fn json_pair(text: &str) -> Result<(String, Value), String> {
+fn json_pair(text: &str) -> Result<(String, Data), String> {
     let (name, json) = pair(text)?;
-    Ok((
-        name,
-        serde_json::from_str(&json).map_err(|error| format!("the value is not JSON: {error}"))?,
-    ))
+    Ok((name, Data::parse(&json).map_err(|error| format!("the value {error}"))?))
 }
 
 pub fn current_directory() -> Outcome<PathBuf> {

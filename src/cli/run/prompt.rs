@@ -6,36 +6,14 @@ mod terminal;
 
 use std::io::{self, IsTerminal};
 
-use futures::future::LocalBoxFuture;
 use tokio::sync::Mutex;
 
-use super::progress::Progress;
 use crate::cli::render::{self, Paint};
-use crate::event::Site;
 use crate::prompt::{Choice, Menu, Picked};
-use crate::run::Person;
 use terminal::Terminal;
 
 /// Held for the whole of a question.
 static ASKING: Mutex<()> = Mutex::const_new(());
-
-pub struct TerminalPrompter<'a>(pub &'a Progress);
-
-impl Person for TerminalPrompter<'_> {
-    fn choose<'a>(&'a self, site: &'a Site, menu: &'a Menu) -> LocalBoxFuture<'a, Option<Picked>> {
-        Box::pin(async move {
-            let _turn = self.0.pause().await;
-            choose(&site.label(), menu).await
-        })
-    }
-
-    fn reply<'a>(&'a self, _: &'a Site, prompt: &'a str) -> LocalBoxFuture<'a, Option<String>> {
-        Box::pin(async move {
-            let _turn = self.0.pause().await;
-            reply(prompt).await
-        })
-    }
-}
 
 /// Shows a menu under `title`. `None` is the end of the input.
 pub async fn choose(title: &str, menu: &Menu) -> Option<Picked> {

@@ -1,85 +1,262 @@
 //! `conductor resume`
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use super::session::{Earlier, Session};
-use super::{Flags, current_directory};
-use crate::cli::{Outcome, Stop, Verbosity, checkpoint, disk, load, render};
-use crate::diagnostic::rules;
-use crate::run::checkpoint::{self as store, Checkpoint, Saved};
+use indexmap::IndexMap;
 
-/// Go on with a run that failed or was stopped, without repeating finished work
+use super::session::{Session, Start};
+use super::{Flags, current_directory};
+use crate::cli::checkpoint::{peek, quoted, status, time};
+use crate::cli::{Outcome, Stop, Verbosity, disk, load, render};
+use crate::data::Data;
+use crate::diagnostic::{rules, wording};
+use crate::host::answers::Reply;
+use crate::host::checkpoint::{self, Origin, Saved};
+use crate::host::record::{Record, Status};
+use crate::host::run_folder::RunFolder;
+use crate::private;
+use crate::source::{normalize, relative};
+
+/// Go on with a run that failed, was stopped or waits for an answer, without repeating finished work
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  conductor resume 3f9c2a71
+  conductor resume 3f9c2a71 --answer approve=ship
   conductor resume workflow.yaml")]
 pub struct Args {
-    /// The workflow or plan whose newest checkpoint to resume
+    /// A run's id; or a workflow or plan, if it is clear which of its runs is meant
     #[arg(required_unless_present = "from")]
-    workflow: Option<PathBuf>,
-    /// Resume this checkpoint instead
+    run: Option<PathBuf>,
+    /// Resume this checkpoint instead of the run's newest
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
+    /// Answer a question that waits, by an option's value
+    #[arg(long, value_name = "STEP=VALUE", value_parser = answer)]
+    answer: Vec<(String, String)>,
+    /// Give the text that an option asks for, or a free answer
+    #[arg(long, value_name = "STEP=TEXT", value_parser = answer)]
+    answer_text: Vec<(String, String)>,
     #[command(flatten)]
     flags: Flags,
 }
 
-pub fn run(Args { workflow, from, mut flags }: Args, verbosity: Verbosity) -> Outcome {
+pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
+    let Args { run, from, answer, answer_text, mut flags } = args;
     flags.refuse_web()?;
-    let candidates = match (from, &workflow) {
-        (Some(path), _) => vec![path],
-        (None, workflow) => {
-            store::list(&checkpoint::folder(), workflow.as_deref().map(disk::real_path).as_deref())
+    let file = run.as_deref().filter(|path| path.is_file()).map(disk::real_path);
+    let chosen = match (&from, &file) {
+        (Some(path), _) => disk::real_path(path),
+        (None, Some(file)) => of_workflow(file)?,
+        (None, None) => of_run(&run.unwrap_or_default())?,
+    };
+    let Saved { origin, folder, .. } =
+        peek(&chosen).map_err(|problem| unusable(&chosen, &problem))?;
+    let _claim = folder.claim().map_err(|error| match error.kind() {
+        io::ErrorKind::WouldBlock => {
+            Stop::Failed(format!("the run {} is still going, so it cannot be resumed", folder.id))
         }
-    };
-    let Some((path, older)) = candidates.split_first() else {
-        let file = workflow.unwrap_or_default();
-        return Err(Stop::Failed(format!(
-            "there is no checkpoint of `{}`; a run that ends leaves none, and `conductor checkpoint list` shows all",
-            file.display()
-        )));
-    };
-    let Saved { checkpoint, claim } =
-        Saved::read(path).map_err(|problem| unusable(path, &problem, older))?;
-    let Checkpoint { origin, state, created_at, .. } = checkpoint;
-    let origin = origin.into_owned();
-    let claim = claim.ok_or_else(|| {
-        Stop::Failed(format!("the run {} is still going, so it cannot be resumed", origin.run_id))
+        _ => Stop::Failed(format!(
+            "cannot lock `{}`: {}",
+            folder.path.display(),
+            disk::reason(&error)
+        )),
     })?;
+    // Another process may have taken the run further before we had the lock.
+    let path = if from.is_some() {
+        chosen
+    } else {
+        siblings(&chosen).into_iter().next().ok_or_else(|| ended(&folder.id))?
+    };
 
+    let file = file.unwrap_or_else(|| origin.workflow_path.clone());
+    enter_directory(&origin, &file, &mut flags)?;
     flags.check.provider = flags.check.provider.or(origin.provider);
     flags.check.allow.extend(origin.allow.iter().filter_map(|name| rules::named(name)));
     flags.check.allow.sort_by_key(|rule| rule.name);
     flags.check.allow.dedup();
-    let workflow = workflow.unwrap_or_else(|| disk::shown(&origin.workflow_path).into());
-    let loaded = load::load(&workflow, &flags.check)?;
-    if store::hash(&loaded.plan.sources) != origin.workflow_hash {
+    let workflow = PathBuf::from(disk::shown(&file));
+    let (loaded, mask) = flags.load(&workflow, verbosity)?;
+    let saved = checkpoint::read(&path, &mask.secrets(), &load::environment());
+    let Saved { origin, state, created_at, missing_variables, referenced, .. } =
+        saved.map_err(|problem| unusable(&path, &problem))?;
+    if !missing_variables.is_empty() {
+        let names = wording::and_list(missing_variables);
+        return Err(Stop::Failed(format!(
+            "the run's results hold the value of {names}, which is never saved; set it again to resume"
+        )));
+    }
+    // They were secret before, even if an edit has removed their use.
+    referenced.iter().for_each(|(name, value)| mask.add(value, &format!("${{{name}}}")));
+    if checkpoint::hash(&loaded.plan.sources) != origin.workflow_hash {
         render::warning(
             "the workflow has changed since the checkpoint; finished steps keep their results",
         );
     }
-    if current_directory()? != origin.directory {
+    let position = state.position().unwrap_or("the start");
+    verbosity.say(&format!(
+        "Resuming run {} at {position}, as of {}",
+        folder.id,
+        time(&created_at)
+    ));
+    let values =
+        answer.into_iter().map(|(name, value)| (name, Reply { value: Some(value), text: None }));
+    let texts =
+        answer_text.into_iter().map(|(name, text)| (name, Reply { value: None, text: Some(text) }));
+    let start = Start::Resumed { origin: origin.into(), replies: values.chain(texts).collect() };
+    Session { workflow, loaded, flags, verbosity, mask, folder }.run(state, start)
+}
+
+/// The newest checkpoint of the run with this id.
+fn of_run(id: &Path) -> Outcome<PathBuf> {
+    let id = id.to_string_lossy();
+    match &newest_of_each(checkpoint::of_run(&id))[..] {
+        [path] => Ok(path.clone()),
+        [] if RunFolder::of(&id).is_some_and(|folder| folder.is_alive()) => {
+            Err(Stop::Failed(format!("the run {id} is still going, so it cannot be resumed")))
+        }
+        [] if RunFolder::of(&id).is_some_and(|folder| folder.record().exists()) => Err(ended(&id)),
+        [] => Err(Stop::Failed(format!(
+            "there is no file or run `{id}`; `conductor checkpoint list` shows what can be resumed"
+        ))),
+        several => {
+            let commands =
+                several.iter().map(|path| format!("\n  conductor resume --from {}", quoted(path)));
+            Err(Stop::Failed(format!(
+                "runs of several workflows have the id `{id}`; choose one:{}",
+                commands.collect::<String>()
+            )))
+        }
+    }
+}
+
+/// The newest checkpoint of a workflow, unless its user could mean another run, or none.
+fn of_workflow(file: &Path) -> Outcome<PathBuf> {
+    let (paths, shown) = (newest_of_each(checkpoint::list(Some(file))), disk::shown(file));
+    let runs = paths.iter().map(|path| peek(path).map_err(|problem| unusable(path, &problem)));
+    let runs: Vec<Saved> = runs.collect::<Outcome<_>>()?;
+    let Some(newest) = runs.first() else {
+        return Err(Stop::Failed(format!(
+            "there is no checkpoint of `{shown}`; a run that ends leaves none, and `conductor checkpoint list` shows all"
+        )));
+    };
+    let differs = |other: &Saved| {
+        other.origin.directory != newest.origin.directory
+            || other.state.inputs() != newest.state.inputs()
+    };
+    let problem = match later_success(file, newest) {
+        _ if runs.iter().any(differs) => {
+            format!("the stopped runs of `{shown}` differ in their inputs or their folder")
+        }
+        Some(later) => format!("a later run of `{shown}`, {}, has succeeded", later.run_id),
+        None => return Ok(paths[0].clone()),
+    };
+    let listed = runs.iter().map(|saved| {
+        let inputs = Data::from(saved.state.inputs().cloned().unwrap_or_default()).preview(200);
+        format!(
+            "\n\n  conductor resume {}\n    {}, {}\n    in {} with {inputs}",
+            saved.folder.id,
+            time(&saved.created_at),
+            status(saved),
+            saved.origin.directory.display(),
+        )
+    });
+    Err(Stop::Failed(format!(
+        "{problem}, so name the run that you mean:{}",
+        listed.collect::<String>()
+    )))
+}
+
+fn later_success(file: &Path, stopped: &Saved) -> Option<Record> {
+    let parse = |time: &str| time.parse::<jiff::Timestamp>().ok();
+    let began = Record::read(&stopped.folder)
+        .map_or_else(|| stopped.created_at.clone(), |record| record.started_at);
+    RunFolder::all().filter_map(|folder| Record::read(&folder)).find(|record| {
+        record.status == Status::Completed
+            && record.workflow_path == file
+            && parse(&record.started_at) > parse(&began)
+    })
+}
+
+/// Of checkpoints that are newest first, the newest of each run.
+fn newest_of_each(paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut newest = IndexMap::new();
+    for path in &paths {
+        newest.entry(checkpoint::owner(path)).or_insert(path);
+    }
+    newest.into_values().cloned().collect()
+}
+
+/// The checkpoints of the same run, newest first.
+fn siblings(path: &Path) -> Vec<PathBuf> {
+    checkpoint::list(None)
+        .into_iter()
+        .filter(|other| checkpoint::owner(other) == checkpoint::owner(path))
+        .collect()
+}
+
+/// Goes to the folder in which the run began, or to its place beside a workflow that has moved.
+fn enter_directory(origin: &Origin, file: &Path, flags: &mut Flags) -> Outcome<()> {
+    let (here, mut directory) = (current_directory()?, origin.directory.clone());
+    if !directory.is_dir() && file != origin.workflow_path {
+        let from_workflow =
+            relative(origin.workflow_path.parent().unwrap_or(&directory), &directory);
+        directory = normalize(&file.with_file_name(from_workflow));
         render::warning(&format!(
-            "the run began in `{}`, but its steps now start here",
-            origin.directory.display()
+            "`{}` is gone, so the run goes on in `{}`",
+            origin.directory.display(),
+            directory.display()
         ));
     }
-    let position = state.position().unwrap_or("the start");
-    verbosity.say(&format!("Resuming run {} at {position}, as of {created_at}", origin.run_id));
-    Session { workflow, loaded, flags, verbosity }.run(state, Some(Earlier { origin, claim }))
+    if directory == here {
+        return Ok(());
+    }
+    // These were named from where the user stands.
+    flags.log_file = flags
+        .log_file
+        .take()
+        .map(|path| if path == Path::new("auto") { path } else { here.join(path) });
+    private::home();
+    std::env::set_current_dir(&directory).map_err(|error| {
+        Stop::Failed(format!(
+            "the run began in `{}`, and cannot go on there: {}",
+            directory.display(),
+            disk::reason(&error)
+        ))
+    })?;
+    // SAFETY: no other thread has been started yet.
+    unsafe { std::env::set_var("PWD", &directory) };
+    Ok(())
+}
+
+fn ended(id: &str) -> Stop {
+    Stop::Failed(format!(
+        "the run {id} has no checkpoint: it has ended, or stopped before it saved one"
+    ))
 }
 
 /// An older checkpoint would repeat work, so that is the user's choice.
-fn unusable(path: &Path, problem: &str, older: &[PathBuf]) -> Stop {
-    let fallback = older.iter().find(|path| Saved::read(path).is_ok()).map(|path| {
-        format!(
-            "\nAn earlier one is intact, though it repeats later work: conductor resume --from {}",
-            checkpoint::quoted(path)
-        )
+fn unusable(path: &Path, problem: &str) -> Stop {
+    let fallback = siblings(path).into_iter().find(|other| other != path && peek(other).is_ok()).map(|path| {
+        format!("\nAn earlier one is intact, though it repeats later work: conductor resume --from {}", quoted(path))
     });
     Stop::Failed(format!(
         "the checkpoint `{}` {problem}{}",
         path.display(),
         fallback.unwrap_or_default()
     ))
+}
+
+/// An item's key, in brackets, may hold a `=` itself.
+fn answer(text: &str) -> Result<(String, String), &'static str> {
+    let is_outside = |&(at, _): &(usize, &str)| {
+        text[..at].matches('[').count() <= text[..at].matches(']').count()
+    };
+    let (at, _) = text
+        .match_indices('=')
+        .find(is_outside)
+        .filter(|(at, _)| *at > 0)
+        .ok_or("write it as STEP=VALUE")?;
+    Ok((text[..at].trim().to_owned(), text[at + 1..].to_owned()))
 }

@@ -42,7 +42,8 @@ rules! {
     /// A `terminate` step with `status: failed` was reached. In a sub-workflow, this fails the calling step.
     TERMINATED = "terminated", Error, fixed, "the workflow ended itself as failed" {}
 
-    /// Standard input ended while a gate or a question was waiting for its answer.
+    /// Nobody could answer a gate or a question, and the run could not be put aside to wait, because
+    /// its checkpoint was not saved.
     UNANSWERED = "unanswered", Error, fixed, "nobody answered" {}
 
     /// A step, or a whole workflow, took longer than its limit. What was running has been ended.

@@ -139,7 +139,7 @@ impl<'a> Conversation<'a> {
             return Ok(json!({"enabled": false}));
         }
         let parent = setup.servers.spill_folder();
-        let folder = parent.and_then(|parent| SpillFolder::create(parent, &self.id));
+        let folder = parent.and_then(|parent| SpillFolder::create(&parent, &self.id));
         let folder = folder.map_err(|error| {
             Failure::fatal(format!("cannot make a folder for large tool results: {error}"))
                 .help("choose another with `runtime.tool_output.spill_dir`")

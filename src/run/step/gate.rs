@@ -1,65 +1,68 @@
-use serde_json::{Value, json};
+//! A step of `type: human_gate`, and the menu that it shares with a questions step.
 
-use super::Task;
-use crate::event::{Activity, Event};
+use crate::data::Data;
+use crate::event::{self, AnswerOrigin, OpenQuestion, QuestionKind};
 use crate::ir::{Gate, shape};
-use crate::run::record::merged;
-use crate::run::{Cause, Choice, Failure, Menu, Picked};
+use crate::prompt::{Choice, Menu, Picked};
+use crate::run::context::StepRun;
+use crate::run::failure::Halt;
+use crate::run::host::{Answer, Prompt};
 
-pub async fn run(task: &Task<'_>, gate: &Gate) -> Result<Value, Failure> {
+pub async fn run(this: &StepRun<'_>, gate: &Gate) -> Result<Data, Halt> {
     let choices = gate.options.iter().map(|option| Choice {
-        label: task.resolve(&option.label),
-        value: task.resolve(&option.value),
+        label: this.resolve(&option.label),
+        value: this.resolve(&option.value),
         prompt_for: option.prompt_for.as_ref().map(|name| name.value.clone()),
         multiline: option.multiline,
     });
     let menu =
-        Menu { prompt: task.render(&gate.prompt)?, question: None, choices: choices.collect() };
-    let routes: Vec<&str> =
-        gate.options.iter().map(|option| task.site.target(*option.route)).collect();
-    let (index, output) = present(task, &menu, &routes, json!({})).await?;
-    task.instance.edit(|frame| frame.option = index);
+        Menu { prompt: this.render(&gate.prompt)?, question: None, choices: choices.collect() };
+    let prompt = Prompt { address: this.step_ref.address(), kind: QuestionKind::Gate, menu };
+    let (answer, output) = present(this, prompt, None).await?;
+    this.parent.edit(|frame| frame.option = answer.picked.index);
     Ok(output.into())
 }
 
-/// Shows a menu and logs both it and the choice, with `extra` fields. `routes` are those of a gate's options.
+/// Shows a menu, and reports both it and the choice. A questions step gives a `prompt_id`.
 pub(super) async fn present(
-    task: &Task<'_>,
-    menu: &Menu,
-    routes: &[&str],
-    extra: Value,
-) -> Result<(usize, shape::GateOutput), Failure> {
-    let route = |index: usize| routes.get(index).copied().unwrap_or_default();
-    let details = menu.choices.iter().enumerate().map(|(index, Choice { label, value, prompt_for, multiline })| {
-        json!({"label": label, "value": value, "route": route(index), "prompt_for": prompt_for, "multiline": multiline})
-    });
-    let values: Vec<&String> = menu.choices.iter().map(|choice| &choice.value).collect();
-    let shown = json!({"options": values, "option_details": details.collect::<Value>(), "prompt": menu.prompt});
-    task.record("gate_presented", merged(shown, extra.clone()));
-
-    let picked =
-        pick(task, menu).await.and_then(|picked| Some((menu.choices.get(picked.index)?, picked)));
-    let (choice, Picked { index, text }) = picked.ok_or_else(|| {
-        task.failure(
-            Cause::Unanswered,
-            format!("the input ended before `{}` was answered", task.site.slot()),
-        )
-        .help("answer on a terminal, pipe in the number of an option, or pass `--skip-gates`")
-    })?;
-    let additional_input = choice.prompt_for.clone().zip(text).into_iter().collect();
-    let output = shape::GateOutput { selected: choice.value.clone(), additional_input };
-    let chosen = json!({
-        "selected_option": output.selected, "route": route(index), "additional_input": output.additional_input,
-    });
-    task.record("gate_resolved", merged(chosen, extra));
-    Ok((index, output))
-}
-
-async fn pick(task: &Task<'_>, menu: &Menu) -> Option<Picked> {
-    if !task.run().options.skip_gates {
-        return task.run().around.person.choose(&task.site, menu).await;
+    this: &StepRun<'_>,
+    prompt: Prompt,
+    prompt_id: Option<String>,
+) -> Result<(Answer, shape::GateOutput), Halt> {
+    let OpenQuestion { step: address, prompt: text, options, mut option_details, .. } =
+        prompt.describe();
+    for (detail, option) in option_details.iter_mut().zip(this.step.kind.gate_options()) {
+        detail.route = this.parent.workflow.target_name(*option.route).to_owned();
     }
-    let notice = format!("--skip-gates takes the first option, {}", menu.choices.first()?.label);
-    task.tell(&Event::Activity(&Activity::Notice(notice)));
-    Some(Picked { index: 0, text: None })
+    let step_type = prompt_id.as_ref().map(|_| this.step.kind.name().to_owned());
+    this.emit(event::GatePresented {
+        address,
+        options,
+        option_details: option_details.clone(),
+        prompt: text,
+        prompt_id: prompt_id.clone(),
+        step_type: step_type.clone(),
+    });
+    let answer = match this.run().options.skip_gates {
+        true => {
+            this.notice(format!(
+                "--skip-gates takes the first option, {}",
+                option_details[0].label
+            ));
+            Answer { picked: Picked { index: 0, text: None }, origin: AnswerOrigin::SkipGates }
+        }
+        false => this.ask(&prompt.menu.question.clone().unwrap_or_default(), prompt).await?,
+    };
+    let chosen = option_details.swap_remove(answer.picked.index);
+    let additional_input = chosen.prompt_for.zip(answer.picked.text.clone()).into_iter().collect();
+    let output = shape::GateOutput { selected: chosen.value, additional_input };
+    this.emit(event::GateResolved {
+        selected_option: output.selected.clone(),
+        route: chosen.route,
+        additional_input: output.additional_input.clone(),
+        answered_from: Some(answer.origin),
+        prompt_id,
+        step_type,
+    });
+    Ok((answer, output))
 }

@@ -1,14 +1,21 @@
+//! A step of `type: questions`.
+
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Task, cut, gate};
+use super::gate;
+use crate::data::Data;
+use crate::event::{self, AnswerOrigin, QuestionInfo, QuestionKind};
 use crate::ir::scope::Scope;
 use crate::ir::shape::{self, AnswerSource, QuestionsOutcome};
 use crate::ir::{DataPath, QuestionList, Questions};
-use crate::run::state::{Answer, Work};
-use crate::run::{Cause, Choice, Failure, Menu};
+use crate::prompt::{Choice, Menu};
+use crate::run::context::StepRun;
+use crate::run::failure::{Cause, Failure, Halt};
+use crate::run::host::Prompt;
+use crate::run::state::{QuestionAnswer, Work};
 
 const CONTROLS: [&str; 6] = [
     Choice::FREE_TEXT,
@@ -38,102 +45,106 @@ struct Question {
 }
 
 struct Interview<'a> {
-    task: &'a Task<'a>,
+    this: &'a StepRun<'a>,
     step: &'a Questions,
     intro: Option<String>,
     questions: Vec<Question>,
     /// To the first so many questions.
-    answers: Vec<Answer>,
+    answers: Vec<QuestionAnswer>,
 }
 
-pub async fn run(task: &Task<'_>, step: &Questions) -> Result<Value, Failure> {
-    let (questions, intro) = (questions(task, step)?, task.render_optional(&step.prompt)?);
-    let listed = questions
-        .iter()
-        .map(|it| json!({"id": it.id, "text": it.text, "hint": it.hint, "choices": it.choices()}));
-    let listed: Value = listed.collect();
-    task.record(
-        "questions_presented",
-        json!({"total": questions.len(), "prompt": intro, "questions": listed}),
-    );
+pub async fn run(this: &StepRun<'_>, step: &Questions) -> Result<Data, Halt> {
+    let (questions, intro) = (questions(this, step)?, this.render_optional(step.prompt.as_ref())?);
+    let listed = questions.iter().map(|it| QuestionInfo {
+        id: it.id.clone(),
+        text: it.text.clone(),
+        hint: it.hint.clone(),
+        choices: it.choices().to_vec(),
+    });
+    this.emit(event::QuestionsPresented {
+        total: questions.len(),
+        prompt: intro.clone(),
+        questions: listed.collect(),
+    });
     let mut interview =
-        Interview { task, step, intro, answers: earlier_answers(task, &questions), questions };
+        Interview { this, step, intro, answers: earlier_answers(this, &questions), questions };
     let outcome = interview.conduct().await?;
     let output = output(interview.answers, outcome);
-    task.record("questions_completed", json!({
-        "outcome": outcome, "answered_count": output.answered_count, "skipped_count": output.skipped_count,
-    }));
+    let shape::QuestionsOutput { answered_count, skipped_count, .. } = output;
+    this.emit(event::QuestionsCompleted { outcome: Some(outcome), answered_count, skipped_count });
     Ok(output.into())
 }
 
 impl Interview<'_> {
-    async fn conduct(&mut self) -> Result<QuestionsOutcome, Failure> {
+    async fn conduct(&mut self) -> Result<QuestionsOutcome, Halt> {
         if self.questions.is_empty() {
             return Ok(QuestionsOutcome::Completed);
         }
-        if self.task.run().options.skip_gates {
+        if self.this.run().options.skip_gates {
             return Ok(self.skip_the_rest());
         }
-        let mut refusal = None;
+        let (mut refusal, mut wants_review) = (None, self.step.allow_back);
         for shown in 1.. {
             let rest = &self.questions[self.answers.len()..];
-            let menu = match rest.first() {
-                Some(question) => self.menu(question, refusal.take()),
-                None if self.step.allow_back => self.review(),
+            let (kind, menu) = match rest.first() {
+                Some(question) => (QuestionKind::Question, self.menu(question, refusal.take())),
+                None if wants_review => (QuestionKind::Review, self.review()),
                 None => break,
             };
+            let id = menu.question.as_ref().map(|id| format!(":{id}")).unwrap_or_default();
+            let prompt = Prompt { address: self.this.step_ref.address() + &id, kind, menu };
             let prompt_id =
-                format!("{}:{}:{shown}", self.task.site.name(), self.task.run().options.run_id);
-            let extra = json!({"prompt_id": prompt_id, "step_type": "questions"});
-            let (_, reply) = gate::present(self.task, &menu, &[], extra).await?;
-            let text = reply.additional_input.values().next().map_or("", |text| text.trim());
+                format!("{}:{}:{shown}", self.this.step_ref.name, self.this.run().options.run_id);
+            let (answer, reply) = gate::present(self.this, prompt, Some(prompt_id)).await?;
+            // Whoever writes answers into a command has looked them over.
+            wants_review = self.step.allow_back && answer.origin != AnswerOrigin::Command;
             let blocking = rest.iter().find(|question| !question.may_be_skipped());
-            match (reply.selected.as_str(), rest.first(), blocking) {
+            let verdict = match (reply.selected.as_str(), rest.first(), blocking) {
                 (Choice::ABORT, ..) => return Ok(QuestionsOutcome::Aborted),
-                (Choice::BACK, ..) => self.go_back(),
+                (Choice::BACK, ..) => Ok(None),
                 (_, None, _) => break,
                 (Choice::SKIP_ALL, _, None) => return Ok(self.skip_the_rest()),
-                (Choice::SKIP_ALL, _, Some(it)) => {
-                    refusal = self.refuse(it, "A required question is still open.")
-                }
-                (Choice::SKIP, Some(it), _) if it.may_be_skipped() => self.accept(it.skipped()),
-                (Choice::SKIP, Some(it), _) => {
-                    refusal = self.refuse(it, "This question cannot be skipped.")
-                }
-                (Choice::FREE_TEXT, Some(it), _) if it.required && text.is_empty() => {
-                    refusal = self.refuse(it, "This question needs an answer.");
+                (Choice::SKIP_ALL, _, Some(it)) => Err((it, "A required question is still open.")),
+                (Choice::SKIP, Some(it), _) if it.may_be_skipped() => Ok(Some(it.skipped())),
+                (Choice::SKIP, Some(it), _) => Err((it, "This question cannot be skipped.")),
+                (Choice::FREE_TEXT, Some(it), _) if it.required && answer.text().is_empty() => {
+                    Err((it, "This question needs an answer."))
                 }
                 (Choice::FREE_TEXT, Some(it), _) => {
-                    self.accept(it.answered(Some(text), AnswerSource::FreeText))
+                    Ok(Some(it.answered(Some(answer.text()), AnswerSource::FreeText)))
                 }
-                (choice, Some(it), _) => {
-                    self.accept(it.answered(Some(choice), AnswerSource::Choice))
+                (choice, Some(it), _) => Ok(Some(it.answered(Some(choice), AnswerSource::Choice))),
+            };
+            match verdict {
+                Ok(answer) => self.accept_or_go_back(answer).await,
+                Err((question, reason)) => {
+                    let question_id = question.id.clone();
+                    self.this.emit(event::QuestionsAnswerRejected {
+                        question_id,
+                        reason: reason.into(),
+                    });
+                    refusal = Some(reason);
                 }
             }
         }
         Ok(QuestionsOutcome::Completed)
     }
 
-    fn accept(&mut self, answer: Answer) {
-        self.task.record("questions_answered", json!({
-            "question_id": answer.id, "cursor": self.answers.len(), "total": self.questions.len(),
-            "source": answer.source, "skipped": answer.text.is_none(),
-        }));
-        self.answers.push(answer);
-        self.task.keep(Work::Answered(self.answers.clone()));
-    }
-
-    fn go_back(&mut self) {
-        self.answers.pop();
-        self.task.keep(Work::Answered(self.answers.clone()));
-    }
-
-    fn refuse(&self, question: &Question, reason: &'static str) -> Option<&'static str> {
-        self.task.record(
-            "questions_answer_rejected",
-            json!({"question_id": question.id, "reason": reason}),
-        );
-        Some(reason)
+    async fn accept_or_go_back(&mut self, answer: Option<QuestionAnswer>) {
+        match answer {
+            None => drop(self.answers.pop()),
+            Some(answer) => {
+                self.this.emit(event::QuestionsAnswered {
+                    question_id: answer.id.clone(),
+                    cursor: self.answers.len(),
+                    total: self.questions.len(),
+                    source: Some(answer.source),
+                    skipped: answer.text.is_none(),
+                });
+                self.answers.push(answer);
+            }
+        }
+        self.this.keep(Work::Answered(self.answers.clone())).await;
     }
 
     fn skip_the_rest(&mut self) -> QuestionsOutcome {
@@ -207,23 +218,23 @@ impl Question {
         !self.required || self.default.is_some()
     }
 
-    fn skipped(&self) -> Answer {
+    fn skipped(&self) -> QuestionAnswer {
         let source =
             if self.default.is_some() { AnswerSource::Default } else { AnswerSource::Skipped };
         self.answered(self.default.as_deref(), source)
     }
 
-    fn answered(&self, text: Option<&str>, source: AnswerSource) -> Answer {
+    fn answered(&self, text: Option<&str>, source: AnswerSource) -> QuestionAnswer {
         let id = self.id.clone().unwrap_or_default();
-        Answer { id, question: self.text.clone(), text: text.map(str::to_owned), source }
+        QuestionAnswer { id, question: self.text.clone(), text: text.map(str::to_owned), source }
     }
 }
 
-fn questions(task: &Task, step: &Questions) -> Result<Vec<Question>, Failure> {
+fn questions(this: &StepRun, step: &Questions) -> Result<Vec<Question>, Failure> {
     let mut questions = match &step.list {
-        QuestionList::Source(source) => from_source(task, source)?,
+        QuestionList::Source(source) => from_source(this, source)?,
         QuestionList::Written(written) => {
-            written.iter().map(|it| render(task, it)).collect::<Result<_, _>>()?
+            written.iter().map(|it| render(this, it)).collect::<Result<_, _>>()?
         }
     };
     let mut ids = BTreeSet::new();
@@ -240,31 +251,33 @@ fn questions(task: &Task, step: &Questions) -> Result<Vec<Question>, Failure> {
                 }
                 None => continue,
             };
-        return Err(task.failure(Cause::BadValue, format!("question {number} {problem}")));
+        return Err(this.failure(Cause::BadValue, format!("question {number} {problem}")));
     }
     Ok(questions)
 }
 
-fn render(task: &Task, question: &crate::ir::Question) -> Result<Question, Failure> {
+fn render(this: &StepRun, question: &crate::ir::Question) -> Result<Question, Failure> {
     Ok(Question {
         id: Some(question.id.value.clone()),
-        text: task.render(&question.text)?,
-        hint: task.render_optional(&question.hint)?,
+        text: this.render(&question.text)?,
+        hint: this.render_optional(question.hint.as_ref())?,
         choices: Some(
-            question.choices.iter().map(|choice| task.render(choice)).collect::<Result<_, _>>()?,
+            question.choices.iter().map(|choice| this.render(choice)).collect::<Result<_, _>>()?,
         ),
-        default: question.default.as_ref().map(|text| task.resolve(text)),
+        default: question.default.as_ref().map(|text| this.resolve(text)),
         allow_free_text: question.allow_free_text,
         required: question.required,
         multiline: question.multiline,
     })
 }
 
-fn from_source(task: &Task, source: &DataPath) -> Result<Vec<Question>, Failure> {
-    let read = |(number, entry): (usize, Value)| {
+fn from_source(this: &StepRun, source: &DataPath) -> Result<Vec<Question>, Failure> {
+    let read = |(number, entry): (usize, Data)| {
         let question = match &entry {
-            Value::Object(_) => Question::deserialize(&entry).map_err(|error| error.to_string()),
-            Value::String(text) => {
+            Data::Map(_) => {
+                Question::deserialize(entry.to_value()).map_err(|error| error.to_string())
+            }
+            Data::Text(text) => {
                 Question::deserialize(json!({"text": text})).map_err(|error| error.to_string())
             }
             _ => Err("it is neither text nor a mapping".to_owned()),
@@ -275,15 +288,15 @@ fn from_source(task: &Task, source: &DataPath) -> Result<Vec<Question>, Failure>
                 source.span,
                 format!("entry {number} is not a question: {problem}"),
             )
-            .note(format!("it is {}", cut(&entry.to_string(), 200)))
+            .note(format!("it is {}", entry.preview(200)))
         })
     };
-    (1..).zip(task.read(Scope::Full, |reader| reader.list(source))?).map(read).collect()
+    (1..).zip(this.read(Scope::Full, |bindings| bindings.list(source))?).map(read).collect()
 }
 
 /// The answers from before a resume, as far as the questions are unchanged.
-fn earlier_answers(task: &Task, questions: &[Question]) -> Vec<Answer> {
-    let Work::Answered(earlier) = &*task.run().work(&task.address) else { return Vec::new() };
+fn earlier_answers(this: &StepRun, questions: &[Question]) -> Vec<QuestionAnswer> {
+    let Work::Answered(earlier) = this.saved_work() else { return Vec::new() };
     let answer_to = |question: &Question| {
         earlier
             .iter()
@@ -292,13 +305,13 @@ fn earlier_answers(task: &Task, questions: &[Question]) -> Vec<Answer> {
     questions.iter().map_while(answer_to).cloned().collect()
 }
 
-fn output(given: Vec<Answer>, outcome: QuestionsOutcome) -> shape::QuestionsOutput {
+fn output(given: Vec<QuestionAnswer>, outcome: QuestionsOutcome) -> shape::QuestionsOutput {
     let answered =
         || (1..).zip(&given).filter_map(|(number, it)| Some((number, it, it.text.as_ref()?)));
     let blocks =
         answered().map(|(number, it, text)| format!("Q{number}. {}\nA: {text}", it.question));
     let answered_count = answered().count();
-    let item = |Answer { id, question, text, source }| shape::AnsweredQuestion {
+    let item = |QuestionAnswer { id, question, text, source }| shape::AnsweredQuestion {
         id,
         question,
         skipped: text.is_none(),

@@ -1,94 +1,148 @@
-use std::io;
+//! A step of `type: script`.
+
 use std::time::Duration;
 
-use serde_json::{Map, Value, json};
-
-use super::{Task, cut};
+use crate::data::{Data, ReadError};
+use crate::diagnostic::wording::{tail, truncate};
+use crate::event::{self, ErrorInfo};
 use crate::ir::{Script, shape};
-use crate::run::record::merged;
-use crate::run::{Cause, Failure, Launch};
+use crate::run::context::StepRun;
+use crate::run::effect::{EffectError, EffectErrorKind, Request, ScriptRequest, ScriptResponse};
+use crate::run::failure::{Cause, Failure, Halt};
 
-pub async fn run(task: &Task<'_>, script: &Script) -> Result<Value, Failure> {
-    task.record("script_started", json!({"iteration": task.round()}));
-    let launch = render(task, script)?;
-    let running = task.run().around.world.script(&task.site, &launch);
-    let finished = match script.timeout_seconds {
-        None => running.await,
-        Some(limit) => {
-            tokio::time::timeout(Duration::from_secs(*limit), running).await.map_err(|_| {
-                let message =
-                    format!("the script `{}` timed out after {} s", task.site.slot(), *limit);
-                task.failure(Cause::ScriptTimeout, message).related(limit.span, "the limit")
-            })?
-        }
+pub async fn run(this: &StepRun<'_>, script: &Script) -> Result<Data, Halt> {
+    let mut started = event::ScriptStarted { iteration: this.round(), ..Default::default() };
+    let request = render(this, script, &mut started);
+    let (command, stdin_bytes) = (started.command.clone(), started.stdin.as_ref().map(String::len));
+    this.emit(started);
+    let limit = script.timeout_seconds;
+    let deadline = limit.map(|limit| this.run().now() + Duration::from_secs(*limit));
+    let Some(finished) =
+        this.run().until(deadline, this.perform("script", Request::Script(request?))).await
+    else {
+        let limit = limit.unwrap_or_default();
+        let message = format!("the script `{}` timed out after {} s", this.step_ref.slot(), *limit);
+        return Err(this
+            .failure(Cause::ScriptTimeout, message)
+            .related(limit.span, "the limit")
+            .into());
     };
-    let streams = finished.map_err(|error| not_run(task, script, &launch, &error))?;
-    let output = output(task, script, &streams).map_err(|failure| {
-        let shape::ScriptOutput { stdout, stderr, exit_code } = &streams;
-        let mut failure = failure.note(format!("it exited with {exit_code}"));
-        for (stream, text) in [("stdout", stdout), ("stderr", stderr)] {
-            if !text.trim().is_empty() {
-                failure = failure.note(format!("its {stream} is: {}", cut(text.trim(), 500)));
-            }
-            failure = failure.detail(stream, text.as_str());
-        }
-        failure.detail("exit_code", *exit_code)
-    })?;
-    let data =
-        json!({"elapsed": task.elapsed(), "stdin_bytes": launch.stdin.as_ref().map(String::len)});
-    task.record("script_completed", merged(data, streams.into()));
+    let response = finished.map_err(|error| not_run(this, script, &command, error))?;
+    let output = checked_output(this, script, &response)
+        .map_err(|failure| with_streams(failure, &response))?;
+    let ScriptResponse { stdout, stderr, exit_code } = response;
+    this.emit(event::ScriptCompleted {
+        elapsed: this.elapsed(),
+        stdin_bytes,
+        stdout,
+        stderr,
+        exit_code,
+    });
     Ok(output)
 }
 
-fn render(task: &Task, script: &Script) -> Result<Launch, Failure> {
-    let always = [("PYTHONUTF8", "1"), ("CONDUCTOR_SELF_RUN_ID", &task.run().options.run_id)];
-    let always = always.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
-    let own = script.env.iter().map(|(name, value)| (name.clone(), task.resolve(value)));
-    Ok(Launch {
-        command: task.render(&script.command)?,
-        args: script.args.iter().map(|arg| task.render(arg)).collect::<Result<_, _>>()?,
-        env: always.chain(own).collect(),
-        working_dir: task
-            .render_optional(&script.working_dir)?
-            .filter(|it| !it.is_empty())
-            .map(Into::into),
-        stdin: task.render_optional(&script.stdin)?,
+/// A script's streams and exit code, under the fields of the JSON object that it printed.
+/// With it comes whether it printed one. The only error is JSON that is too deep.
+pub fn script_output(response: &ScriptResponse) -> Result<(Data, bool), ReadError> {
+    let ScriptResponse { stdout, stderr, exit_code } = response.clone();
+    let text = stdout.as_str().unwrap_or_default().trim_start_matches('\u{feff}').trim();
+    let printed = if text.starts_with('{') { crate::template::convert::json(text)? } else { None };
+    let streams = shape::ScriptOutput { stdout: String::new(), stderr: String::new(), exit_code };
+    let mut output = Data::from(streams).with("stdout", stdout).with("stderr", stderr);
+    let fields = printed.as_ref().and_then(Data::as_map);
+    output
+        .map_mut()
+        .extend(fields.into_iter().flatten().map(|(name, value)| (name.clone(), value.clone())));
+    Ok((output, fields.is_some()))
+}
+
+/// Fills in `started` as far as rendering gets.
+fn render(
+    this: &StepRun,
+    script: &Script,
+    started: &mut event::ScriptStarted,
+) -> Result<ScriptRequest, Failure> {
+    started.env = script.env.keys().cloned().collect();
+    let command;
+    (command, started.command) = this.render_and_mask(&script.command)?;
+    let mut args = Vec::new();
+    for template in &script.args {
+        let (arg, masked) = this.render_and_mask(template)?;
+        args.push(arg);
+        started.args.push(masked);
+    }
+    started.working_dir =
+        this.render_optional(script.working_dir.as_ref())?.filter(|it| !it.is_empty());
+    started.stdin = this.render_optional(script.stdin.as_ref())?;
+    Ok(ScriptRequest {
+        command,
+        args,
+        env: script.env.iter().map(|(name, value)| (name.clone(), value.value.clone())).collect(),
+        working_dir: started.working_dir.clone().map(Into::into),
+        stdin: started.stdin.clone(),
     })
 }
 
-fn output(task: &Task, script: &Script, streams: &shape::ScriptOutput) -> Result<Value, Failure> {
-    let printed = serde_json::from_str::<Map<String, Value>>(&streams.stdout);
-    if script.output.is_some() && printed.is_err() {
-        let message = format!(
-            "`{}` declares an `output`, but did not print one JSON object",
-            task.site.slot()
-        );
-        return Err(task.failure(Cause::BadValue, message).help("print everything else to stderr"));
+fn checked_output(
+    this: &StepRun,
+    script: &Script,
+    response: &ScriptResponse,
+) -> Result<Data, Failure> {
+    let slot = this.step_ref.slot();
+    let (output, has_fields) = script_output(response).map_err(|error| {
+        this.failure(Cause::BadValue, format!("the JSON that `{slot}` printed {error}"))
+    })?;
+    let Some(fields) = &script.output else { return Ok(output) };
+    if !has_fields {
+        let message = format!("`{slot}` declares an `output`, but did not print one JSON object");
+        return Err(this.failure(Cause::BadValue, message).help("print everything else to stderr"));
     }
-    let output = merged(json!(streams), printed.unwrap_or_default().into());
-    if let Some(fields) = &script.output {
-        task.check_output(fields, &output)?;
-    }
-    Ok(output)
+    this.check_output(fields, &output).map(|()| output)
 }
 
-fn not_run(task: &Task, script: &Script, launch: &Launch, error: &io::Error) -> Failure {
-    let (name, command) = (task.site.slot(), cut(&launch.command, 200));
-    let failure = |span, problem: &dyn std::fmt::Display| {
-        Failure::new(Cause::Execution, span, format!("`{name}` cannot run `{command}`: {problem}"))
-    };
-    match (error.kind(), &script.working_dir) {
-        (io::ErrorKind::NotADirectory, Some(folder)) => failure(folder.span, error).note(
-            "a script's `working_dir` is relative to the directory in which conductor was started",
-        ),
-        (io::ErrorKind::NotFound, _) if command.contains(' ') => {
-            failure(script.command.span, &"command not found")
-                .help("there is no shell: name only the program here, and put the rest in `args`")
-        }
-        (io::ErrorKind::NotFound, _) => failure(script.command.span, &"command not found"),
-        (io::ErrorKind::ArgumentListTooLong, _) => {
-            failure(script.command.span, error).help("pass long text by `stdin`")
-        }
-        _ => failure(script.command.span, error),
+fn with_streams(failure: Failure, response: &ScriptResponse) -> Failure {
+    let ScriptResponse { stdout, stderr, exit_code } = response.clone();
+    let mut failure = failure.note(format!("it exited with {exit_code}"));
+    let shown = [
+        ("stdout", truncate(stdout.to_text().trim(), 500).into_owned()),
+        ("stderr", tail(stderr.to_text().trim(), 500).into_owned()),
+    ];
+    for (stream, text) in shown.iter().filter(|(_, text)| !text.is_empty()) {
+        failure = failure.note(format!("its {stream} is: {text}"));
     }
+    failure.details(ErrorInfo {
+        stdout: Some(stdout),
+        stderr: Some(stderr),
+        exit_code: Some(exit_code),
+        ..ErrorInfo::default()
+    })
+}
+
+fn not_run(this: &StepRun, script: &Script, command: &str, mut error: EffectError) -> Halt {
+    let mut span = script.command.span;
+    match (error.kind, &script.working_dir) {
+        (EffectErrorKind::NoFolder, Some(folder)) => {
+            span = folder.span;
+            error.notes.push(
+                "a script's `working_dir` is relative to the directory in which the run began"
+                    .into(),
+            );
+        }
+        (EffectErrorKind::NoProgram, _) if command.contains(' ') => {
+            error.help = Some(
+                "there is no shell: name only the program here, and put the rest in `args`".into(),
+            );
+        }
+        (EffectErrorKind::ArgumentsTooLong, _) => {
+            error.help = Some("pass long text by `stdin`".into())
+        }
+        _ => {}
+    }
+    error.message = format!(
+        "`{}` cannot run `{}`: {}",
+        this.step_ref.slot(),
+        truncate(command, 200),
+        error.message
+    );
+    Halt::of_effect(error, span)
 }

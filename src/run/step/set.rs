@@ -1,37 +1,36 @@
-use serde_json::{Map, Value, json};
+//! A step of `type: set`.
 
-use super::{Task, cut};
-use crate::ir::{Set, SetValue, Template};
-use crate::run::record::keys;
-use crate::run::{Cause, Failure};
+use crate::data::{Data, Map};
+use crate::event;
+use crate::ir::{Entry, Set, SetValue, Template};
+use crate::run::context::StepRun;
+use crate::run::failure::{Cause, Failure};
 use crate::template::convert::{self, OutputType};
-use crate::template::python;
 
-pub fn run(task: &Task, set: &Set) -> Result<Value, Failure> {
-    task.record("set_started", json!({"iteration": task.round()}));
+pub fn run(this: &StepRun, set: &Set) -> Result<Data, Failure> {
+    this.emit(event::SetStarted { iteration: this.round() });
     let (output, output_type) = match &set.value {
-        SetValue::One(template, wanted) => (value(task, template, *wanted)?, *wanted),
+        SetValue::One(template, wanted) => (value(this, template, *wanted)?, *wanted),
         SetValue::Many(entries) => {
-            let values = (entries.iter()).map(|entry| {
-                Ok((entry.name.value.clone(), value(task, &entry.value, OutputType::Auto)?))
-            });
-            (values.collect::<Result<Map<_, _>, Failure>>()?.into(), OutputType::Auto)
+            let entry =
+                |it: &Entry| Ok((it.name.value.clone(), value(this, &it.value, OutputType::Auto)?));
+            (entries.iter().map(entry).collect::<Result<Map, Failure>>()?.into(), OutputType::Auto)
         }
     };
     if let Some(fields) = &set.output {
-        task.check_output(fields, &output)?;
+        this.check_output(fields, &output)?;
     }
-    task.record(
-        "set_completed",
-        json!({
-            "elapsed": task.elapsed(), "output_type": output_type, "output_keys": keys(&output),
-            "value_repr": cut(&python::to_json(&output, None), 512),
-        }),
-    );
+    let (output_keys, value_repr) = (output.keys(), output.preview(512));
+    this.emit(event::SetCompleted {
+        elapsed: this.elapsed(),
+        output_type,
+        output_keys,
+        value_repr,
+    });
     Ok(output)
 }
 
-fn value(task: &Task, template: &Template, wanted: OutputType) -> Result<Value, Failure> {
-    convert::set_value(&task.render(template)?, wanted)
-        .map_err(|problem| Failure::new(Cause::BadValue, template.span, problem))
+fn value(this: &StepRun, template: &Template, wanted: OutputType) -> Result<Data, Failure> {
+    let value = convert::set_value(&this.render(template)?, wanted);
+    value.map(Data::from).map_err(|problem| Failure::new(Cause::BadValue, template.span, problem))
 }

@@ -1,52 +1,53 @@
 //! A step of `type: mcp`.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::{Task, seconds};
+use super::seconds;
+use crate::data::Data;
+use crate::event;
 use crate::ir::{ToolArgument, ToolCall};
-use crate::run::record::merged;
-use crate::run::{Failure, ToolUse};
+use crate::run::context::StepRun;
+use crate::run::effect::{Request, ToolRequest};
+use crate::run::failure::{Failure, Halt};
 use crate::source::Spanned;
 
-pub async fn run(task: &Task<'_>, call: &ToolCall) -> Result<Value, Failure> {
-    let run = task.run();
-    let arguments = render_map(task, &call.arguments)?;
-    let tool =
-        json!({"server": *run.plan.program.runtime.server(*call.server).name, "tool": *call.tool});
-    let names: Vec<&String> = arguments.keys().collect();
-    task.record(
-        "mcp_started",
-        merged(json!({"iteration": task.round(), "argument_keys": names}), tool.clone()),
-    );
-    let request = ToolUse {
+pub async fn run(this: &StepRun<'_>, call: &ToolCall) -> Result<Data, Halt> {
+    let arguments = render_map(this, &call.arguments)?;
+    let server = this.run().plan.program.runtime.server(*call.server).name.value.clone();
+    let tool = call.tool.value.clone();
+    this.emit(event::McpStarted {
+        iteration: this.round(),
+        server: server.clone(),
+        tool: tool.clone(),
+        argument_keys: arguments.keys().cloned().collect(),
+        arguments: Value::from(arguments.clone()).into(),
+    });
+    let request = ToolRequest {
         server: *call.server,
-        tool: &call.tool,
+        tool: tool.clone(),
         arguments,
-        working_dir: &task.working_dir(&call.working_dir)?,
+        working_dir: this.working_dir(call.working_dir.as_ref()).await?,
         timeout: call.timeout_seconds.map(|limit| seconds(*limit)),
-        report: &|activity| task.record_activity(&activity),
     };
-    let output = run.around.world.tool(&task.site, request).await;
-    let output = output.map_err(|error| Failure::of_server(error, call.tool.span))?;
-    task.record(
-        "mcp_completed",
-        merged(json!({"elapsed": task.elapsed(), "is_error": output.is_error}), tool),
-    );
-    Ok(output.into())
+    let output = this.perform::<Data>("tool", Request::Tool(request)).await;
+    let output = output.map_err(|error| Halt::of_effect(error, call.tool.span))?;
+    let is_error = output.get("is_error") == Some(&Data::Bool(true));
+    this.emit(event::McpCompleted { elapsed: this.elapsed(), is_error, server, tool });
+    Ok(output)
 }
 
 fn render_map(
-    task: &Task,
+    this: &StepRun,
     entries: &[(Spanned<String>, ToolArgument)],
 ) -> Result<Map<String, Value>, Failure> {
-    entries.iter().map(|(name, value)| Ok((name.value.clone(), render(task, value)?))).collect()
+    entries.iter().map(|(name, value)| Ok((name.value.clone(), render(this, value)?))).collect()
 }
 
-fn render(task: &Task, argument: &ToolArgument) -> Result<Value, Failure> {
+fn render(this: &StepRun, argument: &ToolArgument) -> Result<Value, Failure> {
     match argument {
-        ToolArgument::Template(template) => task.render(template).map(Value::from),
+        ToolArgument::Template(template) => this.render(template).map(Value::from),
         ToolArgument::Scalar(value) => Ok(value.value.clone()),
-        ToolArgument::List(items) => items.iter().map(|item| render(task, item)).collect(),
-        ToolArgument::Map(entries) => render_map(task, entries).map(Value::from),
+        ToolArgument::List(items) => items.iter().map(|item| render(this, item)).collect(),
+        ToolArgument::Map(entries) => render_map(this, entries).map(Value::from),
     }
 }

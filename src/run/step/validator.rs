@@ -1,45 +1,39 @@
-//! A second model call that grades a step's output. It can improve the output, but never fails the step.
+//! A second model call that grades a step's output. It fails the step only by reaching a limit.
 
-use serde_json::{Value, json};
-
-use super::cut;
-use super::model::{Asker, schema};
-use crate::event::{Activity, Event};
+use super::asker::{Asker, Consultation, schema, tolerate};
+use crate::data::Data;
+use crate::diagnostic::wording::truncate;
+use crate::event::{self, Spend};
 use crate::ir::{Validator, ValueKind};
-use crate::provider::Answer;
-use crate::run::Purpose;
-use crate::template::python;
+use crate::run::effect::RequestKind;
+use crate::run::failure::Halt;
 
-const PROMPT_CHARACTERS: usize = 6000;
-const OUTPUT_CHARACTERS: usize = 8000;
-
-pub async fn grade(asker: &Asker<'_>, validator: &Validator, output: Value) -> Value {
-    let task = asker.task;
-    let criteria = task.resolve(&validator.criteria);
-    let Some(issues) = objections(asker, validator, &criteria, &output).await else {
-        return output;
-    };
+pub async fn grade(asker: &Asker<'_>, validator: &Validator, output: Data) -> Result<Data, Halt> {
+    let this = asker.this;
+    let Some(issues) = objections(asker, validator, &output).await? else { return Ok(output) };
     let will_retry = validator.max_retries.get() > 0;
-    task.record("agent_validation_failed", json!({"issues": issues, "will_retry": will_retry}));
-    let notice = format!("the validator objects: {}", issues.join("; "));
-    task.tell(&Event::Activity(&Activity::Notice(notice)));
+    this.emit(event::AgentValidationFailed {
+        issues: issues.clone(),
+        will_retry,
+        rerun_errored: None,
+    });
+    this.notice(format!("the validator objects: {}", issues.join("; ")));
     if !will_retry {
-        return output;
+        return Ok(output);
     }
-    let issues_list: String = issues.iter().map(|issue| format!("\n- {issue}")).collect();
+    let list: String = issues.iter().map(|issue| format!("\n- {issue}")).collect();
     let addition = format!(
-        "\n\nA reviewer turned down your last answer. Answer again, and put this right:{issues_list}"
+        "\n\nA reviewer turned down your last answer. Answer again, and put this right:{list}"
     );
-    asker.ask(&addition).await.unwrap_or_else(|failure| {
-        task.record(
-            "agent_validation_failed",
-            json!({"issues": issues, "will_retry": false, "rerun_errored": true}),
-        );
-        let (label, why) = (task.site.label(), failure.diagnostic.message);
-        task.tell(&Event::Warning(&format!(
-            "`{label}` keeps the answer that its validator turned down: {why}"
-        )));
-        output
+    asker.ask("revision", &addition).await.or_else(|halt| {
+        let (address, why) = (this.step_ref.address(), tolerate(halt)?);
+        this.emit(event::AgentValidationFailed {
+            issues,
+            will_retry: false,
+            rerun_errored: Some(true),
+        });
+        this.warn(format!("`{address}` keeps the answer that its validator turned down: {why}"));
+        Ok(output)
     })
 }
 
@@ -47,47 +41,50 @@ pub async fn grade(asker: &Asker<'_>, validator: &Validator, output: Value) -> V
 async fn objections(
     asker: &Asker<'_>,
     validator: &Validator,
-    criteria: &str,
-    output: &Value,
-) -> Option<Vec<String>> {
-    let task = asker.task;
-    let model = validator.model.as_ref().map(|name| task.resolve(name));
-    let model = model.as_deref().or(asker.request.model);
-    task.record(
-        "agent_validator_start",
-        json!({"model": model, "criteria_preview": cut(criteria, 200)}),
-    );
+    output: &Data,
+) -> Result<Option<Vec<String>>, Halt> {
+    let (this, criteria) = (asker.this, asker.this.resolve(&validator.criteria));
+    let model = validator
+        .model
+        .as_ref()
+        .map(|name| this.resolve(name))
+        .or_else(|| asker.request.model.clone());
+    let criteria_preview = truncate(&criteria, 200).into_owned();
+    this.emit(event::AgentValidatorStart { model: model.clone(), criteria_preview });
     let prompt = format!(
         "Judge whether an answer meets the criteria. Set `passed` to true only if it meets all of them; \
          otherwise list in `issues` what its author must change.\n\n\
-         <criteria>\n{criteria}\n</criteria>\n\n<task>\n{}\n</task>\n\n<answer>\n{}\n</answer>",
-        cut(asker.prompt, PROMPT_CHARACTERS),
-        cut(&format!("{output:#}"), OUTPUT_CHARACTERS),
+         <criteria>\n{criteria}\n</criteria>\n\n<task>\n{}\n</task>\n\n<answer>\n{:#}\n</answer>",
+        asker.prompt,
+        output.to_value(),
     );
-    let fields = schema(&[("passed", ValueKind::Boolean), ("issues", ValueKind::Array)]);
-    let (before, began) = (task.spent.take(), task.elapsed());
-    let verdict = match asker.consult(Purpose::Validator, model, &prompt, Some(&fields)).await {
-        Ok(Answer::Object(verdict)) => Value::Object(verdict),
-        Ok(Answer::Text(_)) => Value::Null,
-        Err(failure) => {
-            let (label, why) = (task.site.label(), failure.diagnostic.message);
-            task.tell(&Event::Warning(&format!(
-                "the validator of `{label}` failed, so the answer stands: {why}"
-            )));
-            Value::Null
-        }
-    };
-    let spent = task.spent.get();
-    task.spent.set(before + spent);
-    let passed = verdict["passed"] != false;
-    let issues: Vec<String> =
-        verdict["issues"].as_array().into_iter().flatten().map(python::to_text).collect();
-    task.record("agent_validator_complete", json!({
-        "passed": passed, "issues": issues, "errored": verdict.is_null(), "model": model,
-        "tokens": spent.tokens(), "input_tokens": spent.input_tokens, "output_tokens": spent.output_tokens,
-        "cost_usd": spent.cost_usd, "elapsed": task.elapsed() - began,
-    }));
-    (!passed).then(|| {
+    let output = Some(schema(&[("passed", ValueKind::Boolean), ("issues", ValueKind::Array)]));
+    let question =
+        Consultation { kind: RequestKind::Validator, model: model.clone(), prompt, output };
+    let (before, began) = (this.spent.take(), this.elapsed());
+    let verdict = asker.consult("validator", question).await;
+    let spent @ Spend { input_tokens, output_tokens, cost_usd } = this.spent.get();
+    this.spent.set(before + spent);
+    let verdict = verdict.or_else(|halt| {
+        let (address, why) = (this.step_ref.address(), tolerate(halt)?);
+        this.warn(format!("the validator of `{address}` failed, so the answer stands: {why}"));
+        Ok::<_, Halt>(Data::Null)
+    })?;
+    let passed = verdict.get("passed") != Some(&Data::Bool(false));
+    let issues = verdict.get("issues").and_then(Data::as_list).unwrap_or_default();
+    let issues: Vec<String> = issues.iter().map(|issue| issue.to_text().into_owned()).collect();
+    this.emit(event::AgentValidatorComplete {
+        passed,
+        issues: issues.clone(),
+        errored: verdict.as_map().is_none(),
+        model,
+        tokens: spent.tokens(),
+        input_tokens,
+        output_tokens,
+        cost_usd,
+        elapsed: this.elapsed() - began,
+    });
+    Ok((!passed).then(|| {
         if issues.is_empty() { vec![format!("It must meet this: {criteria}")] } else { issues }
-    })
+    }))
 }

@@ -4,7 +4,7 @@ use minijinja::Value;
 
 use super::functions::Special;
 use super::rewrite::Scope;
-use super::value::{self, Items, Missing, Outcome, Shape, View, fail, lock, view, wrong};
+use super::value::{self, Items, Missing, Outcome, Shape, View, fail, view, wrong};
 use super::{budget, print};
 use crate::diagnostic::wording;
 use crate::template::builtins::{self, LIST_METHODS, MAP_METHODS, NUMBER_METHODS, TEXT_METHODS};
@@ -30,10 +30,7 @@ pub fn item(base: &Value, key: &Value) -> Outcome<Option<Value>> {
         }
         (View::Mapping(mapping), _) => mapping.get(key).unwrap_or_default(),
         (View::Items(Items { shape: Shape::Lazy | Shape::View(_), .. }), _) => None,
-        (View::Items(items), _) => {
-            let items = lock(&items.items);
-            index(items.len()).and_then(|index| items.get(index).cloned())
-        }
+        (View::Items(items), _) => index(items.len()).and_then(|index| items.get(index)),
         (View::Text(text), _) => {
             index(text.chars().count()).and_then(|index| text.chars().nth(index)).map(Value::from)
         }
@@ -44,7 +41,7 @@ pub fn item(base: &Value, key: &Value) -> Outcome<Option<Value>> {
 pub fn attribute(base: &Value, name: &str) -> Option<Value> {
     let table = match (view(base), name) {
         (View::Items(group @ Items { shape: Shape::Group, .. }), "grouper" | "list") => {
-            return lock(&group.items).get(usize::from(name == "list")).cloned();
+            return group.get(usize::from(name == "list"));
         }
         (View::Items(Items { shape: Shape::Lazy | Shape::View(_), .. }), _) => return None,
         (View::Items(Items { shape: Shape::List, .. }), _)
@@ -72,20 +69,17 @@ fn missing(base: &Value, key: &Value, site: Option<usize>) -> Value {
     let kind = if key.as_str().is_some() { "field" } else { "item" };
     let lack = format!("has no {kind} {}", print::excerpt(key));
     let reason = match view(base) {
-        View::Mapping(mapping) => {
-            let entries = lock(&mapping.0);
-            match entries.len() {
-                0 => format!("is empty, so it {lack}"),
-                1..=12 => {
-                    let keys = entries.keys().map(print::excerpt).collect::<Vec<_>>();
-                    let keys = keys.iter().map(|key| key.trim_matches('`'));
-                    format!("{lack}; it has {}", wording::and_list(keys))
-                }
-                _ => lack,
+        View::Mapping(mapping) => match mapping.len() {
+            0 => format!("is empty, so it {lack}"),
+            1..=12 => {
+                let keys = mapping.all().keys().map(print::excerpt).collect::<Vec<_>>();
+                let keys = keys.iter().map(|key| key.trim_matches('`'));
+                format!("{lack}; it has {}", wording::and_list(keys))
             }
-        }
+            _ => lack,
+        },
         View::Items(items) if kind == "item" && items.shape == Shape::List => {
-            format!("{lack}; it has {}", wording::count(lock(&items.items).len(), "item"))
+            format!("{lack}; it has {}", wording::count(items.len(), "item"))
         }
         View::Special(_) | View::Native => lack,
         other => format!("is {}, so it {lack}", other.noun()),
@@ -107,11 +101,11 @@ pub fn slice(base: &Value, start: &Value, stop: &Value, step: &Value) -> Outcome
             let picked = pick(text.chars(), text.chars().count(), start, stop, step);
             value::text_like(base, picked.collect::<String>())
         }
-        View::Items(Items { shape, items, .. })
+        View::Items(items @ Items { shape, .. })
             if !matches!(shape, Shape::Lazy | Shape::View(_)) =>
         {
-            let items = lock(items);
-            let picked = pick(items.iter(), items.len(), start, stop, step).cloned().collect();
+            let indices = pick(0..items.len(), items.len(), start, stop, step);
+            let picked = indices.filter_map(|index| items.get(index)).collect();
             let is_tuple = matches!(shape, Shape::Tuple | Shape::Group);
             if is_tuple { value::tuple(picked) } else { value::list(picked) }
         }

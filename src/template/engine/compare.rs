@@ -84,9 +84,18 @@ pub fn order_of_lists(left: &[Value], right: &[Value], depth: usize) -> Outcome<
 }
 
 fn numeric_order(a: View, b: View) -> Option<Option<Ordering>> {
+    if let (View::Special(a), View::Special(b)) = (a, b) {
+        let (a, b) = (a.digits()?, b.digits()?);
+        let by_size = (a.len(), a).cmp(&(b.len(), b));
+        return Some(Some(match (a.starts_with('-'), b.starts_with('-')) {
+            (false, false) => by_size,
+            (true, true) => by_size.reverse(),
+            (a_is_negative, b_is_negative) => b_is_negative.cmp(&a_is_negative),
+        }));
+    }
     match (a.int(), b.int()) {
         (Some(a), Some(b)) => Some(Some(a.cmp(&b))),
-        _ => Some(a.float()?.partial_cmp(&b.float()?)),
+        _ => Some(a.approximate()?.partial_cmp(&b.approximate()?)),
     }
 }
 
@@ -123,7 +132,7 @@ pub fn contains(container: &Value, wanted: &Value) -> Outcome<bool> {
         View::Mapping(mapping) => Ok(mapping.get(wanted)?.is_some()),
         View::Items(items) if items.shape != Shape::Lazy => {
             // Item by item, as a copy of a long list would cost more than the search.
-            let items = (0..).map_while(|index| value::lock(&items.items).get(index).cloned());
+            let items = (0..).map_while(|index| items.get(index));
             all(items, |item| equal(&item, wanted).map(|equal| !equal)).map(|absent| !absent)
         }
         _ => {

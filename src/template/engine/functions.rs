@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use fastrand::Rng;
 use minijinja::{State, Value};
 
 use super::arguments::{Arguments, unknown};
 use super::rewrite::IMPLICIT_PARAMETERS;
 use super::value::{self, Missing, Outcome, Shape, View, fail, view, wrong};
-use super::{access, arithmetic, budget, filters, methods, print};
+use super::{access, arithmetic, budget, chance, filters, methods, print};
 use crate::diagnostic::wording;
 use crate::template::builtins::{self, Builtin};
 use crate::template::python;
@@ -38,6 +39,8 @@ enum Role {
     CyclerReset,
     LoopCycle,
     LoopChanged,
+    /// A whole number past 128 bits. It can be printed and compared.
+    BigInt,
 }
 
 pub fn call(state: &mut State, callee: &Value, arguments: Arguments) -> Outcome {
@@ -72,7 +75,7 @@ pub fn call(state: &mut State, callee: &Value, arguments: Arguments) -> Outcome 
             let spelt = print::repr(&value::list(arguments.positional)?)?;
             inner.call_method(state, "changed", &[spelt.into()])
         }
-        Role::Namespace | Role::Cycler(_) => Err(refusal()),
+        Role::Namespace | Role::Cycler(_) | Role::BigInt => Err(refusal()),
     }
 }
 
@@ -110,6 +113,15 @@ impl Special {
         Value::from_object(Self { inner, role })
     }
 
+    pub fn big_int(digits: &str) -> Value {
+        Self::wrap(digits.into(), Role::BigInt)
+    }
+
+    /// Those of a whole number past 128 bits.
+    pub fn digits(&self) -> Option<&str> {
+        self.inner.as_str().filter(|_| matches!(self.role, Role::BigInt))
+    }
+
     pub fn method(owner: &Value, method: &'static Builtin) -> Value {
         Self::wrap(owner.clone(), Role::Method(method))
     }
@@ -142,7 +154,7 @@ impl Special {
     }
 
     pub fn is_callable(&self) -> bool {
-        !matches!(self.role, Role::Namespace | Role::Cycler(_))
+        !matches!(self.role, Role::Namespace | Role::Cycler(_) | Role::BigInt)
     }
 
     /// What Python would print, without the address.
@@ -151,7 +163,7 @@ impl Special {
             Role::Function(function) => format!("<function {}>", function.name),
             Role::Method(method) => format!("<built-in method {}>", method.name),
             Role::Macro { name, .. } => format!("<Macro '{name}'>"),
-            _ => "<object>".into(),
+            _ => self.digits().unwrap_or("<object>").into(),
         }
     }
 }
@@ -216,10 +228,10 @@ fn call_function(name: &str, arguments: &Arguments) -> Outcome {
                 .ok_or_else(|| unreadable("a whole number")),
             other => other.int().map(value::int).ok_or_else(|| unreadable("a number")),
         },
-        "rand" => Ok(fastrand::f64().into()),
+        "rand" => Ok(chance::draw(Rng::f64).into()),
         "randint" => {
             let product =
-                arithmetic::binary(&fastrand::f64().into(), "*", &arguments.value("top"))?;
+                arithmetic::binary(&chance::draw(Rng::f64).into(), "*", &arguments.value("top"))?;
             arithmetic::truncate(view(&product).float().unwrap_or_default())
         }
         _ => Err(unknown("function", name)),

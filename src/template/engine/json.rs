@@ -4,6 +4,7 @@ use minijinja::Value;
 
 use super::value::{self, Items, Outcome, Shape, View, fail, view, wrong};
 use super::{budget, compare, print};
+use crate::data::Data;
 use crate::template::python;
 
 /// Keys stay in order, and what JSON lacks is written as text.
@@ -26,9 +27,8 @@ pub fn fromjson(value: &Value) -> Outcome {
     let text = value::expect_text(value, "what `fromjson` reads")?;
     let separators = text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
     budget::spend(separators * 8 * budget::ITEM_BYTES)?;
-    serde_json::from_str(text)
-        .map(value::from_json)
-        .map_err(|error| fail(format!("{} is not JSON: {error}", python::excerpt(text))))
+    (Data::parse(text).map(|data| value::from_data(&data)))
+        .map_err(|error| fail(format!("{} {error}", python::excerpt(text))))
 }
 
 fn dump(value: &Value, indent: &Value, standard: bool) -> Outcome<String> {
@@ -114,9 +114,8 @@ fn literal(value: &Value) -> Option<String> {
         View::None => "null".into(),
         View::Bool(flag) => flag.to_string(),
         View::Int(number) => number.to_string(),
-        View::Float(number) => {
-            python::float_text(number).replace("nan", "NaN").replace("inf", "Infinity")
-        }
+        View::Float(number) => python::json_float(number),
+        View::Special(special) => special.digits()?.to_owned(),
         _ => return None,
     })
 }

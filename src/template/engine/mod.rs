@@ -7,7 +7,9 @@ mod access;
 mod arguments;
 mod arithmetic;
 mod budget;
+mod chance;
 mod compare;
+mod containers;
 mod filters;
 mod format;
 mod functions;
@@ -28,21 +30,28 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use minijinja::Environment;
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 
 use super::tree::Extent;
 use super::{Variables, convert, is_jinja_condition, text, unix_lines};
+use crate::data::Data;
 use program::Program;
 
 /// What a template can read. The engine asks only for the names that the template mentions.
 pub trait Names {
-    fn get(&self, name: &str) -> Option<Value>;
+    fn get(&self, name: &str) -> Option<Data>;
+
+    /// What `random`, `rand()` and the like follow from.
+    fn seed(&self) -> u64 {
+        0
+    }
+
+    /// Called after a rendering that drew a random number.
+    fn on_draw(&self) {}
 }
 
-#[cfg(any(test, feature = "internals"))]
-impl Names for Value {
-    fn get(&self, name: &str) -> Option<Value> {
-        self.as_object()?.get(name).cloned()
+impl Names for Data {
+    fn get(&self, name: &str) -> Option<Data> {
+        Data::get(self, name).cloned()
     }
 }
 

@@ -9,7 +9,7 @@ use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 
 use super::functions::Special;
-use super::value::{Items, Mapping, Missing, Origin, Shape, lock};
+use super::value::{Items, Mapping, Missing, Origin, Shape};
 
 impl Object for Items {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
@@ -17,25 +17,25 @@ impl Object for Items {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(lock(&self.items).clone())
+        Enumerator::Values(self.all().clone())
     }
 
     fn is_true(self: &Arc<Self>) -> bool {
-        self.shape == Shape::Lazy || !lock(&self.items).is_empty()
+        self.shape == Shape::Lazy || self.len() > 0
     }
 }
 
 impl Object for Mapping {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        lock(&self.0).get(key).cloned()
+        self.find(key)
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(lock(&self.0).keys().cloned().collect())
+        Enumerator::Values(self.all().keys().cloned().collect())
     }
 
     fn is_true(self: &Arc<Self>) -> bool {
-        !lock(&self.0).is_empty()
+        self.len() > 0
     }
 }
 
@@ -78,13 +78,13 @@ impl std::error::Error for Origin {}
 
 impl Drop for Items {
     fn drop(&mut self) {
-        free(lock(&self.items).drain(..));
+        free(self.drain());
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        free(lock(&self.0).drain(..).flat_map(|(key, value)| [key, value]));
+        free(self.drain());
     }
 }
 

@@ -23,9 +23,12 @@ pub fn apply(name: &str, subject: &Value, arguments: Arguments) -> Outcome<bool>
         "boolean" => matches!(seen, View::Bool(_)),
         "true" => matches!(seen, View::Bool(true)),
         "false" => matches!(seen, View::Bool(false)),
-        "integer" => matches!(seen, View::Int(_)),
+        "integer" => match seen {
+            View::Special(special) => special.digits().is_some(),
+            _ => matches!(seen, View::Int(_)),
+        },
         "float" => matches!(seen, View::Float(_)),
-        "number" => seen.float().is_some(),
+        "number" => seen.approximate().is_some(),
         "string" => matches!(seen, View::Text(_)),
         "mapping" => matches!(seen, View::Mapping(_)),
         "sequence" => match seen {

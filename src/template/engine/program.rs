@@ -7,7 +7,7 @@ use minijinja::{Environment, Error, ErrorKind, Value};
 
 use super::rewrite::{Rewriter, Scope, Site};
 use super::value::{self, Origin};
-use super::{Includes, Names, RenderError, budget};
+use super::{Includes, Names, RenderError, budget, chance};
 use crate::limits;
 use crate::template::tree::Extent;
 use crate::template::{Variables, parse, parse_bare, python, tags, text};
@@ -66,11 +66,15 @@ impl Program {
 
     pub fn run(&self, names: &dyn Names) -> Result<String, RenderError> {
         let context = Value::from_pairs(self.names.iter().filter_map(|(name, identifier)| {
-            Some((identifier.clone(), value::from_json(names.get(name)?)))
+            Some((identifier.clone(), value::from_data(&names.get(name)?)))
         }));
         budget::refill();
-        (self.environment.get_template(ROOT))
-            .and_then(|template| template.render(context))
+        let render = || self.environment.get_template(ROOT)?.render(context);
+        let (rendered, has_drawn) = chance::seeded(names.seed(), render);
+        if has_drawn {
+            names.on_draw();
+        }
+        rendered
             .and_then(|rendered| budget::fits(rendered.len()).map(|()| rendered))
             .map_err(|error| self.explain(&error))
     }

@@ -1,4 +1,4 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::*;
 use crate::template::builtins::*;
@@ -20,12 +20,12 @@ fn engine() -> Engine {
     Engine::new(variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into())
 }
 
-fn names() -> Value {
-    json!({
+fn names() -> Data {
+    Data::from(json!({
         "s": "Hello, wide World", "n": 7, "nil": null, "nums": [3, 1, 2],
         "d": {"b": 1, "a": [true, null]}, "bag": {"items": [1]},
         "rows": [{"k": "b", "x": 1}, {"k": "A"}, {"k": "B"}],
-    })
+    }))
 }
 
 /// The rendered text, or `failing text: message`.
@@ -131,4 +131,20 @@ fn the_deepest_templates_fit_a_small_stack() {
         outcome(&format!("{{% if 0 %}}{}{{% else %}}n{{% endif %}}", "{% elif 0 %}".repeat(links))),
         "n"
     );
+}
+
+#[test]
+fn a_change_to_part_of_the_data_is_seen_by_later_reads() {
+    let text = "{% set _ = rows[1].update(x=2) %}{{ rows[1].x }} {{ rows[1] is sameas rows[1] }} {{ rows }}";
+    assert_eq!(outcome(text), "2 True [{'k': 'b', 'x': 1}, {'k': 'A', 'x': 2}, {'k': 'B'}]");
+}
+
+#[test]
+fn huge_integers_keep_their_digits() {
+    let [a, b] = ["1", "2"].map(|end| "9".repeat(45) + end);
+    let data = Data::parse(&format!(r#"{{"a": {a}, "b": {b}, "c": -{a}}}"#)).unwrap();
+    let render = |text| engine().render(text, &Includes::new(), &data).map_err(|it| it.message);
+    assert_eq!(render("{{ a | int }} {{ [b] | tojson }}"), Ok(format!("{a} [{b}]")));
+    assert_eq!(render("{{ [a == b, a < b, c < a, a > 1] }}").unwrap(), "[False, True, True, True]");
+    assert!(render("{{ a + 1 }}").unwrap_err().contains("too large"));
 }

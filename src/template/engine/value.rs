@@ -2,11 +2,11 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use indexmap::IndexMap;
 use minijinja::value::ValueKind;
 use minijinja::{Error, ErrorKind, Value};
 
 use super::budget::{self, ITEM_BYTES};
+pub use super::containers::{Items, Mapping, from_data};
 use super::functions::Special;
 
 pub type Outcome<T = Value> = Result<T, Error>;
@@ -60,6 +60,14 @@ impl View<'_> {
         if let View::Float(number) = self { Some(number) } else { Some(self.int()? as f64) }
     }
 
+    /// The same, also for a whole number past 128 bits.
+    pub fn approximate(self) -> Option<f64> {
+        match self {
+            View::Special(special) => special.digits()?.parse().ok(),
+            _ => self.float(),
+        }
+    }
+
     /// What kind of value it is, for a message.
     pub fn noun(self) -> &'static str {
         match self {
@@ -77,6 +85,9 @@ impl View<'_> {
             },
             View::Mapping(_) => "a mapping",
             View::Missing(_) => "an undefined value",
+            View::Special(special) if special.digits().is_some() => {
+                "a number too large to calculate with"
+            }
             View::Special(special) if special.is_callable() => "a function",
             View::Special(_) | View::Native => "an object",
         }
@@ -95,15 +106,6 @@ pub enum Shape {
     /// A generator: it has no length, is always true, and gives each item once.
     Lazy,
 }
-
-pub struct Items {
-    pub shape: Shape,
-    pub items: Mutex<Vec<Value>>,
-    /// What a generator would raise after its items. We compute them at once, Python when asked.
-    pub failure: Mutex<Option<Error>>,
-}
-
-pub struct Mapping(pub Mutex<IndexMap<Value, Value>>);
 
 /// Jinja's undefined value. Any use of it fails, but for tests and `default`.
 #[derive(Debug)]
@@ -166,8 +168,8 @@ pub fn is_true(value: &Value) -> Outcome<bool> {
 pub fn length(value: &Value) -> Outcome<usize> {
     match view(value) {
         View::Text(text) => Ok(text.chars().count()),
-        View::Items(items) if items.shape != Shape::Lazy => Ok(lock(&items.items).len()),
-        View::Mapping(mapping) => Ok(lock(&mapping.0).len()),
+        View::Items(items) if items.shape != Shape::Lazy => Ok(items.len()),
+        View::Mapping(mapping) => Ok(mapping.len()),
         View::Missing(Missing { lenient: true, .. }) => Ok(0),
         View::Native if let Some(length) = value.get_attr("length")?.as_usize() => Ok(length),
         _ => Err(wrong(value, |noun| format!("{noun} has no length"))),
@@ -182,10 +184,10 @@ pub fn iterate(value: &Value) -> Outcome<Vec<Value>> {
 pub fn iterate_until_failure(value: &Value) -> Outcome<(Vec<Value>, Option<Error>)> {
     let items = match view(value) {
         View::Items(lazy @ Items { shape: Shape::Lazy, .. }) => {
-            return Ok((std::mem::take(&mut lock(&lazy.items)), lock(&lazy.failure).take()));
+            return Ok((std::mem::take(&mut lazy.all()), lock(&lazy.failure).take()));
         }
-        View::Items(items) => lock(&items.items).clone(),
-        View::Mapping(mapping) => lock(&mapping.0).keys().cloned().collect(),
+        View::Items(items) => items.all().clone(),
+        View::Mapping(mapping) => mapping.all().keys().cloned().collect(),
         View::Text(text) => {
             budget::fits_items(text.chars().count())?;
             text.chars().map(Value::from).collect()
@@ -199,20 +201,20 @@ pub fn iterate_until_failure(value: &Value) -> Outcome<(Vec<Value>, Option<Error
 
 impl Mapping {
     pub fn pairs(&self) -> Outcome<Vec<(Value, Value)>> {
-        let entries = lock(&self.0);
+        let entries = self.all();
         budget::spend(entries.len() * 2 * ITEM_BYTES)?;
         Ok(entries.iter().map(|(key, value)| (key.clone(), value.clone())).collect())
     }
 
     pub fn get(&self, key: &Value) -> Outcome<Option<Value>> {
         check_key(key, 0)?;
-        Ok(lock(&self.0).get(key).cloned())
+        Ok(self.find(key))
     }
 
     pub fn insert(&self, key: Value, value: Value) -> Outcome<()> {
         check_key(&key, 0)?;
         budget::spend(3 * ITEM_BYTES)?;
-        lock(&self.0).insert(key, value);
+        self.all().insert(key, value);
         Ok(())
     }
 }
@@ -257,32 +259,14 @@ pub fn tuple(items: Vec<Value>) -> Outcome {
 pub fn sequence(shape: Shape, items: Vec<Value>, failure: Option<Error>) -> Outcome {
     budget::fits_items(items.len())?;
     budget::spend((items.len() + 4) * ITEM_BYTES)?;
-    Ok(Value::from_object(Items { shape, items: items.into(), failure: failure.into() }))
+    Ok(Value::from_object(Items::new(shape, items, failure)))
 }
 
 pub fn mapping(pairs: impl IntoIterator<Item = (Value, Value)>) -> Outcome {
     budget::spend(8 * ITEM_BYTES)?;
-    let mapping = Mapping(Mutex::default());
+    let mapping = Mapping::default();
     pairs.into_iter().try_for_each(|(key, value)| mapping.insert(key, value))?;
     Ok(Value::from_object(mapping))
-}
-
-pub fn from_json(json: serde_json::Value) -> Value {
-    use serde_json::Value as Json;
-    match json {
-        Json::Null => ().into(),
-        Json::Bool(flag) => flag.into(),
-        Json::Number(number) => number.as_i128().map_or_else(|| number.as_f64().into(), int),
-        Json::String(text) => text.into(),
-        Json::Array(items) => Value::from_object(Items {
-            shape: Shape::List,
-            items: Mutex::new(items.into_iter().map(from_json).collect()),
-            failure: Mutex::default(),
-        }),
-        Json::Object(fields) => Value::from_object(Mapping(Mutex::new(
-            fields.into_iter().map(|(key, value)| (key.into(), from_json(value))).collect(),
-        ))),
-    }
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -9,7 +9,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::super::summary::{effort, time};
 use super::preview;
 use crate::cli::render::{self, Paint};
-use crate::event::{Activity, Event, Site, Spend};
+use crate::event::{AgentUsage, Event, EventKind, Spend, StepRef};
 
 const ROWS: usize = 12;
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠹", "⠼", "⠴", "⠦", "⠧", "⠏"];
@@ -44,29 +44,35 @@ impl Board {
         })
     }
 
-    pub fn see(&mut self, site: &Site, event: &Event) {
-        match event {
-            Event::Started => {
-                let group =
-                    site.group.map(|id| Site { id, group: None, item_key: None, ..*site }.label());
-                let parent = group.or_else(|| (!site.path.is_empty()).then(|| site.path.join("/")));
-                let doing = site.step().kind.name().to_owned();
+    pub fn on_event(&mut self, Event { step, kind, .. }: &Event) {
+        match kind {
+            EventKind::StepStarted(started) => {
+                let (parent, doing) = (step.parent_address(), super::describe_start(started));
                 self.running.insert(
-                    site.label(),
+                    step.address(),
                     Row { since: Instant::now(), parent, doing, parts: None },
                 );
             }
-            Event::Finished { .. } | Event::Failed { .. } => self.end(site),
-            Event::Parts { total, done } => {
-                self.update(site, |row| row.parts = Some((*done, *total)))
+            EventKind::StepCompleted(_)
+            | EventKind::StepFailed(_)
+            | EventKind::StepSuspended(_) => self.end(step),
+            EventKind::ParallelStarted(it) => {
+                self.update(step, |row| row.parts = Some((it.finished_count, it.agents.len())))
             }
-            Event::Activity(Activity::ToolStart { tool, .. }) => {
-                self.update(site, |row| row.doing = preview(tool))
+            EventKind::ForEachStarted(it) => {
+                self.update(step, |row| row.parts = Some((it.finished_count, it.item_count)))
             }
-            Event::Activity(Activity::TurnStart { turn }) => {
-                self.update(site, |row| row.doing = format!("turn {turn}"))
+            EventKind::AgentToolStart(call) => {
+                self.update(step, |row| row.doing = preview(&call.tool_name))
             }
-            Event::Charged(spend) => self.spent = self.spent + *spend,
+            EventKind::AgentTurnStart(it) if it.turn > 1 => {
+                self.update(step, |row| row.doing = format!("turn {}", it.turn))
+            }
+            &EventKind::AgentUsage(AgentUsage {
+                input_tokens, output_tokens, cost_usd, ..
+            }) => {
+                self.spent = self.spent + Spend { input_tokens, output_tokens, cost_usd };
+            }
             _ => {}
         }
     }
@@ -124,12 +130,12 @@ impl Board {
         });
     }
 
-    fn update(&mut self, site: &Site, change: impl FnOnce(&mut Row)) {
-        self.running.get_mut(&site.label()).map(change);
+    fn update(&mut self, step: &StepRef, change: impl FnOnce(&mut Row)) {
+        self.running.get_mut(&step.address()).map(change);
     }
 
-    fn end(&mut self, site: &Site) {
-        let label = site.label();
+    fn end(&mut self, step: &StepRef) {
+        let label = step.address();
         let parent = self.running.shift_remove(&label).and_then(|row| row.parent);
         if let Some((done, _)) =
             parent.and_then(|parent| self.running.get_mut(&parent)?.parts.as_mut())

@@ -3,6 +3,7 @@
 mod board;
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
@@ -14,11 +15,12 @@ use super::summary::effort;
 use crate::cli::Verbosity;
 use crate::cli::render::{self, Paint};
 use crate::diagnostic::Level;
-use crate::event::{Activity, Event, Observer, Site, Spend};
+use crate::diagnostic::wording::truncate;
+use crate::event::{
+    AgentRetry, Event, EventKind, Observer, Spend, StepCompleted, StepRef, StepRouted, StepStarted,
+};
 use crate::ir::Exit;
-use crate::ir::StepKind;
 use crate::process::TERMINAL;
-use crate::run::cut;
 use board::Board;
 
 const REDRAW: Duration = Duration::from_millis(100);
@@ -33,6 +35,8 @@ pub struct Progress {
     pending: RefCell<String>,
     board: Option<RefCell<Board>>,
     log: OnceCell<File>,
+    /// Of the running steps that have run before, by address.
+    rounds: RefCell<HashMap<String, usize>>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -46,22 +50,17 @@ enum Detail {
 }
 
 impl Observer for Progress {
-    fn see(&self, site: &Site, event: &Event) {
+    fn on_event(&self, event: &Event) {
         if let Some(board) = &self.board {
-            board.borrow_mut().see(site, event);
+            board.borrow_mut().on_event(event);
         }
-        match event {
-            Event::Record(..) => {}
-            Event::Warning(text) => {
-                self.log(&format!("warning: {text}\n"));
-                let word = self.paint.level(Level::Warning, "warning");
-                *self.pending.borrow_mut() += &format!("{word}: {}\n", render::printable(text));
-            }
+        match &event.kind {
+            EventKind::Warning(warning) => self.queue_warning(&warning.message),
             _ if self.detail == Detail::Warnings && self.log.get().is_none() => {}
-            _ => self.describe(site, event),
+            _ => self.describe(event),
         }
         // A script may take the terminal before the next flush.
-        if let (Event::Started, StepKind::Script(_)) = (event, &site.step().kind) {
+        if let EventKind::ScriptStarted(_) = event.kind {
             self.flush();
         }
     }
@@ -89,6 +88,7 @@ impl Progress {
             pending: RefCell::default(),
             board: (detail > Detail::Warnings).then(Board::on_terminal).flatten().map(RefCell::new),
             log: OnceCell::new(),
+            rounds: RefCell::default(),
         }
     }
 
@@ -129,6 +129,12 @@ impl Progress {
         self.flush();
     }
 
+    /// Warns at once, also in a silent run.
+    pub fn warn(&self, text: &str) {
+        self.queue_warning(text);
+        self.flush();
+    }
+
     pub fn log_to(&self, file: File) {
         self.log.get_or_init(|| file);
     }
@@ -155,73 +161,104 @@ impl Progress {
         }
     }
 
-    fn describe(&self, site: &Site, event: &Event) {
-        use {AnsiColor::*, Detail::*};
-        // The board shows what is running and counts items, so that the lines need not.
-        let unless_on_board = |detail| if self.board.is_some() { Everything } else { detail };
-        let line = |detail, mark, colour, text: &str| self.line(detail, mark, colour, site, text);
-        match event {
-            Event::Started => line(unless_on_board(Steps), '▸', Cyan, site.step().kind.name()),
-            Event::Finished { elapsed, spent, .. } => {
-                let in_loop =
-                    site.item_key.is_some() || site.path.iter().any(|call| call.ends_with(']'));
-                line(
-                    if in_loop { unless_on_board(Steps) } else { Steps },
-                    '✓',
-                    Green,
-                    &effort(*elapsed, *spent),
-                );
-            }
-            Event::Failed { message } => line(Steps, '✗', Red, message),
-            Event::Routed { way: Exit::End, .. } => {}
-            Event::Routed { to, .. } => {
-                line(unless_on_board(Steps), ' ', Cyan, &format!("→ {}", site.target(*to)))
-            }
-            Event::Prompt(text) => {
-                line(unless_on_board(Inside), ' ', Cyan, &format!("prompt: {text}"))
-            }
-            Event::Activity(activity) => {
-                let (detail, text) = match activity {
-                    Activity::ToolStart { tool, arguments, .. } => {
-                        (Inside, format!("calls {tool} {arguments}"))
-                    }
-                    Activity::ToolComplete { tool, result, .. } => {
-                        (unless_on_board(Inside), format!("{tool} gave: {result}"))
-                    }
-                    Activity::ToolOutputTruncated { tool, original_chars, kept_chars, .. } => (
-                        Inside,
-                        format!(
-                            "{tool} gave {original_chars} characters, of which {kept_chars} are kept"
-                        ),
-                    ),
-                    Activity::Retry { attempt, max_attempts, error, delay_seconds, .. } => (
-                        Steps,
-                        format!(
-                            "attempt {attempt} of {max_attempts} failed, retrying in {delay_seconds:.1}s: {error}"
-                        ),
-                    ),
-                    Activity::ParseRecovery { error, .. } => {
-                        (Steps, format!("asking for a better answer: {error}"))
-                    }
-                    Activity::Notice(text) => (Steps, text.clone()),
-                    Activity::Message(text) => (Everything, format!("says: {text}")),
-                    Activity::Reasoning(text) => (Everything, format!("thinks: {text}")),
-                    Activity::TurnStart { .. }
-                    | Activity::RequestStart { .. }
-                    | Activity::RequestEnd { .. }
-                    | Activity::Spent { .. }
-                    | Activity::Uncounted { .. }
-                    | Activity::Compaction(_)
-                    | Activity::Warning(_) => return,
-                };
-                line(detail, ' ', Cyan, &text);
-            }
-            Event::Parts { .. } | Event::Charged(_) | Event::Warning(_) | Event::Record(..) => {}
-        }
+    fn queue_warning(&self, text: &str) {
+        self.log(&format!("warning: {text}\n"));
+        let word = self.paint.level(Level::Warning, "warning");
+        *self.pending.borrow_mut() += &format!("{word}: {}\n", render::printable(text));
     }
 
-    fn line(&self, detail: Detail, mark: char, colour: AnsiColor, site: &Site, text: &str) {
-        let label = render::one_line(&site.label());
+    fn describe(&self, Event { step, kind, .. }: &Event) {
+        use {AnsiColor::*, Detail::*, EventKind as Kind};
+        // The board shows what is running and counts items, so that the lines need not.
+        let unless_on_board = |detail| if self.board.is_some() { Everything } else { detail };
+        let is_of_an_item =
+            step.item_key.is_some() || step.path.iter().any(|call| call.ends_with(']'));
+        let per_step = if is_of_an_item { unless_on_board(Steps) } else { Steps };
+        let line = |detail, mark, colour, text: &str| self.line(detail, mark, colour, step, text);
+        let (detail, text) = match kind {
+            Kind::StepStarted(started) => {
+                self.rounds
+                    .borrow_mut()
+                    .extend((started.round > 1).then(|| (step.address(), started.round)));
+                return line(unless_on_board(Steps), '▸', Cyan, &describe_start(started));
+            }
+            &Kind::StepCompleted(StepCompleted {
+                elapsed,
+                input_tokens,
+                output_tokens,
+                cost_usd,
+                ref problem,
+                ..
+            }) => {
+                let round = self
+                    .rounds
+                    .borrow_mut()
+                    .remove(&step.address())
+                    .map(|round| format!("round {round}, "));
+                let effort = effort(
+                    Duration::from_secs_f64(elapsed),
+                    Spend { input_tokens, output_tokens, cost_usd },
+                );
+                let effort = round.unwrap_or_default() + &effort;
+                return match problem {
+                    Some(problem) => line(Steps, '!', Yellow, &format!("{problem}, {effort}")),
+                    None => line(per_step, '✓', Green, &effort),
+                };
+            }
+            Kind::StepFailed(failed) => return line(Steps, '✗', Red, &failed.message),
+            Kind::StepSuspended(_) => return line(per_step, '?', Yellow, "waits for an answer"),
+            Kind::StepRouted(StepRouted { exit: Some(Exit::End), .. }) => return,
+            Kind::StepRouted(StepRouted { to, condition: Some(condition), .. }) => {
+                (per_step, format!("→ {to}, as {condition}"))
+            }
+            Kind::StepRouted(routed) => (unless_on_board(Steps), format!("→ {}", routed.to)),
+            Kind::AgentPromptRendered(it) => (
+                unless_on_board(Inside),
+                format!("prompt: {}", it.step_prompt.as_ref().unwrap_or(&it.rendered_prompt)),
+            ),
+            Kind::AgentToolStart(it) => {
+                (Inside, format!("calls {} {}", it.tool_name, it.arguments.to_value()))
+            }
+            Kind::AgentToolComplete(it) => {
+                (unless_on_board(Inside), format!("{} gave: {}", it.tool_name, it.result))
+            }
+            Kind::AgentToolOutputTruncated(it) => (
+                Inside,
+                format!(
+                    "{} gave {} characters, of which {} are kept",
+                    it.tool_name, it.original_chars, it.kept_chars
+                ),
+            ),
+            Kind::AgentRetry(AgentRetry { attempt, max_attempts, error, delay, .. }) => (
+                Steps,
+                format!(
+                    "attempt {attempt} of {max_attempts} failed, retrying in {delay:.1}s: {error}"
+                ),
+            ),
+            Kind::AgentParseRecovery(it) => {
+                (Steps, format!("asking for a better answer: {}", it.error))
+            }
+            Kind::AgentCompactionComplete(it) => (
+                Steps,
+                format!(
+                    "shortened its conversation from {} to {} tokens",
+                    it.tokens_before, it.tokens_after
+                ),
+            ),
+            Kind::Notice(notice) => (Steps, notice.message.clone()),
+            Kind::AgentMessage(it) if self.log.get().is_some() => {
+                (Everything, format!("says: {}", it.content))
+            }
+            Kind::AgentReasoning(it) if self.log.get().is_some() => {
+                (Everything, format!("thinks: {}", it.content))
+            }
+            _ => return,
+        };
+        line(detail, ' ', Cyan, &text);
+    }
+
+    fn line(&self, detail: Detail, mark: char, colour: AnsiColor, step: &StepRef, text: &str) {
+        let label = render::one_line(&step.address());
         if self.log.get().is_some() {
             self.log(&format!(
                 "{:.3} {mark} {label}  {}\n",
@@ -237,6 +274,15 @@ impl Progress {
     }
 }
 
+/// "agent, round 2", or for an item "set, for {…}".
+fn describe_start(StepStarted { step_type, round, item, .. }: &StepStarted) -> String {
+    match item {
+        Some(item) => render::one_line(&format!("{step_type}, for {item}")),
+        None if *round > 1 => format!("{step_type}, round {round}"),
+        None => step_type.clone(),
+    }
+}
+
 fn terminal_is_free() -> bool {
     TERMINAL.try_lock().is_ok()
 }
@@ -244,6 +290,6 @@ fn terminal_is_free() -> bool {
 /// The start of a text, on one line.
 fn preview(text: &str) -> String {
     render::one_line(
-        &cut(text, PREVIEW_CHARACTERS).split_whitespace().collect::<Vec<_>>().join(" "),
+        &truncate(text, PREVIEW_CHARACTERS).split_whitespace().collect::<Vec<_>>().join(" "),
     )
 }

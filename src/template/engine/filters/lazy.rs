@@ -36,7 +36,7 @@ pub fn choose(subject: &Value, name: &str, arguments: &Arguments) -> Outcome {
 }
 
 pub fn unique(subject: &Value, arguments: &Arguments) -> Outcome {
-    let seen = value::Mapping(Default::default());
+    let seen = value::Mapping::default();
     generate(Some(subject), |item| {
         let key = comparison_key(&item, arguments.given("attribute"), arguments)?;
         let is_new = seen.get(&key)?.is_none();

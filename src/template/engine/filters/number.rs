@@ -8,7 +8,7 @@ use crate::template::engine::value::{self, Outcome, fail, view, wrong};
 use crate::template::python;
 
 pub fn to_float(subject: &Value) -> Option<f64> {
-    subject.as_str().map_or_else(|| view(subject).float(), python::parse_float)
+    subject.as_str().map_or_else(|| view(subject).approximate(), python::parse_float)
 }
 
 pub fn float(subject: &Value, arguments: &Arguments) -> Outcome {
@@ -19,6 +19,9 @@ pub fn float(subject: &Value, arguments: &Arguments) -> Outcome {
 
 pub fn int(subject: &Value, arguments: &Arguments) -> Outcome {
     value::is_true(subject)?;
+    if matches!(view(subject), value::View::Special(special) if special.digits().is_some()) {
+        return Ok(subject.clone());
+    }
     let base = u32::try_from(arguments.int("base", 10)?).unwrap_or(u32::MAX);
     let exact =
         subject.as_str().map_or_else(|| view(subject).int(), |it| python::parse_int(it, base));

@@ -7,13 +7,13 @@ use crate::template::engine::arguments::Arguments;
 use crate::template::engine::value::{
     self, Items, Missing, Outcome, Shape, View, fail, lock, view, wrong,
 };
-use crate::template::engine::{arithmetic, budget, compare, print};
+use crate::template::engine::{arithmetic, budget, chance, compare, print};
 
 /// `first`, `last` or `random`.
 pub fn pick(subject: &Value, name: &str) -> Outcome {
     let item = match (view(subject), name) {
         (View::Items(lazy @ Items { shape: Shape::Lazy, .. }), "first") => {
-            let mut items = lock(&lazy.items);
+            let mut items = lazy.all();
             budget::spend(items.len())?;
             let first = (!items.is_empty()).then(|| items.remove(0));
             first.map(Ok).or_else(|| lock(&lazy.failure).take().map(Err)).transpose()?
@@ -21,13 +21,16 @@ pub fn pick(subject: &Value, name: &str) -> Outcome {
         (lazy @ View::Items(Items { shape: Shape::Lazy, .. }), _) => {
             return Err(fail(format!("`{name}` does not work on {}", lazy.noun())));
         }
-        (View::Items(items), "first") => lock(&items.items).first().cloned(),
-        (View::Items(items), "last") => lock(&items.items).last().cloned(),
+        (View::Items(items), "first") => items.get(0),
+        (View::Items(items), "last") => items.get(items.len().saturating_sub(1)),
         (View::Text(text), "first") => text.chars().next().map(Value::from),
         (View::Text(text), "last") => text.chars().next_back().map(Value::from),
         (_, "first") => value::iterate(subject)?.into_iter().next(),
         (_, "last") => value::iterate(subject)?.pop(),
-        _ => fastrand::choice(value::iterate(subject)?),
+        (View::Items(items), _) if items.len() > 0 => {
+            items.get(chance::draw(|rng| rng.usize(..items.len())))
+        }
+        _ => value::iterate(subject).map(|items| chance::draw(|rng| rng.choice(items)))?,
     };
     Ok(item.unwrap_or_else(|| {
         Missing::because(format!("`{name}` found no item: there are none"), None)

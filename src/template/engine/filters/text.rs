@@ -4,7 +4,7 @@ use minijinja::Value;
 
 use crate::template::engine::arguments::Arguments;
 use crate::template::engine::value::{self, Outcome, fail};
-use crate::template::engine::{budget, format, methods, print};
+use crate::template::engine::{budget, chance, format, methods, print};
 use crate::template::python;
 
 /// Unlike the method, this starts a word only after a space, a hyphen or an opening bracket.
@@ -81,7 +81,8 @@ pub fn filler_text(arguments: &Arguments) -> Outcome {
     let most = arguments.size("max", 100)?.max(least + 1);
     budget::fits_items(count.saturating_mul(most))?;
     let paragraph = |_| {
-        let words = (0..fastrand::usize(least..most)).filter_map(|_| fastrand::choice(WORDS));
+        let length = chance::draw(|rng| rng.usize(least..most));
+        let words = (0..length).filter_map(|_| chance::draw(|rng| rng.choice(WORDS)));
         let sentence = methods::capitalize(&words.collect::<Vec<_>>().join(" "));
         if is_html { format!("<p>{sentence}.</p>") } else { sentence + "." }
     };

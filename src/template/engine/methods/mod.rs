@@ -6,7 +6,7 @@ mod text;
 use minijinja::Value;
 
 use super::arguments::{Arguments, unknown};
-use super::value::{self, Items, Mapping, Outcome, Shape, View, fail, lock, view, wrong};
+use super::value::{self, Items, Mapping, Outcome, Shape, View, fail, view, wrong};
 use super::{access, budget, compare, print};
 pub use case::{capitalize, is_all_in_case, is_in_word};
 pub use text::{lines, pad, replace, strip};
@@ -44,32 +44,32 @@ fn of_list(owner: &Value, list: &Items, name: &str, arguments: &Arguments) -> Ou
             let item = item.ok_or_else(|| fail(format!("the list has no item {index} to pop")))?;
             let place = access::position(index, length);
             budget::spend(length - place)?;
-            lock(&list.items).remove(place);
+            list.all().remove(place);
             return Ok(item);
         }
         "append" | "insert" => {
             let place = access::position(arguments.int("index", i64::MAX)?, length);
             budget::spend(budget::ITEM_BYTES + length - place)?;
-            lock(&list.items).insert(place, arguments.value("object"));
+            list.all().insert(place, arguments.value("object"));
         }
         "extend" => {
             let added = value::iterate(&arguments.value("iterable"))?;
             budget::fits_items(length + added.len())?;
-            lock(&list.items).extend(added);
+            list.all().extend(added);
         }
         "remove" => {
             let place = *places(owner, arguments)?.first().ok_or_else(absent)?;
-            lock(&list.items).remove(place);
+            list.all().remove(place);
         }
-        "clear" => lock(&list.items).clear(),
-        "reverse" => budget::spend(length).map(|()| lock(&list.items).reverse())?,
+        "clear" => list.all().clear(),
+        "reverse" => budget::spend(length).map(|()| list.all().reverse())?,
         "sort" if arguments.given("key").is_some() => {
             return Err(fail("`sort` cannot take a `key`; use the filter, with `attribute=`"));
         }
         "sort" => {
             let reverse = arguments.flag("reverse", false)?;
             let sorted = compare::sort(value::iterate(owner)?, reverse, |it| Ok(vec![it.clone()]))?;
-            *lock(&list.items) = sorted;
+            *list.all() = sorted;
         }
         _ => return Err(unknown("method", name)),
     }
@@ -110,17 +110,16 @@ fn of_mapping(owner: &Value, mapping: &Mapping, name: &str, arguments: &Argument
         "pop" => {
             value::check_key(&key, 0)?;
             budget::spend(value::length(owner)?)?;
-            let removed = lock(&mapping.0).shift_remove(&key);
+            let removed = mapping.all().shift_remove(&key);
             (removed.or_else(|| arguments.get("default").cloned()))
                 .ok_or_else(|| fail(format!("there is no field {} to pop", print::excerpt(&key))))
         }
         "popitem" => {
-            let (key, value) =
-                lock(&mapping.0).pop().ok_or_else(|| fail("the mapping is empty"))?;
+            let (key, value) = mapping.all().pop().ok_or_else(|| fail("the mapping is empty"))?;
             value::tuple(vec![key, value])
         }
         "clear" => {
-            lock(&mapping.0).clear();
+            mapping.all().clear();
             Ok(().into())
         }
         _ => Err(unknown("method", name)),

@@ -1,0 +1,280 @@
+//! Real models, programs, servers, folders and time.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::{Duration, Instant, SystemTime};
+
+use futures::future::LocalBoxFuture;
+
+use crate::data::map_of;
+use crate::event::{StepRef, Timestamp};
+use crate::ir::{Model, Program, Skill, SkillSupport, StepKind};
+use crate::mcp::{self, Servers};
+use crate::process::{self, Output, Script, Scripts};
+use crate::provider::{self, Answer, FailureKind, Providers, Reply, Setup};
+use crate::run::effect::{
+    EffectError, EffectErrorKind, EffectId, ModelRequest, ModelResponse, Request, Response,
+    ScriptRequest, ScriptResponse, Skills, ToolRequest,
+};
+use crate::run::{Effects, Options, Reporter};
+use crate::skills;
+use crate::source::{Files, normalize};
+use crate::template::{Text, Variables};
+
+/// Dropping it ends every process that it started.
+pub struct Local<'a> {
+    program: &'a Program,
+    pub providers: Providers,
+    pub servers: Rc<Servers>,
+    pub scripts: Scripts,
+    /// What every script gets, beside the environment of this process.
+    pub script_env: Vec<(String, String)>,
+    variables: Rc<Variables>,
+    files: Box<dyn Files>,
+    /// One moment on both clocks. Time goes on by the second, which is never set back.
+    epoch: (Timestamp, Instant),
+}
+
+impl<'a> Local<'a> {
+    /// Starts nothing. `spill` is for tool results that are cut short.
+    pub fn new(
+        program: &'a Program,
+        options: &Options,
+        files: Box<dyn Files>,
+        user: Rc<dyn mcp::User>,
+        spill: mcp::SpillPlace,
+    ) -> Self {
+        let (runtime, variables) =
+            (Rc::new(program.runtime.clone()), Rc::new(options.variables.clone()));
+        let servers =
+            Rc::new(Servers::new(&runtime, program.lock.as_ref(), &variables, user, spill));
+        let setup = Setup { runtime, variables: variables.clone(), servers: servers.clone() };
+        let script_env = [("PYTHONUTF8", "1"), ("CONDUCTOR_SELF_RUN_ID", &options.run_id)];
+        Self {
+            program,
+            providers: Providers::new(setup),
+            servers,
+            scripts: Scripts::new(),
+            script_env: script_env.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
+            variables,
+            files,
+            epoch: (
+                Timestamp(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+                Instant::now(),
+            ),
+        }
+    }
+
+    /// Ends providers, servers and scripts gracefully.
+    pub async fn shutdown(&self) {
+        let helpers = async {
+            self.providers.shutdown().await;
+            self.servers.shutdown().await;
+        };
+        futures::join!(helpers, self.scripts.shutdown());
+    }
+
+    async fn ask_model(
+        &self,
+        request: &ModelRequest,
+        reporter: &dyn Reporter,
+    ) -> Result<Response, EffectError> {
+        let question = provider::Request {
+            prompt: &request.prompt,
+            system_prompt: request.system_prompt.as_deref(),
+            model: request.model.as_deref(),
+            output: request.output.as_ref(),
+            tools: &request.tools,
+            effort: request.effort,
+            context_tier: request.context_tier,
+            working_dir: &request.working_dir,
+            max_agent_iterations: request.max_agent_iterations,
+            max_session: request.max_session,
+            retry: request.retry.as_ref(),
+            skills: &request.skills,
+            keep_session: request.keep_session,
+            session: request.session.as_deref(),
+            report: &|activity| reporter.report(activity),
+            may_spend: &|| reporter.may_spend(),
+        };
+        let reply = self.providers.complete(request.provider, &question).await;
+        let Reply { answer, model, session } = reply.map_err(provider_error)?;
+        let answer = match answer {
+            Answer::Text(text) => text.into(),
+            Answer::Object(fields) => map_of(fields).into(),
+        };
+        Ok(Response::Model(ModelResponse { answer, model, session }))
+    }
+
+    async fn run_script(
+        &self,
+        step: &StepRef,
+        request: ScriptRequest,
+    ) -> Result<Response, EffectError> {
+        let ScriptRequest { command, args: arguments, env, working_dir: directory, stdin } =
+            request;
+        let own = env.into_iter().map(|(name, value)| (name, value.resolve(&self.variables)));
+        let env = self.script_env.iter().cloned().chain(own).collect();
+        let script = Script { command, arguments, env, directory, stdin, step: step.address() };
+        let Output { stdout, stderr, exit_code } =
+            self.scripts.run(script).await.map_err(script_error)?;
+        Ok(Response::Script(ScriptResponse {
+            stdout: stdout.into(),
+            stderr: stderr.into(),
+            exit_code,
+        }))
+    }
+
+    async fn call_tool(
+        &self,
+        request: ToolRequest,
+        reporter: &dyn Reporter,
+    ) -> Result<Response, EffectError> {
+        let ToolRequest { server, tool, arguments, working_dir, timeout } = request;
+        let report = |activity| reporter.report(activity);
+        let output =
+            self.servers.call(server, &tool, arguments, &working_dir, timeout, &report).await;
+        output.map(|output| Response::Tool(output.into())).map_err(server_error)
+    }
+
+    fn load_skills(&self, step: &StepRef, base: &Path) -> Result<Response, EffectError> {
+        let skills = match step.id.map(|(workflow, id)| &self.program[workflow][id].kind) {
+            Some(StepKind::Model(model)) => self.skills(model, base),
+            _ => Ok(Skills::default()),
+        };
+        skills
+            .map(Response::Skills)
+            .map_err(|problem| EffectError::new(EffectErrorKind::Failed, problem))
+    }
+
+    /// The skills of a model step whose workflow lies in `folder`.
+    pub fn skills(&self, model: &Model, folder: &Path) -> Result<Skills, String> {
+        let (files, mut loaded) = (&*self.files, skills::Skills::default());
+        for skill in &model.skills {
+            if let Skill::Path(path) = &skill.value {
+                let path = Text(path.to_string_lossy().into_owned()).resolve(&self.variables);
+                loaded.add(&locate(Path::new(&path), folder), files)?;
+            }
+        }
+        let support = model.provider.name.capabilities().skills;
+        if support == SkillSupport::Injected {
+            let text = loaded.injected_text(files)?;
+            return match model.skill_limits.max_bytes.filter(|most| text.len() as u64 > *most) {
+                Some(most) => Err(format!(
+                    "the skills take {} bytes, and `skill_injection.max_bytes` is {most}",
+                    text.len()
+                )),
+                None => Ok(Skills { text, folders: Vec::new() }),
+            };
+        }
+        if let Some(discovery) = &model.skill_discovery {
+            let project = discovery.project.then(|| skills::project_folders(folder, files));
+            let personal = std::env::home_dir()
+                .filter(|_| discovery.personal)
+                .map(|home| skills::personal_folders(&home));
+            loaded.discover(
+                &[project, personal].map(Option::unwrap_or_default).concat(),
+                &discovery.exclude,
+                files,
+            );
+        }
+        let can_load = |skill: &skills::Skill| {
+            support != SkillSupport::InPlugins || !skill.discovered || skill.plugin(files).is_some()
+        };
+        let folders = loaded.found.into_iter().filter(can_load).map(|skill| skill.folder).collect();
+        Ok(Skills { folders, text: String::new() })
+    }
+}
+
+impl Effects for Local<'_> {
+    fn perform<'a>(
+        &'a self,
+        id: EffectId,
+        request: Request,
+        reporter: &'a dyn Reporter,
+    ) -> LocalBoxFuture<'a, Result<Response, EffectError>> {
+        match request {
+            Request::Model(request) => {
+                Box::pin(async move { self.ask_model(&request, reporter).await })
+            }
+            Request::Script(request) => {
+                Box::pin(async move { self.run_script(&id.step, request).await })
+            }
+            Request::Tool(request) => Box::pin(self.call_tool(request, reporter)),
+            Request::Folder { written, base } => {
+                Box::pin(async move { find_folder(&written, &base) })
+            }
+            Request::Skills { base } => Box::pin(async move { self.load_skills(&id.step, &base) }),
+            Request::Workflow { .. } => Box::pin(async { Ok(Response::Workflow(None)) }),
+        }
+    }
+
+    fn now(&self) -> Timestamp {
+        self.epoch.0 + self.epoch.1.elapsed()
+    }
+
+    fn sleep_until(&self, deadline: Timestamp) -> LocalBoxFuture<'_, ()> {
+        // `now` drops what is less than a microsecond, and must have reached the deadline afterwards.
+        Box::pin(tokio::time::sleep(deadline.since(self.now()) + Duration::from_micros(1)))
+    }
+
+    fn yield_now(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(tokio::task::coop::consume_budget())
+    }
+
+    fn settle(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(process::settle())
+    }
+}
+
+/// A path as a workflow writes it: under `~`, or relative to `folder`.
+pub(super) fn locate(written: &Path, folder: &Path) -> PathBuf {
+    normalize(&match (written.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(written),
+    })
+}
+
+fn find_folder(written: &str, base: &Path) -> Result<Response, EffectError> {
+    let path = locate(Path::new(written), base);
+    match path.is_dir() {
+        true => Ok(Response::Folder(path)),
+        false => Err(EffectError::new(
+            EffectErrorKind::NoFolder,
+            format!("`{}`, is not a folder", path.display()),
+        )),
+    }
+}
+
+fn provider_error(failure: provider::Failure) -> EffectError {
+    let kind = match failure.kind {
+        FailureKind::Server(error) => return server_error(*error),
+        FailureKind::BadOutput => EffectErrorKind::BadOutput,
+        FailureKind::OverBudget => EffectErrorKind::OverBudget,
+        FailureKind::Fatal | FailureKind::Transient { .. } => EffectErrorKind::Provider,
+    };
+    EffectError { help: failure.help, ..EffectError::new(kind, failure.message) }
+}
+
+fn server_error(error: mcp::Error) -> EffectError {
+    let kind = match (error.stops_run, error.timed_out) {
+        (true, _) => EffectErrorKind::ServerDown,
+        (_, true) => EffectErrorKind::TimedOut,
+        _ => EffectErrorKind::Failed,
+    };
+    let server = Some(error.span).filter(|span| !span.is_empty());
+    EffectError { kind, message: error.message, notes: error.notes, help: error.help, server }
+}
+
+fn script_error(error: io::Error) -> EffectError {
+    let kind = match error.kind() {
+        io::ErrorKind::NotFound => {
+            return EffectError::new(EffectErrorKind::NoProgram, "command not found");
+        }
+        io::ErrorKind::NotADirectory => EffectErrorKind::NoFolder,
+        io::ErrorKind::ArgumentListTooLong => EffectErrorKind::ArgumentsTooLong,
+        _ => EffectErrorKind::Failed,
+    };
+    EffectError::new(kind, error.to_string())
+}

@@ -1,0 +1,243 @@
+//! One execution of a step, and what every kind of step needs to do its work.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use super::{Run, WorkflowRun};
+use crate::data::Data;
+use crate::event::{self, Activity, EventKind, Spend, StepRef, Timestamp};
+use crate::ir::scope::Scope;
+use crate::ir::{Fields, Step, StepId, Template, check_output};
+use crate::run::bindings::{Bindings, Chance, Env, Item};
+use crate::run::effect::{EffectError, EffectErrorKind, EffectId, FromResponse, Request};
+use crate::run::failure::{Cause, Failure, Halt};
+use crate::run::host::{Answer, Prompt, Reporter, Trigger};
+use crate::run::state::{Address, Work};
+use crate::source::Span;
+use crate::template::Text;
+
+pub struct StepRun<'a> {
+    pub parent: &'a WorkflowRun<'a>,
+    pub id: StepId,
+    pub step: &'a Step,
+    pub step_ref: StepRef,
+    /// The group in which it runs.
+    pub group: Option<&'a StepRun<'a>>,
+    pub item: Option<&'a Item>,
+    pub address: Address,
+    pub started: Timestamp,
+    pub chance: Chance,
+    /// Its own, and that of all that runs inside it.
+    pub spent: Cell<Spend>,
+    /// The model that was last asked, and then the one that answered.
+    pub model: RefCell<Option<String>>,
+    /// What it counts against the iteration limit.
+    pub iterations: Cell<usize>,
+    /// For a group: the entries of its body's `input_mapping` that are the same for all items, by index.
+    pub shared_inputs: RefCell<HashMap<usize, Data>>,
+}
+
+impl<'a> StepRun<'a> {
+    pub fn new(parent: &'a WorkflowRun<'a>, id: StepId) -> Self {
+        Self::at(parent, id, parent.step_ref(id), &parent.address, &parent.workflow[id].name)
+    }
+
+    /// A member or an item of `group`, whose work is kept under `key`.
+    pub fn in_group(group: &'a Self, id: StepId, key: &str, item: Option<&'a Item>) -> Self {
+        let named = if item.is_some() { group.id } else { id };
+        let step_ref = StepRef {
+            group: group.step_ref.group.clone(),
+            item_key: item.map(|item| item.key.clone()),
+            id: Some((group.parent.id, id)),
+            ..group.parent.step_ref(named)
+        };
+        Self {
+            group: Some(group),
+            item,
+            ..Self::at(group.parent, id, step_ref, &group.address, key)
+        }
+    }
+
+    fn at(
+        parent: &'a WorkflowRun<'a>,
+        id: StepId,
+        step_ref: StepRef,
+        under: &[String],
+        key: &str,
+    ) -> Self {
+        Self {
+            parent,
+            id,
+            step: &parent.workflow[id],
+            step_ref,
+            group: None,
+            item: None,
+            address: [under, &[key.to_owned()]].concat(),
+            started: parent.run.now(),
+            chance: Chance::at(&parent.frame(), key),
+            spent: Cell::default(),
+            model: RefCell::default(),
+            iterations: Cell::new(1),
+            shared_inputs: RefCell::default(),
+        }
+    }
+
+    pub fn run(&self) -> &'a Run<'a> {
+        self.parent.run
+    }
+
+    /// This step, then the groups and calls in which it runs.
+    pub fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |it| it.group.or(it.parent.caller))
+    }
+
+    /// Which execution of this step, or of its group, it is, from 1.
+    pub fn round(&self) -> usize {
+        self.parent.round_of(self.group.map_or(self.id, |group| group.id))
+    }
+
+    /// Asks the host. `name` tells the effect from the step's others.
+    pub async fn perform<T: FromResponse>(
+        &self,
+        name: &str,
+        request: Request,
+    ) -> Result<T, EffectError> {
+        let response = self.run().host.effects.perform(self.effect_id(name), request, self).await?;
+        T::from_response(response).ok_or_else(|| {
+            EffectError::new(EffectErrorKind::Failed, "the host answered another request")
+        })
+    }
+
+    /// Asks a person. The step is suspended if nobody can answer now.
+    pub async fn ask(&self, name: &str, prompt: Prompt) -> Result<Answer, Halt> {
+        self.try_ask(name, &prompt).await.ok_or_else(|| {
+            self.run().unanswered.borrow_mut().push(prompt);
+            Halt::Suspended
+        })
+    }
+
+    pub async fn try_ask(&self, name: &str, prompt: &Prompt) -> Option<Answer> {
+        let answer = self.run().host.prompter.ask(self.effect_id(name), prompt).await;
+        answer.filter(|answer| answer.picked.index < prompt.menu.choices.len().max(1))
+    }
+
+    fn effect_id(&self, name: &str) -> EffectId {
+        let mut rounds: Vec<_> =
+            self.lineage().filter(|it| it.group.is_none()).map(Self::round).collect();
+        rounds.reverse();
+        EffectId { step: self.step_ref.clone(), rounds, name: name.to_owned() }
+    }
+
+    /// How far the step had come before a resume.
+    pub fn saved_work(&self) -> Work {
+        self.run().work(&self.address).clone()
+    }
+
+    /// Saves how far the step has come, so that a resumed run goes on from there.
+    pub async fn keep(&self, progress: Work) {
+        self.run().edit(&self.address, |work| *work = progress);
+        self.save(Trigger::Progress).await;
+    }
+
+    pub async fn save(&self, trigger: Trigger<'_>) {
+        self.run().save(&self.step_ref, trigger).await;
+    }
+
+    pub fn read<T>(&self, scope: Scope, action: impl FnOnce(Bindings) -> T) -> T {
+        let (frame, view) = (self.parent.frame(), self.parent.workflow.view(self.id, scope));
+        let bindings = Bindings::new(self.parent.env(), &frame, view);
+        action(Bindings { item: self.item, chance: Some(&self.chance), ..bindings })
+    }
+
+    pub fn render(&self, template: &Template) -> Result<String, Failure> {
+        self.read(template.scope, |bindings| bindings.render(template))
+    }
+
+    pub fn render_optional(&self, template: Option<&Template>) -> Result<Option<String>, Failure> {
+        template.map(|template| self.render(template)).transpose()
+    }
+
+    /// The text, and the same with `${NAME}` in place of each variable's value.
+    pub fn render_and_mask(&self, template: &Template) -> Result<(String, String), Failure> {
+        if !template.text.contains("${") {
+            return self.render(template).map(|text| (text.clone(), text));
+        }
+        // It goes first and counts no draw, so that both get the same random numbers.
+        let masked = self.read(template.scope, |bindings| {
+            let env = Env { engine: self.run().masking_engine(), ..bindings.env };
+            Bindings { env, chance: Some(&self.chance.clone()), ..bindings }.render(template)
+        });
+        Ok((self.render(template)?, masked?))
+    }
+
+    pub fn resolve(&self, text: &Text) -> String {
+        text.resolve(&self.run().options.variables)
+    }
+
+    /// The directory of a model step or an mcp step.
+    pub async fn working_dir(&self, setting: Option<&Template>) -> Result<PathBuf, Halt> {
+        let options = self.run().options;
+        let Some(template) = setting else { return Ok(options.directory.clone()) };
+        let (written, base) = (self.render(template)?, options.folder_of(self.parent.workflow));
+        self.perform("folder", Request::Folder { written, base }).await.map_err(|error| {
+            let message =
+                format!("the working directory of `{}`, {}", self.step_ref.slot(), error.message);
+            Halt::of_effect(EffectError { message, ..error }, template.span).map_failure(|it| {
+                it.note("a relative `working_dir` starts at the workflow's folder")
+            })
+        })
+    }
+
+    pub fn check_output(&self, fields: &Fields, output: &Data) -> Result<(), Failure> {
+        // Only declared fields are copied: a script's streams may be large.
+        let declared = |_| {
+            fields
+                .iter()
+                .filter_map(|(name, _)| Some((name.as_str(), output.get(name)?.to_value())))
+        };
+        let value =
+            output.as_map().map_or_else(|| output.to_value(), |map| declared(map).collect());
+        check_output(fields, &value).map_err(|problem| {
+            let slot = self.step_ref.slot();
+            self.failure(
+                Cause::BadValue,
+                format!("the output of `{slot}` does not fit its schema: {problem}"),
+            )
+        })
+    }
+
+    pub fn failure(&self, cause: Cause, message: String) -> Failure {
+        Failure::new(cause, self.span(), message)
+    }
+
+    pub fn span(&self) -> Span {
+        self.step.name.span
+    }
+
+    pub fn emit(&self, kind: impl Into<EventKind>) {
+        self.run().emit(&self.step_ref, kind);
+    }
+
+    pub fn notice(&self, message: String) {
+        self.emit(event::Notice { message });
+    }
+
+    pub fn warn(&self, message: String) {
+        self.emit(event::Warning { message });
+    }
+
+    pub fn elapsed(&self) -> f64 {
+        self.run().now().since(self.started).as_secs_f64()
+    }
+}
+
+impl Reporter for StepRun<'_> {
+    fn report(&self, activity: Activity) {
+        self.report_activity(activity);
+    }
+
+    fn may_spend(&self) -> bool {
+        self.check_may_spend().is_ok()
+    }
+}

@@ -1,0 +1,191 @@
+//! What the interpreter asks of the world, and what it gets back. All of it can be stored and sent.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::data::{Data, Map};
+use crate::event::StepRef;
+use crate::ir::{ContextTier, Effort, Fields, Provider, Retry, ServerId, Tools};
+use crate::source::Span;
+use crate::template::Text;
+
+/// Names one effect or prompt of a run. It is the same after a resume.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EffectId {
+    pub step: StepRef,
+    /// Which execution it is of each call on the way, and of the step itself.
+    pub rounds: Vec<usize>,
+    /// Which of the step's effects it is, such as `answer` or `validator`.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    Model(Box<ModelRequest>),
+    Script(ScriptRequest),
+    Tool(ToolRequest),
+    /// Finds the folder that a `working_dir` names: under `~`, or relative to `base`.
+    Folder {
+        written: String,
+        base: PathBuf,
+    },
+    /// Loads the skills of the model step that asks, whose workflow lies in `base`.
+    Skills {
+        base: PathBuf,
+    },
+    /// A sub-workflow is about to run. A test may give its result instead.
+    Workflow {
+        inputs: Map,
+    },
+}
+
+/// Each variant answers the request of its name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Response {
+    Model(ModelResponse),
+    Script(ScriptResponse),
+    Tool(Data),
+    Folder(PathBuf),
+    Skills(Skills),
+    Workflow(Option<Data>),
+}
+
+/// One question to a model, with everything rendered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModelRequest {
+    pub kind: RequestKind,
+    pub provider: Provider,
+    pub model: Option<String>,
+    pub prompt: String,
+    pub system_prompt: Option<String>,
+    pub output: Option<Fields>,
+    pub tools: Tools,
+    pub effort: Option<Effort>,
+    pub context_tier: Option<ContextTier>,
+    pub working_dir: PathBuf,
+    pub max_agent_iterations: Option<u32>,
+    pub max_session: Option<Duration>,
+    pub retry: Option<Retry>,
+    /// The folders of skills, for a provider that loads them itself.
+    pub skills: Vec<PathBuf>,
+    pub keep_session: bool,
+    /// The conversation to continue.
+    pub session: Option<String>,
+}
+
+/// Why a model is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RequestKind {
+    Answer,
+    Validator,
+    Dialog,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModelResponse {
+    /// Text, or a mapping if the request had an `output`.
+    pub answer: Data,
+    /// The model that answered.
+    pub model: String,
+    /// The conversation's id, if it was to be kept.
+    pub session: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScriptRequest {
+    pub command: String,
+    pub args: Vec<String>,
+    /// The step's own. The host binds their variables, so that no key is in a request.
+    pub env: IndexMap<String, Text>,
+    pub working_dir: Option<PathBuf>,
+    /// Without it, the script reads the run's standard input.
+    pub stdin: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScriptResponse {
+    /// Both are text.
+    pub stdout: Data,
+    pub stderr: Data,
+    pub exit_code: i32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolRequest {
+    pub server: ServerId,
+    pub tool: String,
+    pub arguments: serde_json::Map<String, Value>,
+    pub working_dir: PathBuf,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Skills {
+    /// For a provider that loads them itself.
+    pub folders: Vec<PathBuf>,
+    /// For any other: what goes before the prompt.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EffectError {
+    pub kind: EffectErrorKind,
+    pub message: String,
+    pub notes: Vec<String>,
+    pub help: Option<String>,
+    /// The MCP server at fault.
+    pub server: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EffectErrorKind {
+    /// Of a script, a server or a call.
+    Failed,
+    Provider,
+    /// A model's answer does not fit the request's `output`.
+    BadOutput,
+    /// [`super::Reporter::may_spend`] refused a request.
+    OverBudget,
+    TimedOut,
+    /// A server keeps dying, so nothing should carry on past this.
+    ServerDown,
+    NoProgram,
+    NoFolder,
+    ArgumentsTooLong,
+    /// The host will not do it now, so the step is suspended.
+    Deferred,
+}
+
+impl EffectError {
+    pub fn new(kind: EffectErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), notes: Vec::new(), help: None, server: None }
+    }
+}
+
+/// What a [`Response`] of one variant holds.
+pub trait FromResponse: Sized {
+    fn from_response(response: Response) -> Option<Self>;
+}
+
+macro_rules! from_response {
+    ($($variant:ident($ty:ty)),*) => {$(
+        impl FromResponse for $ty {
+            fn from_response(response: Response) -> Option<Self> {
+                if let Response::$variant(value) = response { Some(value) } else { None }
+            }
+        }
+    )*};
+}
+
+from_response!(
+    Model(ModelResponse),
+    Script(ScriptResponse),
+    Tool(Data),
+    Folder(PathBuf),
+    Skills(Skills),
+    Workflow(Option<Data>)
+);

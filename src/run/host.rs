@@ -1,0 +1,166 @@
+//! What an engine gives the interpreter. Dropping a future cancels its work.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use futures::future::LocalBoxFuture;
+use serde::{Deserialize, Serialize};
+
+use super::effect::{EffectError, EffectId, Request, Response};
+use super::failure::Failure;
+use super::state::{Address, State};
+use crate::event::{
+    Activity, AnswerOrigin, Event, OpenQuestion, OptionInfo, QuestionKind, Timestamp,
+};
+use crate::prompt::{Menu, Picked};
+
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub effects: &'a dyn Effects,
+    pub prompter: &'a dyn Prompter,
+    /// Without one, nothing is saved.
+    pub store: Option<&'a dyn Store>,
+    pub events: &'a dyn EventSink,
+}
+
+/// Models, programs, servers, folders and the clock.
+pub trait Effects {
+    fn perform<'a>(
+        &'a self,
+        id: EffectId,
+        request: Request,
+        reporter: &'a dyn Reporter,
+    ) -> LocalBoxFuture<'a, Result<Response, EffectError>>;
+
+    fn now(&self) -> Timestamp;
+
+    /// Every wait and every time limit.
+    fn sleep_until(&self, deadline: Timestamp) -> LocalBoxFuture<'_, ()>;
+
+    /// Called between steps and items, so that those that never wait still let a signal or a timer through.
+    fn yield_now(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+
+    /// Waits until cancelled work has cleaned up after itself.
+    fn settle(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// The step's side of an effect in progress.
+pub trait Reporter {
+    fn report(&self, activity: Activity);
+
+    /// Whether the budget allows another request to a model.
+    fn may_spend(&self) -> bool;
+}
+
+/// Whoever answers gates and questions.
+pub trait Prompter {
+    /// `None` means that nobody can answer now.
+    fn ask<'a>(&'a self, id: EffectId, prompt: &'a Prompt) -> LocalBoxFuture<'a, Option<Answer>>;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    /// By which a person answers it, such as `each[2]/ask:q1`.
+    pub address: String,
+    pub kind: QuestionKind,
+    /// Without choices, it asks for a line of text.
+    pub menu: Menu,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// A line of text is the `text` of choice 0.
+    pub picked: Picked,
+    pub origin: AnswerOrigin,
+}
+
+/// Keeps the state, so that the run can be resumed.
+pub trait Store {
+    fn is_due(&self, trigger: Trigger) -> bool;
+
+    /// Gives the checkpoint's path. `changed` holds all that has changed since the last call.
+    fn save(
+        &self,
+        state: &State,
+        changed: &BTreeSet<Address>,
+        trigger: Trigger,
+    ) -> Result<PathBuf, SaveError>;
+
+    /// Waits until what was saved would survive a power cut. Saves that wait together share the cost.
+    fn sync(&self) -> LocalBoxFuture<'_, Result<(), SaveError>>;
+}
+
+/// What asks for a save.
+#[derive(Clone, Copy)]
+pub enum Trigger<'a> {
+    /// Work outside the process is about to begin, so there must be something to resume.
+    Start,
+    Progress,
+    Suspension,
+    Failure(&'a Failure),
+}
+
+pub struct SaveError {
+    pub message: String,
+    pub in_a_row: u32,
+}
+
+pub trait EventSink {
+    fn emit(&self, event: Event);
+
+    /// The run is about to wait.
+    fn flush(&self) {}
+}
+
+impl Prompt {
+    /// As events and commands show it.
+    pub fn describe(&self) -> OpenQuestion {
+        let details = self.menu.choices.iter().map(|choice| OptionInfo {
+            label: choice.label.clone(),
+            value: choice.value.clone(),
+            route: String::new(),
+            prompt_for: choice.prompt_for.clone(),
+            multiline: choice.multiline,
+        });
+        OpenQuestion {
+            step: self.address.clone(),
+            kind: self.kind,
+            prompt: self.menu.prompt.clone(),
+            options: self.menu.choices.iter().map(|choice| choice.value.clone()).collect(),
+            option_details: details.collect(),
+        }
+    }
+}
+
+impl Answer {
+    pub fn line(text: impl Into<String>, origin: AnswerOrigin) -> Self {
+        Self { picked: Picked { index: 0, text: Some(text.into()) }, origin }
+    }
+
+    pub fn text(&self) -> &str {
+        self.picked.text.as_deref().unwrap_or_default().trim()
+    }
+}
+
+impl<'a> Trigger<'a> {
+    pub fn failure(self) -> Option<&'a Failure> {
+        if let Self::Failure(failure) = self { Some(failure) } else { None }
+    }
+
+    /// Whether the run stops after this save.
+    pub fn is_last(self) -> bool {
+        matches!(self, Self::Suspension | Self::Failure(_))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Start | Self::Progress => "periodic",
+            Self::Suspension => "suspension",
+            Self::Failure(_) => "failure",
+        }
+    }
+}
