@@ -195,6 +195,18 @@ fn an_ambient_key_is_not_sent_to_an_address_that_only_the_workflow_names() {
 }
 
 #[test]
+#[ignore = "needs copilot"]
+fn the_call_past_the_iteration_limit_is_not_made() {
+    let model = Model::answering(|_| shell(COPILOT, "echo ran >> log"));
+    let rig = Rig::new(COPILOT, model, json!({"step": {"max_agent_iterations": 2}}));
+
+    rig.run().exits(1).says("had not answered after 2");
+
+    assert_eq!(rig.project.read("log"), "ran\nran\n");
+    assert_eq!(rig.model.requests().len(), 3);
+}
+
+#[test]
 fn a_newer_protocol_is_refused_with_a_version_that_works() {
     let greeting = r#"{"id": 1, "result": {"protocolVersion": 4}}"#;
     let program = format!(

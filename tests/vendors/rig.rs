@@ -24,7 +24,7 @@ pub struct Rig {
 
 impl Rig {
     /// One model step named `ask`, whose output is the result's `answer`. `changes` is merged in:
-    /// its `runtime` and `step` go where they belong, `then` lists further steps.
+    /// its `runtime`, `step` and `settings` go where they belong, `then` lists further steps.
     pub fn new(provider: &str, model: Model, changes: Value) -> Self {
         let mapping = match provider {
             CLAUDE_CODE => json!(provider),
@@ -35,6 +35,7 @@ impl Rig {
         let mut parts = json!({
             "runtime": {"provider": mapping},
             "step": {"name": "ask", "prompt": "What is the answer?"},
+            "settings": {"name": "test", "entry_point": "ask"},
             "then": [],
             "output": {"answer": "{{ ask.output | tojson }}"},
         });
@@ -44,8 +45,9 @@ impl Rig {
         for next in 1..steps.len() {
             steps[next - 1]["routes"] = json!([{"to": steps[next]["name"]}]);
         }
+        parts["settings"]["runtime"] = parts["runtime"].take();
         let workflow = json!({
-            "workflow": {"name": "test", "entry_point": "ask", "runtime": parts["runtime"]},
+            "workflow": parts["settings"],
             "agents": steps,
             "output": parts["output"],
         });

@@ -50,6 +50,8 @@ impl Client {
                 let mut command = Command::new(&path);
                 command.args(["--headless", "--stdio", "--no-auto-update"]);
                 command.args(route.provider.is_some().then_some("--no-auto-login"));
+                // Each session is told its endpoint. With this variable, the program would not start.
+                command.env_remove("COPILOT_PROVIDER_BASE_URL");
                 let (running, stdin, stdout) = PROGRAM.start(&mut command)?;
                 (Rpc::over(stdout, stdin), Some(Mutex::new(running)), path.display().to_string())
             }
