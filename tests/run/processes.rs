@@ -202,3 +202,48 @@ output: {count: '{{ each.outputs | length }}', limit: '{{ each.outputs[0].said }
         assert_eq!(call.run().exits(0).json(), serde_json::json!({"count": 150, "limit": 128}));
     }
 }
+
+/// Runs until `pid` exists, and is then killed.
+fn kill_run(project: &Project) {
+    let mut run = start(project);
+    run.kill().unwrap();
+    run.wait().unwrap();
+}
+
+#[test]
+fn a_resume_first_ends_what_a_killed_run_left_working() {
+    let text = format!("test -e pid && exec cat cleaned\n({CLEAN_UP}) >/dev/null 2>&1; true");
+    let project = running(&text, "", STDOUT);
+    kill_run(&project);
+    assert!(is_alive(&project));
+
+    let resumed = project.run(RESUME).exits(0).says("left working");
+
+    assert_eq!(resumed.json()["said"], "TERM\n");
+    assert!(!is_alive(&project));
+}
+
+#[test]
+fn a_resume_spares_a_service_and_says_when_it_is_gone() {
+    let next = "  - {name: b, type: script, command: sh, args: [-c, 'test -e pid || { mv id pid; exec sleep 600; }']}";
+    for survives in [true, false] {
+        let project = running("sleep 600 & echo $! > id", "routes: [to: b]", next);
+        kill_run(&project);
+        let stop_service = || assert!(signal("KILL", project.read("pid").trim()));
+        if !survives {
+            stop_service();
+            wait_until(|| !is_alive(&project));
+        }
+
+        let resumed = project.run(RESUME).exits(0);
+
+        assert_eq!(
+            resumed.stderr.contains("`a` left running in the background is gone"),
+            !survives
+        );
+        assert_eq!(is_alive(&project), survives);
+        if survives {
+            stop_service();
+        }
+    }
+}

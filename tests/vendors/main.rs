@@ -8,6 +8,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod budget;
 mod claude_code;
 mod copilot;
 mod doctor;
