@@ -136,8 +136,11 @@ def key_for(base_url: str | None, written: str | None) -> str | None:
 
 class Conversation:
     def __init__(self, settings: Json, route: Json) -> None:
+        from gateway.session_context import declare_stateless_channel
         from run_agent import AIAgent
 
+        # Otherwise a subagent runs in the background, and the step ends without its result.
+        declare_stateless_channel()
         self.system_prompt: str | None = settings["system_prompt"]
         self.history: list[Json] | None = None
         self.thoughts: list[str] = []
