@@ -19,12 +19,16 @@ static SUBSCRIPTION: Mutex<Option<Value>> = Mutex::new(None);
 
 pub fn initialize(params: &Value) -> Value {
     *CLIENT_CAPABILITIES.lock().unwrap() = params["capabilities"].clone();
-    json!({
+    let mut result = json!({
         "protocolVersion": params["protocolVersion"],
         "capabilities": {"tools": {"listChanged": true}},
         "serverInfo": {"name": "test", "version": "1"},
-        "instructions": option("--instructions"),
-    })
+    });
+    // Claude Code refuses a null here.
+    if let Some(text) = option("--instructions") {
+        result["instructions"] = json!(text);
+    }
+    result
 }
 
 pub fn discover() -> Value {

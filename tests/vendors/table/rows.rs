@@ -229,7 +229,9 @@ impl Seen {
     }
 
     fn sent_max_tokens(&self) -> bool {
-        ["max_tokens", "max_completion_tokens"].iter().any(|key| self.first().body[key] == 777)
+        ["max_tokens", "max_completion_tokens", "max_output_tokens"]
+            .iter()
+            .any(|key| self.first().body[key] == 777)
     }
 
     fn sent_effort(&self, effort: Effort) -> bool {
