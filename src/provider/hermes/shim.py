@@ -159,7 +159,7 @@ class Conversation:
             ),
             tool_complete_callback=self.tool_complete,
         )
-        # At the iteration limit Hermes would pay for a summary, which the failed step has no use for.
+        # At the iteration limit Hermes would pay for a summary that nobody reads.
         self.agent._handle_max_iterations = lambda *_: ""
         self.install_meter()
         signal.signal(signal.SIGTERM, self.terminate)
