@@ -24,7 +24,9 @@ impl Mask {
         let mask = Self::default();
         for (name, value) in variables.iter().filter(|(_, value)| value.len() >= SHORTEST_DOUBTFUL)
         {
-            if recognise::name_is_sure(name) == Some(true) && !is_path(value) {
+            // A stock password, such as `postgres`, is a word that other text has too.
+            let is_word = value.bytes().all(|byte| byte.is_ascii_lowercase());
+            if recognise::name_is_sure(name) == Some(true) && !is_word && !is_path(value) {
                 mask.add_variable(name, value);
             }
         }

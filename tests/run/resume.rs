@@ -236,3 +236,25 @@ fn format_version_1_stays_readable() {
     edit(&project, "killed.journal", "\"changes\"", "\"x\"");
     resume().exits(1).says("line 1 of its journal");
 }
+
+#[test]
+fn format_version_2_stays_readable() {
+    let (project, fixture) =
+        (Project::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/checkpoint-v2"));
+    let folder = project.conductor_home().join("runs/killed");
+    fs::create_dir_all(folder.join("work")).unwrap();
+    for path in files(&fixture, "") {
+        let to = match path.file_name().unwrap().to_str().unwrap() {
+            "values" => folder.join("work/values"),
+            "run.json" => folder.join("run.json"),
+            name => project.path(name),
+        };
+        fs::copy(&path, to).unwrap();
+    }
+    let call =
+        project.call(&["resume", "workflow.yaml", "--from", "killed.json", "--answer", "ask=hot"]);
+    assert_eq!(
+        call.env("SHOP_TOKEN", "new-token").run().exits(0).json(),
+        json!({"loaded": "new-token $5 nan 600", "orders": "hot tea, cold milk, hot ale"})
+    );
+}

@@ -122,6 +122,15 @@ impl<'a> StepRun<'a> {
         answer.filter(|answer| answer.picked.index < prompt.menu.choices.len().max(1))
     }
 
+    /// A call or a group that has failed no longer waits for what was asked inside it.
+    pub fn withdraw_questions(&self) {
+        let address = self.step_ref.address();
+        let is_inside = |prompt: &Prompt| {
+            prompt.address.strip_prefix(&address).is_some_and(|rest| rest.starts_with(['/', '[']))
+        };
+        self.run().unanswered.borrow_mut().retain(|prompt| !is_inside(prompt));
+    }
+
     fn effect_id(&self, name: &str) -> EffectId {
         let mut rounds: Vec<_> =
             self.lineage().filter(|it| it.group.is_none()).map(Self::round).collect();

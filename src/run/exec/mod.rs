@@ -185,7 +185,10 @@ async fn perform(this: &StepRun<'_>) -> Result<Data, Halt> {
     let outcome = dispatch(this).await;
     match &outcome {
         Ok(output) => this.report_completion(output),
-        Err(Halt::Failed(failure)) => this.report_failure(failure),
+        Err(Halt::Failed(failure)) => {
+            this.withdraw_questions();
+            this.report_failure(failure);
+        }
         Err(Halt::Suspended) => this.emit(event::StepSuspended {}),
     }
     outcome
