@@ -63,6 +63,12 @@ impl Data {
         read::parse(text, 2 * crate::limits::DATA_DEPTH)
     }
 
+    /// The whole number that `text` spells as JSON does, of any size.
+    pub fn integer(text: &str) -> Option<Self> {
+        let digits = text.strip_prefix('-').unwrap_or(text);
+        digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| Self::parse(text).ok())?
+    }
+
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.as_map()?.get(key)
     }

@@ -14,12 +14,8 @@ pub fn read(workflow: &Workflow, name: &str, text: &str) -> Result<Data, ReadErr
     let typed = match workflow.input(name).map(|input| input.kind) {
         None => return convert::undeclared_input(text),
         Some(ValueKind::String) => None,
-        Some(ValueKind::Number) => {
-            convert::set_value(text, OutputType::Number).ok().map(Data::from)
-        }
-        Some(ValueKind::Boolean) => {
-            convert::set_value(text, OutputType::Boolean).ok().map(Data::from)
-        }
+        Some(ValueKind::Number) => convert::set_data(text, OutputType::Number).ok(),
+        Some(ValueKind::Boolean) => convert::set_data(text, OutputType::Boolean).ok(),
         Some(ValueKind::Array | ValueKind::Object) => convert::json(text)?,
     };
     Ok(typed.unwrap_or_else(|| text.into()))

@@ -32,25 +32,36 @@ pub enum OutputType {
 }
 
 /// The value of a `set` step.
-pub fn set_value(text: &str, wanted: OutputType) -> Result<Value, String> {
+pub fn set_data(text: &str, wanted: OutputType) -> Result<Data, String> {
     let trimmed = python::trim(text);
+    let whole = || python::parse_int(trimmed, 10).map(Data::Int).or_else(|| Data::integer(trimmed));
     let (value, kind) = match wanted {
         OutputType::String => return Ok(text.into()),
         OutputType::Auto if trimmed.is_empty() => return Ok("".into()),
         OutputType::Auto => {
             let spells_null = matches!(trimmed, "null" | "Null" | "NULL" | "~");
-            let value = data(text)?.filter(|value| spells_null || !value.is_null());
+            let value = data(text)?.filter(|value| spells_null || *value != Data::Null);
             return Ok(value.unwrap_or_else(|| text.into()));
         }
-        OutputType::Integer => (integer(trimmed).map(Value::from), "a whole number"),
+        OutputType::Integer => (whole(), "a whole number"),
         OutputType::Number => {
-            (integer(trimmed).or_else(|| fraction(trimmed)).map(Value::from), "a number")
+            (whole().or_else(|| Some(Value::from(fraction(trimmed)?).into())), "a number")
         }
-        OutputType::Boolean => (boolean(trimmed).map(Value::from), "true or false"),
-        OutputType::List => (data(text)?.filter(Value::is_array), "a list"),
-        OutputType::Dict => (data(text)?.filter(Value::is_object), "a mapping"),
+        OutputType::Boolean => (boolean(trimmed).map(Data::Bool), "true or false"),
+        OutputType::List => (data(text)?.filter(|value| value.as_list().is_some()), "a list"),
+        OutputType::Dict => (data(text)?.filter(|value| value.as_map().is_some()), "a mapping"),
     };
     value.ok_or_else(|| format!("{} is not {kind}", python::excerpt(text)))
+}
+
+/// The same as strict JSON, which has no whole numbers past 64 bits.
+pub fn set_value(text: &str, wanted: OutputType) -> Result<Value, String> {
+    match set_data(text, wanted)? {
+        value if wanted == OutputType::Integer && !value.is_strict_json() => {
+            Err(format!("{} is too large a number", python::excerpt(text)))
+        }
+        value => Ok(value.to_value()),
+    }
 }
 
 /// An `input_mapping` entry. The only error is JSON that is too deep.
@@ -124,9 +135,9 @@ pub fn duration(text: &str) -> Result<f64, String> {
     }
 }
 
-fn data(text: &str) -> Result<Option<Value>, String> {
+fn data(text: &str) -> Result<Option<Data>, String> {
     // The reference's parser refuses bare tabs, so a table from a script keeps its lines there.
-    match yaml::to_json_refusing_tabs(text) {
+    match yaml::to_data_refusing_tabs(text) {
         Ok(value) => Ok(Some(value)),
         Err(DataError::NotYaml) => Ok(None),
         Err(DataError::NotJson(reason)) => {
@@ -201,6 +212,17 @@ mod tests {
         assert_eq!(
             set_value("1.0", OutputType::Integer),
             Err("`1.0` is not a whole number".into())
+        );
+    }
+
+    #[test]
+    fn a_set_value_keeps_every_digit() {
+        let big = "1234567890".repeat(5);
+        let read = |text: &str, wanted| set_data(text, wanted).unwrap().to_json(None);
+        assert_eq!(read(&big, OutputType::Number), big);
+        assert_eq!(
+            read(&format!("{{'id': {}}}", &big[..22]), OutputType::Auto),
+            format!(r#"{{"id": {}}}"#, &big[..22])
         );
     }
 

@@ -4,6 +4,7 @@ use granit_parser::ScanError;
 use serde_json::{Number, Value};
 
 use super::{Document, Kind, Node, Scalar, Style, Type, scalar};
+use crate::data::{Data, Map};
 use crate::source::{FileId, Span};
 
 /// Why text is not plain YAML data.
@@ -18,11 +19,11 @@ pub enum DataError {
 /// Reads text as one YAML document of plain data. Dates become ISO strings.
 pub fn to_json(text: &str) -> Result<Value, DataError> {
     let (document, error) = read(text);
-    data(&document, error)
+    data(&document, error).map(|data| data.to_value())
 }
 
-/// As [`to_json`], but a tab outside quotes, brackets, comments and `|` blocks makes it invalid.
-pub fn to_json_refusing_tabs(text: &str) -> Result<Value, DataError> {
+/// As [`to_json`], but whole numbers keep all their digits, and a tab outside quotes, brackets, comments and `|` blocks makes it invalid.
+pub fn to_data_refusing_tabs(text: &str) -> Result<Data, DataError> {
     let (document, error) = read(text);
     if has_bare_tab(&document, text) {
         return Err(DataError::NotYaml);
@@ -34,14 +35,14 @@ fn read(text: &str) -> (Document<'_>, Option<ScanError>) {
     super::build::build(FileId(0), text, text, &[], |value| value)
 }
 
-fn data(document: &Document, error: Option<ScanError>) -> Result<Value, DataError> {
+fn data(document: &Document, error: Option<ScanError>) -> Result<Data, DataError> {
     if let Some(limit) = document.diagnostics.last().filter(|_| !document.complete) {
         return Err(DataError::NotJson(limit.message.clone()));
     }
     if error.is_some() || !document.diagnostics.is_empty() || document.documents != 1 {
         return Err(DataError::NotYaml);
     }
-    document.root.as_ref().map_or(Ok(Value::Null), value)
+    document.root.as_ref().map_or(Ok(Data::Null), value)
 }
 
 fn has_bare_tab(document: &Document, text: &str) -> bool {
@@ -71,12 +72,19 @@ fn spans_that_allow_tabs(node: &Node, text: &str, out: &mut Vec<Span>) {
     }
 }
 
-fn value(node: &Node) -> Result<Value, DataError> {
+fn value(node: &Node) -> Result<Data, DataError> {
     match &node.kind {
-        Kind::Scalar(scalar) => scalar.to_json().map_err(DataError::NotJson),
-        Kind::List(items) => items.iter().map(value).collect(),
+        Kind::Scalar(Scalar { ty: Type::Float(_), text, .. })
+            if let Some(whole) = Data::integer(text) =>
+        {
+            Ok(whole)
+        }
+        Kind::Scalar(scalar) => scalar.to_json().map(Data::from).map_err(DataError::NotJson),
+        Kind::List(items) => items.iter().map(value).collect::<Result<Vec<_>, _>>().map(Data::from),
         Kind::Map(entries) => {
-            entries.iter().map(|entry| Ok((key(&entry.key)?, value(&entry.value)?))).collect()
+            (entries.iter().map(|entry| Ok((key(&entry.key)?, value(&entry.value)?))))
+                .collect::<Result<Map, _>>()
+                .map(Data::from)
         }
         Kind::Tagged(tag, inner) => match (&**tag, inner.text()) {
             ("!!str", Some(text)) => Ok(text.into()),
@@ -88,7 +96,7 @@ fn value(node: &Node) -> Result<Value, DataError> {
 }
 
 fn key(node: &Node) -> Result<String, DataError> {
-    match value(node)? {
+    match value(node)?.to_value() {
         Value::String(key) if node.scalar().is_none_or(|key| key.ty == Type::Text) => Ok(key),
         Value::Object(_) => Err(DataError::NotYaml),
         other => {

@@ -13,7 +13,7 @@ use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::{FileId, Span};
 
-pub use data::{DataError, to_json, to_json_refusing_tabs};
+pub use data::{DataError, to_data_refusing_tabs, to_json};
 pub use errors::{quoted, too_deep};
 pub use scalar::{Type, number};
 

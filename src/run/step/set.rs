@@ -31,6 +31,6 @@ pub fn run(this: &StepRun, set: &Set) -> Result<Data, Failure> {
 }
 
 fn value(this: &StepRun, template: &Template, wanted: OutputType) -> Result<Data, Failure> {
-    let value = convert::set_value(&this.render(template)?, wanted);
-    value.map(Data::from).map_err(|problem| Failure::new(Cause::BadValue, template.span, problem))
+    let value = convert::set_data(&this.render(template)?, wanted);
+    value.map_err(|problem| Failure::new(Cause::BadValue, template.span, problem))
 }
