@@ -30,6 +30,11 @@ impl Mask {
                 mask.add_variable(name, value);
             }
         }
+        // Such as `ANTHROPIC_CUSTOM_HEADERS`, which holds several headers with their names.
+        let headers = variables.iter().filter(|(name, _)| name.ends_with("_HEADERS"));
+        for (_, credential) in headers.flat_map(|(_, value)| recognise::embedded(value)) {
+            mask.add(credential, HIDDEN);
+        }
         mask
     }
 
