@@ -37,3 +37,32 @@ fn failed_requests_count() {
         assert_eq!(cost(&priced(Ask::new(wire, replies)).attempts(4)), 4.0, "{wire}");
     }
 }
+
+fn enforced(ask: Ask, budget_usd: f64) -> Ask {
+    priced(ask).workflow("limits", json!({"budget_usd": budget_usd, "budget_mode": "enforce"}))
+}
+
+#[test]
+fn the_budget_stops_every_kind_of_further_request() {
+    for wire in WIRES {
+        let tool_loop = Ask::new(wire, vec![count(); 9]).with_tools("count");
+        let corrections = Ask::new(wire, vec![final_result(0); 9]).with_number();
+        let retries = Ask::new(wire, vec![Reply::text("Half").stop("abort"); 9]).attempts(9);
+        for ask in [tool_loop, corrections, retries].map(|ask| enforced(ask, 1.5)) {
+            ask.fails("budget");
+            assert_eq!(ask.model.requests().len(), 2);
+            assert!(
+                ask.events("agent_tool_start").len() <= 1,
+                "a result that no request can carry"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_reply_without_usage_stops_an_enforced_budget() {
+    let ask =
+        enforced(Ask::new("openai", vec![deltas([json!({"content": "hi"})]); 2]).twice(), 9.0);
+    ask.fails("did not report what it used");
+    assert_eq!(ask.model.requests().len(), 1);
+}
