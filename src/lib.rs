@@ -33,6 +33,8 @@ mod generated;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
+mod history;
+#[cfg(feature = "cli")]
 mod host;
 #[cfg(feature = "cli")]
 mod http;
@@ -53,6 +55,8 @@ mod secrets;
 mod soundness;
 #[cfg(feature = "cli")]
 mod testing;
+#[cfg(feature = "cli")]
+mod trace;
 
 #[cfg(feature = "cli")]
 pub use cli::main;

@@ -8,6 +8,12 @@ pub const FILE_BYTES: u64 = 16 << 20;
 /// Bytes in a plan.
 pub const PLAN_BYTES: u64 = 128 << 20;
 
+/// Spans that wait for a slow collector.
+pub const UNSENT_SPAN_BYTES: usize = 64 << 20;
+
+/// How long the end of a run waits for its collector.
+pub const LAST_SPANS_WAIT: Duration = Duration::from_millis(1900);
+
 /// Findings reported for one workflow and the files that it uses.
 pub const FINDINGS: usize = 1000;
 

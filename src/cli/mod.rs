@@ -10,12 +10,14 @@ mod doctor;
 mod explain;
 mod graph;
 mod init;
+mod inspect;
 mod load;
 #[cfg(feature = "lsp")]
 mod lsp;
 mod mcp;
 mod render;
 mod run;
+mod runs;
 mod schema;
 mod show;
 mod test;
@@ -80,6 +82,8 @@ enum Command {
     Doctor(doctor::Args),
     Run(run::Args),
     Resume(run::resume::Args),
+    Runs(runs::Args),
+    Inspect(inspect::Args),
     #[command(subcommand)]
     Checkpoint(checkpoint::Command),
     #[command(hide = true)]
@@ -157,6 +161,8 @@ fn dispatch(cli: Cli) -> Outcome {
         Command::Checkpoint(checkpoint::Command::List(args)) | Command::Checkpoints(args) => {
             checkpoint::list(&args)
         }
+        Command::Runs(args) => runs::run(&args, cli.verbosity),
+        Command::Inspect(args) => inspect::run(&args),
         Command::Clean(args) => clean::run(&args, cli.verbosity),
         Command::Mcp(args) => mcp::run(&args, cli.verbosity),
         Command::Show(args) => show::run(&args),

@@ -50,6 +50,11 @@ pub enum Activity {
         error_type: String,
         delay_seconds: f64,
     },
+    /// An answer that is not taken, whether or not another is asked for.
+    Refused {
+        answer: Value,
+        reason: String,
+    },
     ParseRecovery {
         attempt: u32,
         max_attempts: u32,

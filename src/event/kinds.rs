@@ -235,6 +235,8 @@ events! {
     "agent_message" AgentMessage { content: String };
     /// Its reasoning.
     "agent_reasoning" AgentReasoning { content: String };
+    /// An answer, as text or as an object: the one that is taken, and each that is refused, with the reason.
+    "agent_answer" AgentAnswer { answer: Data, refused: Option<String> };
     /// The model calls a tool.
     "agent_tool_start" AgentToolStart { tool_name: String, arguments: Data } optional { call_id: String };
     /// The tool has answered.

@@ -55,7 +55,7 @@ pub struct StepRef {
 pub struct Timestamp(pub u64);
 
 /// Tokens and their price.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Spend {
     /// Cached tokens included.
     pub input_tokens: u64,
@@ -118,6 +118,18 @@ impl std::ops::Add<Duration> for Timestamp {
 impl Spend {
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl From<&AgentUsage> for Spend {
+    fn from(&AgentUsage { input_tokens, output_tokens, cost_usd, .. }: &AgentUsage) -> Self {
+        Self { input_tokens, output_tokens, cost_usd }
+    }
+}
+
+impl From<&StepCompleted> for Spend {
+    fn from(&StepCompleted { input_tokens, output_tokens, cost_usd, .. }: &StepCompleted) -> Self {
+        Self { input_tokens, output_tokens, cost_usd }
     }
 }
 

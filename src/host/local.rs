@@ -1,5 +1,6 @@
 //! Real models, programs, servers, folders and time.
 
+use std::cell::OnceCell;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -21,6 +22,7 @@ use crate::run::{Effects, Options, Reporter};
 use crate::skills;
 use crate::source::{Files, normalize};
 use crate::template::{Text, Variables};
+use crate::trace::Tracer;
 
 /// Dropping it ends every process that it started.
 pub struct Local<'a> {
@@ -30,6 +32,8 @@ pub struct Local<'a> {
     pub scripts: Scripts,
     /// What every script gets, beside the environment of this process.
     pub script_env: Vec<(String, String)>,
+    /// Gives each script its `TRACEPARENT`.
+    pub tracer: OnceCell<Tracer>,
     variables: Rc<Variables>,
     files: Box<dyn Files>,
     /// One moment on both clocks. Time goes on by the second, which is never set back.
@@ -57,6 +61,7 @@ impl<'a> Local<'a> {
             servers,
             scripts: Scripts::new(),
             script_env: script_env.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
+            tracer: OnceCell::new(),
             variables,
             files,
             epoch: (
@@ -115,7 +120,9 @@ impl<'a> Local<'a> {
         let ScriptRequest { command, args: arguments, env, working_dir: directory, stdin } =
             request;
         let own = env.into_iter().map(|(name, value)| (name, value.resolve(&self.variables)));
-        let env = self.script_env.iter().cloned().chain(own).collect();
+        let traceparent = self.tracer.get().and_then(|tracer| tracer.traceparent(step));
+        let traceparent = traceparent.map(|value| ("TRACEPARENT".to_owned(), value));
+        let env = self.script_env.iter().cloned().chain(traceparent).chain(own).collect();
         let script = Script { command, arguments, env, directory, stdin, step: step.address() };
         let Output { stdout, stderr, exit_code } =
             self.scripts.run(script).await.map_err(script_error)?;

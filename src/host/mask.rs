@@ -35,6 +35,12 @@ impl Mask {
         for (_, credential) in headers.flat_map(|(_, value)| recognise::embedded(value)) {
             mask.add(credential, HIDDEN);
         }
+        for (name, value) in crate::trace::header_secrets(variables) {
+            // A short value under another name is a tenant or a dataset, and a common word.
+            if is_credential_name(&name) || value.len() >= 2 * SHORTEST_DOUBTFUL {
+                mask.add(&value, HIDDEN);
+            }
+        }
         mask
     }
 

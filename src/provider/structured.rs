@@ -27,9 +27,12 @@ pub async fn converse(
     let mut recoveries = Recoveries::new(provider, request);
     let mut message = format!("{}\n\n{demand}", request.prompt);
     loop {
-        match from_text(&say(message).await?, fields, unwrap_scalars) {
+        let reply = say(message).await?;
+        match from_text(&reply, fields, unwrap_scalars) {
             Ok(object) => return Ok(Answer::Object(object)),
-            Err(rejection) => message = format!("{}\n\n{demand}", recoveries.spend(rejection)?),
+            Err(rejection) => {
+                message = format!("{}\n\n{demand}", recoveries.spend(reply.into(), rejection)?)
+            }
         }
     }
 }
@@ -57,7 +60,12 @@ impl<'a> Recoveries<'a> {
     }
 
     /// What to tell the model, or the step's failure if it has had all its chances.
-    pub fn spend(&mut self, Rejection { reason, error }: Rejection) -> Result<String, Failure> {
+    pub fn spend(
+        &mut self,
+        answer: Value,
+        Rejection { reason, error }: Rejection,
+    ) -> Result<String, Failure> {
+        (self.report)(Activity::Refused { answer, reason: error.clone() });
         if self.used == self.allowed {
             let message = format!("the model's answer does not fit `output`: {error}");
             return Err(Failure { kind: FailureKind::BadOutput, ..Failure::fatal(message) }.help(

@@ -70,6 +70,16 @@ fn a_structured_answer_follows_a_built_in_tool_and_a_correction(provider: &str) 
     assert_eq!(rig.events("agent_completed", "tokens"), [360]);
     assert!(rig.events("agent_completed", "cost_usd")[0].as_f64().unwrap() > 0.0);
     assert!(!rig.log().contains(KEY));
+
+    let run_id = rig.events("workflow_started", "run_id").remove(0);
+    let shown = rig.offline(&["inspect", run_id.as_str().unwrap(), "ask", "--json"]).run().json();
+    let [refused, taken] = &shown["rounds"][0]["attempts"].as_array().unwrap()[..] else {
+        panic!("{shown:#}");
+    };
+    assert!(refused["answer"].to_string().contains("high") && refused["refused"].is_string());
+    assert!(refused["tool_calls"][0]["result"].is_string());
+    assert_eq!([&taken["answer"], &taken["refused"]], [&json!({"score": 42}), &json!(null)]);
+    assert_eq!([&refused["input_tokens"], &taken["input_tokens"]], [200, 130]);
 }
 
 fn an_api_error_fails_the_step_without_showing_the_key(provider: &str) {

@@ -8,7 +8,7 @@ pub mod prompt;
 pub mod resume;
 mod session;
 pub mod signal;
-mod summary;
+pub mod summary;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -22,6 +22,7 @@ use crate::host::record::{self, Record, Recorder};
 use crate::host::run_folder::RunFolder;
 use crate::host::{Broadcast, Local, Mask, preflight, servers};
 use crate::run::{Host, Options, Run, State, inputs};
+use crate::trace::Tracer;
 use crate::{private, process};
 
 /// The caller holds the claim on `folder`.
@@ -130,7 +131,9 @@ impl Session {
         let policy = plan.program.runtime.checkpoint.clone();
         let checkpoints =
             Checkpoints::new(&self.folder, self.origin(options), policy, self.mask.clone());
-        let events = Broadcast::new(self.mask.clone(), vec![&log, recorder, progress]);
+        let tracer = Tracer::start(&options.variables, &self.folder, &|it| progress.warn(it));
+        let tracer = tracer.map(|tracer| local.tracer.get_or_init(|| tracer));
+        let events = Broadcast::new(self.mask.clone(), vec![&log, recorder, progress, &tracer]);
         let spent = state.totals.spend();
         let run = Run::new(
             plan,
@@ -154,6 +157,9 @@ impl Session {
         let concluded = conclusion.report(outcome, signalled.get());
         if signalled.get().is_none() && concluded.is_ok() {
             local.scripts.release_background();
+        }
+        if let Some(tracer) = tracer {
+            tracer.finish().await.iter().for_each(|warning| progress.warn(warning));
         }
         concluded
     }

@@ -63,10 +63,10 @@ pub fn time(duration: Duration) -> String {
     }
 }
 
-fn dollars(amount: f64) -> String {
+pub fn dollars(amount: f64) -> String {
     format!("${amount:.4}")
 }
 
-fn grouped(number: u64) -> String {
+pub fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }

@@ -123,6 +123,11 @@ impl Offer {
         let tool = self.all_tools().find(|tool| tool.name == call.name);
         Ok(tool.map_or_else(|| arguments.clone(), |tool| tool.restore_names(arguments)))
     }
+
+    /// Those that cannot be read are reported as the model wrote them.
+    fn reported_arguments(&self, call: &Call) -> Value {
+        self.arguments(call).unwrap_or_else(|_| call.written.clone().into())
+    }
 }
 
 impl Conversation<'_> {
@@ -232,7 +237,7 @@ impl Conversation<'_> {
             // An object in the text may be a draft, so none of it is read.
             self.state.partial = PartialReply::default();
             let error = "it was cut off at a token limit".into();
-            self.correct_text(Rejection { reason: Recovery::Syntax, error }).ok()
+            self.correct_text(&turn.text, Rejection { reason: Recovery::Syntax, error }).ok()
         } else if self.state.partial.extend(&turn.text) {
             self.state.partial.ask_for_rest()
         } else {
@@ -271,11 +276,14 @@ impl Conversation<'_> {
         }
         let text = self.whole_text(&turn)?;
         let next = match self.request.output {
-            None if turn.is_empty() => EMPTY.into(),
+            None if turn.is_empty() => {
+                self.report_refusal(text.into(), "the reply is empty");
+                EMPTY.into()
+            }
             None => return Ok(Some(Answer::Text(text))),
             Some(fields) => match structured::from_text(&text, fields, convert_leniently) {
                 Ok(object) => return Ok(Some(Answer::Object(object))),
-                Err(rejection) => self.correct_text(rejection)?,
+                Err(rejection) => self.correct_text(&text, rejection)?,
             },
         };
         if !turn.is_empty() {
@@ -293,10 +301,14 @@ impl Conversation<'_> {
         // Text before a call is commentary, not the start of the answer.
         self.state.partial = PartialReply::default();
         let answers = turn.calls.iter().filter(|call| is_answer(call));
+        let last_answer =
+            answers.clone().next_back().map(|call| self.offer.reported_arguments(call));
         let verdicts = answers.filter_map(|call| Some(self.check_answer(call, output?)));
         let (answer, objection) = match verdicts.reduce(Result::or) {
             Some(Ok(object)) => (Some(object), ANSWERED_EARLY.into()),
-            Some(Err(rejection)) => (None, self.correction(rejection)?),
+            Some(Err(rejection)) => {
+                (None, self.correction(last_answer.unwrap_or_default(), rejection)?)
+            }
             None => (None, String::new()),
         };
         // If the model will never see the results, the tools' effects are spared.
@@ -316,6 +328,9 @@ impl Conversation<'_> {
         .await?;
         // An answer beside a call was written in the belief that the call would work.
         let all_worked = turn.calls.iter().zip(&results).all(|(c, r)| is_answer(c) || !r.is_error);
+        if let Some(answer) = answer.as_ref().filter(|_| !all_worked) {
+            self.report_refusal(answer.clone().into(), "a tool call beside it failed");
+        }
         self.transcript.push(Message::Model(turn));
         self.transcript.push(Message::Results(results));
         Ok(answer.filter(|_| all_worked).map(Answer::Object))
@@ -326,6 +341,11 @@ impl Conversation<'_> {
             Ok(arguments) => arguments,
             Err(problem) => {
                 let text = format!("The arguments cannot be used: {problem}.");
+                let (id, tool, report) =
+                    (Some(call.id.clone()), call.name.clone(), self.request.report);
+                let arguments = self.offer.reported_arguments(call);
+                report(Activity::ToolStart { id: id.clone(), tool: tool.clone(), arguments });
+                report(Activity::ToolComplete { id, tool, result: text.clone(), is_error: true });
                 return Ok(ToolResult::error(call, text));
             }
         };
@@ -342,8 +362,12 @@ impl Conversation<'_> {
         structured::accept(answer, fields, convert_leniently)
     }
 
-    fn correction(&mut self, rejection: Rejection) -> Result<String, Failure> {
-        let problem = self.state.recoveries.spend(rejection)?;
+    fn report_refusal(&self, answer: Value, reason: &str) {
+        (self.request.report)(Activity::Refused { answer, reason: reason.into() });
+    }
+
+    fn correction(&mut self, answer: Value, rejection: Rejection) -> Result<String, Failure> {
+        let problem = self.state.recoveries.spend(answer, rejection)?;
         (self.state.correcting, self.state.just_corrected) = (true, true);
         Ok(if self.client.profile.answers_by_tool(&self.offer.query(&self.transcript, true)) {
             format!("{problem} Call `{FINAL_RESULT}` with the whole answer.")
@@ -354,8 +378,8 @@ impl Conversation<'_> {
 
     /// A model that answers in text may never have seen `final_result`, and so the schema: some
     /// chat templates leave out the tools.
-    fn correct_text(&mut self, rejection: Rejection) -> Result<String, Failure> {
-        let correction = self.correction(rejection)?;
+    fn correct_text(&mut self, text: &str, rejection: Rejection) -> Result<String, Failure> {
+        let correction = self.correction(text.into(), rejection)?;
         let by_tool =
             self.client.profile.answers_by_tool(&self.offer.query(&self.transcript, true));
         let output = self.request.output.filter(|_| by_tool);

@@ -35,6 +35,8 @@ pub struct Transcript<'a> {
     text: String,
     /// The names of the tools at work, by the id of the call.
     running: HashMap<String, String>,
+    /// The answers that the program is checking, by the id of the call.
+    answers: HashMap<String, Value>,
     recoveries: u32,
     result: Value,
 }
@@ -59,6 +61,7 @@ impl<'a> Transcript<'a> {
             turns: 0,
             text: String::new(),
             running: HashMap::new(),
+            answers: HashMap::new(),
             recoveries: 0,
             result: Value::Null,
         }
@@ -184,6 +187,8 @@ impl<'a> Transcript<'a> {
                     if tool != OUTPUT_TOOL {
                         let id = block["id"].as_str().map(str::to_owned);
                         report(Activity::ToolStart { id, tool, arguments: block["input"].clone() });
+                    } else {
+                        self.answers.insert(text(&block["id"]).into(), block["input"].clone());
                     }
                 }
                 _ => {}
@@ -205,6 +210,8 @@ impl<'a> Transcript<'a> {
                 is_error: block["is_error"] == true,
             });
         } else if block["is_error"] == true {
+            let answer = self.answers.remove(text(&block["tool_use_id"])).unwrap_or_default();
+            report(Activity::Refused { answer, reason: result.clone() });
             self.recoveries += 1;
             let (attempt, max_attempts, reason) = (self.recoveries, OUTPUT_TRIES, Recovery::Schema);
             report(Activity::ParseRecovery { attempt, max_attempts, reason, error: result });
@@ -218,11 +225,15 @@ impl<'a> Transcript<'a> {
     }
 
     fn object(&self, fields: &Fields) -> Result<Answer, Failure> {
-        let checked = match &self.result["structured_output"] {
-            Value::Null => structured::from_text(text(&self.result["result"]), fields, |_, _| {}),
-            object => structured::accept(object.clone(), fields, |_, _| {}),
+        let said = &self.result["result"];
+        let (answer, checked) = match &self.result["structured_output"] {
+            Value::Null => (said, structured::from_text(text(said), fields, |_, _| {})),
+            object => (object, structured::accept(object.clone(), fields, |_, _| {})),
         };
-        checked.map(Answer::Object).map_err(|Rejection { error, .. }| bad_output(&error))
+        checked.map(Answer::Object).map_err(|Rejection { error, .. }| {
+            (self.report)(Activity::Refused { answer: answer.clone(), reason: error.clone() });
+            bad_output(&error)
+        })
     }
 
     fn failure(&self, max_turns: Option<u32>) -> Failure {

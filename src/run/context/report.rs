@@ -180,6 +180,9 @@ impl StepRun<'_> {
             Activity::Retry { attempt, max_attempts, error, error_type, delay_seconds: delay } => {
                 event::AgentRetry { attempt, max_attempts, error, error_type, delay }.into()
             }
+            Activity::Refused { answer, reason } => {
+                event::AgentAnswer { answer: answer.into(), refused: Some(reason) }.into()
+            }
             Activity::ParseRecovery { attempt, max_attempts, reason, error } => {
                 event::AgentParseRecovery { attempt, max_attempts, reason: Some(reason), error }
                     .into()

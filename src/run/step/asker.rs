@@ -58,6 +58,7 @@ impl<'a> Asker<'a> {
             this.run().state.borrow_mut().totals.sessions.insert(lock.key.clone(), id);
         }
         this.model.replace(Some(model));
+        this.emit(event::AgentAnswer { answer: answer.clone(), refused: None });
         let Some(fields) = answer.as_map() else {
             let keys = shape::raw_reply_keys(step.provider.name);
             return Ok(keys.map(|key| (key.to_owned(), answer.clone())).collect::<Map>().into());
