@@ -17,16 +17,16 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 WORKFLOW = """
-workflow: {name: bench, entry_point: rows, input: {n: {type: number}}, limits: {max_iterations: 9}}
+workflow: {name: bench, entry_point: rows, input: {n: {type: number}}}
 agents:
   - name: rows
     type: set
-    value: "{{ range(workflow.input.n) | list | tojson }}"
+    values: {all: "{{ range(workflow.input.n) | list | tojson }}"}
     routes: [{to: each}]
 for_each:
   - name: each
     type: for_each
-    source: rows.output
+    source: rows.output.all
     as: row
     agent: {name: double, type: set, value: "{{ row * 2 }}"}
 """

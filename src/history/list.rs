@@ -1,7 +1,6 @@
 //! The list of runs, from their records.
 
-use std::borrow::Cow;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 
 use rayon::prelude::*;
@@ -51,11 +50,9 @@ impl From<Record> for RunSummary {
 /// Newest first. Every record is looked at, since an index or a file's time would be wrong for a
 /// folder that was copied in. Only those that are listed are read in full.
 pub fn list(status: Option<Status>, limit: usize) -> Vec<RunSummary> {
-    let candidates = Vec::from_iter(RunFolder::all()).into_par_iter().map_init(
-        || Vec::with_capacity(4 << 10),
-        |buffer, folder| Some((start_of_candidate(&folder, status, buffer)?, folder)),
-    );
-    let mut candidates: Vec<_> = candidates.flatten_iter().collect();
+    let folders = Vec::from_iter(RunFolder::all()).into_par_iter();
+    let candidates = folders.filter_map(|it| Some((start_of_candidate(&it, status)?, it)));
+    let mut candidates: Vec<_> = candidates.collect();
     candidates.sort_unstable_by(|a, b| (&b.0, &b.1.id).cmp(&(&a.0, &a.1.id)));
     let records = candidates.into_iter().filter_map(|(_, folder)| {
         Some(Record { run_id: folder.id.clone(), ..Record::read(&folder)? })
@@ -65,25 +62,21 @@ pub fn list(status: Option<Status>, limit: usize) -> Vec<RunSummary> {
 }
 
 /// When the run began, unless it cannot have the status that is `wanted`.
-fn start_of_candidate(
-    folder: &RunFolder,
-    wanted: Option<Status>,
-    buffer: &mut Vec<u8>,
-) -> Option<String> {
+fn start_of_candidate(folder: &RunFolder, wanted: Option<Status>) -> Option<String> {
     #[derive(Deserialize)]
-    struct Head<'a> {
-        #[serde(borrow)]
-        started_at: Cow<'a, str>,
+    struct Head {
+        started_at: String,
         ended_at: Option<serde::de::IgnoredAny>,
         status: Status,
     }
-    buffer.clear();
-    // `take` spares the calls with which a `File` would first find its size.
-    File::open(folder.record()).ok()?.take(u64::MAX).read_to_end(buffer).ok()?;
-    let head: Head = serde_json::from_slice(buffer).ok()?;
+    // System calls take most of the time, and nearly every record fits in one read.
+    let mut start = [0; 4 << 10];
+    let length = File::open(folder.record()).ok()?.read(&mut start).ok()?;
+    let whole = || serde_json::from_slice(&fs::read(folder.record()).ok()?).ok();
+    let head: Head = serde_json::from_slice(&start[..length]).ok().or_else(whole)?;
     let may_match = |wanted| match head.ended_at {
         Some(_) => head.status == wanted,
         None => wanted == Status::Killed || (head.status == wanted && folder.is_alive()),
     };
-    wanted.is_none_or(may_match).then(|| head.started_at.into_owned())
+    wanted.is_none_or(may_match).then_some(head.started_at)
 }

@@ -146,9 +146,9 @@ fn a_live_run_is_read_and_a_killed_one_keeps_its_cost() {
 fn a_cost_counts_for_every_group_and_call_above_it() {
     let model = Model::answering(|_| Reply::text("Fine."));
     let project = project(
-        "agents: [{name: a, type: set, value: '[1, 2]', routes: [{to: each}]}]
+        "agents: [{name: a, type: set, values: {all: '[1, 2]'}, routes: [{to: each}]}]
 for_each:
-  - {name: each, type: for_each, source: a.output, as: row, max_concurrent: 1, agent: {name: call, type: workflow, workflow: child.yaml}}",
+  - {name: each, type: for_each, source: a.output.all, as: row, max_concurrent: 1, agent: {name: call, type: workflow, workflow: child.yaml}}",
     )
     .file("child.yaml", "workflow: {name: child, entry_point: ask}\nagents: [{name: ask, prompt: Hello., model: m}]");
     with_model(start(&project), &model).run().exits(0);

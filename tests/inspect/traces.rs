@@ -27,10 +27,10 @@ fn run_every_kind(configure: impl FnOnce(Call) -> Call) -> Outcome {
     let project = project(
         "agents:
   - {name: a, system_prompt: private rules, prompt: private prompt, retry: {max_attempts: 2, delay_seconds: 0}, routes: [{to: rows}]}
-  - {name: rows, type: set, value: '[1]', routes: [{to: each}]}
+  - {name: rows, type: set, values: {all: '[1]'}, routes: [{to: each}]}
   - {name: last, type: mcp, server: t, tool: echo, arguments: {text: private too}}
 for_each:
-  - {name: each, type: for_each, source: rows.output, as: row, agent: {name: call, type: workflow, workflow: child.yaml}, routes: [{to: last}]}",
+  - {name: each, type: for_each, source: rows.output.all, as: row, agent: {name: call, type: workflow, workflow: child.yaml}, routes: [{to: last}]}",
     )
     .file("child.yaml", "workflow: {name: child, entry_point: note}\nagents: [{name: note, type: set, value: private note}]");
     configure(with_model(start(&project), &model)).run().exits(0)

@@ -6,7 +6,7 @@ use super::format::{self, Cell, Page, Table};
 use crate::cli::checkpoint::quoted;
 use crate::diagnostic::wording::truncate;
 use crate::event::DiagnosticInfo;
-use crate::history::{RunDetail, StepStatus, StepSummary};
+use crate::history::{RunDetail, StepSummary};
 
 /// `reference` is the run as the user named it.
 pub fn write(page: &mut Page, detail: &RunDetail, reference: &str) {
@@ -40,9 +40,9 @@ pub fn write(page: &mut Page, detail: &RunDetail, reference: &str) {
     if let Some(diagnostic) = &detail.diagnostic {
         write_diagnostic(page, diagnostic);
     }
-    let failed = detail.steps.iter().rfind(|step| step.status == StepStatus::Failed);
-    let failed = failed.filter(|_| detail.error.is_some());
-    if let Some(step) = failed.or(detail.steps.first()) {
+    let cause =
+        detail.steps.iter().rfind(|step| step.error.is_some() && step.error == detail.error);
+    if let Some(step) = cause.or(detail.steps.first()) {
         page.blank_line();
         let command = format!("conductor inspect {} {}", quoted(reference), quoted(&step.step));
         page.text += &format!("To see all of one step: {command}\n");
