@@ -38,6 +38,8 @@ mod history;
 mod host;
 #[cfg(feature = "cli")]
 mod http;
+#[cfg(feature = "cli")]
+mod json;
 #[cfg(feature = "lsp")]
 #[path = "../lsp/src/mod.rs"]
 mod lsp;

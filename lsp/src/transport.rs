@@ -68,9 +68,8 @@ fn read_body(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
 
 /// The message, or the error with which to answer it.
 fn decode(body: &[u8]) -> Result<Value, (Id, Error)> {
-    let text = String::from_utf8_lossy(body);
-    let message: Value = serde_json::from_str(&text)
-        .or_else(|_| serde_json::from_str(&replace_lone_surrogates(&text)))
+    // An editor's buffer can hold half a surrogate pair. Dropping that edit would leave our copy wrong.
+    let message = crate::json::parse(&String::from_utf8_lossy(body))
         .map_err(|_| (Id::Null, Error::parse_error()))?;
     let is_valid =
         Request::deserialize(&message).is_ok() || Response::deserialize(&message).is_ok();
@@ -79,24 +78,6 @@ fn decode(body: &[u8]) -> Result<Value, (Id, Error)> {
     }
     let id = Id::deserialize(&message["id"]).unwrap_or(Id::Null);
     Err((id, Error::invalid_request()))
-}
-
-/// An editor's buffer can hold half a surrogate pair. Dropping that edit would leave our copy wrong.
-fn replace_lone_surrogates(json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut out, mut rest) = (String::new(), json);
-    while let Some(at) = rest.find('\\') {
-        out += &rest[..at];
-        rest = &rest[at..];
-        let (length, is_lone) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, false),
-            (Some(0xd800..0xe000), _) => (6, true),
-            _ => (if rest.starts_with("\\\\") { 2 } else { 1 }, false),
-        };
-        out += if is_lone { "\\ufffd" } else { &rest[..length] };
-        rest = &rest[length..];
-    }
-    out + rest
 }
 
 fn framed(message: &impl serde::Serialize) -> Vec<u8> {

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
-use crate::check::secrets::recognise;
+use crate::check::secrets::{self, recognise};
 use crate::ir::{Endpoint, Program};
-use crate::plan::Plan;
 use crate::secrets::{HIDDEN, Secrets};
+use crate::source::Sources;
 use crate::template::{Reference, Variables};
 
 /// A shorter value is a switch or a count, and hiding it would garble all else.
@@ -44,13 +44,12 @@ impl Mask {
         mask
     }
 
-    /// Adds the plan's literal credentials, and its variables that are named or used like one.
-    pub fn add_plan(&self, plan: &Plan, variables: &Variables) {
-        plan.literal_secrets().iter().for_each(|value| self.add(value, HIDDEN));
-        key_settings(&plan.program)
-            .for_each(|text| self.add_references(text, variables, &|_, _| true));
-        for used in &plan.program.variables {
-            let source = plan.sources.get(used.span.file).map_or("", |file| &file.text);
+    /// Adds the program's literal credentials, and its variables that are named or used like one.
+    pub fn add_program(&self, program: &Program, sources: &Sources, variables: &Variables) {
+        secrets::in_program(program).iter().for_each(|value| self.add(value, HIDDEN));
+        key_settings(program).for_each(|text| self.add_references(text, variables, &|_, _| true));
+        for used in &program.variables {
+            let source = sources.get(used.span.file).map_or("", |file| &file.text);
             let is_key = is_credential_name(name_before(
                 source.get(..used.span.start as usize).unwrap_or(""),
             ));
@@ -58,18 +57,10 @@ impl Mask {
             self.add_references(&used.reference.0, variables, &is_secret);
         }
         // A variable inside a Jinja tag has become part of the template.
-        for (_, template) in plan.program.steps().flat_map(|(_, step)| step.templates()) {
-            template
-                .fixed
-                .iter()
-                .for_each(|it| self.add_references(&it.written, variables, &is_secret_variable));
-        }
-        for entry in plan.program.workflows.iter().flat_map(|workflow| &workflow.output) {
-            entry
-                .value
-                .fixed
-                .iter()
-                .for_each(|it| self.add_references(&it.written, variables, &is_secret_variable));
+        let of_steps = program.steps().flat_map(|(_, step)| step.templates()).map(|(_, it)| it);
+        let results = program.workflows.iter().flat_map(|it| &it.output).map(|it| &it.value);
+        for fixed in of_steps.chain(results).flat_map(|template| &template.fixed) {
+            self.add_references(&fixed.written, variables, &is_secret_variable);
         }
     }
 

@@ -78,9 +78,4 @@ impl Plan {
         let settings = SchemaSettings::default().with_transform(RecursiveTransform(close));
         settings.into_generator().into_root_schema_for::<Self>().to_value()
     }
-
-    /// The credentials that are written out in the program, for a run to hide wherever it writes.
-    pub fn literal_secrets(&self) -> Vec<String> {
-        crate::check::secrets::in_program(&self.program)
-    }
 }

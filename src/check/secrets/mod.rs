@@ -168,6 +168,6 @@ mod tests {
         );
         let plan = analysis(&text, &Settings::default()).into_plan().unwrap();
         let stored = Plan::from_json(&serde_json::to_string(&plan).unwrap()).unwrap();
-        assert_eq!(stored.literal_secrets(), [&token, "tr0mb0ne!"]);
+        assert_eq!(super::in_program(&stored.program), [&token, "tr0mb0ne!"]);
     }
 }

@@ -18,7 +18,7 @@ use super::load::{self, CheckFlags};
 use super::run::{current_directory, signal};
 use super::{Outcome, Stop, Verbosity, block_on, render};
 use crate::diagnostic::{Diagnostic, rules};
-use crate::host::{self, preflight};
+use crate::host::{self, Mask, preflight};
 use crate::ir::{LockedServer, Program, ServerId};
 use crate::lower::Purpose;
 use crate::mcp::drift::LockUse;
@@ -26,7 +26,6 @@ use crate::mcp::{self, Servers};
 use crate::run::Options;
 use crate::source::Sources;
 pub use terminal::Terminal;
-use terminal::secrets_of;
 
 /// List, try and lock the tools of a workflow's MCP servers, and log in to them
 #[derive(clap::Args)]
@@ -146,7 +145,9 @@ impl McpContext {
             render::diagnostics(&analysis.diagnostics, &analysis.sources);
             return Err(Stop::Reported);
         };
-        let terminal = Rc::new(Terminal::new(verbosity.silent, secrets_of(&program, &variables)));
+        let mask = Mask::of_environment(&variables);
+        mask.add_program(&program, &analysis.sources, &variables);
+        let terminal = Rc::new(Terminal::new(verbosity.silent, mask));
         let (runtime, lock, user) = (&program.runtime, program.lock.as_ref(), terminal.clone());
         let spill = mcp::SpillPlace::new("call-".into());
         let servers = Servers::with_lock_use(runtime, lock, lock_use, &variables, user, spill);

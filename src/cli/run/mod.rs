@@ -179,7 +179,7 @@ impl Flags {
         let shown: fn(&Diagnostic) -> bool =
             if verbosity.silent { Diagnostic::is_error } else { |_| true };
         let loaded = load::load_showing(workflow, &self.check, shown)?;
-        mask.add_plan(&loaded.plan, &variables);
+        mask.add_program(&loaded.plan.program, &loaded.plan.sources, &variables);
         Ok((loaded, mask))
     }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 
-use super::json;
+use crate::json;
 use crate::mcp::error::CallError;
 
 type Reply = Result<Value, CallError>;

@@ -4,7 +4,6 @@ mod endpoint;
 mod events;
 pub mod http;
 mod inbox;
-mod json;
 pub mod sse;
 pub mod stdio;
 

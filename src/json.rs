@@ -1,4 +1,4 @@
-//! JSON as servers write it, which is a little more than serde_json reads.
+//! JSON as servers and editors write it, which is a little more than serde_json reads.
 
 use serde_json::Value;
 
