@@ -38,10 +38,6 @@ pub fn in_program(program: &Program) -> Vec<String> {
     all.into_iter().map(str::to_owned).collect()
 }
 
-pub fn is_secret_name(name: &str) -> bool {
-    recognise::name_is_sure(name).is_some()
-}
-
 /// A plan quotes every file whole, so a well-known token counts wherever it stands.
 fn tokens(sources: &Sources) -> impl Iterator<Item = Span> {
     sources
