@@ -59,6 +59,8 @@ mod soundness;
 mod testing;
 #[cfg(feature = "cli")]
 mod trace;
+#[cfg(feature = "cli")]
+mod web;
 
 #[cfg(feature = "cli")]
 pub use cli::main;

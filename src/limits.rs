@@ -203,3 +203,6 @@ pub const REPAIRED_LINES: usize = 8;
 
 /// One message from an editor to the language server.
 pub const EDITOR_MESSAGE_BYTES: u64 = 256 << 20;
+
+/// A file that a run's server hands out.
+pub const SERVED_FILE_BYTES: u64 = 1 << 20;

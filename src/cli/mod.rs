@@ -8,7 +8,9 @@ mod completions;
 mod disk;
 mod doctor;
 mod explain;
+mod gate;
 mod graph;
+mod guide;
 mod init;
 mod inspect;
 mod load;
@@ -19,7 +21,11 @@ mod render;
 mod run;
 mod runs;
 mod schema;
+mod serve;
 mod show;
+mod status;
+mod stop;
+mod target;
 mod test;
 
 use std::ffi::OsString;
@@ -84,6 +90,13 @@ enum Command {
     Resume(run::resume::Args),
     Runs(runs::Args),
     Inspect(inspect::Args),
+    Status(status::Args),
+    Stop(stop::Args),
+    #[command(subcommand)]
+    Gate(gate::Command),
+    #[command(hide = true)]
+    GateRespond(gate::Respond),
+    Guide(guide::Args),
     #[command(subcommand)]
     Checkpoint(checkpoint::Command),
     #[command(hide = true)]
@@ -158,6 +171,10 @@ fn dispatch(cli: Cli) -> Outcome {
         Command::Doctor(args) => doctor::run(&args),
         Command::Run(args) => run::run(args, cli.verbosity),
         Command::Resume(args) => run::resume::run(args, cli.verbosity),
+        Command::Status(args) => status::run(&args),
+        Command::Stop(args) => stop::run(&args, cli.verbosity),
+        Command::Gate(gate::Command::Respond(args)) | Command::GateRespond(args) => gate::respond(&args),
+        Command::Guide(args) => guide::run(&args),
         Command::Checkpoint(checkpoint::Command::List(args)) | Command::Checkpoints(args) => {
             checkpoint::list(&args)
         }

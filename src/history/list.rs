@@ -54,9 +54,7 @@ pub fn list(status: Option<Status>, limit: usize) -> Vec<RunSummary> {
     let candidates = folders.filter_map(|it| Some((start_of_candidate(&it, status)?, it)));
     let mut candidates: Vec<_> = candidates.collect();
     candidates.sort_unstable_by(|a, b| (&b.0, &b.1.id).cmp(&(&a.0, &a.1.id)));
-    let records = candidates.into_iter().filter_map(|(_, folder)| {
-        Some(Record { run_id: folder.id.clone(), ..Record::read(&folder)? })
-    });
+    let records = candidates.into_iter().filter_map(|(_, folder)| Record::read(&folder));
     let wanted = records.filter(|record| status.is_none_or(|status| record.status == status));
     wanted.take(limit).map(RunSummary::from).collect()
 }

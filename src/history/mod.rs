@@ -70,8 +70,6 @@ impl StoredRun {
     /// `None` if the folder holds no run.
     pub fn of(folder: &RunFolder) -> Option<Self> {
         let (log, record) = (folder.events(), Record::read(folder));
-        // A folder that was copied goes by its new name.
-        let record = record.map(|record| Record { run_id: folder.id.clone(), ..record });
         (record.is_some() || log.is_file()).then_some(Self { log, record })
     }
 

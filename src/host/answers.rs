@@ -11,20 +11,31 @@ use super::Mask;
 use crate::diagnostic::wording::{and_list, or_list};
 use crate::event::{AnswerOrigin, Event, OpenQuestion, QuestionKind, Texts, Timestamp};
 use crate::plan::Plan;
-use crate::prompt::{Choice, Picked};
+use crate::prompt::{Choice, Menu, Picked};
 use crate::run::effect::{EffectError, EffectErrorKind, EffectId, Request, Response};
 use crate::run::{
     Answer, Effects, EventSink, Host, Options, Prompt, Prompter, Reporter, Run, State,
 };
 
 /// What a person said to one question: an option's value, text, or both.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Reply {
     pub value: Option<String>,
     pub text: Option<String>,
 }
 
 impl Reply {
+    /// Why this is no answer to a question as it was shown, if it is none.
+    pub fn check(&self, question: &OpenQuestion) -> Result<(), String> {
+        let choices = question.option_details.iter().map(|option| Choice {
+            prompt_for: option.prompt_for.clone(),
+            ..Choice::new(&option.label, &option.value)
+        });
+        let menu = Menu { choices: choices.collect(), ..Menu::default() };
+        let prompt = Prompt { address: question.step.clone(), kind: question.kind, menu };
+        self.to(&prompt, AnswerOrigin::Command).map(drop)
+    }
+
     /// The answer that this is to `prompt`, or why it is none.
     pub fn to(&self, prompt: &Prompt, origin: AnswerOrigin) -> Result<Answer, String> {
         let (choices, address) = (&prompt.menu.choices, &prompt.address);
@@ -140,6 +151,10 @@ impl GivenAnswers {
         let unused = trial.replies.take().into_keys().min();
         let unused = unused.map(|address| format!("the run does not ask `{address}` now; resume it without answers to see what it asks"));
         trial.problems.take().into_iter().chain(unused).next().map_or(Ok(trial.accepted), Err)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.borrow().is_empty()
     }
 
     pub fn take(&self, id: &EffectId, prompt: &Prompt) -> Option<Answer> {

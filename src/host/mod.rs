@@ -1,6 +1,7 @@
 //! The local engine: what the interpreter asks for, done on this machine.
 
 pub mod answers;
+pub mod background;
 pub mod checkpoint;
 mod events;
 pub mod instructions;
@@ -19,12 +20,12 @@ pub use mask::Mask;
 use sha2::{Digest, Sha256};
 
 /// A digest as text.
-fn hex(bytes: &[u8]) -> String {
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// 128 bits of the SHA-256 of `text`, which is never held whole.
-fn digest_of(text: impl std::fmt::Display) -> String {
+pub fn digest_of(text: impl std::fmt::Display) -> String {
     struct Hasher(Sha256);
     impl std::fmt::Write for Hasher {
         fn write_str(&mut self, piece: &str) -> std::fmt::Result {

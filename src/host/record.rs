@@ -1,6 +1,7 @@
 //! `run.json`: how a run stands, for other processes to read. It outlives the run.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -38,6 +39,29 @@ pub struct Record {
     pub event_log: Option<PathBuf>,
     /// Of the process that last worked on it.
     pub pid: Option<u32>,
+    /// The folder in which it runs.
+    pub directory: Option<PathBuf>,
+    #[serde(default)]
+    pub mode: Mode,
+    /// Of its server, for as long as that lives.
+    pub port: Option<u16>,
+    pub token: Option<String>,
+    /// Of a run in the background.
+    pub stdout_log: Option<PathBuf>,
+    pub stderr_log: Option<PathBuf>,
+    /// By address: tells a question that waits from the other rounds of its step.
+    #[serde(default)]
+    pub prompt_ids: BTreeMap<String, String>,
+}
+
+/// In the foreground, there with a server, or in the background.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    #[default]
+    Fg,
+    FgWeb,
+    Bg,
 }
 
 #[derive(
@@ -65,12 +89,28 @@ pub enum Status {
     Killed,
 }
 
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Stopped => "stopped",
+            Self::Killed => "killed",
+        }
+    }
+}
+
 impl Record {
     /// With the status that is true now. `None` if there is none that this release can read.
     pub fn read(folder: &RunFolder) -> Option<Self> {
         let stored = || {
             let record: Self = serde_json::from_slice(&fs::read(folder.record()).ok()?).ok()?;
-            (record.version == VERSION).then_some(record)
+            let is_served = record.port.is_some_and(|port| folder.is_served_on(port));
+            let record = if is_served { record } else { Self { port: None, token: None, ..record } };
+            // A folder that was copied goes by its new name.
+            (record.version == VERSION).then(|| Self { run_id: folder.id.clone(), ..record })
         };
         let record = stored()?;
         if record.ended_at.is_some() || folder.is_alive() {
@@ -80,6 +120,29 @@ impl Record {
         stored().map(
             |it| if it.ended_at.is_some() { it } else { Self { status: Status::Killed, ..it } },
         )
+    }
+
+    pub fn folder(&self) -> RunFolder {
+        RunFolder::of(&self.run_id).expect("a stored run has a valid id")
+    }
+
+    /// Whether a process is working on it.
+    pub fn is_live(&self) -> bool {
+        self.ended_at.is_none() && self.status != Status::Killed
+    }
+
+    pub fn is_put_aside(&self) -> bool {
+        self.status == Status::Waiting && !self.is_live()
+    }
+
+    /// Whether it failed, was stopped or was killed on its way, so that it may be resumed.
+    pub fn is_interrupted(&self) -> bool {
+        !self.has_result && matches!(self.status, Status::Failed | Status::Stopped | Status::Killed)
+    }
+
+    /// `waiting`, unless the run was interrupted there.
+    pub fn open_questions(&self) -> &[OpenQuestion] {
+        if self.status == Status::Waiting { &self.waiting } else { &[] }
     }
 
     /// Replaces the file in one step.
@@ -128,8 +191,16 @@ impl Recorder {
     /// Notes that this process has stopped working on the run.
     pub fn end(&self, status: Status) -> io::Result<()> {
         self.edit(|record| (record.status, record.ended_at) = (status, Some(now())));
+        self.write()
+    }
+
+    pub fn write(&self) -> io::Result<()> {
         self.is_dirty.set(false);
         self.record.borrow().write(&self.folder)
+    }
+
+    pub fn run_id(&self) -> &str {
+        &self.folder.id
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::checkpoint;
@@ -19,7 +19,20 @@ pub struct RunFolder {
 
 /// The right to work on a run, which only one process has at a time.
 pub struct Claim {
+    _holder: Option<File>,
     _lock: File,
+}
+
+/// Proves that the port in a run's record is still the run's.
+pub struct PortLock {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Drop for PortLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
 }
 
 impl RunFolder {
@@ -51,20 +64,26 @@ impl RunFolder {
 
     /// Fails with [`io::ErrorKind::WouldBlock`] if the run is alive.
     pub fn claim(&self) -> io::Result<Claim> {
-        let lock = private::append(&self.path.join("lock"))?;
-        // `is_alive` in another process holds the lock for a moment.
-        for _ in 0..10 {
-            match lock.try_lock() {
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
-                locked => return locked.map(|()| Claim { _lock: lock }).map_err(io::Error::from),
-            }
-        }
-        Err(io::ErrorKind::WouldBlock.into())
+        let _lock = lock(&self.path.join("lock"))?;
+        Ok(Claim { _holder: holder::become_it(&self.path.join("holder")).ok(), _lock })
     }
 
     pub fn is_alive(&self) -> bool {
-        let lock = File::open(self.path.join("lock"));
-        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        is_locked(&self.path.join("lock"))
+    }
+
+    /// The other process that has claimed the run, if it can be seen from this one.
+    pub fn holder(&self) -> Option<u32> {
+        holder::find(&self.path.join("holder")).filter(|_| self.is_alive())
+    }
+
+    pub fn hold_port(&self, port: u16) -> io::Result<PortLock> {
+        let path = self.port_lock(port);
+        Ok(PortLock { _lock: lock(&path)?, path })
+    }
+
+    pub fn is_served_on(&self, port: u16) -> bool {
+        is_locked(&self.port_lock(port))
     }
 
     pub fn record(&self) -> PathBuf {
@@ -100,7 +119,71 @@ impl RunFolder {
         })
     }
 
+    fn port_lock(&self, port: u16) -> PathBuf {
+        self.path.join(format!("port-{port}"))
+    }
+
     fn parent() -> PathBuf {
         private::home().join("runs")
+    }
+}
+
+fn lock(path: &Path) -> io::Result<File> {
+    let file = private::append(path)?;
+    // `is_locked` in another process holds the lock for a moment.
+    for _ in 0..10 {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            locked => return locked.map(|()| file).map_err(io::Error::from),
+        }
+    }
+    Err(io::ErrorKind::WouldBlock.into())
+}
+
+fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// The kernel names the owner of a record lock, so the pid can be neither stale nor another container's.
+#[cfg(unix)]
+mod holder {
+    use std::os::fd::AsRawFd;
+
+    use super::{File, Path, io, private};
+
+    pub fn become_it(path: &Path) -> io::Result<File> {
+        let file = private::append(path)?;
+        write_lock(&file, libc::F_SETLK).map(|_| file)
+    }
+
+    pub fn find(path: &Path) -> Option<u32> {
+        let pid = write_lock(&File::open(path).ok()?, libc::F_GETLK).ok()?.l_pid;
+        u32::try_from(pid).ok().filter(|&pid| pid > 0)
+    }
+
+    fn write_lock(file: &File, command: libc::c_int) -> io::Result<libc::flock> {
+        // SAFETY: all zeroes is a valid `flock` that covers the whole file, and it outlives the call.
+        unsafe {
+            let mut lock: libc::flock = std::mem::zeroed();
+            lock.l_type = libc::F_WRLCK as libc::c_short;
+            match libc::fcntl(file.as_raw_fd(), command, &mut lock) {
+                -1 => Err(io::Error::last_os_error()),
+                _ => Ok(lock),
+            }
+        }
+    }
+}
+
+/// Each claim rewrites the file.
+#[cfg(not(unix))]
+mod holder {
+    use super::{File, Path, fs, io};
+
+    pub fn become_it(path: &Path) -> io::Result<File> {
+        fs::write(path, std::process::id().to_string()).and_then(|()| File::open(path))
+    }
+
+    pub fn find(path: &Path) -> Option<u32> {
+        fs::read_to_string(path).ok()?.parse().ok()
     }
 }

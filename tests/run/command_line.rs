@@ -61,8 +61,6 @@ input: {who: {type: string}, n: {type: number}}",
 
 #[test]
 fn the_dashboard_and_registries_are_refused_by_name() {
-    echo().run(&[RUN, &["--web-bg"]].concat()).exits(1).says("`--web-bg`");
-    echo().run(&["resume", "workflow.yaml", "--web-port", "80"]).exits(1).says("`--web-port`");
     echo().run(&["run", "lint@team"]).exits(1).says("registry references");
 }
 

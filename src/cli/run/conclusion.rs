@@ -20,7 +20,7 @@ use crate::run::{self, Failure, Prompt, WorkflowResult};
 const WAITING: u8 = 3;
 
 pub struct Conclusion<'a> {
-    pub session: &'a Session,
+    pub session: &'a Session<'a>,
     pub checkpoints: &'a Checkpoints,
     pub progress: &'a Progress,
     pub recorder: &'a Recorder,
@@ -71,8 +71,8 @@ impl Conclusion<'_> {
     fn deliver(&self, result: WorkflowResult) -> Outcome {
         let failure = result.failure(self.session.loaded.plan.program.root());
         let mut output = Data::from(result.output);
-        // A program that reads the result gets what the workflow asked to give it.
-        if io::stdout().is_terminal() {
+        // A program that reads the result gets what the workflow asked to give it, but a screen or a log does not.
+        if io::stdout().is_terminal() || self.session.serving.is_in_background() {
             output.replace_texts(&|text| self.session.mask.secrets().mask(text));
         }
         // The checkpoints stay until the result has been delivered.

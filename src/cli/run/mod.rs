@@ -1,11 +1,14 @@
 //! `conductor run`
 
 mod answering;
+mod commands;
 mod conclusion;
+mod detach;
 mod dry_run;
 mod progress;
 pub mod prompt;
 pub mod resume;
+mod serving;
 mod session;
 pub mod signal;
 pub mod summary;
@@ -23,6 +26,8 @@ use crate::host::{Mask, instructions};
 use crate::ir::Workflow;
 use crate::run::state::Instructions;
 use crate::run::{State, inputs};
+pub use detach::announce;
+use serving::Serving;
 use session::{Session, Start};
 
 /// Check a workflow or a plan, run it, and print its result as JSON
@@ -57,7 +62,7 @@ pub struct Args {
 }
 
 /// The flags of both `run` and `resume`.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 struct Flags {
     #[command(flatten)]
     check: CheckFlags,
@@ -76,18 +81,34 @@ struct Flags {
     /// A run never listens for keys, so this is always in effect.
     #[arg(long = "no-interactive", hide = true)]
     _no_interactive: bool,
-    #[arg(long, hide = true)]
+    /// Serve a page on which to watch, answer, guide and stop the run
+    #[arg(long)]
     web: bool,
-    #[arg(long, hide = true)]
+    /// The same, but run in the background and return once the run has begun
+    #[arg(long, conflicts_with = "web")]
     web_bg: bool,
-    #[arg(long, hide = true)]
-    web_port: Option<String>,
+    /// Serve the page on this port of 127.0.0.1 [default: any that is free]
+    #[arg(long, value_name = "PORT")]
+    web_port: Option<u16>,
 }
 
 pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
-    args.flags.refuse_web()?;
+    if args.flags.web_bg && !args.dry_run {
+        return detach::run();
+    }
+    let (serving, flags) = (Serving::new(args.flags.port().filter(|_| !args.dry_run))?, args.flags.clone());
+    let outcome = start(args, verbosity, &serving);
+    serving.finish(outcome, flags, verbosity)
+}
+
+fn start(mut args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     refuse_registry(&args.workflow)?;
-    let (loaded, mask) = args.flags.load(&args.workflow, verbosity)?;
+    let mask = serving.mask.clone();
+    let loaded = args.flags.load(&args.workflow, verbosity, &mask)?;
+    for (name, json) in serving.handover().iter().flat_map(|handover| &handover.inputs) {
+        let value = Data::parse(json).map_err(|error| Stop::Failed(format!("the input `{name}` {error}")))?;
+        args.input_json.push((name.clone(), value));
+    }
     if args.dry_run {
         render::print(&mask.secrets().redact(&dry_run::describe(&loaded.plan)))?;
         return Ok(ExitCode::SUCCESS);
@@ -110,7 +131,7 @@ pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
             disk::reason(error)
         ));
     });
-    Session { workflow: args.workflow, loaded, flags: args.flags, verbosity, mask, folder }
+    Session { workflow: args.workflow, loaded, flags: args.flags, verbosity, mask, folder, serving }
         .run(state, Start::New)
 }
 
@@ -168,33 +189,17 @@ impl Args {
 
 impl Flags {
     /// Checks the workflow. From here on its secrets are masked in all that is printed.
-    fn load(&self, workflow: &Path, verbosity: Verbosity) -> Outcome<(Loaded, Mask)> {
-        let variables = load::environment();
-        let mask = Mask::of_environment(&variables);
-        let filter = mask.clone();
-        render::set_stderr_filter(Box::new(move |text| {
-            filter.secrets().mask(text).map_or(text.into(), Into::into)
-        }));
+    fn load(&self, workflow: &Path, verbosity: Verbosity, mask: &Mask) -> Outcome<Loaded> {
         // A script that runs a workflow often has no use for the same warnings each time.
         let shown: fn(&Diagnostic) -> bool =
             if verbosity.silent { Diagnostic::is_error } else { |_| true };
         let loaded = load::load_showing(workflow, &self.check, shown)?;
-        mask.add_program(&loaded.plan.program, &loaded.plan.sources, &variables);
-        Ok((loaded, mask))
+        mask.add_program(&loaded.plan.program, &loaded.plan.sources, &load::environment());
+        Ok(loaded)
     }
 
-    fn refuse_web(&self) -> Outcome<()> {
-        let flags = [
-            ("--web", self.web),
-            ("--web-bg", self.web_bg),
-            ("--web-port", self.web_port.is_some()),
-        ];
-        match wording::and_list(flags.iter().filter(|(_, given)| *given).map(|(flag, _)| flag)) {
-            names if names.is_empty() => Ok(()),
-            names => Err(Stop::Failed(format!(
-                "the web dashboard is not supported yet, so {names} cannot be used; progress is shown on the terminal"
-            ))),
-        }
+    fn port(&self) -> Option<u16> {
+        self.web_port.or(self.web.then_some(0))
     }
 }
 

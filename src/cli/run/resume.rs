@@ -5,18 +5,21 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use super::serving::Serving;
 use super::session::{Session, Start};
-use super::{Flags, current_directory};
+use super::{Flags, current_directory, detach};
 use crate::cli::checkpoint::{peek, quoted, status, time};
 use crate::cli::{Outcome, Stop, Verbosity, disk, load, render};
 use crate::data::Data;
 use crate::diagnostic::{rules, wording};
 use crate::host::answers::Reply;
+use crate::host::background::Handover;
 use crate::host::checkpoint::{self, Origin, Saved};
 use crate::host::record::{Record, Status};
 use crate::host::run_folder::RunFolder;
 use crate::private;
 use crate::source::{normalize, relative};
+use crate::web::Refusal;
 
 /// Go on with a run that failed, was stopped or waits for an answer, without repeating finished work
 #[derive(clap::Args)]
@@ -29,6 +32,9 @@ pub struct Args {
     /// A run's id; or a workflow or plan, if it is clear which of its runs is meant
     #[arg(required_unless_present = "from")]
     run: Option<PathBuf>,
+    /// Takes the place of `run`, and is never read as a file's name.
+    #[arg(skip)]
+    id: Option<String>,
     /// Resume this checkpoint instead of the run's newest
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
@@ -43,13 +49,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
-    let Args { run, from, answer, answer_text, mut flags } = args;
-    flags.refuse_web()?;
-    let file = run.as_deref().filter(|path| path.is_file()).map(disk::real_path);
+    if args.flags.web_bg {
+        return detach::run();
+    }
+    let (serving, flags) = (Serving::new(args.flags.port())?, args.flags.clone());
+    let outcome = resume(args, verbosity, &serving);
+    serving.finish(outcome, flags, verbosity)
+}
+
+/// Resumes the run that this process has been serving since it ended.
+pub(super) fn served(folder: &RunFolder, flags: Flags, verbosity: Verbosity, serving: &Serving) -> Outcome {
+    let (id, answer, answer_text) = (Some(folder.id.clone()), Vec::new(), Vec::new());
+    resume(Args { run: None, id, from: None, answer, answer_text, flags }, verbosity, serving)
+}
+
+fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
+    let Args { run, id, from, answer, answer_text, mut flags } = args;
+    let id = id.or_else(|| serving.handover()?.run_id.clone());
+    let file = run.as_deref().filter(|path| id.is_none() && path.is_file()).map(disk::real_path);
     let chosen = match (&from, &file) {
         (Some(path), _) => disk::real_path(path),
         (None, Some(file)) => of_workflow(file)?,
-        (None, None) => of_run(&run.unwrap_or_default())?,
+        (None, None) => of_run(&id.map(PathBuf::from).or(run).unwrap_or_default())?,
     };
     let Saved { origin, folder, .. } =
         peek(&chosen).map_err(|problem| unusable(&chosen, &problem))?;
@@ -77,7 +98,8 @@ pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
     flags.check.allow.sort_by_key(|rule| rule.name);
     flags.check.allow.dedup();
     let workflow = PathBuf::from(disk::shown(&file));
-    let (loaded, mask) = flags.load(&workflow, verbosity)?;
+    let mask = serving.mask.clone();
+    let loaded = flags.load(&workflow, verbosity, &mask)?;
     let saved = checkpoint::read(&path, &mask.secrets(), &load::environment());
     let Saved { origin, state, created_at, missing_variables, referenced, .. } =
         saved.map_err(|problem| unusable(&path, &problem))?;
@@ -104,8 +126,23 @@ pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
         answer.into_iter().map(|(name, value)| (name, Reply { value: Some(value), text: None }));
     let texts =
         answer_text.into_iter().map(|(name, text)| (name, Reply { value: None, text: Some(text) }));
-    let start = Start::Resumed { origin: origin.into(), replies: values.chain(texts).collect() };
-    Session { workflow, loaded, flags, verbosity, mask, folder }.run(state, start)
+    let replies = values.chain(texts).chain(handed_answer(serving, &folder)?).collect();
+    let start = Start::Resumed { origin: origin.into(), replies };
+    Session { workflow, loaded, flags, verbosity, mask, folder, serving }.run(state, start)
+}
+
+/// The answer of `gate respond`. Another may have been taken between its look at the run and our claim.
+fn handed_answer(serving: &Serving, folder: &RunFolder) -> Outcome<Option<(String, Reply)>> {
+    let Some(Handover { answer: Some((address, reply)), prompt_id, .. }) = serving.handover() else {
+        return Ok(None);
+    };
+    let is_open = |record: Record| {
+        record.is_put_aside() && (prompt_id.is_none() || record.prompt_ids.get(address) == prompt_id.as_ref())
+    };
+    match Record::read(folder).is_some_and(is_open) {
+        true => Ok(Some((address.clone(), reply.clone()))),
+        false => Err(Refusal::answered(address).into()),
+    }
 }
 
 /// The newest checkpoint of the run with this id.
@@ -225,7 +262,7 @@ fn enter_directory(origin: &Origin, file: &Path, flags: &mut Flags) -> Outcome<(
             disk::reason(&error)
         ))
     })?;
-    // SAFETY: no other thread has been started yet.
+    // SAFETY: no other thread has been started yet. A run that is already served is in its folder.
     unsafe { std::env::set_var("PWD", &directory) };
     Ok(())
 }

@@ -7,9 +7,14 @@ use std::pin::pin;
 use std::process::ExitCode;
 use std::rc::Rc;
 
+use futures::FutureExt;
+use tokio::sync::Notify;
+
 use super::answering::RunPrompter;
+use super::commands::Commands;
 use super::conclusion::Conclusion;
 use super::progress::Progress;
+use super::serving::{PORT_VARIABLE, Serving};
 use super::{Flags, current_directory, signal, summary};
 use crate::cli::load::{self, Loaded};
 use crate::cli::{Outcome, Stop, Verbosity, block_on, disk, render};
@@ -21,12 +26,16 @@ use crate::host::log::EventLog;
 use crate::host::record::{self, Record, Recorder};
 use crate::host::run_folder::RunFolder;
 use crate::host::{Broadcast, Local, Mask, preflight, servers};
-use crate::run::{Host, Options, Run, State, inputs};
+use crate::run::{self, Host, Options, Run, State, inputs};
+use crate::template::Variables;
 use crate::trace::Tracer;
 use crate::{private, process};
 
+/// The exit code of a run that its server has stopped: the same as after SIGTERM.
+const STOPPED: u8 = 143;
+
 /// The caller holds the claim on `folder`.
-pub struct Session {
+pub struct Session<'a> {
     /// As the user wrote it.
     pub workflow: PathBuf,
     pub loaded: Loaded,
@@ -34,6 +43,7 @@ pub struct Session {
     pub verbosity: Verbosity,
     pub mask: Mask,
     pub folder: RunFolder,
+    pub serving: &'a Serving,
 }
 
 pub enum Start {
@@ -41,7 +51,7 @@ pub enum Start {
     Resumed { origin: Box<Origin>, replies: Vec<(String, Reply)> },
 }
 
-impl Session {
+impl Session<'_> {
     pub fn run(self, mut state: State, start: Start) -> Outcome {
         let options = self.options(&start)?;
         let earlier = Record::read(&self.folder);
@@ -54,49 +64,44 @@ impl Session {
             }
         };
         state.guidance.extend(self.flags.guidance.iter().cloned());
-        let prompter = Rc::new(RunPrompter {
-            given,
-            progress: Rc::new(Progress::new(self.verbosity)),
-            recorder: Rc::new(Recorder::new(
-                self.folder.clone(),
-                self.record(&options, &state, earlier),
-            )),
-            mask: self.mask.clone(),
-            skip_gates: options.skip_gates,
-            has_input_ended: Cell::new(false),
-        });
+        let recorder = Recorder::new(self.folder.clone(), self.record(&options, &state, earlier));
+        let (progress, mask) = (Progress::new(self.verbosity), self.mask.clone());
+        let prompter = Rc::new(RunPrompter::new(given, progress, recorder, mask, options.skip_gates));
         block_on(async {
-            let mut signal = pin!(signal::listen());
+            let mut signal = pin!(signal::listen().inspect(|_| self.serving.is_closing.set(true)).fuse());
             process::recover(&self.folder.work())
                 .await
                 .iter()
                 .for_each(|it| prompter.progress.warn(it));
             process::record_children_in(self.folder.work());
             let (files, spill) = (Box::new(disk::Disk::default()), self.folder.spill_place());
-            let local =
+            let mut local =
                 Local::new(&self.loaded.plan.program, &options, files, prompter.clone(), spill);
+            local.script_env.extend(self.serving.port().map(|port| (PORT_VARIABLE.into(), port.to_string())));
             let refusal = tokio::select! {
-                ready = self.prepare(&state, &options, &local, &prompter.progress) => ready.err().map(Err),
+                ready = self.prepare(&state, &options, &local, &prompter) => ready.err().map(Err),
                 code = &mut signal => Some(Ok(ExitCode::from(code))),
             };
             let was_refused = refusal.is_some();
             let outcome = match refusal {
                 Some(outcome) => outcome,
-                None => self.execute(state, &options, &local, &prompter, signal).await,
+                None => self.execute(state, &options, &local, &prompter, &mut signal).await,
             };
             local.shutdown().await;
+            // A signal that came during the shutdown still ends the serving.
+            signal.now_or_never();
             self.tidy(was_refused, &start);
             outcome
         })
     }
 
-    /// Reports at once all that would stop the run.
+    /// Reports at once all that would stop the run, or else starts its server.
     async fn prepare(
         &self,
         state: &State,
         options: &Options,
         local: &Local<'_>,
-        progress: &Progress,
+        prompter: &RunPrompter,
     ) -> Outcome<()> {
         let (program, sources) = (&self.loaded.plan.program, &self.loaded.plan.sources);
         let mut found = preflight::unsupported(program);
@@ -110,7 +115,9 @@ impl Session {
             found = servers::drift(program, options, inputs, &local.servers).await;
         }
         if found.is_empty() {
-            return self.open_log_file(options, progress);
+            self.open_log_file(options, &prompter.progress)?;
+            prompter.is_served.set(self.serving.port().is_some());
+            return self.serving.start(self, &prompter.recorder, &self.log_stem(&options.variables));
         }
         found.sort_by_key(|found| found.span);
         render::diagnostics(&found, sources);
@@ -123,7 +130,7 @@ impl Session {
         options: &Options,
         local: &Local<'_>,
         prompter: &RunPrompter,
-        signal: impl Future<Output = u8>,
+        mut signal: impl Future<Output = u8> + Unpin,
     ) -> Outcome {
         let (plan, progress, recorder) =
             (&self.loaded.plan, &*prompter.progress, &*prompter.recorder);
@@ -134,17 +141,30 @@ impl Session {
         let tracer = Tracer::start(&options.variables, &self.folder, &|it| progress.warn(it));
         let tracer = tracer.map(|tracer| local.tracer.get_or_init(|| tracer));
         let events = Broadcast::new(self.mask.clone(), vec![&log, recorder, progress, &tracer]);
-        let spent = state.totals.spend();
-        let run = Run::new(
-            plan,
-            options,
-            state,
-            Host { effects: local, prompter, store: Some(&checkpoints), events: &events },
-        );
+        let host = Host { effects: local, prompter, store: Some(&checkpoints), events: &events };
+        let mut run = Run::new(plan, options, state, host);
 
-        let signalled = Cell::new(None);
-        let outcome =
-            progress.show(spent, run.execute(async { signalled.set(Some(signal.await)) })).await;
+        let (signalled, stop) = (Cell::new(None), Notify::new());
+        let outcome = loop {
+            let stopped = async {
+                signalled.set(Some(tokio::select! {
+                    code = &mut signal => code,
+                    () = stop.notified() => STOPPED,
+                }));
+                prompter.is_stopping.set(true);
+            };
+            let commands = Commands { serving: self.serving, prompter, run: &run, host, stop: &stop };
+            let spent = run.state().totals.spend();
+            match progress.show(spent, commands.during(run.execute(stopped))).await {
+                // These questions only gave way to an answered one, and are now asked again.
+                run::Outcome::Suspended(_) if prompter.has_given_way.take() && prompter.given.is_empty() => {
+                    recorder.edit(|record| record.waiting.clear());
+                    let state = run.state().clone();
+                    run = Run::new(plan, options, state, host);
+                }
+                outcome => break outcome,
+            }
+        };
         progress.say(&summary::of(
             &run.state().totals,
             plan.program.root(),
@@ -186,15 +206,9 @@ impl Session {
         metadata.extend(
             self.flags.metadata.iter().map(|(key, value)| (key.clone(), value.as_str().into())),
         );
-        let temporary = private::temporary();
         let event_log = event_log
             .filter(|path| path.is_file() && !private::is_anothers(path))
-            .unwrap_or_else(|| {
-                let name = self.loaded.plan.program.root().name.resolve(&variables);
-                let name = private::file_name(&self.mask.secrets().redact(&name));
-                let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-                temporary.join(format!("conductor-{name}-{time}-{run_id}.events.jsonl"))
-            });
+            .unwrap_or_else(|| format!("{}.events.jsonl", self.log_stem(&variables)).into());
         Ok(Options {
             run_id,
             folder: self.loaded.folder.clone(),
@@ -211,6 +225,15 @@ impl Session {
             },
             directory,
         })
+    }
+
+    /// The path of the run's logs, without their endings.
+    fn log_stem(&self, variables: &Variables) -> String {
+        let name = self.loaded.plan.program.root().name.resolve(variables);
+        let name = private::file_name(&self.mask.secrets().redact(&name));
+        let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+        let file = format!("conductor-{name}-{time}-{}", self.folder.id);
+        private::temporary().join(file).to_string_lossy().into_owned()
     }
 
     fn origin(&self, options: &Options) -> Origin {
@@ -245,6 +268,7 @@ impl Session {
             cost_usd: spent.cost_usd,
             event_log: options.event_log.clone(),
             pid: Some(options.system.pid),
+            directory: Some(options.directory.clone()),
             ..Record::default()
         }
     }
