@@ -60,7 +60,7 @@ input: {who: {type: string}, n: {type: number}}",
 }
 
 #[test]
-fn the_dashboard_and_registries_are_refused_by_name() {
+fn registries_are_refused_by_name() {
     echo().run(&["run", "lint@team"]).exits(1).says("registry references");
 }
 

@@ -16,13 +16,19 @@ mod choosing;
 #[cfg(unix)]
 mod data;
 #[cfg(unix)]
+mod http;
+#[cfg(unix)]
 mod killed;
+#[cfg(unix)]
+mod operating;
 #[cfg(unix)]
 mod processes;
 #[cfg(unix)]
 mod resume;
 #[cfg(unix)]
 mod secrets;
+#[cfg(unix)]
+mod served;
 #[cfg(unix)]
 mod terminal;
 
