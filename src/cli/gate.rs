@@ -46,13 +46,15 @@ pub fn respond(args: &Respond) -> Outcome {
                 if !record.is_put_aside() {
                     control::client(&record, None)?;
                 }
-                let answer = args.answer(&record.waiting, |it| record.prompt_ids.get(it).cloned())?;
+                let answer =
+                    args.answer(&record.waiting, |it| record.prompt_ids.get(it).cloned())?;
                 let (address, token) = (answer.agent_name.clone(), args.target.token());
                 (address, control::answer(&folder, answer, token.as_deref()).await?)
             }
             (None, Some(port)) => (args.respond_on(port).await?, None),
             (None, None) => {
-                let message = "name the run with `--run-id` or `--port`; `conductor status` lists them";
+                let message =
+                    "name the run with `--run-id` or `--port`; `conductor status` lists them";
                 return Err(Stop::Usage(message.into()));
             }
         };
@@ -103,7 +105,9 @@ impl Respond {
 /// A gate is there for a person to decide, so no step may pass it.
 fn refuse_own(run_id: &str) -> Outcome<()> {
     match target::is_own(run_id) {
-        true => Err(Stop::Failed(format!("a step of the run {run_id} may not answer that run's gates"))),
+        true => {
+            Err(Stop::Failed(format!("a step of the run {run_id} may not answer that run's gates")))
+        }
         false => Ok(()),
     }
 }

@@ -173,7 +173,9 @@ fn dispatch(cli: Cli) -> Outcome {
         Command::Resume(args) => run::resume::run(args, cli.verbosity),
         Command::Status(args) => status::run(&args),
         Command::Stop(args) => stop::run(&args, cli.verbosity),
-        Command::Gate(gate::Command::Respond(args)) | Command::GateRespond(args) => gate::respond(&args),
+        Command::Gate(gate::Command::Respond(args)) | Command::GateRespond(args) => {
+            gate::respond(&args)
+        }
         Command::Guide(args) => guide::run(&args),
         Command::Checkpoint(checkpoint::Command::List(args)) | Command::Checkpoints(args) => {
             checkpoint::list(&args)

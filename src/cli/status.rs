@@ -81,7 +81,8 @@ fn table(records: &[Record]) -> String {
         let status = if record.is_put_aside() { "put aside" } else { record.status.name() };
         let (workflow, step) = (record.workflow.to_string_lossy(), record.step.as_deref());
         let (started, url) = (time(&record.started_at), url(record).unwrap_or_default());
-        [&record.run_id, status, &workflow, step.unwrap_or("-"), &started, &url].map(render::one_line)
+        [&record.run_id, status, &workflow, step.unwrap_or("-"), &started, &url]
+            .map(render::one_line)
     };
     let heading = ["RUN", "STATUS", "WORKFLOW", "STEP", "STARTED", "PAGE"].map(str::to_owned);
     let rows: Vec<_> = [heading].into_iter().chain(records.iter().map(row)).collect();

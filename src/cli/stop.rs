@@ -114,7 +114,9 @@ async fn confirm(records: &[Record]) -> Outcome<()> {
         return Ok(());
     }
     if !io::stdin().is_terminal() {
-        return Err(Stop::Failed(format!("add `--yes` to stop {ids}, in the foreground elsewhere")));
+        return Err(Stop::Failed(format!(
+            "add `--yes` to stop {ids}, in the foreground elsewhere"
+        )));
     }
     let question = format!("Stop {ids}, in the foreground elsewhere? [y/N]");
     let interrupt = super::run::signal::listen();

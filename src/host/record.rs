@@ -108,7 +108,8 @@ impl Record {
         let stored = || {
             let record: Self = serde_json::from_slice(&fs::read(folder.record()).ok()?).ok()?;
             let is_served = record.port.is_some_and(|port| folder.is_served_on(port));
-            let record = if is_served { record } else { Self { port: None, token: None, ..record } };
+            let record =
+                if is_served { record } else { Self { port: None, token: None, ..record } };
             // A folder that was copied goes by its new name.
             (record.version == VERSION).then(|| Self { run_id: folder.id.clone(), ..record })
         };

@@ -141,7 +141,8 @@ fn lock(path: &Path) -> io::Result<File> {
 }
 
 fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// The kernel names the owner of a record lock, so the pid can be neither stale nor another container's.

@@ -24,8 +24,14 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/api/files/{*path}", get(files::read))
         .route("/api/gate-respond", post(gate_respond))
         .route("/api/guidance", post(guidance))
-        .route("/api/stop", post(async |run: ServedRun, body: Bytes| stop(run, body, "stopping").await))
-        .route("/api/kill", post(async |run: ServedRun, body: Bytes| stop(run, body, "killing").await))
+        .route(
+            "/api/stop",
+            post(async |run: ServedRun, body: Bytes| stop(run, body, "stopping").await),
+        )
+        .route(
+            "/api/kill",
+            post(async |run: ServedRun, body: Bytes| stop(run, body, "killing").await),
+        )
         .route("/api/resume", post(resume))
 }
 

@@ -19,7 +19,9 @@ pub enum Action {
     Answer(Answer),
     Guide(String),
     /// With `close`, the process also stops serving.
-    Stop { close: bool },
+    Stop {
+        close: bool,
+    },
     Resume,
 }
 
@@ -42,7 +44,11 @@ pub struct Answer {
 pub struct Text(pub String);
 
 impl Answer {
-    pub fn from_command(name: String, Reply { value, text }: Reply, prompt_id: Option<String>) -> Self {
+    pub fn from_command(
+        name: String,
+        Reply { value, text }: Reply,
+        prompt_id: Option<String>,
+    ) -> Self {
         Self {
             agent_name: name,
             selected_value: value.map(Text),

@@ -59,7 +59,8 @@ pub async fn act(folder: &RunFolder, action: Action) -> Result<(), Refusal> {
 }
 
 pub fn read(folder: &RunFolder) -> Result<Record, Refusal> {
-    let unknown = || Refusal::new(StatusCode::NOT_FOUND, format!("there is no run `{}`", folder.id));
+    let unknown =
+        || Refusal::new(StatusCode::NOT_FOUND, format!("there is no run `{}`", folder.id));
     Record::read(folder).ok_or_else(unknown)
 }
 
@@ -133,7 +134,8 @@ async fn resume(
 
 fn not_running(record: &Record) -> Refusal {
     let (id, status) = (&record.run_id, record.status.name());
-    let hint = record.is_interrupted().then(|| format!("; `conductor resume {id}` goes on with it"));
+    let hint =
+        record.is_interrupted().then(|| format!("; `conductor resume {id}` goes on with it"));
     Refusal::conflict(format!("the run {id} has ended as `{status}`{}", hint.unwrap_or_default()))
 }
 

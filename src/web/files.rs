@@ -66,7 +66,8 @@ fn read_text(path: &Path, name: &str) -> Result<String, Refusal> {
         return Err(not_found(name));
     }
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|it| it.take(SERVED_FILE_BYTES + 1).read_to_end(&mut bytes));
+    let read =
+        File::open(path).and_then(|it| it.take(SERVED_FILE_BYTES + 1).read_to_end(&mut bytes));
     read.map_err(|error| {
         Refusal::new(StatusCode::FORBIDDEN, format!("cannot read `{name}`: {error}"))
     })?;

@@ -74,7 +74,8 @@ impl Guard {
         }
 
         let media_type = text(header::CONTENT_TYPE).and_then(|value| value.split(';').next());
-        let is_json = media_type.is_some_and(|it| it.trim().eq_ignore_ascii_case("application/json"));
+        let is_json =
+            media_type.is_some_and(|it| it.trim().eq_ignore_ascii_case("application/json"));
         if request.method() == Method::POST && !is_json {
             let message = "send `Content-Type: application/json`";
             return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));

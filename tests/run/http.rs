@@ -66,7 +66,10 @@ fn a_wrong_answer_leaves_the_question_open() {
     let project = approval();
     let server = project.start();
     let asked = server.questions(1);
-    assert_eq!((&asked[0]["step"], &asked[0]["options"]), (&json!("approve"), &json!(["go", "again"])));
+    assert_eq!(
+        (&asked[0]["step"], &asked[0]["options"]),
+        (&json!("approve"), &json!(["go", "again"]))
+    );
     assert!(server.answer("approve", "sail").is(422).body.contains("`go` or `again`"));
     server.answer("ship", "go").is(409);
     server.post("/api/gate-respond", json!({"agent_name": "approve"})).is(422);
@@ -124,7 +127,10 @@ fn the_stream_has_every_event_once_and_keeps_an_ended_run_served() {
     let server = project.start();
     server.questions(1);
     let first = server.follow(0).next().unwrap();
-    assert_eq!(first["run"]["can"], json!({"answer": true, "guide": true, "stop": true, "resume": false}));
+    assert_eq!(
+        first["run"]["can"],
+        json!({"answer": true, "guide": true, "stop": true, "resume": false})
+    );
     let mut page = server.follow(first["offset"].as_u64().unwrap());
     let mut seen = first["events"].as_array().unwrap().clone();
     server.answer("approve", "go").is(200);
@@ -217,7 +223,8 @@ fn secrets_and_tokens_are_in_nothing_that_is_served_or_logged() {
     server.questions(1);
     let own = project.record()["token"].as_str().unwrap().to_owned();
 
-    let served = ["state", "run", "gate-status", "files/note"].map(|it| server.get(&format!("/api/{it}")).is(200).body);
+    let served = ["state", "run", "gate-status", "files/note"]
+        .map(|it| server.get(&format!("/api/{it}")).is(200).body);
     assert!(served.iter().all(|body| body.contains("${SHOP_TOKEN}")), "{served:?}");
     let logs = files(&project.tmp().join("conductor"), ".log");
     let logs = logs.iter().map(|path| std::fs::read_to_string(path).unwrap());

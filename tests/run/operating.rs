@@ -32,7 +32,8 @@ fn kill_run(project: &Operated) {
 #[test]
 fn a_background_run_is_listed_answered_and_leaves_its_result_in_a_log() {
     let project = approval();
-    let started = project.command("--silent run workflow.yaml --web-bg").env("CONDUCTOR_RUN_ID", ID);
+    let started =
+        project.command("--silent run workflow.yaml --web-bg").env("CONDUCTOR_RUN_ID", ID);
     let started = started.run().exits(0).says("gate respond --run-id first");
     let (server, run) = (Server::announced(&started.stderr), &project.status()["running"][0]);
     assert_eq!(
@@ -63,7 +64,12 @@ fn a_background_run_is_listed_answered_and_leaves_its_result_in_a_log() {
 #[test]
 fn a_background_run_is_refused_in_the_foreground() {
     let project = approval();
-    edit(&project, "workflow.yaml", "  entry_point", "  input: {who: {type: string}}\n  entry_point");
+    edit(
+        &project,
+        "workflow.yaml",
+        "  entry_point",
+        "  input: {who: {type: string}}\n  entry_point",
+    );
     project.first_run("--web-bg").run().exits(1).says("the required input `who`");
     edit(&project, "workflow.yaml", "route: ship", "route: shop");
     project.first_run("--web-bg -i who=me").run().exits(1).says("`shop`");
@@ -78,7 +84,8 @@ fn of_several_commands_that_answer_a_run_that_is_put_aside_one_counts() {
     assert_eq!((&aside["pid"], &aside["waiting"][0]["step"]), (&Value::Null, &json!("approve")));
     project.conductor("gate respond --run-id first -c sail").exits(1).says("no option `sail`");
     let respond = || project.conductor("gate respond --run-id first -c go");
-    let outcomes = thread::scope(|scope| [(); 4].map(|()| scope.spawn(respond)).map(|it| it.join().unwrap()));
+    let outcomes =
+        thread::scope(|scope| [(); 4].map(|()| scope.spawn(respond)).map(|it| it.join().unwrap()));
     let mut codes = outcomes.each_ref().map(|outcome| outcome.code);
     codes.sort();
     assert_eq!(codes, [0, 1, 1, 1], "{outcomes:#?}");
@@ -97,7 +104,7 @@ for_each: [{name: a, type: for_each, source: workflow.input.rows, as: row, max_c
     let project = Operated(project.file("child.yaml", workflow("", child)));
     project.first_run("").run().exits(3);
     project.conductor("gate respond --run-id first -c go").exits(1).says("name one with `--agent`");
-    for item in [2, 1, 0] {
+    for item in [2, 0, 1] {
         project.conductor(&format!("gate respond --run-id first -a a[{item}]/a -c go")).exits(0);
     }
     project.wait_for("completed");
@@ -137,7 +144,10 @@ fn stop_ends_a_background_run_and_its_question_can_still_be_answered() {
         project.conductor("stop --json").exits(0).json(),
         json!({"failed": [], "stopped": [{"pid": pid, "port": server.port, "workflow": "workflow", "run_id": ID, "outcome": "stopped", "rung": "api-kill"}]})
     );
-    assert_eq!((&project.record()["status"], &project.record()["token"]), (&json!("stopped"), &Value::Null));
+    assert_eq!(
+        (&project.record()["status"], &project.record()["token"]),
+        (&json!("stopped"), &Value::Null)
+    );
     project.conductor("resume first --answer approve=go").exits(0);
     assert_eq!(project.read("log"), "built\nshipped\n");
 }
@@ -186,7 +196,10 @@ fn the_record_of_a_killed_run_misleads_nobody() {
     assert_eq!(project.status(), json!({"running": [], "put_aside": []}));
     let stopped = project.conductor("stop --run-id first --yes --force --json").exits(0).json();
     assert_eq!(stopped["stopped"][0]["outcome"], "already-exited");
-    project.conductor(&format!("gate respond --port {port} -c go")).exits(1).says("no run is served");
+    project
+        .conductor(&format!("gate respond --port {port} -c go"))
+        .exits(1)
+        .says("no run is served");
     project.conductor("guide --run-id first -t x").exits(1).says("`killed`");
     assert!(bystander.try_wait().unwrap().is_none());
     bystander.kill().unwrap();
@@ -196,7 +209,9 @@ fn the_record_of_a_killed_run_misleads_nobody() {
 
 #[test]
 fn a_service_outlives_a_run_that_is_put_aside() {
-    let project = approval_after("(while sleep 0.05 && test -e workflow.yaml; do touch beat; done) > /dev/null 2>&1 &");
+    let project = approval_after(
+        "(while sleep 0.05 && test -e workflow.yaml; do touch beat; done) > /dev/null 2>&1 &",
+    );
     let beats = || {
         let _ = fs::remove_file(project.path("beat"));
         wait_until(|| project.path("beat").exists());
@@ -213,8 +228,18 @@ fn a_service_outlives_a_run_that_is_put_aside() {
 #[test]
 fn guidance_reaches_later_prompts_even_after_a_kill() {
     let project = approval();
-    edit(&project, "workflow.yaml", "  entry_point", "  runtime: {provider: claude, default_model: m}\n  entry_point");
-    edit(&project, "workflow.yaml", "type: script, command: sh, args: [-c, 'echo shipped >> log']", "prompt: Ship.");
+    edit(
+        &project,
+        "workflow.yaml",
+        "  entry_point",
+        "  runtime: {provider: claude, default_model: m}\n  entry_point",
+    );
+    edit(
+        &project,
+        "workflow.yaml",
+        "type: script, command: sh, args: [-c, 'echo shipped >> log']",
+        "prompt: Ship.",
+    );
     let model = Model::script([Reply::text("ok")]);
     project.conductor("guide -t early").exits(1).says("no run is going");
     with_model(project.first_run("--web-bg"), &model).run().exits(0);

@@ -140,14 +140,19 @@ impl Server {
         let mut text = String::new();
         self.open(request, headers, body).read_to_string(&mut text).unwrap();
         let (head, body) = text.split_once("\r\n\r\n").expect(&text);
-        Response { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), body: body.into() }
+        Response {
+            status: head[9..12].parse().unwrap(),
+            head: head.to_lowercase(),
+            body: body.into(),
+        }
     }
 
     /// In HTTP/1.0 a body comes without chunks, and ends with the connection.
     fn open(&self, request: &str, headers: &[String], body: &str) -> TcpStream {
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         let (headers, length) = (headers.join("\r\n"), body.len());
-        let text = format!("{request} HTTP/1.0\r\n{headers}\r\nContent-Length: {length}\r\n\r\n{body}");
+        let text =
+            format!("{request} HTTP/1.0\r\n{headers}\r\nContent-Length: {length}\r\n\r\n{body}");
         stream.write_all(text.as_bytes()).unwrap();
         stream
     }

@@ -145,8 +145,12 @@ impl RunPrompter {
         };
         self.recorder.edit(|record| _ = record.prompt_ids.remove(&address));
         match answer.origin {
-            AnswerOrigin::Page => self.progress.say(&format!("`{address}` was answered on the page\n")),
-            AnswerOrigin::Command => self.progress.say(&format!("`{address}` was answered by a command\n")),
+            AnswerOrigin::Page => {
+                self.progress.say(&format!("`{address}` was answered on the page\n"))
+            }
+            AnswerOrigin::Command => {
+                self.progress.say(&format!("`{address}` was answered by a command\n"))
+            }
             _ => {}
         }
         Some(answer)

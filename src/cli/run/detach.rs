@@ -10,7 +10,8 @@ pub fn run() -> Outcome {
     let mut arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     arguments.iter_mut().filter(|it| *it == "--web-bg").for_each(|flag| *flag = "--web".into());
     // People find runs with `pgrep -f 'conductor run'`.
-    if let Some(command) = arguments.iter().position(|it| !it.as_encoded_bytes().starts_with(b"-")) {
+    if let Some(command) = arguments.iter().position(|it| !it.as_encoded_bytes().starts_with(b"-"))
+    {
         arguments[..=command].rotate_right(1);
     }
     let handover = Handover::default();

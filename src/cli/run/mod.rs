@@ -96,7 +96,8 @@ pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
     if args.flags.web_bg && !args.dry_run {
         return detach::run();
     }
-    let (serving, flags) = (Serving::new(args.flags.port().filter(|_| !args.dry_run))?, args.flags.clone());
+    let (serving, flags) =
+        (Serving::new(args.flags.port().filter(|_| !args.dry_run))?, args.flags.clone());
     let outcome = start(args, verbosity, &serving);
     serving.finish(outcome, flags, verbosity)
 }
@@ -106,7 +107,8 @@ fn start(mut args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let mask = serving.mask.clone();
     let loaded = args.flags.load(&args.workflow, verbosity, &mask)?;
     for (name, json) in serving.handover().iter().flat_map(|handover| &handover.inputs) {
-        let value = Data::parse(json).map_err(|error| Stop::Failed(format!("the input `{name}` {error}")))?;
+        let value = Data::parse(json)
+            .map_err(|error| Stop::Failed(format!("the input `{name}` {error}")))?;
         args.input_json.push((name.clone(), value));
     }
     if args.dry_run {

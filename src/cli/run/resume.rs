@@ -58,7 +58,12 @@ pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
 }
 
 /// Resumes the run that this process has been serving since it ended.
-pub(super) fn served(folder: &RunFolder, flags: Flags, verbosity: Verbosity, serving: &Serving) -> Outcome {
+pub(super) fn served(
+    folder: &RunFolder,
+    flags: Flags,
+    verbosity: Verbosity,
+    serving: &Serving,
+) -> Outcome {
     let (id, answer, answer_text) = (Some(folder.id.clone()), Vec::new(), Vec::new());
     resume(Args { run: None, id, from: None, answer, answer_text, flags }, verbosity, serving)
 }
@@ -133,11 +138,13 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
 
 /// The answer of `gate respond`. Another may have been taken between its look at the run and our claim.
 fn handed_answer(serving: &Serving, folder: &RunFolder) -> Outcome<Option<(String, Reply)>> {
-    let Some(Handover { answer: Some((address, reply)), prompt_id, .. }) = serving.handover() else {
+    let Some(Handover { answer: Some((address, reply)), prompt_id, .. }) = serving.handover()
+    else {
         return Ok(None);
     };
     let is_open = |record: Record| {
-        record.is_put_aside() && (prompt_id.is_none() || record.prompt_ids.get(address) == prompt_id.as_ref())
+        record.is_put_aside()
+            && (prompt_id.is_none() || record.prompt_ids.get(address) == prompt_id.as_ref())
     };
     match Record::read(folder).is_some_and(is_open) {
         true => Ok(Some((address.clone(), reply.clone()))),

@@ -114,7 +114,11 @@ impl Serving {
             let (folder, url) = (session.folder.clone(), listener.url());
             let _lock = folder.hold_port(*port).map_err(unwritable)?;
             let logs = self.move_logs(session, &url, log_stem)?;
-            let live = Live { folder: folder.clone(), mask: self.mask.clone(), commands: self.sender.clone() };
+            let live = Live {
+                folder: folder.clone(),
+                mask: self.mask.clone(),
+                commands: self.sender.clone(),
+            };
             let server = serve::start(listener, Runs::Live(live), Router::new())?;
             self.served.get_or_init(|| Served { server, folder, logs, _lock });
             unannounced = Some(url).filter(|_| !self.is_in_background());
@@ -134,9 +138,15 @@ impl Serving {
         Ok(())
     }
 
-    fn move_logs(&self, session: &Session, url: &str, stem: &str) -> Outcome<Option<(PathBuf, PathBuf)>> {
+    fn move_logs(
+        &self,
+        session: &Session,
+        url: &str,
+        stem: &str,
+    ) -> Outcome<Option<(PathBuf, PathBuf)>> {
         let Some(starter) = &self.starter else { return Ok(None) };
-        let [stdout, stderr] = ["stdout", "stderr"].map(|it| PathBuf::from(format!("{stem}.bg.{it}.log")));
+        let [stdout, stderr] =
+            ["stdout", "stderr"].map(|it| PathBuf::from(format!("{stem}.bg.{it}.log")));
         let notices = starter.move_logs(&stdout, &stderr).map_err(|error| {
             Stop::Failed(format!("cannot make `{}`: {}", stderr.display(), disk::reason(&error)))
         })?;
@@ -189,7 +199,11 @@ impl Serving {
         outcome
     }
 
-    async fn wait_for_resume(&self, served: &Served, verbosity: Verbosity) -> Outcome<Option<Responder>> {
+    async fn wait_for_resume(
+        &self,
+        served: &Served,
+        verbosity: Verbosity,
+    ) -> Outcome<Option<Responder>> {
         let mut signal = std::pin::pin!(signal::listen());
         let is_on_terminal = io::stdin().is_terminal() && io::stderr().is_terminal();
         if is_on_terminal {

@@ -66,9 +66,11 @@ impl Session<'_> {
         state.guidance.extend(self.flags.guidance.iter().cloned());
         let recorder = Recorder::new(self.folder.clone(), self.record(&options, &state, earlier));
         let (progress, mask) = (Progress::new(self.verbosity), self.mask.clone());
-        let prompter = Rc::new(RunPrompter::new(given, progress, recorder, mask, options.skip_gates));
+        let prompter =
+            Rc::new(RunPrompter::new(given, progress, recorder, mask, options.skip_gates));
         block_on(async {
-            let mut signal = pin!(signal::listen().inspect(|_| self.serving.is_closing.set(true)).fuse());
+            let mut signal =
+                pin!(signal::listen().inspect(|_| self.serving.is_closing.set(true)).fuse());
             process::recover(&self.folder.work())
                 .await
                 .iter()
@@ -77,7 +79,9 @@ impl Session<'_> {
             let (files, spill) = (Box::new(disk::Disk::default()), self.folder.spill_place());
             let mut local =
                 Local::new(&self.loaded.plan.program, &options, files, prompter.clone(), spill);
-            local.script_env.extend(self.serving.port().map(|port| (PORT_VARIABLE.into(), port.to_string())));
+            local
+                .script_env
+                .extend(self.serving.port().map(|port| (PORT_VARIABLE.into(), port.to_string())));
             let refusal = tokio::select! {
                 ready = self.prepare(&state, &options, &local, &prompter) => ready.err().map(Err),
                 code = &mut signal => Some(Ok(ExitCode::from(code))),
@@ -117,7 +121,11 @@ impl Session<'_> {
         if found.is_empty() {
             self.open_log_file(options, &prompter.progress)?;
             prompter.is_served.set(self.serving.port().is_some());
-            return self.serving.start(self, &prompter.recorder, &self.log_stem(&options.variables));
+            return self.serving.start(
+                self,
+                &prompter.recorder,
+                &self.log_stem(&options.variables),
+            );
         }
         found.sort_by_key(|found| found.span);
         render::diagnostics(&found, sources);
@@ -153,11 +161,14 @@ impl Session<'_> {
                 }));
                 prompter.is_stopping.set(true);
             };
-            let commands = Commands { serving: self.serving, prompter, run: &run, host, stop: &stop };
+            let commands =
+                Commands { serving: self.serving, prompter, run: &run, host, stop: &stop };
             let spent = run.state().totals.spend();
             match progress.show(spent, commands.during(run.execute(stopped))).await {
                 // These questions only gave way to an answered one, and are now asked again.
-                run::Outcome::Suspended(_) if prompter.has_given_way.take() && prompter.given.is_empty() => {
+                run::Outcome::Suspended(_)
+                    if prompter.has_given_way.take() && prompter.given.is_empty() =>
+                {
                     recorder.edit(|record| record.waiting.clear());
                     let state = run.state().clone();
                     run = Run::new(plan, options, state, host);
