@@ -180,9 +180,12 @@ pub const CHECKED_EXPRESSIONS: usize = 1_000_000;
 pub const TYPE_PARTS: usize = 4096;
 pub const TYPE_DEPTH: usize = 32;
 
-/// Operations on the conditions of one workflow, and tests in one condition. Past either, the checker
-/// keeps quiet about flow.
-pub const LOGIC_WORK: usize = 4_000_000;
+/// Steps in one operation on conditions. Past them, its result is taken to go either way.
+pub const LOGIC_STEPS: usize = 4096;
+/// Such steps in one workflow, and in each operation after those.
+pub const LOGIC_WORK: usize = 2_000_000;
+pub const LOGIC_LAST_STEPS: usize = 32;
+/// Tests in one condition.
 pub const LOGIC_DEPTH: u32 = 1500;
 
 /// Routes that the flow search may follow in one workflow, and in one search beyond a few times their number.

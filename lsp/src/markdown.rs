@@ -66,10 +66,24 @@ pub fn declaration(it: &Declaration) -> String {
 }
 
 pub fn signature(builtin: &Builtin) -> String {
-    let parameter = |(at, name)| format!("{name}{}", if at < builtin.required { "" } else { "?" });
+    let parameter = |(at, (name, _)): (usize, &(&str, _))| {
+        format!("{name}{}", if at < builtin.required { "" } else { "?" })
+    };
     let mut parameters: Vec<_> = builtin.parameters.iter().enumerate().map(parameter).collect();
     parameters.extend(builtin.variadic.then(|| "...".to_owned()));
     format!("{}({})", builtin.name, parameters.join(", "))
+}
+
+/// A builtin's summary, with what it takes and gives.
+pub fn builtin(builtin: &Builtin) -> String {
+    let parameters =
+        builtin.parameters.iter().map(|&(name, kinds)| (format!("`{name}` is"), kinds));
+    let all = std::iter::once(("It is applied to".to_owned(), builtin.subject))
+        .chain(parameters)
+        .chain([("It gives".to_owned(), builtin.returns.kinds())]);
+    let known = all.filter(|(_, kinds)| *kinds != crate::template::builtins::kinds::ANY);
+    let sentences: Vec<_> = known.map(|(lead, kinds)| format!("{lead} {kinds}.")).collect();
+    paragraphs([builtin.summary.to_owned(), sentences.join(" ")])
 }
 
 pub fn tool(spec: &ToolSpec) -> String {

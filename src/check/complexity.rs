@@ -5,10 +5,15 @@ use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::Program;
 
 pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
-    for facts in facts.workflows.iter().filter(|facts| facts.is_partial || facts.flow.gave_up()) {
-        let message = "this workflow has too many conditions or expressions to follow, so some \
-                       mistakes in its templates may be missed";
+    for facts in &facts.workflows {
+        let message = if facts.is_partial {
+            "this workflow has too many expressions to follow, so some templates are not checked"
+        } else if facts.flow.logic.has_approximated() || facts.flow.cut_searches > 0 {
+            "some conditions are too large to follow, so they are taken to go either way"
+        } else {
+            continue;
+        };
         let found = Diagnostic::new(rules::TOO_COMPLEX, facts.workflow.name.span, message);
-        out.push(found.help("move part of it into a sub-workflow"));
+        out.push(found.help("move part of the workflow into a sub-workflow"));
     }
 }

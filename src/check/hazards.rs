@@ -24,9 +24,11 @@ fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
     for hazard in hazards.iter().filter(|hazard| {
         hazard.absent().is_none_or(|absent| absent.reason != AbsenceReason::InputNotGiven)
     }) {
-        // Wording a finding can cost a look at every step, and nobody reads this many.
-        if findings.len() > limits::FLOW_FINDINGS {
-            break;
+        // Wording a finding can cost a look at every step, and nobody reads this many. What always
+        // fails gets a share of its own, so that warnings cannot crowd out an error.
+        let is_sure = hazard.fails == Cond::TRUE && !hazard.may_pass;
+        if findings.len() > limits::FLOW_FINDINGS * (1 + usize::from(is_sure)) {
+            continue;
         }
         let Some(witness) = facts.witness(hazard) else { continue };
         let cause = hazard.absent().map(|absent| (hazard.evaluation, absent.reason, &absent.name));
@@ -43,9 +45,7 @@ fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
         reported.extend(cause.map(|cause| (cause, (findings.len(), found.related.len()))));
         findings.push(found);
     }
-    if !facts.flow.logic.gave_up() {
-        out.append(&mut findings);
-    }
+    out.append(&mut findings);
     facts.hazards = hazards;
 }
 
@@ -54,6 +54,7 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
         HazardKind::Absent(absent) | HazardKind::InCollection(absent) => {
             Explain { facts }.absence(hazard, absent, witness)
         }
+        HazardKind::Trap(found) => (**found).clone(),
         HazardKind::Operation { found, .. } if witness.is_certain => (**found).clone(),
         HazardKind::Operation { found, null: None } => {
             Diagnostic { rule: rules::MAYBE_MISMATCH, level: Level::Warning, ..(**found).clone() }
@@ -77,11 +78,19 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
     };
     let breaks_contract = [rules::UNKNOWN_FIELD, rules::UNKNOWN_INPUT].contains(&found.rule);
     if matches!(hazard.kind, HazardKind::InCollection(_))
-        || (is_absorbed(facts, hazard.frame) && !breaks_contract)
+        || (!breaks_contract
+            && (is_absorbed(facts, hazard.frame) || needs_undeclared_field(facts, hazard.frame)))
     {
         found.level = found.level.min(Level::Warning);
     }
     found
+}
+
+/// Whether `frame` is reached only if a script prints a field that it does not declare.
+fn needs_undeclared_field(facts: &mut Facts, frame: Frame) -> bool {
+    let mut terms = facts.flow.logic.terms_in(frame.guard);
+    terms.retain(|&term| facts.is_undeclared_script_field(term));
+    facts.flow.logic.without_terms(frame.guard, |term| terms.contains(&term)) == Cond::FALSE
 }
 
 /// Whether a group may carry on past a failure in `frame`.

@@ -121,7 +121,7 @@ impl StepKind {
                 let mut object = refined::<ScriptOutput>([]);
                 let declared = script.output.iter().map(|fields| Object::of_fields(fields).members);
                 object.members.extend(declared.flatten());
-                Object { rest: Some(Type::Unknown), ..object }.into()
+                Type::from(object).opened()
             }
             Self::Set(set) => set.output.as_ref().map_or(Type::Unknown, |fields| {
                 Object { rest: Some(Type::Unknown), ..Object::of_fields(fields) }.into()

@@ -34,8 +34,29 @@ pub enum Type {
     Literal(Arc<Value>),
     List(Arc<Type>),
     Object(Arc<Object>),
-    /// Two or more, none of them a union or unknown.
+    /// Items that a template has made, and that are not a list.
+    Sequence(Sequence, Arc<Type>),
+    Tuple(Arc<Tuple>),
+    /// Two or more, none of them a union or unknown. `Reread` can be paired with null only.
     Union(Arc<[Type]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sequence {
+    /// A generator: it has no length and no positions, and is always true.
+    Lazy,
+    /// The keys, values or items of a mapping: it has no positions.
+    View,
+    Range,
+    /// A tuple of unknown length.
+    Tuple,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tuple {
+    pub items: Vec<Type>,
+    /// Whether it comes from `groupby`, and so has the fields `grouper` and `list`.
+    pub is_group: bool,
 }
 
 /// Inclusive bounds on a number.
@@ -43,7 +64,10 @@ pub enum Type {
 pub struct Bounds {
     pub min: f64,
     pub max: f64,
+    /// Whether its value has no fractional part.
     pub whole: bool,
+    /// Whether it is Python's `float`, which prints with a point and cannot count or index.
+    pub float: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,7 +86,8 @@ pub struct Member {
 }
 
 impl Bounds {
-    pub const ANY: Self = Self { min: f64::NEG_INFINITY, max: f64::INFINITY, whole: false };
+    pub const ANY: Self =
+        Self { min: f64::NEG_INFINITY, max: f64::INFINITY, whole: false, float: false };
     pub const COUNT: Self = Self { min: 0.0, whole: true, ..Self::ANY };
 
     pub fn holds(self, number: f64) -> bool {
@@ -74,6 +99,7 @@ impl Type {
     pub const NUMBER: Self = Self::Number(Bounds::ANY);
     pub const INTEGER: Self = Self::Number(Bounds { whole: true, ..Bounds::ANY });
     pub const COUNT: Self = Self::Number(Bounds::COUNT);
+    pub const FLOAT: Self = Self::Number(Bounds { float: true, ..Bounds::ANY });
 
     pub fn literal(value: impl Into<Value>) -> Self {
         Self::of_value(&value.into())
@@ -81,6 +107,14 @@ impl Type {
 
     pub fn list(item: Type) -> Self {
         Self::List(Arc::new(item))
+    }
+
+    pub fn sequence(shape: Sequence, item: Type) -> Self {
+        Self::Sequence(shape, Arc::new(item))
+    }
+
+    pub fn tuple(items: impl Into<Vec<Type>>) -> Self {
+        Self::Tuple(Arc::new(Tuple { items: items.into(), is_group: false }))
     }
 
     /// An object with any keys.
@@ -94,11 +128,18 @@ impl Type {
 
     /// The least type that holds them all; unknown if there are none.
     pub fn union(types: impl IntoIterator<Item = Type>) -> Self {
-        let mut kept: Vec<Type> = Vec::new();
-        for ty in types {
+        let mut types = types.into_iter();
+        let Some(first) = types.next() else { return Self::Unknown };
+        let Some(second) = types.next() else { return first };
+        let (mut kept, mut is_reread): (Vec<Type>, _) = (Vec::new(), false);
+        for ty in [first, second].into_iter().chain(types) {
             for variant in ty.variants() {
                 let variant = match variant {
-                    Self::Unknown | Self::Reread => return variant.clone(),
+                    Self::Unknown => return Self::Unknown,
+                    Self::Reread => {
+                        is_reread = true;
+                        continue;
+                    }
                     _ if kept.len() >= MOST_LITERALS => variant.widened(),
                     _ => variant.clone(),
                 };
@@ -107,6 +148,10 @@ impl Type {
                     kept.push(variant);
                 }
             }
+        }
+        if is_reread {
+            kept.retain(|ty| *ty == Self::Null);
+            kept.insert(0, Self::Reread);
         }
         if [true, false]
             .iter()
@@ -121,8 +166,9 @@ impl Type {
     fn covers(&self, other: &Type) -> bool {
         match (self, other) {
             (Self::Number(a), Self::Number(b)) => {
-                a.min <= b.min && b.max <= a.max && (b.whole || !a.whole)
+                a.min <= b.min && b.max <= a.max && (b.whole || !a.whole) && (b.float || !a.float)
             }
+            (Self::Number(Bounds { float: true, .. }), Self::Literal(_)) => false,
             (_, Self::Literal(value)) => self.admits(value),
             _ => self == other,
         }
@@ -145,6 +191,25 @@ impl Type {
         }
     }
 
+    pub fn without_null(&self) -> Type {
+        Self::union(self.variants().iter().filter(|variant| **variant != Self::Null).cloned())
+    }
+
+    /// The same type, with every object in it allowed further keys.
+    pub fn opened(&self) -> Type {
+        match self {
+            Self::List(item) => Self::list(item.opened()),
+            Self::Object(object) => {
+                let mut object = Object::clone(object);
+                object.members.values_mut().for_each(|member| member.ty = member.ty.opened());
+                object.rest.get_or_insert_default();
+                object.into()
+            }
+            Self::Union(variants) => Self::union(variants.iter().map(Self::opened)),
+            _ => self.clone(),
+        }
+    }
+
     /// The same type, or unknown if it is too large. Types share their parts, so a few steps that
     /// each nest a value twice could make one that takes for ever to look at.
     pub fn bounded(self) -> Type {
@@ -162,7 +227,8 @@ impl Type {
         *parts -= 1;
         let mut fits = |part: &Type| part.fits(parts, depth - 1);
         match self {
-            Self::List(item) => fits(item),
+            Self::List(item) | Self::Sequence(_, item) => fits(item),
+            Self::Tuple(tuple) => tuple.items.iter().all(fits),
             Self::Object(object) => {
                 object.members.values().map(|member| &member.ty).chain(&object.rest).all(fits)
             }
@@ -179,7 +245,7 @@ impl Type {
             Self::Number(_) => Some(ValueKind::Number),
             Self::String => Some(ValueKind::String),
             Self::Literal(value) => ValueKind::of(value),
-            Self::List(_) => Some(ValueKind::Array),
+            Self::List(_) | Self::Sequence(..) | Self::Tuple(_) => Some(ValueKind::Array),
             Self::Object(_) => Some(ValueKind::Object),
             Self::Union(variants) => {
                 variants[0].kind().filter(|&kind| variants.iter().all(|v| v.kind() == Some(kind)))
@@ -189,6 +255,28 @@ impl Type {
 
     pub fn is_unknown(&self) -> bool {
         matches!(self, Self::Unknown | Self::Reread)
+    }
+
+    pub fn is_lazy(&self) -> bool {
+        matches!(self, Self::Sequence(Sequence::Lazy, _))
+    }
+
+    /// Whether every value is Python's `float`.
+    pub fn is_float(&self) -> bool {
+        self.variants().iter().all(|variant| match variant {
+            Self::Number(bounds) => bounds.float,
+            Self::Literal(value) => value.as_f64().is_some_and(|number| number.fract() != 0.0),
+            _ => false,
+        })
+    }
+
+    /// Whether every value is a number with no fractional part.
+    pub fn is_whole(&self) -> bool {
+        self.variants().iter().all(|variant| match variant {
+            Self::Number(bounds) => bounds.whole,
+            Self::Literal(value) => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+            _ => false,
+        })
     }
 
     pub fn as_object(&self) -> Option<&Object> {
@@ -250,7 +338,7 @@ impl Type {
             ValueKind::Number => Self::Number(Bounds {
                 min: bound(&field.minimum).unwrap_or(Bounds::ANY.min),
                 max: bound(&field.maximum).unwrap_or(Bounds::ANY.max),
-                whole: false,
+                ..Bounds::ANY
             }),
             ValueKind::Array => {
                 Self::list(field.items.as_deref().map_or(Self::Unknown, Self::of_field))
@@ -368,7 +456,12 @@ impl fmt::Display for Type {
             Self::String | Self::Reread => f.write_str("string"),
             Self::Literal(value) if value.is_string() => f.write_str(&python::repr(value)),
             Self::Literal(value) => write!(f, "{value}"),
-            Self::List(item) => match &**item {
+            Self::Tuple(tuple) => {
+                let items: Vec<_> = tuple.items.iter().map(Self::to_string).collect();
+                write!(f, "({})", items.join(", "))
+            }
+            Self::Sequence(Sequence::Lazy, item) => write!(f, "lazy {}", Self::List(item.clone())),
+            Self::List(item) | Self::Sequence(_, item) => match &**item {
                 Self::Unknown => f.write_str("array"),
                 Self::Union(_) => write!(f, "({item})[]"),
                 _ => write!(f, "{item}[]"),

@@ -141,7 +141,9 @@ pub fn typed_offer(label: String, icon: Icon, ty: &Type) -> Offer {
 }
 
 fn builtin_offer(builtin: &Builtin, icon: Icon) -> Offer {
-    Offer::new(builtin.name, icon).detail(markdown::signature(builtin)).documented(builtin.summary)
+    Offer::new(builtin.name, icon)
+        .detail(markdown::signature(builtin))
+        .documented(markdown::builtin(builtin))
 }
 
 fn statements() -> Vec<Offer> {

@@ -57,8 +57,8 @@ impl<'p> WorkflowEval<'_, 'p> {
                     && self.facts.hazards[before.1..]
                         .iter()
                         .all(|hazard| hazard.fails != Cond::TRUE);
-                can_judge &= found.is_some() && is_clean && !self.facts.flow.logic.gave_up();
-                holds = found.unwrap_or_else(|| self.undecided());
+                can_judge &= found.is_some() && is_clean;
+                holds = found.unwrap_or_else(|| self.facts.flow.logic.undecided());
                 can_judge = can_judge && self.is_decisive(id, holds, open, &taken);
             }
             let here = self.facts.flow.logic.and(open, holds);
@@ -78,11 +78,6 @@ impl<'p> WorkflowEval<'_, 'p> {
             self.facts.uncovered.push((id, open));
         }
         taken
-    }
-
-    fn undecided(&mut self) -> Cond {
-        let term = self.facts.flow.logic.unique(Type::Bool, []);
-        self.facts.flow.logic.test(term, Test::Truthy)
     }
 
     /// Reports the next route's condition if it cannot go both ways, and says whether it can.
@@ -114,9 +109,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         } else {
             Diagnostic::new(rules::CONSTANT_CONDITION, when.span, "this condition is never true")
         };
-        if !self.facts.flow.logic.gave_up() {
-            self.state.diagnostics.push(found);
-        }
+        self.state.diagnostics.push(found);
         false
     }
 
@@ -147,7 +140,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                     // Treating it as always true would hide what is wrong with the later routes.
                     return None;
                 }
-                Form::Mixed(_) => self.undecided(),
+                Form::Mixed(_) => self.facts.flow.logic.undecided(),
             };
             let here = self.facts.flow.logic.and(applies, truth);
             holds = self.facts.flow.logic.or(holds, here);

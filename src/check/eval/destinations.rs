@@ -8,11 +8,13 @@ use crate::check::facts::{Facts, Frame, Slot, end_of};
 use crate::check::flow::ProgramPoint;
 use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, Logic, Term, TermId};
-use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::diagnostic::{Diagnostic, Edit, Fix, rules};
 use crate::ir::{
     Bounds, Entries, Fields, Set, SetValue, StepId, StepKind, Template, Type, ValueKind,
 };
+use crate::source::Span;
 use crate::template::convert::{self, OutputType};
+use crate::template::tree::{ExprKind, Node};
 
 /// What a template gives once its text is read.
 pub struct Converted {
@@ -202,11 +204,8 @@ impl<'p> WorkflowEval<'_, 'p> {
                     matches!(ty.kind(), Some(ValueKind::Array | ValueKind::Object))
                         && !destination.keeps(ty, false)
                 };
-                if let Some(collection) = ty
-                    .variants()
-                    .iter()
-                    .find(|ty| is_collection(ty))
-                    .filter(|_| !self.facts.flow.logic[term].lazy)
+                if let Some(collection) =
+                    ty.variants().iter().find(|ty| is_collection(ty)).filter(|_| !ty.is_lazy())
                 {
                     let (span, receiver) = (
                         self.facts.span(location),
@@ -302,7 +301,7 @@ impl<'p> WorkflowEval<'_, 'p> {
 
 /// A value that starts at a constant and then only grows, or only shrinks, never passes that constant.
 fn counter_type(logic: &Logic, slot: TermId, cases: &[(Cond, TermId)]) -> Option<Type> {
-    let mut bounds = Bounds { min: f64::INFINITY, max: f64::NEG_INFINITY, whole: true };
+    let mut bounds = Bounds { min: f64::INFINITY, max: f64::NEG_INFINITY, ..Bounds::COUNT };
     for &(_, term) in cases {
         let (number, min, max) = match logic[term].term {
             Term::Number(start) => (start.get(), start.get(), start.get()),
@@ -316,6 +315,7 @@ fn counter_type(logic: &Logic, slot: TermId, cases: &[(Cond, TermId)]) -> Option
             min: bounds.min.min(min),
             max: bounds.max.max(max),
             whole: bounds.whole && number.fract() == 0.0,
+            float: false,
         };
     }
     (bounds.min.is_finite() != bounds.max.is_finite()).then_some(Type::Number(bounds))
@@ -323,18 +323,23 @@ fn counter_type(logic: &Logic, slot: TermId, cases: &[(Cond, TermId)]) -> Option
 
 /// Offers `| tojson` after the expression at the diagnostic's span.
 pub fn with_tojson(found: Diagnostic, written: Option<&str>) -> Diagnostic {
-    let end = end_of(found.span);
-    // A filter binds tighter than any operator, so anything but a plain path needs brackets.
-    let mut fix = Fix::suggested(end, " | tojson");
-    if written.is_none_or(|text| text.contains(' ')) {
+    with_filter(found.help("print it with `| tojson`"), written, "tojson")
+}
+
+/// Adds the fix that applies `filter` to the expression at the diagnostic's span.
+pub fn with_filter(found: Diagnostic, written: Option<&str>, filter: &str) -> Diagnostic {
+    let mut fix = Fix::suggested(end_of(found.span), format!(" | {filter}"));
+    // A filter binds tighter than any operator.
+    let binds_tightly = |text: &str| {
+        crate::template::parse(&format!("{{{{ {text} }}}}")).is_ok_and(|nodes| {
+            use ExprKind::*;
+            matches!(&nodes[..], [Node::Print(expr)] if matches!(expr.kind, Name(_) | Attribute(..) | Index(..) | Slice(..) | Call(..) | Filter(..)))
+        })
+    };
+    if !written.is_some_and(binds_tightly) {
         fix.edits[0].text.insert(0, ')');
-        fix.edits.insert(
-            0,
-            crate::diagnostic::Edit {
-                span: crate::source::Span { end: found.span.start, ..found.span },
-                text: "(".to_owned(),
-            },
-        );
+        let start = Span { end: found.span.start, ..found.span };
+        fix.edits.insert(0, Edit { span: start, text: "(".to_owned() });
     }
-    found.help("print it with `| tojson`").fix(fix)
+    found.fix(fix)
 }

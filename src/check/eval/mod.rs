@@ -22,6 +22,7 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{Callee, Program, StepKind, Workflow, WorkflowId};
 use crate::limits;
 use crate::source::Sources;
+use crate::template::Engine;
 use value::Value;
 
 /// `graphs` has one graph for each workflow.
@@ -46,6 +47,7 @@ pub fn evaluate<'p>(
         imported_macros: Vec::new(),
         taint: TaintGraph::new(program),
         diagnostics: Vec::new(),
+        engine: Engine::new(Default::default()),
         candidates: IndexMap::new(),
     };
     for id in callees_first(program) {
@@ -80,6 +82,8 @@ struct EvalState<'p> {
     imported_macros: Vec<(&'p str, Value<'p>)>,
     taint: TaintGraph<'p>,
     diagnostics: Vec<Diagnostic>,
+    /// Fills in format strings with sample values.
+    engine: Engine,
     /// By their text.
     candidates: IndexMap<String, Candidate>,
 }

@@ -148,6 +148,7 @@ impl Destination {
             Type::Literal(value) if nested => is_yaml || value.is_number(),
             Type::Literal(value) => self.read(&python::to_text(value)).as_ref() == Some(value),
             Type::List(item) => self.keeps(item, true),
+            Type::Sequence(..) | Type::Tuple(_) => false,
             Type::Object(object) => {
                 is_yaml && object.members.values().all(|member| self.keeps(&member.ty, true))
             }
@@ -164,7 +165,11 @@ fn read_back(logic: &Logic, term: TermId, destination: Destination) -> (Option<T
             (Some(term), if ty.is_unknown() { Type::Reread } else { ty.clone() })
         }
         (Term::Applied("tojson" | "json", operands), _) => {
-            (Some(operands[0]), logic[operands[0]].ty.clone())
+            let is_data = is_data(&logic[operands[0]].ty);
+            (
+                is_data.then_some(operands[0]),
+                if is_data { logic[operands[0]].ty.clone() } else { Type::Unknown },
+            )
         }
         _ if destination.keeps(ty, false) => (Some(term), ty.clone()),
         (_, Some(ValueKind::Boolean)) => {
@@ -174,11 +179,23 @@ fn read_back(logic: &Logic, term: TermId, destination: Destination) -> (Option<T
         (_, Some(ValueKind::String) | None) => {
             (ty.variants().iter().all(|ty| *ty != Type::Null).then_some(term), Type::Reread)
         }
+        _ if !is_data(ty) => (None, Type::Reread),
         (_, Some(kind @ (ValueKind::Array | ValueKind::Object)))
             if matches!(destination, Destination::Set(_)) =>
         {
             (None, Type::of_kind(kind))
         }
         _ => (None, Type::Reread),
+    }
+}
+
+/// Whether JSON keeps this type: a tuple, for one, comes back as a list.
+fn is_data(ty: &Type) -> bool {
+    match ty {
+        Type::Sequence(..) | Type::Tuple(_) => false,
+        Type::List(item) => is_data(item),
+        Type::Object(object) => object.members.values().all(|member| is_data(&member.ty)),
+        Type::Union(variants) => variants.iter().all(is_data),
+        _ => true,
     }
 }

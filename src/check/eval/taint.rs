@@ -165,7 +165,8 @@ fn holds_text(ty: &Type) -> bool {
     match ty {
         Type::Unknown | Type::Reread | Type::String => true,
         Type::Null | Type::Bool | Type::Number(_) | Type::Literal(_) => false,
-        Type::List(item) => holds_text(item),
+        Type::List(item) | Type::Sequence(_, item) => holds_text(item),
+        Type::Tuple(tuple) => tuple.items.iter().any(holds_text),
         Type::Object(object) => {
             object.rest.is_some() || object.members.values().any(|member| holds_text(&member.ty))
         }

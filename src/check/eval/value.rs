@@ -1,6 +1,7 @@
 //! What the checker knows of an expression's value: a list of cases, each under its condition.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::check::facts::{AbsenceReason, Absent, Location};
@@ -21,6 +22,7 @@ pub enum Case<'p> {
     /// Jinja's undefined: harmless until it is used.
     Missing(Rc<Absent<'p>>),
     Macro(Rc<Callable<'p>>),
+    Namespace(Rc<Namespace<'p>>),
     /// The names that an imported template defines.
     Module(Rc<[(&'p str, Value<'p>)]>),
     /// A name that only another branch of an `if` has set, so that its outer meaning shows.
@@ -32,6 +34,14 @@ pub struct Callable<'p> {
     pub file: &'p Template,
     /// Whether it was imported without context.
     pub without_context: bool,
+}
+
+/// What `namespace()` gives.
+pub struct Namespace<'p> {
+    /// Stands for the whole in messages: an object of the fields that it starts with.
+    pub term: TermId,
+    /// Each field, with every value that it has been given so far.
+    pub fields: RefCell<Vec<(&'p str, Value<'p>)>>,
 }
 
 /// One kind of value that an operand may have.
@@ -159,7 +169,7 @@ impl<'p> Value<'p> {
         self.0.iter().fold(Cond::FALSE, |passes, (when, case)| {
             let here = match case {
                 Case::Data(term) => logic.test(*term, test),
-                Case::Macro(_) | Case::Module(_) => {
+                Case::Macro(_) | Case::Module(_) | Case::Namespace(_) => {
                     matches!(test, Test::Defined | Test::Truthy).into()
                 }
                 Case::Missing(_) | Case::Unset => Cond::FALSE,
@@ -176,6 +186,16 @@ impl<'p> Value<'p> {
             let ty = logic[term].ty.clone();
             if ty.kind().is_some() || ty.variants().len() == 1 {
                 operands.push(Operand { when, term, ty });
+                continue;
+            }
+            if ty.variants()[0] == Type::Reread {
+                let null = logic.test(term, Test::NULL);
+                let sides = [
+                    (logic.without(when, null), Type::Reread),
+                    (logic.and(when, null), Type::Null),
+                ];
+                let possible = sides.into_iter().filter(|(when, _)| *when != Cond::FALSE);
+                operands.extend(possible.map(|(when, ty)| Operand { when, term, ty }));
                 continue;
             }
             let mut kinds = Vec::new();
@@ -196,6 +216,11 @@ impl<'p> Value<'p> {
 
     /// Its type where `guard` holds.
     pub fn ty(&self, logic: &mut Logic, guard: Cond) -> Type {
+        if let [(Cond::TRUE, Case::Data(term))] = self.0[..]
+            && logic[term].ty.kind().is_some()
+        {
+            return logic[term].ty.clone();
+        }
         let mut operands = self.operands(logic);
         if guard != Cond::FALSE {
             operands.retain(|operand| logic.and(guard, operand.when) != Cond::FALSE);

@@ -86,15 +86,26 @@ impl<'p> Explain<'_, 'p> {
         is_certain: bool,
     ) -> Diagnostic {
         let (root, keys) = self.facts.flow.logic.path(term);
-        let kind =
-            if let Term::Step(step) = root { Some(&self.facts.workflow[*step].kind) } else { None };
+        let is_indexed = matches!(root, Term::Applied("[i]", _)) && keys.is_empty();
+        let step = self
+            .facts
+            .flow
+            .logic
+            .origin(term)
+            .filter(|_| is_indexed || matches!(root, Term::Step(_)));
+        let kind = step.map(|step| &self.facts.workflow[step].kind);
         let cause = match (kind, &keys[..]) {
             (Some(StepKind::Parallel(_)), ["outputs", _]) => {
                 "with `continue_on_error`, a member that fails has no output"
             }
             (Some(StepKind::Parallel(_)), ["errors", _]) => "only a member that fails has an error",
+            (Some(StepKind::ForEach(_)), [] | ["outputs", _]) => {
+                "with `continue_on_error`, an item that fails has no output"
+            }
             (Some(StepKind::Gate(_)), _) => "it is asked for only when this option is chosen",
-            (Some(StepKind::Questions(_)), _) => "a question that is skipped has no answer",
+            (Some(StepKind::Questions(_)), _) => {
+                "a question that is skipped, or not reached before an abort, has no answer"
+            }
             (Some(StepKind::Call(_)), [_, _]) => "only some of the sub-workflow's endings give it",
             _ => "it is not required",
         };

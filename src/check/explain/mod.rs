@@ -7,7 +7,7 @@ mod steps;
 use super::facts::{AbsenceReason, Absent, Facts, Frame, Hazard, Location, Witness};
 use super::logic::Term;
 use crate::diagnostic::{Diagnostic, Level, rules, wording};
-use crate::ir::{Type, ValueKind};
+use crate::ir::{Sequence, Type, ValueKind};
 use crate::source::Span;
 
 pub struct Explain<'f, 'p> {
@@ -109,6 +109,7 @@ impl<'p> Explain<'_, 'p> {
             AbsenceReason::NotListed(_) | AbsenceReason::NoContext => true,
             AbsenceReason::NotLast(_)
             | AbsenceReason::Optional(_)
+            | AbsenceReason::NotPassed
             | AbsenceReason::InputNotGiven => false,
         };
         let found = is_typo.then(|| self.never_there(absent, frame, bare))?;
@@ -133,6 +134,12 @@ impl<'p> Explain<'_, 'p> {
                 self.facts.workflow.inputs.iter().map(|input| input.name.as_str()),
                 "it declares",
             ),
+            AbsenceReason::NotPassed => Diagnostic::new(
+                rules::WRONG_ARGUMENTS,
+                span,
+                format!("the macro uses `{name}`, which this call does not give"),
+            )
+            .help("pass it, or give the parameter a default"),
             AbsenceReason::NoContext => Diagnostic::new(
                 rules::UNKNOWN_NAME,
                 span,
@@ -156,6 +163,11 @@ fn related(found: Diagnostic, span: Option<Span>, text: &str) -> Diagnostic {
 pub fn article(ty: &Type) -> &'static str {
     use ValueKind::*;
     match ty.kind() {
+        _ if ty.is_lazy() => "a lazy sequence",
+        _ if ty.is_float() => "a fraction",
+        _ if matches!(ty, Type::Sequence(Sequence::View, _)) => "a view of a mapping",
+        _ if matches!(ty, Type::Sequence(Sequence::Range, _)) => "a range",
+        _ if matches!(ty, Type::Tuple(_) | Type::Sequence(Sequence::Tuple, _)) => "a tuple",
         Some(String) => "a string",
         Some(Number) => "a number",
         Some(Boolean) => "a boolean",

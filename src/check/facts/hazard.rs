@@ -20,6 +20,8 @@ pub struct Hazard<'p> {
     /// Whether it is inside the operand of `default` or `is defined`, which the author takes for a guard.
     pub in_guard: bool,
     pub bare: bool,
+    /// Whether it takes more than `fails` says, such as a list that is not empty.
+    pub may_pass: bool,
     /// Tells one template from the next.
     pub evaluation: u32,
 }
@@ -35,6 +37,8 @@ pub enum HazardKind<'p> {
         /// The value, if the only problem is that it can be null.
         null: Option<Location<'p>>,
     },
+    /// Nothing fails, but the run goes on with a value that the author did not mean.
+    Trap(Box<Diagnostic>),
 }
 
 /// A name or a key that is not there.
@@ -60,6 +64,8 @@ pub enum AbsenceReason {
     NoField(TermId),
     /// This key is declared, but not always there.
     Optional(TermId),
+    /// A call of a macro leaves out this parameter.
+    NotPassed,
     /// The workflow's `input` block lacks it.
     UndeclaredInput,
     /// It is there only if the caller passes it.
@@ -98,7 +104,8 @@ impl<'p> Facts<'p> {
     pub fn witness(&mut self, hazard: &Hazard<'p>) -> Option<Witness> {
         let Frame { point, guard, .. } = hazard.frame;
         let is_about_route = hazard.kind.is_about_route();
-        let can_be_certain = !matches!(hazard.kind, HazardKind::InCollection(_));
+        let can_be_certain =
+            !hazard.may_pass && !matches!(hazard.kind, HazardKind::InCollection(_));
         if hazard.fails == Cond::TRUE && !is_about_route {
             let witness =
                 Witness { is_certain: can_be_certain, is_first_pass: false, route: Vec::new() };
@@ -107,7 +114,19 @@ impl<'p> Facts<'p> {
         let logic = &mut self.flow.logic;
         let (meets, passes) = (logic.and(guard, hazard.fails), logic.without(guard, hazard.fails));
         let escapes = logic.not(meets);
-        let SearchResult::Route(route) = self.flow.route_to(point, meets) else { return None };
+        let cut_before = self.flow.cut_searches;
+        let route = match self.flow.route_to(point, meets) {
+            SearchResult::Route(route) => route,
+            // The search gave no answer, so the route graph alone must: it cannot see what a guard implies.
+            SearchResult::Unsure
+                if (hazard.fails == Cond::TRUE && self.flow.graph.is_reached(point.node()))
+                    || (guard == Cond::TRUE && self.flow.cut_searches > cut_before) =>
+            {
+                let is_certain = can_be_certain && hazard.fails == Cond::TRUE;
+                return Some(Witness { is_certain, is_first_pass: false, route: Vec::new() });
+            }
+            _ => return None,
+        };
         let can_be_certain = can_be_certain && self.flow.graph.complete;
         let always = can_be_certain && self.flow.never_happens(point, passes);
         let is_first_pass = can_be_certain

@@ -252,6 +252,36 @@ impl<'p> Facts<'p> {
             .is_some_and(|step| matches!(self.workflow[step].kind, StepKind::Model(_)))
     }
 
+    /// The script whose JSON `term` is a part of.
+    pub fn script_behind(&self, term: TermId) -> Option<StepId> {
+        let step = self.flow.logic.origin(term)?;
+        matches!(self.workflow[step].kind, StepKind::Script(_)).then_some(step)
+    }
+
+    pub fn is_undeclared_script_field(&self, term: TermId) -> bool {
+        matches!(self.flow.logic[term].term, Term::Key(..))
+            && self.flow.logic[term].optional
+            && self.declaration(term).is_none()
+            && self.script_behind(term).is_some()
+    }
+
+    /// Whether `term` is one of the blocks in a tool's `content`.
+    pub fn is_content_block(&self, term: TermId) -> bool {
+        let logic = &self.flow.logic;
+        let (Term::Item(..) | Term::Applied("[i]" | "first" | "last", _)) = logic[term].term else {
+            return false;
+        };
+        let Term::Key(output, key) = &logic[logic[term].term.operands()[0]].term else {
+            return false;
+        };
+        key == "content" && self.is_tool_output(*output)
+    }
+
+    pub fn is_tool_output(&self, term: TermId) -> bool {
+        self.step_with_output(term)
+            .is_some_and(|step| matches!(self.workflow[step].kind, StepKind::Tool(_)))
+    }
+
     pub fn is_raw_output(&self, term: TermId) -> bool {
         let step = self.step_with_output(term).map(|step| &self.workflow[step]);
         step.is_some_and(|step| {

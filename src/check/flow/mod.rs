@@ -48,6 +48,8 @@ pub struct Flow<'p> {
     pub definitions: FxHashMap<TermId, Vec<(Cond, TermId)>>,
     /// How many more edges all searches together may pass.
     fuel: usize,
+    /// How many searches ran out of fuel.
+    pub cut_searches: usize,
 }
 
 /// A node that the search has come to, with what must hold before it.
@@ -75,12 +77,8 @@ impl<'p> Flow<'p> {
             postconditions: FxHashMap::default(),
             definitions: FxHashMap::default(),
             fuel: limits::FLOW_EDGES,
+            cut_searches: 0,
         }
-    }
-
-    /// Whether the limits on the whole workflow were reached.
-    pub fn gave_up(&self) -> bool {
-        self.fuel == 0 || self.logic.gave_up()
     }
 
     pub fn set_condition(&mut self, edge: Edge, taken: Cond) {
@@ -153,7 +151,8 @@ impl<'p> Flow<'p> {
                 return SearchResult::Route(self.retrace(&visits, at, constraints));
             }
             for edge in self.graph.arriving(node).take_while(|_| needs != Cond::FALSE) {
-                if self.fuel <= floor || depth > longest || self.logic.gave_up() {
+                if self.fuel <= floor || depth > longest {
+                    self.cut_searches += usize::from(self.fuel <= floor);
                     return SearchResult::Unsure;
                 }
                 let (from, needs) =
@@ -172,7 +171,7 @@ impl<'p> Flow<'p> {
                 visits[*latest].onward.push((edge.id(), at));
             }
         }
-        if self.logic.gave_up() { SearchResult::Unsure } else { SearchResult::Impossible }
+        SearchResult::Impossible
     }
 
     /// Walks from the entry to the goal, taking at each fork an edge that fits the route so far.

@@ -23,7 +23,9 @@ pub struct Diagrams {
     decisions: Vec<Decision>,
     known: FxHashMap<Decision, Cond>,
     choices: FxHashMap<[Cond; 3], Cond>,
+    /// All the work so far, and what the operation in progress may still do.
     work: usize,
+    allowance: usize,
 }
 
 impl Cond {
@@ -42,15 +44,14 @@ impl From<bool> for Cond {
 }
 
 impl Diagrams {
-    /// Whether a limit was reached. From then on no formula can be trusted.
-    pub fn gave_up(&self) -> bool {
-        self.work > limits::LOGIC_WORK
+    /// How much work one operation may do. It shrinks once the workflow has had its share, so that
+    /// time stays in proportion to the workflow's size.
+    pub fn allowance(&self) -> usize {
+        if self.work > limits::LOGIC_WORK { limits::LOGIC_LAST_STEPS } else { limits::LOGIC_STEPS }
     }
 
-    /// Counts a piece of work at this depth of recursion, and says whether it may be done.
-    pub fn may_work(&mut self, depth: u32) -> bool {
-        self.work += if depth > limits::LOGIC_DEPTH { limits::LOGIC_WORK } else { 1 };
-        !self.gave_up()
+    pub fn count_work(&mut self, work: usize) {
+        self.work += work;
     }
 
     pub fn variable(&mut self, variable: Variable) -> Cond {
@@ -61,25 +62,25 @@ impl Diagrams {
         cond.0.checked_sub(2).map(|index| self.decisions[index as usize])
     }
 
-    /// `yes` where `test` holds, and `no` elsewhere.
-    pub fn choose(&mut self, test: Cond, yes: Cond, no: Cond) -> Cond {
-        self.choose_at(0, [test, yes, no])
+    /// `yes` where `test` holds, and `no` elsewhere; nothing if that takes too much work.
+    pub fn choose(&mut self, operands: [Cond; 3]) -> Option<Cond> {
+        self.allowance = self.allowance();
+        self.choose_at(0, operands)
     }
 
-    fn choose_at(&mut self, depth: u32, operands @ [test, yes, no]: [Cond; 3]) -> Cond {
+    fn choose_at(&mut self, depth: u32, operands @ [test, yes, no]: [Cond; 3]) -> Option<Cond> {
         match operands {
-            [Cond::TRUE, ..] => return yes,
-            [Cond::FALSE, ..] => return no,
-            [_, Cond::TRUE, Cond::FALSE] => return test,
-            _ if yes == no => return yes,
+            [Cond::TRUE, ..] => return Some(yes),
+            [Cond::FALSE, ..] => return Some(no),
+            [_, Cond::TRUE, Cond::FALSE] => return Some(test),
+            _ if yes == no => return Some(yes),
             _ => {}
         }
         if let Some(&known) = self.choices.get(&operands) {
-            return known;
+            return Some(known);
         }
-        if !self.may_work(depth) {
-            return Cond::FALSE;
-        }
+        self.allowance = self.allowance.checked_sub(1).filter(|_| depth <= limits::LOGIC_DEPTH)?;
+        self.work += 1;
         let decisions = operands.map(|cond| self.decision(cond));
         let variable =
             decisions.iter().flatten().map(|decision| decision.variable).max().unwrap_or_default();
@@ -88,11 +89,11 @@ impl Diagrams {
                 decisions[at].filter(|top| top.variable == variable).map_or(operands[at], pick)
             })
         };
-        let yes = self.choose_at(depth + 1, side(|top| top.yes));
-        let no = self.choose_at(depth + 1, side(|top| top.no));
+        let yes = self.choose_at(depth + 1, side(|top| top.yes))?;
+        let no = self.choose_at(depth + 1, side(|top| top.no))?;
         let result = self.decide(Decision { variable, yes, no });
         self.choices.insert(operands, result);
-        result
+        Some(result)
     }
 
     fn decide(&mut self, decision: Decision) -> Cond {
@@ -107,6 +108,13 @@ impl Diagrams {
 
     /// The variables on which `cond` depends, in order.
     pub fn variables_in(&self, cond: Cond) -> Vec<Variable> {
+        match self.decision(cond) {
+            None => return Vec::new(),
+            Some(only) if only.yes.is_constant() && only.no.is_constant() => {
+                return vec![only.variable];
+            }
+            Some(_) => {}
+        }
         let (mut variables, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![cond]);
         while let Some(cond) = pending.pop() {
             if let Some(decision) = self.decision(cond).filter(|_| seen.insert(cond)) {

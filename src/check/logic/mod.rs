@@ -2,6 +2,9 @@
 //!
 //! Guards, route conditions and the ways to fail are all such formulas, so narrowing a type, knowing
 //! that a step ran and finding an uncovered value are one question: can this formula hold?
+//!
+//! A formula that grows too large is replaced by a test of a new, unknown value. What is proved with
+//! it holds for every value of that test, so errors stay true, and other formulas are not affected.
 
 mod bdd;
 mod probe;
@@ -12,6 +15,7 @@ use std::ops::{Index, IndexMut};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Type, ValueKind};
+use crate::limits;
 pub use bdd::Cond;
 use bdd::{Diagrams, Variable};
 pub use probe::{OTHER_TEXT, Sample, as_number};
@@ -41,6 +45,9 @@ pub struct Logic<'p> {
     /// What each variable of the diagrams asks.
     questions: Vec<(TermId, Test)>,
     answers: FxHashMap<(TermId, Test), Cond>,
+    /// The stand-in for each operation that was too large.
+    approximations: FxHashMap<[Cond; 3], Cond>,
+    has_approximated: bool,
 }
 
 type Replace<'r, 'p> = dyn FnMut(&mut Logic<'p>, TermId, Test) -> Option<Cond> + 'r;
@@ -73,25 +80,51 @@ impl<'p> Logic<'p> {
         logic
     }
 
-    pub fn gave_up(&self) -> bool {
-        self.diagrams.gave_up()
+    pub fn has_approximated(&self) -> bool {
+        self.has_approximated
+    }
+
+    /// A condition that can go either way, whatever else holds.
+    pub fn undecided(&mut self) -> Cond {
+        let term = self.unique(Type::Bool, []);
+        self.test(term, Test::Truthy)
+    }
+
+    fn approximation(&mut self) -> Cond {
+        self.has_approximated = true;
+        self.undecided()
+    }
+
+    /// `yes` where `test` holds, and `no` elsewhere.
+    pub fn choose(&mut self, test: Cond, yes: Cond, no: Cond) -> Cond {
+        let operands = [test, yes, no];
+        if self.has_approximated
+            && let Some(&known) = self.approximations.get(&operands)
+        {
+            return known;
+        }
+        self.diagrams.choose(operands).unwrap_or_else(|| {
+            let stand_in = self.approximation();
+            self.approximations.insert(operands, stand_in);
+            stand_in
+        })
     }
 
     pub fn and(&mut self, a: Cond, b: Cond) -> Cond {
-        self.diagrams.choose(a, b, Cond::FALSE)
+        self.choose(a, b, Cond::FALSE)
     }
 
     pub fn or(&mut self, a: Cond, b: Cond) -> Cond {
-        self.diagrams.choose(a, Cond::TRUE, b)
+        self.choose(a, Cond::TRUE, b)
     }
 
     pub fn not(&mut self, cond: Cond) -> Cond {
-        self.diagrams.choose(cond, Cond::FALSE, Cond::TRUE)
+        self.choose(cond, Cond::FALSE, Cond::TRUE)
     }
 
     /// `a` and not `b`.
     pub fn without(&mut self, a: Cond, b: Cond) -> Cond {
-        self.diagrams.choose(b, Cond::FALSE, a)
+        self.choose(b, Cond::FALSE, a)
     }
 
     pub fn all(&mut self, conds: impl IntoIterator<Item = Cond>) -> Cond {
@@ -125,7 +158,7 @@ impl<'p> Logic<'p> {
     pub fn test_cases(&mut self, cases: &[(Cond, TermId)], test: Test) -> Cond {
         cases.iter().fold(Cond::FALSE, |passes, &(when, term)| {
             let here = self.test(term, test);
-            self.diagrams.choose(when, here, passes)
+            self.choose(when, here, passes)
         })
     }
 
@@ -150,7 +183,7 @@ impl<'p> Logic<'p> {
             }
             (&Term::Length(of), Test::Truthy | Test::Less(_) | Test::Equals(_), _) => {
                 let (filled, if_filled) = (self.test(of, Test::Truthy), self.ask(term, test));
-                self.diagrams.choose(filled, if_filled, self.passes(Some(&0.into()), test).into())
+                self.choose(filled, if_filled, self.passes(Some(&0.into()), test).into())
             }
             (_, Test::Truthy, _) if is_counter => {
                 let zero = self.test(term, Test::less(1.0));
@@ -207,6 +240,11 @@ impl<'p> Logic<'p> {
         terms
     }
 
+    /// `cond` where the terms that `is_absent` picks pass no test.
+    pub fn without_terms(&mut self, cond: Cond, is_absent: impl Fn(TermId) -> bool) -> Cond {
+        self.rewrite(cond, &mut |_, term, _| is_absent(term).then_some(Cond::FALSE))
+    }
+
     /// The tests of `term` that `cond` makes.
     pub fn tests_in(&self, cond: Cond, term: TermId) -> Vec<Test> {
         self.questions_in(cond).filter(|&(_, of, _)| of == term).map(|(.., test)| test).collect()
@@ -228,7 +266,7 @@ impl<'p> Logic<'p> {
             .unzip();
         let mut seen = FxHashSet::default();
         let mut outcomes = Vec::new();
-        for sample in self.possible_samples(term, &tests) {
+        for sample in self.possible_samples(term, &tests).into_iter().take(limits::LOGIC_STEPS) {
             let mut outcome = Cond::TRUE;
             for (&variable, &test) in variables.iter().zip(&tests) {
                 let asked = self.diagrams.variable(variable);
@@ -238,7 +276,7 @@ impl<'p> Logic<'p> {
                     self.without(outcome, asked)
                 };
             }
-            if seen.insert(outcome) && self.diagrams.may_work(0) {
+            if seen.insert(outcome) {
                 outcomes.push((sample, outcome));
             }
         }
@@ -248,7 +286,12 @@ impl<'p> Logic<'p> {
     /// When some value of `term` makes `cond` hold.
     pub fn for_some_value(&mut self, term: TermId, cond: Cond) -> Cond {
         let mut some = Cond::FALSE;
-        for sample in self.possible_samples(term, &self.tests_in(cond, term)) {
+        let tests = self.tests_in(cond, term);
+        // Each test brings a sample, and each sample passes every test.
+        if tests.len().saturating_mul(tests.len()) > 64 * self.diagrams.allowance() {
+            return self.approximation();
+        }
+        for sample in self.possible_samples(term, &tests) {
             let mut answer = |logic: &mut Self, of, test| {
                 (of == term).then(|| logic.passes(sample.as_ref(), test).into())
             };
@@ -263,6 +306,9 @@ impl<'p> Logic<'p> {
 
     /// Whether any values of the right types make `cond` hold, whatever the route.
     pub fn is_possible(&mut self, cond: Cond) -> bool {
+        if cond.is_constant() {
+            return cond == Cond::TRUE;
+        }
         // A lone test can go either way, so only terms with several can contradict themselves.
         let mut terms: Vec<_> = self.questions_in(cond).map(|(_, term, _)| term).collect();
         terms.sort_unstable();
@@ -273,6 +319,7 @@ impl<'p> Logic<'p> {
     /// Replaces tests by formulas, all at once.
     pub fn rewrite(&mut self, cond: Cond, replace: &mut Replace<'_, 'p>) -> Cond {
         self.rewrite_at(0, cond, replace, &mut FxHashMap::default())
+            .unwrap_or_else(|| self.approximation())
     }
 
     fn rewrite_at(
@@ -281,29 +328,30 @@ impl<'p> Logic<'p> {
         cond: Cond,
         replace: &mut Replace<'_, 'p>,
         done: &mut FxHashMap<Cond, Cond>,
-    ) -> Cond {
-        let Some(decision) = self.diagrams.decision(cond) else { return cond };
+    ) -> Option<Cond> {
+        let Some(decision) = self.diagrams.decision(cond) else { return Some(cond) };
         if let Some(&result) = done.get(&cond) {
-            return result;
+            return Some(result);
         }
-        if !self.diagrams.may_work(depth) {
-            return Cond::FALSE;
+        if depth > limits::LOGIC_DEPTH || done.len() + depth as usize > self.diagrams.allowance() {
+            return None;
         }
+        self.diagrams.count_work(1);
         let (term, test) = self.questions[decision.variable as usize];
         let result = match replace(self, term, test) {
-            Some(Cond::TRUE) => self.rewrite_at(depth + 1, decision.yes, replace, done),
-            Some(Cond::FALSE) => self.rewrite_at(depth + 1, decision.no, replace, done),
+            Some(Cond::TRUE) => self.rewrite_at(depth + 1, decision.yes, replace, done)?,
+            Some(Cond::FALSE) => self.rewrite_at(depth + 1, decision.no, replace, done)?,
             replaced => {
                 let test = replaced.unwrap_or_else(|| self.diagrams.variable(decision.variable));
-                let yes = self.rewrite_at(depth + 1, decision.yes, replace, done);
-                let no = self.rewrite_at(depth + 1, decision.no, replace, done);
-                self.diagrams.choose(test, yes, no)
+                let yes = self.rewrite_at(depth + 1, decision.yes, replace, done)?;
+                let no = self.rewrite_at(depth + 1, decision.no, replace, done)?;
+                self.choose(test, yes, no)
             }
         };
         if depth > 0 {
             done.insert(cond, result);
         }
-        result
+        Some(result)
     }
 }
 

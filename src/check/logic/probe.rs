@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::term::json_number;
 use super::{Logic, TermId, Test};
-use crate::ir::{Bounds, Type, ValueKind};
+use crate::ir::{Bounds, Sequence, Type, ValueKind};
 use crate::template::python;
 
 /// Stands for any string that no test names.
@@ -55,7 +55,11 @@ fn add_samples(ty: &Type, named: &[Value], out: &mut Vec<Value>) {
             out.extend(named.iter().filter(|value| value.is_string()).cloned());
             out.extend([json!(OTHER_TEXT), json!("")]);
         }
-        Type::List(_) => out.extend([json!([]), json!([null])]),
+        Type::Sequence(Sequence::Lazy, _) => out.push(json!([null])),
+        Type::Tuple(tuple) => {
+            out.push(if tuple.items.is_empty() { json!([]) } else { json!([null]) })
+        }
+        Type::List(_) | Type::Sequence(..) => out.extend([json!([]), json!([null])]),
         Type::Object(object) => {
             out.extend(object.members.values().all(|member| !member.required).then(|| json!({})));
             out.extend(

@@ -33,7 +33,9 @@ pub enum Term<'p> {
     Length(TermId),
     /// An operator, filter or method that we do not look into.
     Applied(&'p str, Box<[TermId]>),
-    /// A value that is like no other, such as a loop's item, with the terms that it was made from.
+    /// Some item of a list. The number tells one loop from the next.
+    Item(u32, TermId),
+    /// A value that is like no other, with the terms that it was made from.
     Unique(u32, Box<[TermId]>),
 }
 
@@ -54,8 +56,6 @@ pub struct TermInfo<'p> {
     pub owner: Owner,
     /// Whether it is a key that its object may lack.
     pub optional: bool,
-    /// Whether it is a generator, which has no length and is always true.
-    pub lazy: bool,
     /// When it is there, where that follows from other terms.
     pub presence: Option<Cond>,
     /// When it is true, where that follows from other terms.
@@ -70,9 +70,10 @@ impl Term<'_> {
 
     pub fn operands(&self) -> &[TermId] {
         match self {
-            Self::Key(inner, _) | Self::Plus(inner, _) | Self::Length(inner) => {
-                std::slice::from_ref(inner)
-            }
+            Self::Key(inner, _)
+            | Self::Plus(inner, _)
+            | Self::Length(inner)
+            | Self::Item(_, inner) => std::slice::from_ref(inner),
             Self::Applied(_, operands) | Self::Unique(_, operands) => operands,
             _ => &[],
         }
@@ -93,7 +94,7 @@ impl<'p> Logic<'p> {
         }
         let owner = match term {
             Term::Step(step) => Owner::Step(step),
-            Term::Context | Term::History | Term::Unique(..) => Owner::AnyStep,
+            Term::Context | Term::History | Term::Item(..) | Term::Unique(..) => Owner::AnyStep,
             _ if term.depends_on_route() => Owner::AnyStep,
             _ => term.operands().iter().fold(Owner::Constant, |owner, &operand| {
                 match (owner, self[operand].owner) {
@@ -109,7 +110,6 @@ impl<'p> Logic<'p> {
             ty: ty(),
             owner,
             optional: false,
-            lazy: false,
             presence: None,
             truth: None,
         });
@@ -136,6 +136,20 @@ impl<'p> Logic<'p> {
 
     pub fn unique(&mut self, ty: Type, made_from: impl Into<Box<[TermId]>>) -> TermId {
         self.term(Term::Unique(self.terms.len() as u32, made_from.into()), || ty.bounded())
+    }
+
+    pub fn item(&mut self, list: TermId, ty: Type) -> TermId {
+        self.term(Term::Item(self.terms.len() as u32, list), || ty.bounded())
+    }
+
+    /// The step from whose result `term` was first taken, if it was taken from one.
+    pub fn origin(&self, mut term: TermId) -> Option<StepId> {
+        loop {
+            match &self[term].term {
+                Term::Step(step) => return Some(*step),
+                other => term = *other.operands().first()?,
+            }
+        }
     }
 
     /// The member `name` of an object, with the type that its owner gives it.

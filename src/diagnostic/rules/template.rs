@@ -597,6 +597,7 @@ agents:
     }
 
     /// The analysis of templates and routes has limits, far above what real workflows need. Past
-    /// them it stops, rather than take long or guess.
+    /// them, a condition is taken to go either way, and a read is judged by the route graph alone.
+    /// Errors stay true, but a warning may name a route that the conditions rule out.
     TOO_COMPLEX = "too-complex", Warning, allowable, "a workflow has too many conditions or expressions to follow" {}
 }

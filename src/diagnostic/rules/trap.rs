@@ -3,6 +3,40 @@
 use crate::diagnostic::rule::rules;
 
 rules! {
+    /// Only what stands inside `{{ }}` is evaluated. A path with one pair of braces or none, or
+    /// arithmetic after the closing braces, is passed on as text.
+    MISSING_BRACES = "missing-braces", Warning, allowable, "an expression stands outside `{{ }}`" {
+        bad: r#"agents:
+  - name: draft
+    prompt: Draft the note.
+output:
+  note: "{draft.output.result}"
+"#,
+        good: r#"agents:
+  - name: draft
+    prompt: Draft the note.
+output:
+  note: "{{ draft.output.result }}"
+"#,
+    }
+
+    /// A name that is set inside `for` gets its old value back at the end of each round. The fields
+    /// of a `namespace()` keep theirs.
+    LOST_ASSIGNMENT = "lost-assignment", Warning, allowable, "a name is set in a loop and read after it" {
+        bad: r#"agents:
+  - name: count
+    prompt: |
+      {% set n = 0 %}{% for word in ['a', 'b'] %}{% set n = n + 1 %}{% endfor %}
+      There are {{ n }}.
+"#,
+        good: r#"agents:
+  - name: count
+    prompt: |
+      {% set seen = namespace(n=0) %}{% for word in ['a', 'b'] %}{% set seen.n = seen.n + 1 %}{% endfor %}
+      There are {{ seen.n }}.
+"#,
+    }
+
     /// A condition in braces is rendered as text. Only `false`, `0`, `no` and nothing count as
     /// false, so `None`, `[]` and `{}` are true.
     CONDITION_AS_TEXT = "condition-as-text", Warning, allowable, "a condition is true for null or an empty list" {

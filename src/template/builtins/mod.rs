@@ -1,17 +1,24 @@
-//! The filters, tests, functions and methods that exist. The engine and the checker share these lists.
+//! The filters, tests, functions and methods that exist. The engine, the checker and
+//! completion share these tables, and a test holds them to what the engine does.
 
 mod jinja;
+pub mod kinds;
 mod methods;
+#[cfg(test)]
+mod tests;
 
 pub use jinja::{BARE_FUNCTIONS, FILTERS, FUNCTIONS, TESTS};
-pub use methods::{LIST_METHODS, MAP_METHODS, NUMBER_METHODS, TEXT_METHODS};
+pub use kinds::Kinds;
+pub use methods::{LIST_METHODS, MAP_METHODS, NUMBER_METHODS, TEXT_METHODS, TUPLE_METHODS};
 
 /// A filter, test, function or method.
 #[derive(Debug)]
 pub struct Builtin {
     pub name: &'static str,
-    /// The names of its parameters, after the value that it is applied to.
-    pub parameters: &'static [&'static str],
+    /// What it can be applied to. On anything else it fails.
+    pub subject: Kinds,
+    /// The name of each parameter, and what it takes.
+    pub parameters: &'static [Parameter],
     /// How many of those must be given.
     pub required: usize,
     /// Whether it takes any further arguments.
@@ -21,11 +28,17 @@ pub struct Builtin {
     pub summary: &'static str,
 }
 
+pub type Parameter = (&'static str, Kinds);
+
 /// What a builtin gives, in terms of the value that it is applied to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Returns {
     Text,
     Number,
+    Integer,
+    /// A whole number that is not negative.
+    Count,
+    Float,
     Bool,
     None,
     /// A value of the same type.
@@ -37,12 +50,61 @@ pub enum Returns {
     /// A lazy sequence of its items: it has no length, and is always true.
     LazyItems,
     TextList,
-    /// A list of something else.
-    List,
+    /// A tuple of three strings.
+    TextTriple,
     /// A lazy sequence of something else.
     LazyList,
+    /// A lazy sequence of lists of its items.
+    LazyChunks,
+    /// A string for a string, a list for a lazy sequence, and otherwise a lazy sequence.
+    Reversed,
+    /// A list of pairs, each a key and a list of its items.
+    Groups,
+    /// One key with its value; a list of those; a lazy sequence of them.
+    Pair,
+    Pairs,
+    LazyPairs,
+    /// Views of a mapping.
+    KeyView,
+    ValueView,
+    PairView,
+    Range,
     Map,
     Unknown,
+}
+
+impl Returns {
+    /// What the result can be, whatever the subject.
+    pub fn kinds(self) -> Kinds {
+        use kinds::*;
+        match self {
+            Self::Text => TEXT,
+            Self::Number => NUMBER,
+            Self::Integer | Self::Count => INT,
+            Self::Float => FLOAT,
+            Self::Bool => BOOL,
+            Self::None => NONE,
+            Self::Items | Self::TextList | Self::Groups | Self::Pairs => LIST,
+            Self::LazyItems | Self::LazyList | Self::LazyChunks | Self::LazyPairs => LAZY,
+            Self::Reversed => TEXT.or(LIST).or(LAZY),
+            Self::TextTriple | Self::Pair => TUPLE,
+            Self::KeyView | Self::ValueView | Self::PairView => VIEW,
+            Self::Range => RANGE,
+            Self::Map => MAPPING,
+            Self::Same | Self::Item | Self::Unknown => ANY,
+        }
+    }
+}
+
+impl Builtin {
+    pub fn position(&self, parameter: &str) -> Option<usize> {
+        self.parameters.iter().position(|(name, _)| *name == parameter)
+    }
+
+    /// The same builtin, for these subjects only.
+    const fn on(self, subject: Kinds) -> Self {
+        Self { subject, ..self }
+    }
 }
 
 pub fn find(table: &'static [Builtin], name: &str) -> Option<&'static Builtin> {
@@ -51,20 +113,20 @@ pub fn find(table: &'static [Builtin], name: &str) -> Option<&'static Builtin> {
 
 const fn fixed(
     name: &'static str,
-    parameters: &'static [&'static str],
+    parameters: &'static [Parameter],
     required: usize,
     returns: Returns,
     summary: &'static str,
 ) -> Builtin {
-    Builtin { name, parameters, required, variadic: false, returns, summary }
+    Builtin { name, subject: kinds::ANY, parameters, required, variadic: false, returns, summary }
 }
 
 const fn variadic(
     name: &'static str,
-    parameters: &'static [&'static str],
+    parameters: &'static [Parameter],
     required: usize,
     returns: Returns,
     summary: &'static str,
 ) -> Builtin {
-    Builtin { name, parameters, required, variadic: true, returns, summary }
+    Builtin { name, subject: kinds::ANY, parameters, required, variadic: true, returns, summary }
 }

@@ -4,13 +4,13 @@ use minijinja::Value;
 
 use super::value::{self, Outcome, fail};
 use crate::diagnostic::wording;
-use crate::template::builtins::{self, Builtin};
+use crate::template::builtins::{self, Builtin, Parameter};
 
 #[derive(Clone, Default)]
 pub struct Arguments {
     pub positional: Vec<Value>,
     pub keywords: Vec<(Value, Value)>,
-    parameters: &'static [&'static str],
+    parameters: &'static [Parameter],
 }
 
 impl Arguments {
@@ -36,7 +36,7 @@ impl Arguments {
             return Err(fail(format!("`{name}` takes {most}, not {}", self.positional.len())));
         }
         for (keyword, _) in &self.keywords {
-            match parameters.iter().position(|parameter| keyword.as_str() == Some(parameter)) {
+            match parameters.iter().position(|(parameter, _)| keyword.as_str() == Some(parameter)) {
                 None => return Err(fail(format!("`{name}` has no argument named `{keyword}`"))),
                 Some(index) if index < self.positional.len() => {
                     return Err(fail(format!("`{name}` is given `{keyword}` twice")));
@@ -44,14 +44,17 @@ impl Arguments {
                 Some(_) => {}
             }
         }
-        match parameters[..builtin.required].iter().find(|required| self.get(required).is_none()) {
-            Some(absent) => Err(fail(format!("`{name}` needs the argument `{absent}`"))),
+        match parameters[..builtin.required]
+            .iter()
+            .find(|(required, _)| self.get(required).is_none())
+        {
+            Some((absent, _)) => Err(fail(format!("`{name}` needs the argument `{absent}`"))),
             None => Ok(self),
         }
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
-        let index = self.parameters.iter().position(|parameter| *parameter == name);
+        let index = self.parameters.iter().position(|(parameter, _)| *parameter == name);
         index.and_then(|index| self.positional.get(index)).or_else(|| {
             self.keywords.iter().find(|(key, _)| key.as_str() == Some(name)).map(|(_, value)| value)
         })

@@ -1,25 +1,19 @@
-//! Calls of functions, macros and methods, and the arguments of all builtins.
+//! Calls of functions, macros and methods.
 
 use super::TemplateEval;
 use super::expressions::MUTATORS;
-use super::members::{item_type, methods_of, value_type};
+use super::members::methods_of;
+use super::signatures::{is_spread, mismatched_call, returned};
 use super::statements::find;
-use crate::check::eval::value::{Case, Operand, Value};
+use crate::check::eval::value::{Callable, Case, Operand, Value};
 use crate::check::explain::article;
-use crate::check::facts::Location;
+use crate::check::facts::{AbsenceReason, Location};
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, rules, wording};
-use crate::ir::{Type, ValueKind};
-use crate::template::builtins::{self, Builtin, Returns};
+use crate::ir::Type;
+use crate::template::builtins::{self, Builtin, kinds};
 use crate::template::python;
 use crate::template::tree::{Argument, Expr, ExprKind, Name};
-
-/// An evaluated argument.
-pub struct Given<'e, 'p> {
-    pub keyword: Option<&'p str>,
-    pub expr: &'e Expr<'p>,
-    pub term: TermId,
-}
 
 impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn call(&mut self, callee: &Expr<'p>, arguments: &[Argument<'p>]) -> Value<'p> {
@@ -36,31 +30,20 @@ impl<'p> TemplateEval<'_, 'p> {
                 if builtins::find(functions, text).is_some()
                     && find(&self.locals, text).is_none() =>
             {
-                let function =
-                    self.builtin(functions, "function", Name { text, at: callee.at }, arguments);
-                let operands: Vec<_> =
-                    self.arguments(arguments).iter().map(|given| given.term).collect();
-                let ty = match (*text, function) {
-                    ("range", _) => Type::list(Type::INTEGER),
-                    (_, function) => function.map_or(Type::Unknown, |function| {
-                        returned(function.returns, &Type::Unknown)
-                    }),
-                };
-                let is_pure = ["range", "int", "float", "str"].contains(text);
-                return if is_pure {
-                    self.logic().applied(text, operands, ty)
-                } else {
-                    self.logic().unique(ty, operands)
-                }
-                .into();
+                return self.function(functions, Name { text, at: callee.at }, arguments);
             }
             _ => self.value(callee),
         };
         let target = self.strict(target);
         // A macro's argument may be undefined, so long as the macro does not use it.
         let values: Vec<_> =
-            arguments.iter().map(|argument| self.value(expr_of(argument))).collect();
+            arguments.iter().map(|argument| self.value(argument.value())).collect();
         let [(_, Case::Macro(callable))] = &target.0[..] else {
+            for operand in target.operands(self.logic()).iter().filter(|it| !it.ty.is_unknown()) {
+                self.misuse(operand, callee.at, |subject| {
+                    format!("{subject} is {}, and cannot be called", article(&operand.ty))
+                });
+            }
             let made_from: Vec<_> = values
                 .iter()
                 .chain([&target])
@@ -69,13 +52,74 @@ impl<'p> TemplateEval<'_, 'p> {
                 .collect();
             return self.logic().unique(Type::Unknown, made_from).into();
         };
-        let mut parameters = callable.definition.parameters.iter().map(|(name, _)| name.text);
-        let bound = arguments.iter().zip(values).filter_map(|(argument, value)| match argument {
-            Argument::Positional(_) => Some((parameters.next()?, value)),
-            Argument::Keyword(name, _) => Some((*name, value)),
-            Argument::Spread(_) | Argument::SpreadKeywords(_) => None,
-        });
-        self.expand(callable, bound.collect())
+        self.call_macro(callable, callee, arguments, values)
+    }
+
+    fn function(
+        &mut self,
+        table: &'static [Builtin],
+        name: Name<'p>,
+        arguments: &[Argument<'p>],
+    ) -> Value<'p> {
+        let function = self.builtin(table, "function", name, arguments);
+        let given = self.arguments(arguments);
+        let Some(function) = function else { return self.unknown() };
+        if function.name == "namespace" && given.iter().all(|it| it.keyword().is_some()) {
+            return self.namespace(given);
+        }
+        self.check_arguments(function, &given);
+        let operands: Vec<_> = given.iter().map(|given| given.term).collect();
+        let ty = returned(function.returns, &Type::Unknown);
+        match function.name {
+            "range" | "int" | "float" | "str" => self.logic().applied(name.text, operands, ty),
+            _ => self.logic().unique(ty, operands),
+        }
+        .into()
+    }
+
+    fn call_macro(
+        &mut self,
+        callable: &Callable<'p>,
+        callee: &Expr<'p>,
+        arguments: &[Argument<'p>],
+        values: Vec<Value<'p>>,
+    ) -> Value<'p> {
+        let (definition, text) = (&callable.definition, &callable.file.text);
+        let names = definition.parameters.iter().map(|(name, _)| name.text);
+        if let Some(problem) = mismatched_call(names.clone(), 0, arguments)
+            && !text.contains("varargs")
+            && !text.contains("kwargs")
+        {
+            let message = format!("the macro `{}` {problem}", definition.name);
+            let found = Diagnostic::new(rules::WRONG_ARGUMENTS, self.span(callee.at), message);
+            self.warn(found.help(format!(
+                "it is `{}({})`",
+                definition.name,
+                Vec::from_iter(names).join(", ")
+            )));
+            return self.anything(Type::String);
+        }
+        let mut positions = names;
+        let mut bound: Vec<_> = (arguments.iter().zip(values))
+            .filter_map(|(argument, value)| match argument {
+                Argument::Positional(_) => Some((positions.next()?, value)),
+                Argument::Keyword(name, _) => Some((*name, value)),
+                Argument::Spread(_) | Argument::SpreadKeywords(_) => None,
+            })
+            .collect();
+        for (name, default) in &definition.parameters {
+            if default.is_none()
+                && find(&bound, name.text).is_none()
+                && !arguments.iter().any(is_spread)
+            {
+                let (location, guard) = (self.location(callee.at), self.frame.guard);
+                bound.push((
+                    name.text,
+                    Case::missing(name.text, location, AbsenceReason::NotPassed, guard).into(),
+                ));
+            }
+        }
+        self.expand(callable, bound)
     }
 
     fn method(
@@ -94,7 +138,7 @@ impl<'p> TemplateEval<'_, 'p> {
             && owner.terms().all(|(_, term)| self.has_get(term))
         {
             let fallback =
-                rest.first().map_or(TermId::NULL.into(), |fallback| self.value(expr_of(fallback)));
+                rest.first().map_or(TermId::NULL.into(), |fallback| self.value(fallback.value()));
             return self.get(owner, base, (text.clone(), self.literal_location(key)), fallback);
         }
         let given = self.arguments(arguments);
@@ -109,6 +153,13 @@ impl<'p> TemplateEval<'_, 'p> {
             if operand.ty.is_unknown() || field.is_some_and(|field| field.ty.is_unknown()) {
                 // Only text has most of these methods, so their result is known even when their owner is not.
                 let method = builtins::find(builtins::TEXT_METHODS, name.text);
+                if let Some(method) = method.filter(|it| !["count", "index"].contains(&it.name)) {
+                    eval.check_arguments(method, &given);
+                }
+                let is_view = ["keys", "values", "items"].contains(&name.text) && field.is_none();
+                let method = method.or_else(|| {
+                    builtins::find(builtins::MAP_METHODS, name.text).filter(|_| is_view)
+                });
                 let ty =
                     method.map_or(Type::Unknown, |method| returned(method.returns, &operand.ty));
                 return Some(eval.logic().applied(name.text, operands, ty).into());
@@ -124,21 +175,34 @@ impl<'p> TemplateEval<'_, 'p> {
                 return None;
             }
             let method = eval.builtin(methods_of(&operand.ty), "method", name, arguments)?;
-            given.iter().for_each(|it| eval.note_history_use(operand.term, it.term, it.expr));
-            let ty = match (
-                name.text,
-                &eval.facts.flow.logic[operand.term].term,
-                operand.ty.as_object(),
-            ) {
-                ("count", Term::History, _) => {
-                    match terms.first().and_then(|&name| eval.step_named(name)) {
-                        Some(step) => return Some(eval.logic().counter(Term::Runs(step)).into()),
-                        None => Type::COUNT,
-                    }
+            if !eval.require(operand, method.subject, base.at, name.text) {
+                return None;
+            }
+            eval.assuming(operand.when, |eval| eval.check_arguments(method, &given));
+            match (name.text, &given[..]) {
+                ("count" | "index", [sought])
+                    if operand.ty.kind() == Some(crate::ir::ValueKind::Array) =>
+                {
+                    eval.check_sought((&sought.value, sought.expr()), operand, base);
                 }
-                ("values", _, Some(object)) => Type::list(value_type(object)),
-                _ => returned(method.returns, &operand.ty),
-            };
+                ("join", [parts]) => {
+                    let part = eval.item_of(&parts.value);
+                    eval.require_items(&part, kinds::TEXT, parts.expr().at, "join");
+                }
+                ("format", _) => eval.check_format(operand.term, name, false, &given),
+                _ => {}
+            }
+            if name.text == "count"
+                && eval.logic()[operand.term].term == Term::History
+                && let Some(step) = terms.first().and_then(|&name| eval.step_named(name))
+            {
+                return Some(eval.logic().counter(Term::Runs(step)).into());
+            }
+            let ty = returned(method.returns, &operand.ty);
+            // Each call takes another item out.
+            if MUTATORS.contains(&name.text) {
+                return Some(eval.logic().unique(ty, operands).into());
+            }
             eval.on_each_value(operand, name.text, &terms)
                 .or_else(|| Some(eval.logic().applied(name.text, operands, ty).into()))
         });
@@ -243,15 +307,6 @@ impl<'p> TemplateEval<'_, 'p> {
         Some(result)
     }
 
-    pub(super) fn arguments<'e>(&mut self, arguments: &'e [Argument<'p>]) -> Vec<Given<'e, 'p>> {
-        let evaluate = |argument: &'e Argument<'p>| Given {
-            keyword: if let Argument::Keyword(name, _) = argument { Some(*name) } else { None },
-            expr: expr_of(argument),
-            term: self.strict_value(expr_of(argument)).as_term(self.logic()),
-        };
-        arguments.iter().map(evaluate).collect()
-    }
-
     /// The text of a string literal, without its quotes.
     pub(super) fn literal_location(&self, literal: &Expr<'p>) -> Location<'p> {
         let mut at = literal.at;
@@ -259,46 +314,6 @@ impl<'p> TemplateEval<'_, 'p> {
             (at.start, at.end) = (at.start + 1, at.end - 1);
         }
         self.location(at)
-    }
-
-    /// Looks a builtin up, and checks its arguments against its parameters.
-    pub(super) fn builtin(
-        &mut self,
-        table: &'static [Builtin],
-        noun: &str,
-        name: Name<'p>,
-        arguments: &[Argument<'p>],
-    ) -> Option<&'static Builtin> {
-        let Some(builtin) = builtins::find(table, name.text) else {
-            self.unknown_builtin(table, noun, name.text, self.location(name.at));
-            return None;
-        };
-        let positional =
-            arguments.iter().filter(|argument| matches!(argument, Argument::Positional(_))).count();
-        let mut keywords = arguments.iter().filter_map(|argument| {
-            if let Argument::Keyword(name, _) = argument { Some(*name) } else { None }
-        });
-        let is_spread = arguments
-            .iter()
-            .any(|argument| matches!(argument, Argument::Spread(_) | Argument::SpreadKeywords(_)));
-        let problem = match keywords.find(|keyword| !builtin.parameters.contains(keyword)) {
-            _ if builtin.variadic || is_spread => return Some(builtin),
-            Some(keyword) => format!("has no parameter `{keyword}`"),
-            None if positional > builtin.parameters.len() => {
-                format!("takes at most {}", wording::count(builtin.parameters.len(), "argument"))
-            }
-            None if arguments.len() < builtin.required => {
-                format!("needs {}", wording::count(builtin.required, "argument"))
-            }
-            None => return Some(builtin),
-        };
-        let found = Diagnostic::new(
-            rules::WRONG_ARGUMENTS,
-            self.span(name.at),
-            format!("the {noun} `{}` {problem}", name.text),
-        );
-        self.warn(found.help(format!("it is `{}({})`", name.text, builtin.parameters.join(", "))));
-        Some(builtin)
     }
 
     pub(super) fn unknown_builtin(
@@ -356,29 +371,5 @@ impl<'p> TemplateEval<'_, 'p> {
             .related(input.name.span, format!("when it is not given, it is `{zero}`"));
             self.warn(found.help("give the input a `default`, or test its truth"));
         }
-    }
-}
-
-pub fn expr_of<'e, 'p>(argument: &'e Argument<'p>) -> &'e Expr<'p> {
-    let (Argument::Positional(expr)
-    | Argument::Keyword(_, expr)
-    | Argument::Spread(expr)
-    | Argument::SpreadKeywords(expr)) = argument;
-    expr
-}
-
-/// The type that a builtin gives when applied to a `subject`.
-pub fn returned(returns: Returns, subject: &Type) -> Type {
-    match returns {
-        Returns::Text => Type::String,
-        Returns::Number => Type::NUMBER,
-        Returns::Bool => Type::Bool,
-        Returns::None => Type::Null,
-        Returns::Same => subject.widened(),
-        Returns::Item => item_type(subject),
-        Returns::Items | Returns::LazyItems => Type::list(item_type(subject)),
-        Returns::TextList => Type::list(Type::String),
-        Returns::List | Returns::LazyList => Type::of_kind(ValueKind::Array),
-        Returns::Map | Returns::Unknown => Type::Unknown,
     }
 }

@@ -2,18 +2,20 @@
 
 use super::TemplateEval;
 use super::expressions::is_numeric;
+use super::signatures::{Given, kinds_of};
+use crate::check::eval::destinations::with_filter;
 use crate::check::eval::value::{Operand, Value};
 use crate::check::explain::article;
 use crate::check::facts::{Candidate, CandidateKind};
 use crate::check::logic::{Cond, Term, TermId, Test, as_number};
 use crate::diagnostic::{Diagnostic, Fix, rules, wording};
 use crate::ir::{Type, ValueKind};
-use crate::template::builtins;
+use crate::template::builtins::{self, Builtin, kinds};
 use crate::template::python;
 use crate::template::tree::{Argument, CompareOp, Expr, ExprKind, Extent, Name};
 
 /// A value and the expression that gave it.
-type Side<'e, 'p> = (&'e Value<'p>, &'e Expr<'p>);
+pub type Side<'e, 'p> = (&'e Value<'p>, &'e Expr<'p>);
 
 impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn comparisons(&mut self, first: &Expr<'p>, rest: &[(CompareOp, Expr<'p>)]) -> Cond {
@@ -63,11 +65,73 @@ impl<'p> TemplateEval<'_, 'p> {
     fn equality(&mut self, left: Side<'_, 'p>, right: Side<'_, 'p>) -> Cond {
         for (subject, constant) in [(left, right), (right, left)] {
             if let (ExprKind::Literal(_), Some(term)) = (&constant.1.kind, constant.0.only_term()) {
-                self.check_constant(subject, term, constant.1.at);
+                self.check_constant(subject, term, constant.1.at, "equal");
                 subject.0.terms().for_each(|(_, it)| self.note_history_use(it, term, constant.1));
             }
         }
+        self.check_variables(left, right);
         self.pairwise(left.0, right.0, |eval, a, b| eval.equal(a.term, b.term))
+    }
+
+    /// Reports two values, neither of them a constant, whose types have nothing in common.
+    fn check_variables(&mut self, left: Side<'_, 'p>, right: Side<'_, 'p>) {
+        let logic = &mut self.facts.flow.logic;
+        let is_variable =
+            |side: Side| side.0.only_term().is_some_and(|term| logic.constant(term).is_none());
+        if !is_variable(left) || !is_variable(right) {
+            return;
+        }
+        let [a, b] = [left, right].map(|side| side.0.ty(logic, Cond::TRUE).without_null());
+        if a.variants().iter().any(|a| b.variants().iter().any(|b| can_be_equal(a, b))) {
+            return;
+        }
+        let message =
+            format!("{} can never equal {}", self.quoted(left.1.at), self.quoted(right.1.at));
+        let found = Diagnostic::new(rules::IMPOSSIBLE_COMPARISON, self.span(right.1.at), message)
+            .label(format!("this is `{b}`"))
+            .related(self.span(left.1.at), format!("this is `{a}`"));
+        self.warn(found);
+    }
+
+    /// Reports a value that can never be among the items of a list, or the keys of a mapping.
+    pub(super) fn check_sought(
+        &mut self,
+        sought: Side<'_, 'p>,
+        stack: &Operand,
+        written: &Expr<'p>,
+    ) {
+        sought.0.terms().for_each(|(_, term)| self.note_history_use(stack.term, term, sought.1));
+        let item = self.item_of(&stack.term.into());
+        let ty = sought.0.ty(self.logic(), Cond::TRUE).without_null();
+        let items = item.ty(self.logic(), Cond::TRUE);
+        // What a template has built may have been changed since.
+        if matches!(self.logic()[stack.term].term, Term::Applied("[]" | "()" | "{}", _))
+            && self.mutates()
+        {
+            return;
+        }
+        if let (ExprKind::Literal(_), Some(term), Some(ValueKind::Array)) =
+            (&sought.1.kind, sought.0.only_term(), stack.ty.kind())
+        {
+            return self.check_constant((&item, written), term, sought.1.at, "hold");
+        }
+        if ty.variants().iter().any(|a| items.variants().iter().any(|b| can_be_equal(a, b))) {
+            return;
+        }
+        let parts = if stack.ty.kind() == Some(ValueKind::Object) { "keys" } else { "items" };
+        let message = format!(
+            "{} is never among the {parts} of {}",
+            self.quoted(sought.1.at),
+            self.quoted(written.at)
+        );
+        let found = Diagnostic::new(rules::IMPOSSIBLE_COMPARISON, self.span(sought.1.at), message)
+            .label(format!("this is `{ty}`"))
+            .related(self.span(written.at), format!("its {parts} are `{items}`"));
+        let text = self.location(sought.1.at).text();
+        self.warn(match items == Type::String && is_numeric(&ty) {
+            true => with_filter(found.help("convert it with `| string`"), text, "string"),
+            false => found,
+        });
     }
 
     fn equal(&mut self, a: TermId, b: TermId) -> Cond {
@@ -88,13 +152,19 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     /// An opaque condition. The same expression always gives the same one.
-    fn opaque(&mut self, name: &'p str, operands: impl Into<Box<[TermId]>>) -> Cond {
+    pub(super) fn opaque(&mut self, name: &'p str, operands: impl Into<Box<[TermId]>>) -> Cond {
         let term = self.logic().applied(name, operands, Type::Bool);
         self.logic().test(term, Test::Truthy)
     }
 
     /// Reports a constant that `subject` can never equal.
-    fn check_constant(&mut self, (subject, expr): Side<'_, 'p>, constant: TermId, at: Extent) {
+    fn check_constant(
+        &mut self,
+        (subject, expr): Side<'_, 'p>,
+        constant: TermId,
+        at: Extent,
+        verb: &str,
+    ) {
         let ty = subject.ty(self.logic(), Cond::TRUE);
         let choices: Vec<_> = ty
             .variants()
@@ -126,9 +196,12 @@ impl<'p> TemplateEval<'_, 'p> {
             return;
         }
         let (span, written) = (self.span(at), self.quoted(expr.at));
-        let message = format!("{written} can never equal `{}`", python::repr(&value));
+        let message = format!("{written} can never {verb} `{}`", python::repr(&value));
         let mut found = Diagnostic::new(rules::IMPOSSIBLE_COMPARISON, span, message);
-        found = found.related(self.span(expr.at), format!("this is `{ty}`"));
+        found = found.related(
+            self.span(expr.at),
+            format!("{} is `{ty}`", if verb == "hold" { "each item" } else { "this" }),
+        );
         let same_kind = ty.variants().iter().any(|variant| variant.kind() == ValueKind::of(&value));
         let text = value.as_str().unwrap_or_default();
         let meant = match wording::closest(text, choices.iter().filter_map(|value| value.as_str()))
@@ -148,7 +221,7 @@ impl<'p> TemplateEval<'_, 'p> {
         if let Some(meant) = meant {
             found = found.help(format!("did you mean `{meant}`?"));
             // In a quoted scalar the quotes of the literal are escaped, so only the help can be trusted.
-            if self.facts.sources.slice(span) == self.location(at).text().unwrap_or_default() {
+            if self.is_as_written(self.location(at)) {
                 found = found.fix(Fix::suggested(span, meant));
             }
         }
@@ -213,16 +286,24 @@ impl<'p> TemplateEval<'_, 'p> {
             && let Some(list) = right.0.only_term()
         {
             for (item, term) in items.iter().zip(self.logic()[list].term.operands().to_vec()) {
-                self.check_constant(left, term, item.at);
+                self.check_constant(left, term, item.at, "equal");
                 left.0.terms().for_each(|(_, it)| self.note_history_use(it, term, item));
             }
         }
+        let keys_of =
+            right.0.only_term().and_then(|term| self.mapping_behind(term)).map(Value::from);
+        let right = (keys_of.as_ref().unwrap_or(right.0), right.1);
+        if let [stack] = &right.0.operands(self.logic())[..]
+            && matches!(stack.ty.kind(), Some(ValueKind::Array | ValueKind::Object))
+            && !matches!(right.1.kind, ExprKind::List(_) | ExprKind::Tuple(_))
+        {
+            self.check_sought(left, stack, right.1);
+        }
         self.pairwise(left.0, right.0, |eval, needle, stack| {
-            eval.note_history_use(stack.term, needle.term, left.1);
             let logic = &mut eval.facts.flow.logic;
             match (logic[stack.term].term.clone(), logic[needle.term].term.clone(), stack.ty.kind())
             {
-                (Term::Applied("[]", items), ..) => {
+                (Term::Applied("[]" | "()", items), ..) => {
                     let matches: Vec<_> =
                         items.iter().map(|&item| eval.equal(needle.term, item)).collect();
                     return eval.logic().any(matches);
@@ -239,7 +320,10 @@ impl<'p> TemplateEval<'_, 'p> {
                 }
                 (.., Some(ValueKind::String))
                     if needle.ty.is_unknown() || needle.ty.kind() == stack.ty.kind() => {}
-                (.., Some(ValueKind::Array | ValueKind::Object)) => {}
+                (.., Some(ValueKind::Object)) => {
+                    _ = eval.require(needle, kinds::KEY, left.1.at, "in")
+                }
+                (.., Some(ValueKind::Array)) => {}
                 _ if stack.ty.is_unknown() => {}
                 (.., Some(ValueKind::String)) => {
                     eval.clash("in", [(needle, left.1.at), (stack, right.1.at)], None)
@@ -260,6 +344,18 @@ impl<'p> TemplateEval<'_, 'p> {
         })
     }
 
+    /// The mapping whose keys `keys` is, as in `m.keys()` or `m | list`.
+    fn mapping_behind(&self, keys: TermId) -> Option<TermId> {
+        let logic = &self.facts.flow.logic;
+        let Term::Applied(name @ ("keys" | "list"), operands) = &logic[keys].term else {
+            return None;
+        };
+        match logic[operands[0]].ty.as_object() {
+            Some(_) => Some(operands[0]),
+            None => self.mapping_behind(operands[0]).filter(|_| *name == "list"),
+        }
+    }
+
     /// `subject is name(arguments)`
     pub(super) fn named_test(
         &mut self,
@@ -267,24 +363,33 @@ impl<'p> TemplateEval<'_, 'p> {
         name: Name<'p>,
         arguments: &[Argument<'p>],
     ) -> Cond {
-        let is_known = self.builtin(builtins::TESTS, "test", name, arguments).is_some();
-        let op = match name.text {
-            "eq" | "equalto" | "==" => Some(CompareOp::Equal),
-            "ne" | "!=" => Some(CompareOp::NotEqual),
-            "lt" | "lessthan" | "<" => Some(CompareOp::Less),
-            "le" | "<=" => Some(CompareOp::LessOrEqual),
-            "gt" | "greaterthan" | ">" => Some(CompareOp::Greater),
-            "ge" | ">=" => Some(CompareOp::GreaterOrEqual),
-            "in" => Some(CompareOp::In),
-            _ => None,
-        };
-        if let (Some(op), [Argument::Positional(other)]) = (op, arguments) {
-            let (left, right) = (self.strict_value(subject), self.strict_value(other));
-            return self.compare(op, (&left, subject), (&right, other));
-        }
-        let is_strict =
-            ["iterable", "odd", "even", "divisibleby", "lower", "upper"].contains(&name.text);
+        let test = self.builtin(builtins::TESTS, "test", name, arguments);
+        let is_strict = comparison(name.text).is_some()
+            || ["iterable", "odd", "even", "divisibleby", "lower", "upper"].contains(&name.text);
         let value = if is_strict { self.strict_value(subject) } else { self.guarded(subject) };
+        let given = self.arguments(arguments);
+        match test {
+            Some(test) => self.apply_test(test, name, (&value, subject), &given),
+            None => self.logic().undecided(),
+        }
+    }
+
+    pub(super) fn apply_test(
+        &mut self,
+        test: &Builtin,
+        name: Name<'p>,
+        (value, subject): Side<'_, 'p>,
+        given: &[Given<'_, 'p>],
+    ) -> Cond {
+        if let (Some(op), [other]) = (comparison(name.text), given) {
+            return self.compare(op, (value, subject), (&other.value, other.expr()));
+        }
+        if test.subject != kinds::ANY {
+            for operand in value.operands(self.logic()) {
+                self.require(&operand, test.subject, subject.at, test.name);
+            }
+            self.check_arguments(test, given);
+        }
         let any_kind = |eval: &mut Self, kinds: &[ValueKind]| {
             let each: Vec<_> =
                 kinds.iter().map(|&kind| value.passes(eval.logic(), Test::Is(kind))).collect();
@@ -292,7 +397,7 @@ impl<'p> TemplateEval<'_, 'p> {
         };
         match name.text {
             "defined" | "undefined" => {
-                self.check_fallback(&value, subject.at, "is always defined");
+                self.check_fallback(value, subject.at, "is always defined");
                 let defined = value.passes(self.logic(), Test::Defined);
                 if name.text == "defined" { defined } else { self.logic().not(defined) }
             }
@@ -309,14 +414,25 @@ impl<'p> TemplateEval<'_, 'p> {
             "boolean" => any_kind(self, &[ValueKind::Boolean]),
             "mapping" => any_kind(self, &[ValueKind::Object]),
             "number" => any_kind(self, &[ValueKind::Number, ValueKind::Boolean]),
+            "sequence"
+                if !kinds_of(&value.ty(self.logic(), Cond::TRUE))
+                    .overlaps(kinds::INDEXED.or(kinds::MAPPING)) =>
+            {
+                Cond::FALSE
+            }
+            "even" | "odd" if value.ty(self.logic(), Cond::TRUE).is_whole() => {
+                let number = value.as_term(self.logic());
+                let is_even = self.opaque("even", [number]);
+                if name.text == "even" { is_even } else { self.logic().not(is_even) }
+            }
             "iterable" | "sequence" => {
                 any_kind(self, &[ValueKind::String, ValueKind::Array, ValueKind::Object])
             }
             _ => {
                 let mut operands = vec![value.as_term(self.logic())];
-                operands.extend(self.arguments(arguments).iter().map(|given| given.term));
+                operands.extend(given.iter().map(|given| given.term));
                 let holds = self.opaque(name.text, operands);
-                let is_number = if is_known && ["integer", "float"].contains(&name.text) {
+                let is_number = if ["integer", "float"].contains(&name.text) {
                     any_kind(self, &[ValueKind::Number])
                 } else {
                     Cond::TRUE
@@ -324,5 +440,28 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.logic().and(is_number, holds)
             }
         }
+    }
+}
+
+/// The operator that a test stands for.
+fn comparison(test: &str) -> Option<CompareOp> {
+    Some(match test {
+        "eq" | "equalto" | "==" => CompareOp::Equal,
+        "ne" | "!=" => CompareOp::NotEqual,
+        "lt" | "lessthan" | "<" => CompareOp::Less,
+        "le" | "<=" => CompareOp::LessOrEqual,
+        "gt" | "greaterthan" | ">" => CompareOp::Greater,
+        "ge" | ">=" => CompareOp::GreaterOrEqual,
+        "in" => CompareOp::In,
+        _ => return None,
+    })
+}
+
+/// Neither type is a union.
+fn can_be_equal(a: &Type, b: &Type) -> bool {
+    match (a, b) {
+        _ if a.is_unknown() || b.is_unknown() || (is_numeric(a) && is_numeric(b)) => true,
+        (Type::Literal(a), Type::Literal(b)) => a == b,
+        _ => kinds_of(a).overlaps(kinds_of(b)),
     }
 }

@@ -2,13 +2,15 @@
 
 use super::TemplateEval;
 use super::members::{alike, item_type};
+use super::signatures::kinds_of;
 use super::statements::{CAPTURED, find};
 use crate::check::eval::value::{Case, Operand, Value};
 use crate::check::explain::article;
 use crate::check::facts::end_of;
 use crate::check::logic::{Cond, Real, Term, TermId, Test, as_number};
 use crate::diagnostic::{Diagnostic, Fix, rules};
-use crate::ir::{Object, Type, ValueKind};
+use crate::ir::{Bounds, Object, Sequence, Type, ValueKind};
+use crate::template::builtins::kinds;
 use crate::template::tree::{BinaryOp, Expr, ExprKind, Extent, Literal, UnaryOp};
 
 /// The methods that change a list or a mapping in place.
@@ -24,11 +26,13 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.logic().not(holds)
             }
             ExprKind::And(left, right) => {
+                self.check_lone_literal(left, right);
                 let first = self.condition(left);
                 let second = self.assuming(first, |eval| eval.condition(right));
                 self.logic().and(first, second)
             }
             ExprKind::Or(left, right) => {
+                self.check_lone_literal(left, right);
                 let first = self.condition(left);
                 let otherwise = self.logic().not(first);
                 let second = self.assuming(otherwise, |eval| eval.condition(right));
@@ -44,7 +48,7 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     fn truth(&mut self, value: &Value<'p>, at: Extent) -> Cond {
-        if value.only_term().is_some_and(|term| self.logic()[term].lazy) {
+        if value.only_term().is_some_and(|term| self.logic()[term].ty.is_lazy()) {
             let span = self.span(at);
             let found = Diagnostic::new(
                 rules::LAZY_SEQUENCE,
@@ -61,8 +65,14 @@ impl<'p> TemplateEval<'_, 'p> {
         self.spend();
         match &expr.kind {
             ExprKind::Name(name) => self.name(name, expr.at),
-            ExprKind::Literal(literal) => self.literal(literal).into(),
-            ExprKind::List(items) | ExprKind::Tuple(items) => self.list(items),
+            ExprKind::Literal(literal) => {
+                if let Literal::Text(text) = literal {
+                    self.check_braces_in_literal(text, expr.at);
+                }
+                self.literal(literal).into()
+            }
+            ExprKind::List(items) => self.list(items, false),
+            ExprKind::Tuple(items) => self.list(items, true),
             ExprKind::Map(entries) => self.map(entries),
             ExprKind::Attribute(base, name) => {
                 let base = self.strict_value(base);
@@ -76,6 +86,10 @@ impl<'p> TemplateEval<'_, 'p> {
                 Value::boolean(self.logic(), holds)
             }
             ExprKind::And(left, right) | ExprKind::Or(left, right) => {
+                // Elsewhere this is an old way to choose between two values.
+                if self.frame.view.own_output && matches!(expr.kind, ExprKind::Or(..)) {
+                    self.check_lone_literal(left, right);
+                }
                 let first = self.strict_value(left);
                 let truth = self.truth(&first, left.at);
                 let goes_on = if matches!(expr.kind, ExprKind::And(..)) {
@@ -139,7 +153,7 @@ impl<'p> TemplateEval<'_, 'p> {
         }
     }
 
-    fn mutates(&self) -> bool {
+    pub(super) fn mutates(&self) -> bool {
         let text = self.files.map_or("", |(root, _)| &root.text);
         *self.mutates.get_or_init(|| {
             text.match_indices('(')
@@ -147,11 +161,11 @@ impl<'p> TemplateEval<'_, 'p> {
         })
     }
 
-    fn list(&mut self, items: &[Expr<'p>]) -> Value<'p> {
+    fn list(&mut self, items: &[Expr<'p>], is_tuple: bool) -> Value<'p> {
         // A list may hold an undefined value, so long as nothing uses it.
         let items: Vec<_> = items.iter().map(|item| self.value(item)).collect();
         let terms: Vec<_> = items.iter().map(|item| item.as_term(self.logic())).collect();
-        if items.is_empty() && self.mutates() {
+        if items.is_empty() && !is_tuple && self.mutates() {
             return self.anything(Type::list(Type::Unknown));
         }
         for (when, case) in items.iter().flat_map(|item| &item.0) {
@@ -160,8 +174,13 @@ impl<'p> TemplateEval<'_, 'p> {
             }
         }
         let logic = self.logic();
-        let ty = Type::list(alike(terms.iter().map(|&term| logic[term].ty.widened())));
-        let list = logic.applied("[]", terms, ty);
+        let types = terms.iter().map(|&term| logic[term].ty.widened());
+        let (name, ty) = if is_tuple {
+            ("()", Type::tuple(Vec::from_iter(types)))
+        } else {
+            ("[]", Type::list(alike(types)))
+        };
+        let list = logic.applied(name, terms, ty);
         logic[list].truth = Some((!items.is_empty()).into());
         list.into()
     }
@@ -185,19 +204,27 @@ impl<'p> TemplateEval<'_, 'p> {
         let whole = self.strict_value(base);
         let mut operands = vec![TermId::NULL; 4];
         for (operand, bound) in operands[1..].iter_mut().zip(bounds) {
-            *operand = self.terms_of(bound).pop().unwrap_or(TermId::NULL);
+            let Some(bound) = bound else { continue };
+            let value = self.strict_value(bound);
+            for given in value.operands(self.logic()) {
+                self.require(&given, kinds::WHOLE_OR_NONE, bound.at, "[:]");
+            }
+            *operand = value.as_term(self.logic());
         }
         self.map_operands(&whole, |eval, operand| {
-            if !operand.ty.is_unknown()
-                && !matches!(operand.ty.kind(), Some(ValueKind::String | ValueKind::Array))
-            {
+            if !kinds_of(&operand.ty).overlaps(kinds::INDEXED) {
                 eval.misuse(operand, base.at, |subject| {
                     format!("cannot slice {subject}: it is {}", article(&operand.ty))
                 });
                 return None;
             }
+            let ty = match &operand.ty {
+                Type::Tuple(_) => Type::sequence(Sequence::Tuple, item_type(&operand.ty)),
+                Type::Sequence(Sequence::Range, item) => Type::List(item.clone()),
+                other => other.widened(),
+            };
             operands[0] = operand.term;
-            Some(eval.logic().applied("[:]", operands.clone(), operand.ty.widened()).into())
+            Some(eval.logic().applied("[:]", operands.clone(), ty).into())
         })
     }
 
@@ -228,7 +255,11 @@ impl<'p> TemplateEval<'_, 'p> {
             let term = match (op, logic.constant(operand.term).and_then(as_number)) {
                 (UnaryOp::Plus, _) => operand.term,
                 (UnaryOp::Minus, Some(number)) => logic.number(-number),
-                (UnaryOp::Minus, None) => logic.applied("-", [operand.term], Type::NUMBER),
+                (UnaryOp::Minus, None) => logic.applied(
+                    "-",
+                    [operand.term],
+                    number_type(BinaryOp::Multiply, &operand.ty, &Type::INTEGER),
+                ),
                 (UnaryOp::Invert, _) => logic.applied("~", [operand.term], Type::NUMBER),
             };
             Some(term.into())
@@ -237,15 +268,27 @@ impl<'p> TemplateEval<'_, 'p> {
 
     fn binary(&mut self, op: BinaryOp, left: &Expr<'p>, right: &Expr<'p>) -> Value<'p> {
         let (first, second) = (self.strict_value(left), self.strict_value(right));
+        if let (BinaryOp::Remainder, Some(pattern)) = (op, first.only_term()) {
+            self.check_percent(pattern, left.at, &second);
+        }
         self.map_operands(&first, |eval, a| {
             Some(eval.map_operands(&second, |eval, b| {
                 let Some(ty) = result_type(op, &a.ty, &b.ty) else {
                     let help = (op == BinaryOp::Add
                         && [a, b].iter().any(|side| side.ty.kind() == Some(ValueKind::String)))
                     .then_some("to join them as text, write `~` instead of `+`");
-                    eval.clash(symbol(op), [(a, left.at), (b, right.at)], help);
+                    eval.clash(op.symbol(), [(a, left.at), (b, right.at)], help);
                     return None;
                 };
+                let divides =
+                    matches!(op, BinaryOp::Divide | BinaryOp::FloorDivide | BinaryOp::Remainder)
+                        && is_numeric(&a.ty);
+                if divides && eval.logic().constant(b.term).and_then(as_number) == Some(0.0) {
+                    let message = "this can be 0, and nothing can be divided by 0";
+                    eval.fail(b.when, |eval| {
+                        Diagnostic::new(rules::TYPE_MISMATCH, eval.span(right.at), message)
+                    });
+                }
                 let logic = eval.logic();
                 let sign = if op == BinaryOp::Add { 1.0 } else { -1.0 };
                 let number = |term| logic.constant(term).and_then(as_number);
@@ -258,7 +301,7 @@ impl<'p> TemplateEval<'_, 'p> {
                     (BinaryOp::Add | BinaryOp::Subtract, _, Some(b)) => {
                         logic.term(Term::Plus(a.term, Real::new(sign * b)), || ty)
                     }
-                    _ => logic.applied(symbol(op), [a.term, b.term], ty),
+                    _ => logic.applied(op.symbol(), [a.term, b.term], ty),
                 };
                 Some(term.into())
             }))
@@ -309,14 +352,30 @@ pub fn is_numeric(ty: &Type) -> bool {
 fn result_type(op: BinaryOp, a: &Type, b: &Type) -> Option<Type> {
     use ValueKind::{Array, Object, String};
     let (a_counts, b_counts) = (is_numeric(a) || a.is_unknown(), is_numeric(b) || b.is_unknown());
+    let is_unstored = |ty: &Type| {
+        ty.kind() == Some(Array) && !kinds_of(ty).overlaps(kinds::LIST.or(kinds::TUPLE))
+    };
     match (op, a.kind(), b.kind()) {
         (BinaryOp::Concat, ..) | (BinaryOp::Remainder, Some(String), _) => Some(Type::String),
         (BinaryOp::Remainder, ..) if a.is_unknown() => Some(Type::Unknown),
         _ if *a == Type::Null || *b == Type::Null => None,
-        _ if is_numeric(a) && is_numeric(b) => Some(Type::NUMBER),
+        _ if is_numeric(a) && is_numeric(b) => Some(number_type(op, a, b)),
         (BinaryOp::Add, Some(String), Some(String)) => Some(Type::String),
+        (BinaryOp::Add | BinaryOp::Multiply, ..) if [a, b].iter().any(|ty| is_unstored(ty)) => None,
+        (BinaryOp::Add, Some(Array), Some(Array)) if !kinds_of(a).overlaps(kinds_of(b)) => None,
+        (BinaryOp::Add | BinaryOp::Multiply, ..)
+            if [a, b].iter().any(|ty| ty.kind() == Some(Array) && kinds_of(ty) != kinds::LIST) =>
+        {
+            Some(Type::Unknown)
+        }
         (BinaryOp::Add, Some(Array), Some(Array)) => {
             Some(Type::list(alike([item_type(a), item_type(b)])))
+        }
+        (BinaryOp::Multiply, Some(String | Array), _)
+        | (BinaryOp::Multiply, _, Some(String | Array))
+            if a.is_float() || b.is_float() =>
+        {
+            None
         }
         (BinaryOp::Add, Some(kind), None) | (BinaryOp::Add, None, Some(kind)) if kind != Object => {
             Some(if kind == ValueKind::Boolean { Type::NUMBER } else { Type::of_kind(kind) })
@@ -326,27 +385,25 @@ fn result_type(op: BinaryOp, a: &Type, b: &Type) -> Option<Type> {
         (BinaryOp::Add | BinaryOp::Multiply | BinaryOp::BitOr, ..) if a_counts && b_counts => {
             Some(Type::Unknown)
         }
-        // The keys of a mapping are a set, which we take for a list.
+        // The keys of a mapping are a set.
+        (BinaryOp::Subtract, Some(Array), _) if !kinds_of(a).overlaps(kinds::VIEW) => None,
         (BinaryOp::Subtract, Some(Array) | None, Some(Array) | None)
         | (BinaryOp::BitOr, Some(Object) | None, Some(Object) | None) => Some(Type::Unknown),
-        _ => (a_counts && b_counts).then_some(Type::NUMBER),
+        _ => (a_counts && b_counts).then(|| number_type(op, a, b)),
     }
 }
 
-fn symbol(op: BinaryOp) -> &'static str {
-    match op {
-        BinaryOp::Add => "+",
-        BinaryOp::Subtract => "-",
-        BinaryOp::Multiply => "*",
-        BinaryOp::Divide => "/",
-        BinaryOp::FloorDivide => "//",
-        BinaryOp::Remainder => "%",
-        BinaryOp::Power => "**",
-        BinaryOp::Concat => "~",
-        BinaryOp::BitAnd => "&",
-        BinaryOp::BitOr => "|",
-        BinaryOp::BitXor => "^",
-        BinaryOp::ShiftLeft => "<<",
-        BinaryOp::ShiftRight => ">>",
-    }
+/// What arithmetic on two numbers gives.
+fn number_type(op: BinaryOp, a: &Type, b: &Type) -> Type {
+    let (whole, float) = (a.is_whole() && b.is_whole(), a.is_float() || b.is_float());
+    let divisor = if let Type::Literal(value) = b { value.as_f64() } else { None };
+    Type::Number(match (op, divisor) {
+        (BinaryOp::Divide, _) => Bounds { float: true, ..Bounds::ANY },
+        (BinaryOp::FloorDivide, _) => Bounds { whole: true, float, ..Bounds::ANY },
+        (BinaryOp::Remainder, Some(divisor @ 1.0..)) if whole => {
+            Bounds { max: divisor - 1.0, float, ..Bounds::COUNT }
+        }
+        (BinaryOp::Power, _) => Bounds { float, ..Bounds::ANY },
+        _ => Bounds { whole, float, ..Bounds::ANY },
+    })
 }

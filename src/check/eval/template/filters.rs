@@ -1,16 +1,25 @@
 //! Filters.
 
 use super::TemplateEval;
-use super::calls::{Given, expr_of, returned};
 use super::members::item_type;
+use super::signatures::{Given, argument, returned};
+use crate::check::eval::destinations::with_filter;
 use crate::check::eval::value::{Operand, Value};
-use crate::check::explain::article;
-use crate::check::facts::{HazardKind, Location, end_of};
 use crate::check::logic::{Cond, Term, TermId, Test};
-use crate::diagnostic::{Diagnostic, Fix, rules};
-use crate::ir::{Type, ValueKind};
+use crate::diagnostic::{Diagnostic, rules};
+use crate::ir::{Bounds, Sequence, Type, ValueKind};
 use crate::template::builtins::{self, Builtin, Returns};
-use crate::template::tree::{Argument, Expr, Extent, Name};
+use crate::template::tree::{Argument, Expr, Name};
+
+/// A filter, with where it is written and what it is given.
+#[derive(Clone, Copy)]
+pub struct FilterCall<'c, 'p> {
+    pub filter: &'static Builtin,
+    pub name: Name<'p>,
+    pub subject: &'c Expr<'p>,
+    pub arguments: &'c [Argument<'p>],
+    pub given: &'c [Given<'c, 'p>],
+}
 
 impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn filter(
@@ -25,11 +34,17 @@ impl<'p> TemplateEval<'_, 'p> {
         }
         let (value, given) = (self.strict_value(subject), self.arguments(arguments));
         let Some(filter) = filter else { return self.unknown() };
-        self.map_operands(&value, |eval, operand| {
-            if let ("select" | "reject", [_, sought]) = (filter.name, &given[..]) {
-                eval.note_history_use(operand.term, sought.term, sought.expr);
-            }
-            eval.accepts(filter, operand, subject.at).then(|| eval.apply(filter, operand, &given))
+        self.apply_filter(FilterCall { filter, name, subject, arguments, given: &given }, &value)
+    }
+
+    pub(super) fn apply_filter(
+        &mut self,
+        call: FilterCall<'_, 'p>,
+        value: &Value<'p>,
+    ) -> Value<'p> {
+        self.check_arguments(call.filter, call.given);
+        self.map_operands(value, |eval, operand| {
+            eval.accepts(call, operand).then(|| eval.apply(call, operand))
         })
     }
 
@@ -47,7 +62,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 (1, Argument::Positional(flag)) | (_, Argument::Keyword("boolean", flag)) => {
                     if_false = self.condition(flag)
                 }
-                _ => fallback = self.value(expr_of(argument)),
+                _ => fallback = self.value(argument.value()),
             }
         }
         let has_effect = fallback.passes(self.logic(), Test::Truthy) != Cond::FALSE;
@@ -68,63 +83,48 @@ impl<'p> TemplateEval<'_, 'p> {
         Value::either(logic, kept, value, fallback)
     }
 
-    /// Whether `filter` can take this operand. If not, that is noted.
-    fn accepts(&mut self, filter: &Builtin, operand: &Operand, at: Extent) -> bool {
-        use ValueKind::{Array, Boolean, Number, Object, String};
-        let needs_size =
-            matches!(filter.name, "length" | "count" | "last" | "random" | "tojson" | "json");
-        if needs_size && self.logic()[operand.term].lazy {
-            self.hazard(operand.when, |eval| {
-                let span = eval.span(at);
-                let found = Diagnostic::new(
-                    rules::TYPE_MISMATCH,
-                    span,
-                    format!("`{}` cannot take a lazy sequence", filter.name),
-                )
-                .help("add `| list` first")
-                .fix(Fix::certain(end_of(span), " | list"));
-                HazardKind::Operation { found: Box::new(found), null: None }
+    /// Whether the filter can take this operand. If not, that is noted.
+    fn accepts(
+        &mut self,
+        FilterCall { filter, subject, .. }: FilterCall<'_, 'p>,
+        operand: &Operand,
+    ) -> bool {
+        // These fail only once their result is read, and take anything false for an empty list.
+        if matches!(filter.returns, Returns::LazyItems | Returns::LazyList) {
+            return self.for_each_item(|eval| {
+                eval.require(operand, filter.subject, subject.at, filter.name)
             });
-            return false;
         }
-        let (kinds, wanted): (&[ValueKind], _) = match filter.name {
-            "length" | "count" | "join" | "list" | "first" | "last" | "sort" | "reverse"
-            | "sum" | "min" | "max" | "groupby" => {
-                (&[String, Array, Object], "a list, a string or a mapping")
+        if matches!(filter.name, "json" | "tojson") && holds_sequence(&operand.ty) {
+            let (span, written) = (self.span(subject.at), self.location(subject.at).text());
+            let is_whole = operand.ty.as_object().is_none();
+            let advised = |found: Diagnostic| match is_whole {
+                true => with_filter(found.help("add `| list` first"), written, "list"),
+                false => found.help("end the field's expression with `| list`"),
+            };
+            if filter.name == "json" {
+                let message =
+                    "`json` writes a lazy sequence, a view or a range as text, not as a list";
+                self.warn(advised(Diagnostic::new(rules::LAZY_SEQUENCE, span, message)));
+            } else if !is_whole {
+                let message = "JSON cannot hold the lazy sequence, view or range in this mapping";
+                self.fail(operand.when, |_| {
+                    advised(Diagnostic::new(rules::TYPE_MISMATCH, span, message))
+                });
             }
-            "abs" | "round" => (&[Number, Boolean], "a number"),
-            "dictsort" | "items" => (&[Object], "a mapping"),
-            "indent" | "wordwrap" | "fromjson" => (&[String], "a string"),
-            "truncate" => (&[String, Array, Object], "a string"),
-            _ => return true,
-        };
-        let fits =
-            operand.ty.is_unknown() || operand.ty.kind().is_some_and(|kind| kinds.contains(&kind));
-        if !fits {
-            self.misuse(operand, at, |subject| {
-                format!(
-                    "`{}` needs {wanted}, but {subject} is {}",
-                    filter.name,
-                    article(&operand.ty)
-                )
-            });
         }
-        fits
+        self.require(operand, filter.subject, subject.at, filter.name)
     }
 
-    fn apply(
-        &mut self,
-        filter: &'static Builtin,
-        operand: &Operand,
-        given: &[Given<'_, 'p>],
-    ) -> Value<'p> {
-        let arguments: Vec<_> = given.iter().map(|given| given.term).collect();
-        if let Some(value) = self.on_each_value(operand, filter.name, &arguments) {
+    fn apply(&mut self, call: FilterCall<'_, 'p>, operand: &Operand) -> Value<'p> {
+        let FilterCall { filter, given, .. } = call;
+        let operands: Vec<_> =
+            std::iter::once(operand.term).chain(given.iter().map(|given| given.term)).collect();
+        let arguments = &operands[1..];
+        if let Some(value) = self.on_each_value(operand, filter.name, arguments) {
             return value;
         }
-        let field = self.item_field(filter, operand, given);
-        let inner = self.inner_builtin(filter, given);
-        let is_lazy = self.logic()[operand.term].lazy;
+        let by_items = self.assuming(operand.when, |eval| eval.check_items(call, operand));
         let counted = self.facts.types.run_lists.get(&operand.term).copied();
         let ty = match (filter.name, &self.facts.flow.logic[operand.term].term, counted) {
             ("length" | "count", _, Some(step)) => {
@@ -137,7 +137,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 return self.logic().term(Term::Length(operand.term), || Type::COUNT).into();
             }
             ("last", Term::History, _) => return self.logic().recent(1).into(),
-            ("list", ..) if !is_lazy && operand.ty.kind() == Some(ValueKind::Array) => {
+            ("list", ..) if matches!(operand.ty, Type::List(_)) => {
                 return operand.term.into();
             }
             ("string", ..) if operand.ty.kind() == Some(ValueKind::String) => {
@@ -146,35 +146,70 @@ impl<'p> TemplateEval<'_, 'p> {
             ("first" | "last", ..) if operand.ty.as_object().is_none() => {
                 return self.element(filter.name, operand, TermId::NULL).into();
             }
-            ("map", ..) => Type::list(
-                field
-                    .or(inner.map(|inner| returned(inner.returns, &item_type(&operand.ty))))
-                    .unwrap_or_default(),
-            ),
-            ("sum", ..) if arguments.is_empty() => Type::NUMBER,
-            ("int", ..) if arguments.is_empty() => Type::INTEGER,
-            // These give their argument when the text is no number.
-            ("int" | "float", ..)
-                if arguments.iter().any(|&term| {
-                    self.facts.flow.logic[term].ty.kind() != Some(ValueKind::Number)
-                }) =>
-            {
-                Type::Unknown
+            ("random", ..) => {
+                let drawn = self.logic().unique(item_type(&operand.ty), operands);
+                self.logic()[drawn].optional = true;
+                return drawn.into();
             }
-            // `select` and similar filters are how nulls are filtered out.
-            _ if filter.returns == Returns::LazyItems => Type::list(Type::union(
-                item_type(&operand.ty).variants().iter().filter(|ty| **ty != Type::Null).cloned(),
-            )),
-            _ => returned(filter.returns, &operand.ty),
+            ("format", ..) => {
+                self.check_format(operand.term, call.name, true, given);
+                Type::String
+            }
+            _ => by_items.unwrap_or_else(|| self.result_of(call, &operand.ty)),
         };
         let logic = self.logic();
-        let result = logic.applied(filter.name, [&[operand.term], &arguments[..]].concat(), ty);
-        if matches!(filter.returns, Returns::LazyItems | Returns::LazyList) {
-            (logic[result].lazy, logic[result].truth) = (true, Some(Cond::TRUE));
-        }
+        let result = logic.applied(filter.name, &operands[..], ty);
         logic[result].optional = filter.returns == Returns::Item;
-        self.track_run_list(filter.name, operand.term, &arguments, result);
+        // These give as many items as they take.
+        if matches!(filter.name, "list" | "sort" | "dictsort")
+            && !operand.ty.is_lazy()
+            && !operand.ty.is_unknown()
+        {
+            logic[result].truth = Some(logic.test(operand.term, Test::Truthy));
+        }
+        self.track_run_list(filter.name, operand.term, arguments, result);
         result.into()
+    }
+
+    /// What the signature says, made sharper or wider by the arguments.
+    fn result_of(
+        &self,
+        FilterCall { filter, given, .. }: FilterCall<'_, 'p>,
+        subject: &Type,
+    ) -> Type {
+        let logic = &self.facts.flow.logic;
+        let term = |parameter| argument(filter, given, parameter).map(|given| given.term);
+        let ty = returned(filter.returns, subject);
+        match filter.name {
+            // These give their `default` when the text is no number.
+            "int" | "float" => match term("default").map(|default| &logic[default].ty) {
+                None => ty,
+                Some(default) if default.is_whole() && filter.name == "int" => ty,
+                Some(default) if default.kind() == Some(ValueKind::Number) => Type::NUMBER,
+                Some(_) => Type::Unknown,
+            },
+            "abs" => Type::Number(Bounds {
+                whole: subject.is_whole(),
+                float: subject.is_float(),
+                ..Bounds::COUNT
+            }),
+            "round" => {
+                let precision =
+                    term("precision").map(|term| logic.constant(term).and_then(|it| it.as_i64()));
+                let method = term("method").and_then(|term| logic.constant(term));
+                let is_directed = method.is_some_and(|method| method != "common");
+                let float = is_directed || (subject.is_float() && precision != Some(None));
+                Type::Number(Bounds {
+                    whole: matches!(precision, None | Some(Some(..=0))),
+                    float,
+                    ..Bounds::ANY
+                })
+            }
+            "batch" | "slice" if term("fill_with").is_some() => {
+                Type::sequence(Sequence::Lazy, Type::list(Type::Unknown))
+            }
+            _ => ty,
+        }
     }
 
     /// Follows `context.history | select('eq', 'step') | list`, whose length is how often that step ran.
@@ -203,72 +238,13 @@ impl<'p> TemplateEval<'_, 'p> {
             self.logic()[result].truth = Some(self.logic().test(runs, Test::Truthy));
         }
     }
+}
 
-    /// Checks the field that a filter reads from each item, and gives its type.
-    fn item_field(
-        &mut self,
-        filter: &Builtin,
-        list: &Operand,
-        given: &[Given<'_, 'p>],
-    ) -> Option<Type> {
-        let by_position = match filter.name {
-            "selectattr" | "rejectattr" => Some(0),
-            _ => filter.parameters.iter().position(|name| *name == "attribute"),
-        };
-        let positional = by_position
-            .and_then(|position| given.get(position))
-            .filter(|given| given.keyword.is_none());
-        let attribute =
-            given.iter().find(|given| given.keyword == Some("attribute")).or(positional)?;
-        let Term::Text(std::borrow::Cow::Borrowed(path)) = self.logic()[attribute.term].term else {
-            return None;
-        };
-        if path.contains(',') || path.split('.').any(|key| key.parse::<u32>().is_ok()) {
-            return None;
-        }
-        let Location::In(file, mut at) = self.literal_location(attribute.expr) else { return None };
-        let mut value = self.item_of(&list.term.into());
-        for key in path.split('.') {
-            at.end = at.start + key.len() as u32;
-            value = self.strict(value);
-            value = self.member(&value, key.into(), Location::In(file, at));
-            at.start = at.end + 1;
-        }
-        let logic = &self.facts.flow.logic;
-        let tolerates = |given: &Given| {
-            given.keyword == Some("default")
-                || logic
-                    .constant(given.term)
-                    .is_some_and(|test| test == "defined" || test == "undefined")
-        };
-        let has_fallback = given.iter().any(tolerates);
-        // An earlier filter may have dropped the items that lack an optional field.
-        if has_fallback || value.terms().next().is_some() {
-            self.note_guarded(&value);
-        } else {
-            self.assuming(list.when, |eval| eval.strict(value.clone()));
-        }
-        Some(if has_fallback { Type::Unknown } else { value.ty(self.logic(), Cond::TRUE) })
-    }
-
-    /// Checks the filter that `map` applies, or the test that `select` and similar filters apply.
-    fn inner_builtin(
-        &mut self,
-        filter: &Builtin,
-        given: &[Given<'_, 'p>],
-    ) -> Option<&'static Builtin> {
-        let (table, noun, position) = match filter.name {
-            "map" => (builtins::FILTERS, "filter", 0),
-            "select" | "reject" => (builtins::TESTS, "test", 0),
-            "selectattr" | "rejectattr" => (builtins::TESTS, "test", 1),
-            _ => return None,
-        };
-        let named = given.get(position).filter(|given| given.keyword.is_none())?;
-        let name = self.logic().constant(named.term)?.as_str()?.to_owned();
-        let inner = builtins::find(table, &name);
-        if inner.is_none() {
-            self.unknown_builtin(table, noun, &name, self.literal_location(named.expr));
-        }
-        inner
+/// Whether this is, or has as a field, a sequence that is not JSON.
+fn holds_sequence(ty: &Type) -> bool {
+    match ty {
+        Type::Sequence(shape, _) => *shape != Sequence::Tuple,
+        Type::Object(object) => object.members.values().any(|member| holds_sequence(&member.ty)),
+        _ => false,
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::TemplateEval;
+use super::signatures::kinds_of;
 use super::statements::find;
 use crate::check::eval::value::{Case, Operand, Value};
 use crate::check::facts::{AbsenceReason, Candidate, CandidateKind, Location, end_of};
@@ -10,7 +11,7 @@ use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, Fix, rules, wording};
 use crate::ir::scope::Visible;
 use crate::ir::{FailureMode, Object, PathRoot, StepKind, Type, ValueKind};
-use crate::template::builtins::{self, Builtin};
+use crate::template::builtins::{self, Builtin, kinds};
 use crate::template::tree::{Expr, Name};
 
 impl<'p> TemplateEval<'_, 'p> {
@@ -70,6 +71,10 @@ impl<'p> TemplateEval<'_, 'p> {
             value.add_all(self.logic(), operand.when, found);
         }
         for (when, case) in &base.0 {
+            if let Case::Namespace(namespace) = case {
+                let field = self.namespace_field(namespace, &name, location);
+                value.add_all(self.logic(), *when, field);
+            }
             if let Case::Module(names) = case {
                 let missing = Case::missing(
                     name.clone(),
@@ -99,6 +104,12 @@ impl<'p> TemplateEval<'_, 'p> {
                 }
                 _ => {}
             }
+        }
+        if let Type::Tuple(group) = &owner.ty
+            && let Some(at) =
+                ["grouper", "list"].iter().position(|field| group.is_group && *field == name)
+        {
+            return self.tuple_item(owner, at).into();
         }
         let Some(object) = owner.ty.as_object() else {
             return match owner.ty.kind() {
@@ -132,7 +143,14 @@ impl<'p> TemplateEval<'_, 'p> {
             Some(_) => AbsenceReason::Optional(term),
             None => {
                 self.undeclared_field(owner.term, object, &name, location);
-                return term.into();
+                if name == "text" && self.facts.is_content_block(owner.term) {
+                    self.logic()[term].ty = Type::String;
+                }
+                let Some(errors) = self.errors_beside(owner.term) else { return term.into() };
+                let logic = self.logic();
+                let error = logic.key(errors, name.clone());
+                let [kept, failed] = [term, error].map(|term| logic.test(term, Test::Defined));
+                return self.item_output(term, errors, [kept, failed], (name, location));
             }
         };
         let there = self.logic().test(term, Test::Defined);
@@ -172,10 +190,9 @@ impl<'p> TemplateEval<'_, 'p> {
         name: &str,
         location: Location<'p>,
     ) {
-        let Some(step) = self.facts.step_with_output(owner) else { return };
+        let Some(step) = self.facts.script_behind(owner) else { return };
         let step = &self.facts.workflow[step];
-        let StepKind::Script(script) = &step.kind else { return };
-        let has_schema = script.output.as_ref().is_some_and(|fields| !fields.is_empty());
+        let has_schema = object.members.values().any(|member| member.declared.is_some());
         let choices: Vec<&str> = object.names().collect();
         let is_typo = wording::closest(name, object.names())
             .is_some_and(|meant| wording::is_sure_typo(name, meant, &choices));
@@ -192,8 +209,8 @@ impl<'p> TemplateEval<'_, 'p> {
 
     /// `base[index]`
     pub(super) fn index(&mut self, base: &Expr<'p>, index: &Expr<'p>) -> Value<'p> {
-        let (owner, key) = (self.strict_value(base), self.value(index));
-        let key_term = self.strict(key).as_term(self.logic());
+        let (owner, key) = (self.strict_value(base), self.strict_value(index));
+        let key_term = key.as_term(self.logic());
         let position = match self.logic()[key_term].term.clone() {
             Term::Text(name) => return self.member(&owner, name, self.literal_location(index)),
             Term::Number(position) => Some(position.get()),
@@ -202,9 +219,37 @@ impl<'p> TemplateEval<'_, 'p> {
         let is_number = self.logic()[key_term].ty.kind() == Some(ValueKind::Number);
         let mut value = Value::default();
         for operand in owner.operands(self.logic()) {
+            let is_sequence =
+                matches!(operand.ty.kind(), Some(ValueKind::Array | ValueKind::String));
+            if is_sequence
+                && !self.mode.in_guard
+                && !self.has_positions(&operand, base, (&key, index))
+            {
+                let unknown = self.unknown();
+                value.add_all(self.logic(), operand.when, unknown);
+                continue;
+            }
+            if let Some(errors) = self.errors_beside(operand.term).filter(|_| !is_number)
+                && self.logic().origin(key_term) != self.logic().origin(errors)
+            {
+                let output = self.element("[i]", &operand, key_term);
+                let tests = [operand.term, errors].map(|keys| self.opaque("in", [key_term, keys]));
+                let location = self.location(index.at);
+                let found = self.item_output(
+                    output,
+                    errors,
+                    tests,
+                    (location.text().unwrap_or_default().into(), location),
+                );
+                value.add_all(self.logic(), operand.when, found);
+                continue;
+            }
             let found = match (&self.logic()[operand.term].term, position, operand.ty.kind()) {
                 (Term::History, Some(back @ -1000.0..0.0), _) => {
                     Case::Data(self.logic().recent(-back as u32))
+                }
+                (_, Some(at), _) if matches!(&operand.ty, Type::Tuple(tuple) if (0.0..tuple.items.len() as f64).contains(&at)) => {
+                    Case::Data(self.tuple_item(&operand, at as usize))
                 }
                 (_, _, Some(ValueKind::Array | ValueKind::String)) => {
                     if position.is_some() {
@@ -228,7 +273,66 @@ impl<'p> TemplateEval<'_, 'p> {
             };
             value.add(self.logic(), operand.when, found);
         }
-        value
+        if value.0.is_empty() { self.unknown() } else { value }
+    }
+
+    /// Whether a sequence can be indexed by this key. If not, that is noted.
+    fn has_positions(
+        &mut self,
+        sequence: &Operand,
+        base: &Expr<'p>,
+        (key, index): (&Value<'p>, &Expr<'p>),
+    ) -> bool {
+        let is_group = matches!(&sequence.ty, Type::Tuple(tuple) if tuple.is_group);
+        self.require(sequence, kinds::INDEXED, base.at, "[…]")
+            && (is_group
+                || self.assuming(sequence.when, |eval| {
+                    let keys = key.operands(eval.logic());
+                    keys.iter()
+                        .filter(|key| !eval.require(key, kinds::WHOLE, index.at, "[…]"))
+                        .count()
+                        == 0
+                }))
+    }
+
+    fn tuple_item(&mut self, tuple: &Operand, at: usize) -> TermId {
+        let ty = if let Type::Tuple(tuple) = &tuple.ty {
+            tuple.items[at].clone()
+        } else {
+            Type::Unknown
+        };
+        let position = self.logic().number(at as f64);
+        self.logic().applied("[i]", [tuple.term, position], ty)
+    }
+
+    /// The group's `errors`, if `outputs` is the mapping of a for_each that leaves failed items out.
+    fn errors_beside(&mut self, outputs: TermId) -> Option<TermId> {
+        let logic = &mut self.facts.flow.logic;
+        let Term::Key(group, key) = &logic[outputs].term else { return None };
+        let (&Term::Step(step), "outputs", group) = (&logic[*group].term, &**key, *group) else {
+            return None;
+        };
+        let StepKind::ForEach(each) = &self.facts.workflow[step].kind else { return None };
+        (each.key_by.is_some() && each.failure_mode == FailureMode::ContinueOnError)
+            .then(|| logic.key(group, "errors"))
+    }
+
+    /// An item's output, which is missing if its key is among the `errors` instead.
+    fn item_output(
+        &mut self,
+        output: TermId,
+        errors: TermId,
+        [kept, failed]: [Cond; 2],
+        (name, location): (Cow<'p, str>, Location<'p>),
+    ) -> Value<'p> {
+        let (guard, logic) = (self.frame.guard, self.logic());
+        let any_failed = logic.test(errors, Test::Truthy);
+        let lost = logic.and(any_failed, failed);
+        let lost = logic.without(lost, kept);
+        let there = logic.not(lost);
+        Value::present(logic, there, output, || {
+            Case::missing(name, location, AbsenceReason::Optional(output), guard)
+        })
     }
 
     /// Some element of a list or value of a mapping, which may turn out not to be there.
@@ -257,20 +361,13 @@ impl<'p> TemplateEval<'_, 'p> {
     pub fn item_of(&mut self, items: &Value<'p>) -> Value<'p> {
         let logic = self.logic();
         let whole = items.as_term(logic);
-        if let Term::Applied("items", operands) = &logic[whole].term
-            && let Some(&map) = operands.first()
-            && let Some(ty) = logic[map].ty.as_object().map(value_type)
-        {
-            let pair = [logic.unique(Type::String, [map]), logic.unique(ty, [map])];
-            return logic.applied("[]", pair, Type::list(Type::Unknown)).into();
-        }
         // An empty list given to `default` says nothing about the items.
         let mut lists = items.operands(logic);
         lists.retain(|list| {
             list.ty != Type::Null && logic.test(list.term, Test::Truthy) != Cond::FALSE
         });
         let ty = alike(lists.iter().map(|list| item_type(&list.ty)));
-        logic.unique(ty, [whole]).into()
+        logic.item(whole, ty).into()
     }
 
     fn offer_members(&mut self, owner: &Operand) {
@@ -306,17 +403,19 @@ impl<'p> TemplateEval<'_, 'p> {
 pub fn methods_of(ty: &Type) -> &'static [Builtin] {
     match ty.kind() {
         Some(ValueKind::String) => builtins::TEXT_METHODS,
-        Some(ValueKind::Array) => builtins::LIST_METHODS,
+        Some(ValueKind::Array) if kinds_of(ty).overlaps(kinds::LIST) => builtins::LIST_METHODS,
+        Some(ValueKind::Array) if kinds_of(ty).overlaps(kinds::INDEXED) => builtins::TUPLE_METHODS,
         Some(ValueKind::Object) => builtins::MAP_METHODS,
         Some(ValueKind::Number | ValueKind::Boolean) => builtins::NUMBER_METHODS,
-        None => &[],
+        Some(ValueKind::Array) | None => &[],
     }
 }
 
 /// The type of what iteration gives: a mapping gives its keys.
 pub fn item_type(ty: &Type) -> Type {
     alike(ty.variants().iter().map(|variant| match (variant, variant.kind()) {
-        (Type::List(item), _) => (**item).clone(),
+        (Type::List(item) | Type::Sequence(_, item), _) => (**item).clone(),
+        (Type::Tuple(tuple), _) => alike(tuple.items.iter().cloned()),
         (_, Some(ValueKind::String | ValueKind::Object)) => Type::String,
         _ => Type::Unknown,
     }))

@@ -5,8 +5,14 @@ mod comparisons;
 mod editor;
 mod expressions;
 mod filters;
+mod formats;
+mod items;
+mod loops;
 mod members;
 mod names;
+mod namespaces;
+mod signatures;
+mod slips;
 mod statements;
 
 use std::cell::OnceCell;
@@ -59,6 +65,10 @@ pub struct TemplateEval<'c, 'p> {
     printing: Option<Extent>,
     /// Comparisons with a constant that the other side can never equal, and with `None` those that can match.
     mismatches: Vec<(TermId, Option<Diagnostic>)>,
+    /// Locals that a loop has set in vain: the index of the outer one, and where the loop sets it.
+    lost: Vec<(usize, &'p str, Location<'p>)>,
+    /// Where each `set` tag of the open loops stands.
+    loop_sets: Vec<(&'p str, Location<'p>)>,
     mode: Mode,
     /// Whether the template may change a list or a mapping after making it, once that is asked.
     mutates: OnceCell<bool>,
@@ -90,6 +100,8 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
             blocks: Vec::new(),
             printing: None,
             mismatches: Vec::new(),
+            lost: Vec::new(),
+            loop_sets: Vec::new(),
             mode: Mode::default(),
             mutates: OnceCell::new(),
             expansions: (limits::CHECKED_EXPANSIONS, 0),
@@ -223,9 +235,31 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
                 printed,
                 in_guard,
                 bare,
+                may_pass: false,
                 evaluation,
             });
         }
+    }
+
+    /// Evaluates something that runs for each item of a list, and so perhaps never.
+    pub fn for_each_item<T>(&mut self, evaluate: impl FnOnce(&mut Self) -> T) -> T {
+        let first = self.facts.hazards.len();
+        let result = evaluate(self);
+        for hazard in &mut self.facts.hazards[first..] {
+            hazard.may_pass = true;
+            if let HazardKind::Operation { null, .. } = &mut hazard.kind {
+                *null = None;
+            }
+        }
+        result
+    }
+
+    /// Notes that evaluation fails with `found` when `fails` holds.
+    pub fn fail(&mut self, fails: Cond, found: impl FnOnce(&mut Self) -> Diagnostic) {
+        self.hazard(fails, |eval| HazardKind::Operation {
+            found: Box::new(found(eval)),
+            null: None,
+        });
     }
 
     /// Notes an operation that `operand` does not support.
@@ -234,6 +268,7 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
             let (subject, span) = (eval.quoted(at), eval.span(at));
             let found = Diagnostic::new(rules::TYPE_MISMATCH, span, problem(&subject));
             let found = found.label(format!("this is {}", article(&operand.ty)));
+            let found = signatures::with_conversion(found, &operand.ty, eval.location(at).text());
             eval.operation_hazard(found, operand, at)
         });
     }

@@ -4,7 +4,9 @@ use super::TemplateEval;
 use super::statements::find;
 use crate::check::eval::value::{Case, Value};
 use crate::check::facts::{AbsenceReason, Candidate, CandidateKind, Location};
+use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::diagnostic::{Diagnostic, Fix, rules};
 use crate::ir::scope::{self, Visible};
 use crate::ir::shape::{Shape, Summary};
 use crate::ir::{Object, PathRoot, StepId, TrimStrategy, Type};
@@ -25,7 +27,10 @@ impl<'p> TemplateEval<'_, 'p> {
             return self.flattened(name, at);
         }
         let (value, declared) = match find(&self.locals, name).cloned() {
-            Some(local) => (self.local(local, name, location), None),
+            Some(local) => {
+                self.check_lost_set(name, at);
+                (self.local(local, name, location), None)
+            }
             None => {
                 self.global(name, location).unwrap_or_else(|| (self.unknown_name(name, at), None))
             }
@@ -92,7 +97,18 @@ impl<'p> TemplateEval<'_, 'p> {
             return Some((self.facts.output_term(step).into(), None));
         }
         if let Some(&step) = self.facts.steps_by_name.get(name) {
-            return Some((self.step(step, location), Some(workflow[step].name.span)));
+            let mut value = self.step(step, location);
+            // Until a step of such a name has run, the name is still the built-in.
+            let hidden = match name {
+                scope::WORKFLOW => Some(self.facts.workflow_term()),
+                scope::CONTEXT => Some(self.facts.context_term()),
+                _ => None,
+            };
+            for (_, case) in value.0.iter_mut().filter(|(_, case)| matches!(case, Case::Missing(_)))
+            {
+                hidden.into_iter().for_each(|builtin| *case = Case::Data(builtin));
+            }
+            return Some((value, Some(workflow[step].name.span)));
         }
         let summarizes = workflow.context.max_tokens.is_some()
             && workflow.context.trim == TrimStrategy::Summarize;
@@ -176,6 +192,8 @@ impl<'p> TemplateEval<'_, 'p> {
         };
         let own_type = self.logic()[own].ty.clone();
         let declares = own_type.as_object().is_some_and(|object| object.members.contains_key(name));
+        let is_open = own_type.is_unknown()
+            || own_type.as_object().is_some_and(|object| object.rest.is_some());
         if !declares {
             if name == scope::OUTPUT && own_type.as_object().is_none() {
                 return own.into();
@@ -184,6 +202,15 @@ impl<'p> TemplateEval<'_, 'p> {
                 let owner_location =
                     self.location(Extent { end: at.start + owner.len() as u32, ..at });
                 if let Some((value, declared)) = self.global(owner, owner_location) {
+                    // A field that the step prints itself wins, unless this plainly reads another step.
+                    let is_path = self.text_after(at).starts_with(['.', '[']);
+                    let ty = value.ty(self.logic(), Cond::TRUE);
+                    let has_part = ty.as_object().map_or(key.starts_with(scope::OUTPUT), |it| {
+                        it.rest.is_some() || it.members.contains_key(key)
+                    });
+                    if is_open && !has_part && !is_path {
+                        continue;
+                    }
                     self.note_use(owner_location, &value, declared);
                     let value = self.strict(value);
                     let field = self.member(
@@ -200,8 +227,6 @@ impl<'p> TemplateEval<'_, 'p> {
         let is_typo = ["true", "false", "null", "none"].contains(&name)
             || (is_path
                 && (self.global(name, location).is_some() || self.text_after(at).starts_with('(')));
-        let is_open = own_type.is_unknown()
-            || own_type.as_object().is_some_and(|object| object.rest.is_some());
         let value = if declares || (is_open && !is_typo) {
             self.member(&own.into(), name.into(), location)
         } else if self.facts.workflow.gaps.steps && name.contains('_') {
@@ -255,16 +280,54 @@ impl<'p> TemplateEval<'_, 'p> {
         }
     }
 
-    /// A text that is looked up in the history is a use of the step of that name.
+    /// A text that is looked up in the history must be a step's name, and is a use of that step.
     pub(super) fn note_history_use(&mut self, within: TermId, sought: TermId, written: &Expr<'p>) {
-        if self.state.query.uses
-            && matches!(self.logic()[within].term, Term::History | Term::Recent(_))
-            && matches!(written.kind, ExprKind::Literal(_))
-            && let Some(step) = self.step_named(sought)
-        {
-            let location = self.literal_location(written);
+        let logic = &self.facts.flow.logic;
+        let (Term::History | Term::Recent(_), Term::Text(name), ExprKind::Literal(_)) =
+            (&logic[within].term, &logic[sought].term, &written.kind)
+        else {
+            return;
+        };
+        let (name, location, workflow) =
+            (name.clone(), self.literal_location(written), self.facts.workflow);
+        let graph = self.facts.flow.graph;
+        match self.step_named(sought) {
+            // A prompt file may serve several workflows.
+            _ if workflow.gaps.steps
+                || self.files.is_some_and(|(_, file)| file.span.file != workflow.file) => {}
+            None => {
+                let message = format!("no step is named `{name}`, so the history never holds it");
+                let found = Diagnostic::new(
+                    rules::IMPOSSIBLE_COMPARISON,
+                    self.facts.span(location),
+                    message,
+                );
+                self.warn(found.suggest(
+                    &name,
+                    workflow.named_steps().map(|(_, step)| step.name.as_str()),
+                    "the steps are",
+                ));
+            }
+            Some(step)
+                if !graph.is_reached(node(step))
+                    && let Some(&group) = graph.groups_of(step).first() =>
+            {
+                let group = workflow[group].name.as_str();
+                let message =
+                    format!("the history holds the group `{group}`, not its member `{name}`");
+                let found = Diagnostic::new(
+                    rules::IMPOSSIBLE_COMPARISON,
+                    self.facts.span(location),
+                    message,
+                );
+                let fix = Fix::suggested(found.span, group);
+                self.warn(found.help(format!("look for `{group}`")).fix(fix));
+            }
+            Some(_) => {}
+        }
+        if let Some(step) = self.step_named(sought).filter(|_| self.state.query.uses) {
             let value = self.step(step, location);
-            self.note_use(location, &value, Some(self.facts.workflow[step].name.span));
+            self.note_use(location, &value, Some(workflow[step].name.span));
         }
     }
 

@@ -1,18 +1,17 @@
-//! Tags: branches, loops, assignments, macros and other files.
+//! Tags: branches, assignments, macros and other files.
 
 use std::rc::Rc;
 
 use super::Mode;
 use super::{Piece, Printed, TemplateEval};
 use crate::check::eval::value::{Callable, Case, Value};
-use crate::check::explain::article;
 use crate::check::facts::{AbsenceReason, end_of};
-use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::check::logic::{Cond, TermId};
 use crate::diagnostic::{Diagnostic, Fix, rules};
-use crate::ir::{Object, Template, Type, ValueKind};
+use crate::ir::{Template, Type};
 use crate::limits;
 use crate::template;
-use crate::template::tree::{Expr, ExprKind, Literal, Loop, Macro, Node};
+use crate::template::tree::{Expr, ExprKind, Literal, Macro, Node};
 
 /// The local that holds the text of a `{% filter %}` or `{% set %}` block. No template can spell it.
 pub const CAPTURED: &str = "<captured>";
@@ -40,7 +39,7 @@ impl<'p> TemplateEval<'_, 'p> {
         self.other_file(parent, false);
     }
 
-    fn nodes(&mut self, nodes: &[Node<'p>]) {
+    pub(super) fn nodes(&mut self, nodes: &[Node<'p>]) {
         nodes.iter().for_each(|node| self.node(node));
     }
 
@@ -49,7 +48,10 @@ impl<'p> TemplateEval<'_, 'p> {
             return;
         }
         match node {
-            Node::Text(text, _) => self.print(Printed::Text(text)),
+            Node::Text(text, at) => {
+                self.check_single_braces(*at);
+                self.print(Printed::Text(text));
+            }
             Node::Print(expr) => {
                 self.printing = (!matches!(expr.kind, ExprKind::If { .. })).then_some(expr.at);
                 let value = self.strict_value(expr);
@@ -61,6 +63,11 @@ impl<'p> TemplateEval<'_, 'p> {
             Node::Set { target, value } => {
                 let value = self.value(value);
                 self.assign(target, value);
+                if let (ExprKind::Name(name), true) =
+                    (&target.kind, self.mode.in_loop && self.expansions.1 == 0)
+                {
+                    self.loop_sets.push((name, self.location(target.at)));
+                }
             }
             Node::Capture { target, filters, body } => {
                 let text = self.captured(|eval| drop(eval.scoped(|eval| eval.nodes(body))));
@@ -130,8 +137,17 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     fn printed_value(&mut self, value: Value<'p>, expr: &Expr<'p>) {
+        if let [(_, Case::Macro(_))] = value.0[..] {
+            let (span, written) = (self.span(expr.at), self.quoted(expr.at));
+            let found = Diagnostic::new(
+                rules::METHOD_NOT_CALLED,
+                span,
+                format!("{written} is a macro, and is not called"),
+            );
+            self.warn(found.help("add `()`").fix(Fix::suggested(end_of(span), "()")));
+        }
         for (_, term) in value.terms() {
-            if self.logic()[term].lazy {
+            if self.logic()[term].ty.is_lazy() {
                 let span = self.span(expr.at);
                 let found = Diagnostic::new(
                     rules::LAZY_SEQUENCE,
@@ -183,7 +199,11 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     fn branches(&mut self, condition: &Expr<'p>, then: &[Node<'p>], otherwise: &[Node<'p>]) {
+        let reported = self.state.diagnostics.len();
         let holds = self.condition(condition);
+        if self.state.diagnostics.len() == reported {
+            self.check_branch(condition, holds);
+        }
         let fails = self.logic().not(holds);
         let yes = self.assuming(holds, |eval| eval.scoped(|eval| eval.nodes(then)));
         let no = self.assuming(fails, |eval| eval.scoped(|eval| eval.nodes(otherwise)));
@@ -203,87 +223,20 @@ impl<'p> TemplateEval<'_, 'p> {
         }
     }
 
-    fn each(&mut self, each: &Loop<'p>) {
-        let items = self.strict_value(&each.items);
-        self.check_iterable(&items, each);
-        let is_lazy = items.terms().any(|(_, term)| self.facts.flow.logic[term].lazy);
-        let mut runs = items.passes(self.logic(), Test::Truthy);
-        if is_lazy || each.filter.is_some() {
-            let some_pass = self.anything(Type::Bool).passes(self.logic(), Test::Truthy);
-            runs = self.logic().and(runs, some_pass);
-        }
-        let outer = self.mode;
-        self.mode.in_loop = true;
-        self.assuming(runs, |eval| {
-            eval.scoped(|eval| {
-                let item = eval.item_of(&items);
-                eval.assign(&each.target, item);
-                let wanted =
-                    each.filter.as_ref().map_or(Cond::TRUE, |filter| eval.condition(filter));
-                let progress = eval.anything(loop_type());
-                eval.locals.push(("loop", progress));
-                eval.assuming(wanted, |eval| eval.nodes(&each.body));
-            })
-        });
-        self.mode = outer;
-        let empty = self.logic().not(runs);
-        self.assuming(empty, |eval| eval.scoped(|eval| eval.nodes(&each.otherwise)));
-    }
-
-    fn check_iterable(&mut self, items: &Value<'p>, each: &Loop<'p>) {
-        let at = each.items.at;
-        for operand in items.operands(self.logic()) {
-            let is_constant = self.logic().constant(operand.term).is_some();
-            let (message, help) = match (operand.ty.kind(), &each.target.kind) {
-                (Some(ValueKind::String), _) if !is_constant => (
-                    "is a string, so this loop takes one character at a time",
-                    "declare it as an `array`, or split it first",
-                ),
-                (Some(ValueKind::Object), ExprKind::Tuple(_)) => {
-                    ("is a mapping, so this loop gets only its keys", "loop over its `.items()`")
-                }
-                (Some(ValueKind::String | ValueKind::Array | ValueKind::Object), _) => continue,
-                _ if operand.ty.is_unknown() => continue,
-                _ => {
-                    self.misuse(&operand, at, |subject| {
-                        format!("cannot loop over {subject}: it is {}", article(&operand.ty))
-                    });
-                    continue;
-                }
-            };
-            let found = Diagnostic::new(
-                rules::SUSPICIOUS_LOOP,
-                self.span(at),
-                format!("{} {message}", self.quoted(at)),
-            );
-            self.assuming(operand.when, |eval| eval.warn(found.help(help)));
-        }
-    }
-
-    fn assign(&mut self, target: &Expr<'p>, value: Value<'p>) {
+    pub(super) fn assign(&mut self, target: &Expr<'p>, value: Value<'p>) {
         match &target.kind {
             ExprKind::Name(name) => {
                 self.note_use(self.location(target.at), &value, None);
                 self.locals.push((name, value));
             }
             ExprKind::Tuple(targets) | ExprKind::List(targets) => {
-                let whole = self.strict(value).as_term(self.logic());
-                let parts = match &self.logic()[whole].term {
-                    Term::Applied("[]", parts) if parts.len() == targets.len() => parts.to_vec(),
-                    _ => targets
-                        .iter()
-                        .map(|_| self.logic().unique(Type::Unknown, [whole]))
-                        .collect(),
-                };
+                let parts = self.unpack(value, targets.len(), target.at);
                 targets
                     .iter()
                     .zip(parts)
                     .for_each(|(target, part)| self.assign(target, part.into()));
             }
-            ExprKind::Attribute(namespace, _) => {
-                let stored = value.as_term(self.logic());
-                self.changed(namespace, &[stored]);
-            }
+            ExprKind::Attribute(owner, field) => self.set_field(owner, *field, value),
             _ => {}
         }
     }
@@ -294,6 +247,14 @@ impl<'p> TemplateEval<'_, 'p> {
             ExprKind::Attribute(owner, _) | ExprKind::Index(owner, _) => self.changed(owner, added),
             ExprKind::Name(name) => {
                 if let Some((_, value)) = self.locals.iter_mut().rfind(|(local, _)| local == name) {
+                    if let [(_, Case::Namespace(namespace))] = &value.0[..] {
+                        let stored = self.facts.flow.logic.unique(Type::Unknown, added);
+                        let mut fields = namespace.fields.borrow_mut();
+                        return fields.iter_mut().for_each(|(_, field)| {
+                            let made_from = [field.as_term(&mut self.facts.flow.logic), stored];
+                            *field = self.facts.flow.logic.unique(Type::Unknown, made_from).into();
+                        });
+                    }
                     let made_from: Vec<_> =
                         value.terms().map(|(_, term)| term).chain(added.iter().copied()).collect();
                     *value = self.facts.flow.logic.unique(Type::Unknown, made_from).into();
@@ -393,12 +354,4 @@ impl<'p> TemplateEval<'_, 'p> {
 
 pub fn find<'v, 'p>(locals: &'v [(&'p str, Value<'p>)], name: &str) -> Option<&'v Value<'p>> {
     locals.iter().rfind(|(local, _)| *local == name).map(|(_, value)| value)
-}
-
-fn loop_type() -> Type {
-    let counts = ["index", "index0", "revindex", "revindex0", "length", "depth", "depth0"]
-        .map(|name| (name, Type::COUNT));
-    let flags = ["first", "last"].map(|name| (name, Type::Bool));
-    let others = ["previtem", "nextitem", "cycle", "changed"].map(|name| (name, Type::Unknown));
-    Object::closed(counts.into_iter().chain(flags).chain(others)).into()
 }

@@ -1,0 +1,159 @@
+//! Format strings, which are filled in with sample values to see whether their arguments fit.
+
+use serde_json::{Value as Json, json};
+
+use super::TemplateEval;
+use super::signatures::{Given, is_spread};
+use crate::check::eval::value::Value;
+use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::data::Data;
+use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::ir::{Type, ValueKind};
+use crate::template::Includes;
+use crate::template::tree::{Extent, Name};
+
+/// A longer pattern, or one with more combinations of samples, is not tried.
+const LONGEST_PATTERN: usize = 1000;
+const MOST_TRIALS: usize = 27;
+/// One trial costs about as much as this many expressions.
+const TRIAL_COST: usize = 50;
+
+type Arguments<'a, 'p> = [(Option<&'p str>, &'a Value<'p>)];
+
+impl<'p> TemplateEval<'_, 'p> {
+    /// `pattern | format(…)` with `is_percent`, and otherwise `pattern.format(…)`.
+    pub(super) fn check_format(
+        &mut self,
+        pattern: TermId,
+        name: Name<'p>,
+        is_percent: bool,
+        given: &[Given<'_, 'p>],
+    ) {
+        if !given.iter().any(|it| is_spread(it.argument)) {
+            let arguments: Vec<_> = given.iter().map(|it| (it.keyword(), &it.value)).collect();
+            self.try_format(pattern, name.at, is_percent, &arguments);
+        }
+    }
+
+    /// `pattern % values`
+    pub(super) fn check_percent(&mut self, pattern: TermId, at: Extent, values: &Value<'p>) {
+        let Some(term) = values.only_term() else { return };
+        let info = &self.facts.flow.logic[term];
+        let parts: Vec<Value> = match (&info.term, &info.ty, info.ty.without_null().kind()) {
+            (Term::Applied("()", parts), ..) => parts.iter().map(|&part| part.into()).collect(),
+            (.., Some(ValueKind::String | ValueKind::Number | ValueKind::Boolean)) => {
+                vec![values.clone()]
+            }
+            _ => return,
+        };
+        self.try_format(pattern, at, true, &Vec::from_iter(parts.iter().map(|part| (None, part))));
+    }
+
+    fn try_format(
+        &mut self,
+        pattern: TermId,
+        at: Extent,
+        is_percent: bool,
+        arguments: &Arguments<'_, 'p>,
+    ) {
+        let Some(pattern) =
+            self.logic().constant(pattern).and_then(Json::as_str).map(str::to_owned)
+        else {
+            return;
+        };
+        // A field may read inside its value, and a huge width would take long to fill.
+        let has_huge_width =
+            pattern.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > 3);
+        let fields = pattern.split('{').skip(1).filter_map(|field| field.split([':', '}']).next());
+        let reads_inside = !is_percent && fields.into_iter().any(|path| path.contains(['[', '.']));
+        if pattern.len() > LONGEST_PATTERN || has_huge_width || reads_inside {
+            return;
+        }
+        let help = match is_percent {
+            true if pattern.contains('{') => {
+                Some("this fills `%s` fields; `{}` fields are for the method `.format(…)`")
+            }
+            false if !pattern.contains('{') => {
+                Some("this fills `{}` fields; `%s` fields are for the filter `| format(…)`")
+            }
+            _ => None,
+        };
+        let finding = |eval: &mut Self, problem: &str| {
+            let message = format!("the values do not fit this format: {problem}");
+            Diagnostic {
+                help: help.map(str::to_owned),
+                ..Diagnostic::new(rules::WRONG_ARGUMENTS, eval.span(at), message)
+            }
+        };
+        if !is_percent && help.is_some() && !arguments.is_empty() {
+            let found = finding(self, "it has no `{}` field");
+            return self.warn(Diagnostic { level: Level::Warning, ..found });
+        }
+        let types = arguments.iter().map(|(_, value)| value.ty(self.logic(), Cond::TRUE));
+        let mut choices: Vec<_> = types.map(|ty| samples(&ty.without_null())).collect();
+        if let Some(problem) = self.refusal(&pattern, is_percent, arguments, &choices) {
+            return self.fail(Cond::TRUE, |eval| finding(eval, &problem));
+        }
+        for (index, (_, value)) in arguments.iter().enumerate() {
+            let null = value.passes(self.logic(), Test::NULL);
+            if null == Cond::FALSE || value.ty(self.logic(), Cond::TRUE).is_unknown() {
+                continue;
+            }
+            let others = std::mem::replace(&mut choices[index], vec![Json::Null]);
+            if let Some(problem) = self.refusal(&pattern, is_percent, arguments, &choices) {
+                self.fail(null, |eval| finding(eval, &problem));
+            }
+            choices[index] = others;
+        }
+    }
+
+    /// Why the first combination of samples fails, if they all do.
+    fn refusal(
+        &mut self,
+        pattern: &str,
+        is_percent: bool,
+        arguments: &Arguments,
+        choices: &[Vec<Json>],
+    ) -> Option<String> {
+        let trials =
+            choices.iter().try_fold(1usize, |product, samples| product.checked_mul(samples.len()));
+        let trials = trials.filter(|&trials| trials <= MOST_TRIALS)?;
+        let written: Vec<_> = (arguments.iter().enumerate())
+            .map(|(index, (keyword, _))| {
+                format!("{}values[{index}]", keyword.map_or(String::new(), |it| format!("{it}=")))
+            })
+            .collect();
+        let call = format!(
+            "{{{{ pattern{}format({}) }}}}",
+            if is_percent { "|" } else { "." },
+            written.join(",")
+        );
+        let mut first = None;
+        for mut trial in 0..trials {
+            let pick = |samples: &Vec<Json>| {
+                let sample = samples[trial % samples.len()].clone();
+                trial /= samples.len();
+                sample
+            };
+            let names = Data::from(
+                json!({"pattern": pattern, "values": Vec::from_iter(choices.iter().map(pick))}),
+            );
+            self.state.spend(TRIAL_COST).then_some(())?;
+            first.get_or_insert(
+                self.state.engine.render(&call, &Includes::new(), &names).err()?.message,
+            );
+        }
+        first
+    }
+}
+
+/// One value for each way in which a format can treat this type.
+fn samples(ty: &Type) -> Vec<Json> {
+    match ty.kind() {
+        _ if ty.is_float() => vec![json!(1.5)],
+        Some(ValueKind::Number) => vec![json!(1), json!(1.5)],
+        Some(ValueKind::String) => vec![json!("a")],
+        Some(kind) => vec![kind.zero()],
+        None => vec![json!(1), json!(1.5), json!("a")],
+    }
+}

@@ -1,0 +1,163 @@
+//! `for` loops, and unpacking.
+
+use std::sync::LazyLock;
+
+use super::TemplateEval;
+use super::members::item_type;
+use super::signatures::kinds_of;
+use crate::check::eval::value::Value;
+use crate::check::explain::article;
+use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::diagnostic::{Diagnostic, rules, wording};
+use crate::ir::{Bounds, Object, Type, ValueKind};
+use crate::template::builtins::kinds;
+use crate::template::tree::{ExprKind, Extent, Loop};
+
+/// The type of `loop`.
+static PROGRESS: LazyLock<Type> = LazyLock::new(|| {
+    let from_one = ["index", "revindex", "length", "depth"]
+        .map(|name| (name, Type::Number(Bounds { min: 1.0, ..Bounds::COUNT })));
+    let from_zero = ["index0", "revindex0", "depth0"].map(|name| (name, Type::COUNT));
+    let flags = ["first", "last"].map(|name| (name, Type::Bool));
+    let others = ["previtem", "nextitem", "cycle", "changed"].map(|name| (name, Type::Unknown));
+    Object::closed(from_one.into_iter().chain(from_zero).chain(flags).chain(others)).into()
+});
+
+impl<'p> TemplateEval<'_, 'p> {
+    pub(super) fn each(&mut self, each: &Loop<'p>) {
+        let items = self.strict_value(&each.items);
+        let is_sound = self.check_iterable(&items, each);
+        let is_lazy = items.terms().any(|(_, term)| self.facts.flow.logic[term].ty.is_lazy());
+        let mut runs = items.passes(self.logic(), Test::Truthy);
+        if is_lazy || each.filter.is_some() {
+            let some_pass = self.logic().undecided();
+            runs = self.logic().and(runs, some_pass);
+        }
+        let (outer, earlier_sets) = (self.mode, self.loop_sets.len());
+        self.mode.in_loop = true;
+        self.assuming(runs, |eval| {
+            eval.scoped(|eval| {
+                let item = eval.item_of(&items);
+                let item = match item.only_term().filter(|_| !is_sound) {
+                    Some(term) => eval.logic().unique(Type::Unknown, [term]).into(),
+                    None => item,
+                };
+                eval.assign(&each.target, item);
+                let wanted =
+                    each.filter.as_ref().map_or(Cond::TRUE, |filter| eval.condition(filter));
+                // A recursive loop is called by this name.
+                let progress =
+                    eval.anything(if each.recursive { Type::Unknown } else { PROGRESS.clone() });
+                eval.locals.push(("loop", progress));
+                eval.assuming(wanted, |eval| eval.nodes(&each.body));
+            })
+        });
+        self.mode = outer;
+        for (name, set_at) in self.loop_sets.split_off(earlier_sets) {
+            let outer = self.locals.iter().rposition(|(local, _)| *local == name);
+            self.lost.extend(outer.map(|index| (index, name, set_at)));
+        }
+        let empty = self.logic().not(runs);
+        self.assuming(empty, |eval| eval.scoped(|eval| eval.nodes(&each.otherwise)));
+    }
+
+    /// Reports a read of a local that a loop has tried to change.
+    pub(super) fn check_lost_set(&mut self, name: &str, read: Extent) {
+        if self.lost.is_empty() {
+            return;
+        }
+        let index = self.locals.iter().rposition(|(local, _)| *local == name);
+        let Some(at) =
+            self.lost.iter().position(|&(outer, lost, _)| Some(outer) == index && lost == name)
+        else {
+            return;
+        };
+        let (.., set_at) = self.lost.remove(at);
+        let message = format!("this sets `{name}` only until the end of the loop's round");
+        let found = Diagnostic::new(rules::LOST_ASSIGNMENT, self.facts.span(set_at), message)
+            .related(self.span(read), "so this still has the value from before the loop");
+        self.warn(
+            found.help("keep it in a `namespace()`, or work it out with a filter such as `sum`"),
+        );
+    }
+
+    /// Whether the loop takes the items that its author thinks it does.
+    fn check_iterable(&mut self, items: &Value<'p>, each: &Loop<'p>) -> bool {
+        let (at, mut is_sound) = (each.items.at, true);
+        for operand in items.operands(self.logic()) {
+            let is_constant = self.logic().constant(operand.term).is_some();
+            let (message, help) = match (operand.ty.kind(), &each.target.kind) {
+                (Some(ValueKind::String), _) if !is_constant => (
+                    "is a string, so this loop takes one character at a time",
+                    "declare it as an `array`, or split it first",
+                ),
+                (Some(ValueKind::Object), ExprKind::Tuple(_)) => {
+                    ("is a mapping, so this loop gets only its keys", "loop over its `.items()`")
+                }
+                (Some(ValueKind::String | ValueKind::Array | ValueKind::Object), _) => continue,
+                _ if operand.ty.is_unknown() => continue,
+                _ => {
+                    self.misuse(&operand, at, |subject| {
+                        format!("cannot loop over {subject}: it is {}", article(&operand.ty))
+                    });
+                    continue;
+                }
+            };
+            let found = Diagnostic::new(
+                rules::SUSPICIOUS_LOOP,
+                self.span(at),
+                format!("{} {message}", self.quoted(at)),
+            );
+            self.assuming(operand.when, |eval| eval.warn(found.help(help)));
+            is_sound = false;
+        }
+        is_sound
+    }
+
+    /// The parts of a value that is assigned to `count` names, which are written at `at`.
+    pub(super) fn unpack(&mut self, value: Value<'p>, count: usize, at: Extent) -> Vec<TermId> {
+        let value = self.strict(value);
+        for operand in value.operands(self.logic()) {
+            let what = match &operand.ty {
+                Type::Tuple(tuple) if tuple.items.len() != count => {
+                    wording::count(tuple.items.len(), "value")
+                }
+                ty if !kinds_of(ty).overlaps(
+                    kinds::INDEXED.or(kinds::VIEW).or(kinds::LAZY).without(kinds::TEXT),
+                ) =>
+                {
+                    article(ty).to_owned()
+                }
+                _ => continue,
+            };
+            let found = |eval: &mut Self| {
+                let found = Diagnostic::new(
+                    rules::TYPE_MISMATCH,
+                    eval.span(at),
+                    format!("this unpacks {what} into {}", wording::count(count, "name")),
+                );
+                if eval.mode.in_loop {
+                    found.help("take one name; `loop.index` counts the rounds")
+                } else {
+                    found
+                }
+            };
+            // A string or a mapping may happen to have as many characters or keys.
+            match kinds_of(&operand.ty).overlaps(kinds::TEXT.or(kinds::MAPPING)) {
+                true => self.for_each_item(|eval| eval.fail(operand.when, found)),
+                false => self.fail(operand.when, found),
+            }
+        }
+        let logic = self.logic();
+        let whole = value.as_term(logic);
+        let types = match (&logic[whole].term, &logic[whole].ty) {
+            (Term::Applied("[]" | "()", parts), _) if parts.len() == count => {
+                return parts.to_vec();
+            }
+            (_, Type::Tuple(tuple)) if tuple.items.len() == count => tuple.items.clone(),
+            (_, ty @ Type::List(_)) => vec![item_type(ty); count],
+            _ => vec![Type::Unknown; count],
+        };
+        types.into_iter().map(|ty| logic.unique(ty, [whole])).collect()
+    }
+}

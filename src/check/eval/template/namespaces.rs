@@ -1,0 +1,99 @@
+//! `namespace()`, whose fields outlive the round of a loop.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::TemplateEval;
+use super::signatures::Given;
+use crate::check::eval::value::{Case, Namespace, Value};
+use crate::check::explain::article;
+use crate::check::facts::{AbsenceReason, Location};
+use crate::diagnostic::{Diagnostic, Level, rules, wording};
+use crate::ir::{Object, Type};
+use crate::template::tree::{Expr, Name};
+
+impl<'p> TemplateEval<'_, 'p> {
+    /// All of `given` are keyword arguments.
+    pub(super) fn namespace(&mut self, given: Vec<Given<'_, 'p>>) -> Value<'p> {
+        let fields: Vec<_> =
+            given.into_iter().filter_map(|it| Some((it.keyword()?, it.value))).collect();
+        let ty = Object::closed(fields.iter().map(|(name, _)| (*name, Type::Unknown)));
+        let term = self.logic().unique(ty.into(), []);
+        Case::Namespace(Rc::new(Namespace { term, fields: RefCell::new(fields) })).into()
+    }
+
+    pub(super) fn namespace_field(
+        &mut self,
+        namespace: &Namespace<'p>,
+        name: &str,
+        location: Location<'p>,
+    ) -> Value<'p> {
+        let fields = namespace.fields.borrow();
+        let mut values = fields.iter().filter(|(field, _)| *field == name).peekable();
+        if values.peek().is_none() && !self.may_be_set_later(name, location) {
+            let reason = AbsenceReason::NoField(namespace.term);
+            return Case::missing(name.to_owned(), location, reason, self.frame.guard).into();
+        }
+        // A loop is evaluated once, so what a field holds in a later round is not known.
+        let made_from: Vec<_> =
+            values.flat_map(|(_, value)| value.terms()).map(|(_, term)| term).collect();
+        self.state.spend(made_from.len());
+        let field = self.logic().unique(Type::Unknown, made_from);
+        self.logic()[field].optional = true;
+        field.into()
+    }
+
+    /// Whether an earlier round of a loop may have set the field, in a tag that comes after this read.
+    fn may_be_set_later(&mut self, name: &str, read: Location<'p>) -> bool {
+        let Location::In(file, at) = read else { return true };
+        let (after, field) =
+            (file.text.get(at.end as usize..).unwrap_or_default(), format!(".{name}"));
+        let is_target = |(at, _): (usize, &str)| {
+            let rest = after[at + field.len()..].trim_start();
+            rest.starts_with(['=', ',', '%', '-', '|']) && !rest.starts_with("==")
+        };
+        self.state.spend(after.len() / super::BYTES_PER_EXPRESSION);
+        let has_includes = self.files.is_some_and(|(root, _)| !root.includes.is_empty());
+        has_includes
+            || self.expansions.1 > 0
+            || (self.mode.in_loop && after.match_indices(&field).any(is_target))
+    }
+
+    /// `{% set owner.field = value %}`
+    pub(super) fn set_field(&mut self, owner: &Expr<'p>, field: Name<'p>, value: Value<'p>) {
+        let target = self.strict_value(owner);
+        for operand in target.operands(self.logic()).iter().filter(|it| !it.ty.is_unknown()) {
+            self.misuse(operand, owner.at, |subject| {
+                format!(
+                    "only the fields of a `namespace()` can be set, and {subject} is {}",
+                    article(&operand.ty)
+                )
+            });
+        }
+        if target.terms().next().is_some() {
+            let stored = value.as_term(self.logic());
+            self.changed(owner, &[stored]);
+        }
+        for (_, case) in &target.0 {
+            let Case::Namespace(namespace) = case else { continue };
+            let mut known: Vec<&str> =
+                namespace.fields.borrow().iter().map(|(name, _)| *name).collect();
+            self.state.spend(known.len() / super::LOCALS_PER_EXPRESSION);
+            known.sort_unstable();
+            known.dedup();
+            let meant = wording::closest(field.text, known.iter().copied())
+                .filter(|_| !known.contains(&field.text));
+            if meant.is_some_and(|meant| wording::is_sure_typo(field.text, meant, &known)) {
+                let message = format!("this makes a new field `{}`", field.text);
+                let found = Diagnostic::new(rules::UNKNOWN_FIELD, self.span(field.at), message);
+                let mut found = Diagnostic {
+                    level: Level::Warning,
+                    ..found.suggest(field.text, known, "it has")
+                };
+                found.fix.iter_mut().for_each(|fix| fix.certain = false);
+                self.warn(found);
+            }
+            namespace.fields.borrow_mut().push((field.text, value.clone()));
+        }
+    }
+}
