@@ -18,6 +18,7 @@ mod load;
 mod lsp;
 mod mcp;
 mod render;
+mod replay;
 mod run;
 mod runs;
 mod schema;
@@ -27,6 +28,7 @@ mod status;
 mod stop;
 mod target;
 mod test;
+mod ui;
 
 use std::ffi::OsString;
 use std::io;
@@ -90,6 +92,8 @@ enum Command {
     Resume(run::resume::Args),
     Runs(runs::Args),
     Inspect(inspect::Args),
+    Replay(replay::Args),
+    Ui(ui::Args),
     Status(status::Args),
     Stop(stop::Args),
     #[command(subcommand)]
@@ -182,6 +186,8 @@ fn dispatch(cli: Cli) -> Outcome {
         }
         Command::Runs(args) => runs::run(&args, cli.verbosity),
         Command::Inspect(args) => inspect::run(&args),
+        Command::Replay(args) => replay::run(&args),
+        Command::Ui(args) => ui::run(&args),
         Command::Clean(args) => clean::run(&args, cli.verbosity),
         Command::Mcp(args) => mcp::run(&args, cli.verbosity),
         Command::Show(args) => show::run(&args),

@@ -14,7 +14,6 @@ use crate::lower::Purpose;
 use crate::web::{self, Listener, Refusal, Runs, Server};
 
 /// Prints `LABEL: URL`, and serves until Ctrl-C.
-#[allow(dead_code)]
 pub fn until_interrupted(port: u16, label: &str, runs: Runs, extra: Router) -> Outcome {
     let listener = bind(port, web::given_token())?;
     let url = listener.url();

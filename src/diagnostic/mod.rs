@@ -23,6 +23,8 @@ pub struct Diagnostic {
     pub related: Vec<Label>,
     /// Facts that have no place, such as the route on which it fails.
     pub notes: Vec<String>,
+    /// The steps of a route on which it fails, for views that draw it.
+    pub route: Vec<String>,
     /// How to fix it.
     pub help: Option<String>,
     pub fix: Option<Fix>,
@@ -60,6 +62,7 @@ impl Diagnostic {
             label: None,
             related: Vec::new(),
             notes: Vec::new(),
+            route: Vec::new(),
             help: None,
             fix: None,
         }

@@ -66,7 +66,11 @@ events! {
         problem: String,
     };
     /// It has failed. A step that is cancelled neither completes nor fails.
-    "step_failed" StepFailed { elapsed: f64, error_type: String, message: String, cost_usd: Option<f64> };
+    "step_failed" StepFailed { elapsed: f64, error_type: String, message: String, cost_usd: Option<f64> }
+    optional {
+        /// For a member or an item, whose failure may not end the workflow.
+        diagnostic: DiagnosticInfo,
+    };
     /// It cannot go on until a question is answered.
     "step_suspended" StepSuspended {};
     /// The workflow leaves a step, of any kind.
@@ -298,7 +302,10 @@ records! {
         help: Option<String>,
     };
     /// Lines and columns count from 1.
-    SourcePlace { file: String, line: u32, column: u32, end_line: u32, end_column: u32, label: Option<String> };
+    SourcePlace { file: String, line: u32, column: u32, end_line: u32, end_column: u32, label: Option<String> }
+    optional { excerpt: SourceExcerpt };
+    /// The lines at the start of a place, as they were when the run began.
+    SourceExcerpt { first_line: u32, lines: Vec<String> };
     /// A question that waits for its answer.
     OpenQuestion {
         /// Its address, such as `approve`, `each[2]/ask:q1` or `draft:iterations`.

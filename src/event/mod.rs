@@ -2,6 +2,7 @@
 
 mod activity;
 mod declare;
+mod diagnostic;
 mod kinds;
 mod line;
 mod schema;

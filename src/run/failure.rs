@@ -3,7 +3,7 @@
 use super::effect::{EffectError, EffectErrorKind};
 use super::state::StoredFailure;
 use crate::diagnostic::{Diagnostic, Rule, rules};
-use crate::event::{DiagnosticInfo, ErrorInfo, SourcePlace};
+use crate::event::{DiagnosticInfo, ErrorInfo};
 use crate::source::{Sources, Span};
 
 /// Why work has not finished. A suspension is no failure, so nothing that handles failures can catch it.
@@ -132,23 +132,7 @@ impl Failure {
 
     /// The same, with its places in the workflow.
     pub fn full_info(&self, sources: &Sources) -> ErrorInfo {
-        let Diagnostic { rule, span, label, related, notes, help, .. } = &*self.diagnostic;
-        let related = related.iter().map(|it| (it.span, Some(it.text.clone())));
-        let places =
-            [(*span, label.clone())].into_iter().chain(related).filter_map(|(span, label)| {
-                let file = sources.get(span.file)?;
-                let (start, end) = (file.position(span.start), file.position(span.end));
-                Some(SourcePlace {
-                    file: file.path.to_string_lossy().into_owned(),
-                    line: start.line,
-                    column: start.column,
-                    end_line: end.line,
-                    end_column: end.column,
-                    label,
-                })
-            });
-        let (rule, notes, help) = (rule.name.to_owned(), notes.clone(), help.clone());
-        let diagnostic = DiagnosticInfo { rule, places: places.collect(), notes, help };
+        let diagnostic = DiagnosticInfo::new(&self.diagnostic, sources);
         ErrorInfo { diagnostic: Some(diagnostic), ..self.info() }
     }
 

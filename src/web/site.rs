@@ -30,6 +30,8 @@ pub enum Runs {
     Log(PathBuf),
     /// Whichever run a request names with `?run=ID`.
     All,
+    /// The page shows a workflow that has not run.
+    None,
 }
 
 pub struct Live {
@@ -138,6 +140,7 @@ impl FromRequestParts<Arc<Site>> for ServedRun {
                 .and_then(|named| RunFolder::of(&named.run))
                 .filter(|folder| folder.record().exists())
                 .ok_or(Refusal::new(StatusCode::NOT_FOUND, "name a stored run with `?run=ID`"))?,
+            Runs::None => return Err(Refusal::new(StatusCode::NOT_FOUND, "no run is served")),
         };
         Ok(Self { events: folder.events(), folder: Some(folder), site: site.clone() })
     }

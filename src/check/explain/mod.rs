@@ -65,6 +65,7 @@ impl<'p> Explain<'_, 'p> {
             found.level = found.level.min(Level::Warning);
         }
         if witness.route.len() > 1 {
+            found.route = self.facts.flow.names(&witness.route).map(str::to_owned).collect();
             found = found.note(format!(
                 "it fails on the route {}",
                 self.facts.flow.describe(&witness.route)

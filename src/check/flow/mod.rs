@@ -290,13 +290,16 @@ impl<'p> Flow<'p> {
     /// As in `triage → reject → $end`.
     pub fn describe(&self, route: &[Node]) -> String {
         const SHOWN_AT_EACH_END: usize = 6;
-        let name = |&node: &Node| {
-            self.graph.step(node).map_or("$end", |step| self.workflow[step].name.as_str())
-        };
-        let mut names: Vec<&str> = route.iter().map(name).collect();
+        let mut names: Vec<&str> = self.names(route).collect();
         if names.len() > 3 * SHOWN_AT_EACH_END {
             names.splice(SHOWN_AT_EACH_END..names.len() - SHOWN_AT_EACH_END, ["…"]);
         }
         names.join(" → ")
+    }
+
+    pub fn names(&self, route: &[Node]) -> impl Iterator<Item = &str> {
+        route.iter().map(|&node| {
+            self.graph.step(node).map_or("$end", |step| self.workflow[step].name.as_str())
+        })
     }
 }

@@ -165,7 +165,7 @@ fn describe(step: &Step, program: &Program, sources: &Sources) -> (Shape, String
 }
 
 /// Each finding under the steps that hold it, or that name the file which holds it; else under `None`.
-fn findings_by_step<'a>(
+pub fn findings_by_step<'a>(
     workflow: &Workflow,
     analysis: &'a Analysis,
 ) -> BTreeMap<Option<StepId>, Vec<&'a Diagnostic>> {

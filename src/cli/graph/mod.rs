@@ -13,6 +13,7 @@ use super::{Outcome, Stop, render};
 use crate::check::secrets;
 use crate::lower::Purpose;
 use diagram::Diagram;
+pub use diagram::findings_by_step;
 
 /// Draw a workflow's steps and routes, with its findings marked
 #[derive(clap::Args)]

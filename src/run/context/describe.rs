@@ -7,10 +7,20 @@ use crate::data::map_of;
 use crate::event::{
     self, AgentInfo, ErrorInfo, ForEachInfo, ParallelInfo, ProviderInfo, RouteInfo, SubworkflowInfo,
 };
-use crate::ir::{Callee, Exit, Setting, Status, Step, StepKind};
+use crate::ir::{Callee, Exit, Setting, Status, Step, StepKind, Workflow};
 use crate::run::failure::Halt;
 use crate::run::host::Prompt;
 use crate::run::route::{Termination, Transition, WorkflowResult};
+
+impl RouteInfo {
+    pub fn leaving(step: &Step, workflow: &Workflow) -> impl Iterator<Item = Self> {
+        step.exits().filter(|(exit, _)| *exit != Exit::End).map(|(exit, to)| Self {
+            from: step.name.value.clone(),
+            to: workflow.target_name(*to).to_owned(),
+            when: condition(step, exit),
+        })
+    }
+}
 
 impl WorkflowRun<'_> {
     pub fn report_start(&self) {
@@ -44,13 +54,7 @@ impl WorkflowRun<'_> {
 
     fn describe_step(&self, step: &Step, started: &mut event::WorkflowStarted) {
         let name = step.name.value.clone();
-        started.routes.extend(step.exits().filter(|(exit, _)| *exit != Exit::End).map(
-            |(exit, to)| RouteInfo {
-                from: name.clone(),
-                to: self.workflow.target_name(*to).to_owned(),
-                when: condition(step, exit),
-            },
-        ));
+        started.routes.extend(RouteInfo::leaving(step, self.workflow));
         match &step.kind {
             StepKind::Parallel(group) => {
                 let agents = group.members.iter().map(|id| self.workflow[**id].name.value.clone());

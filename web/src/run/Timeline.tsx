@@ -1,0 +1,93 @@
+// Every round in the order of its start, with a bar for its time.
+
+import { cost, duration } from "../format";
+import { useToggles } from "../hooks";
+import type { Moment } from "../model/moment";
+import { isOpen, type Round } from "../model/run";
+import { Icon, StatusIcon } from "../parts/Icon";
+import { List } from "../parts/List";
+import { select } from "./select";
+
+/** A group or a call with more inside it starts closed. */
+const OPEN_UP_TO = 12;
+
+interface Row {
+  round: Round;
+  depth: number;
+  expanded?: boolean;
+}
+
+/** With a `filter`, the rounds at any depth whose address or status holds it. */
+export function Timeline({ moment, selected, filter }: { moment: Moment; selected?: Round; filter: string }) {
+  const [toggled, toggle] = useToggles<Round>();
+  const { root } = moment.run;
+  const rows: Row[] = [];
+  const addChildren = (parent: Round, depth: number) => {
+    for (const round of moment.children(parent)) {
+      if (filter) {
+        if (`${round.address} ${moment.status(round)}`.toLowerCase().includes(filter)) rows.push({ round, depth: 0 });
+        addChildren(round, 0);
+        continue;
+      }
+      const size = round.itemCount ?? round.children.length;
+      const expanded = size ? (depth === 0 && size <= OPEN_UP_TO) !== toggled.has(round) : undefined;
+      rows.push({ round, depth, expanded });
+      if (expanded) addChildren(round, depth + 1);
+    }
+  };
+  addChildren(root, 0);
+  const span = Math.max(moment.time, moment.run.clock.at(-1) ?? 0, 0.001);
+  const percent = (seconds: number) => `${(100 * seconds) / span}%`;
+
+  const render = ({ round, depth, expanded }: Row) => (
+    <>
+      <span class="cell name" style={{ paddingLeft: `${depth * 14}px` }} title={round.address}>
+        <span
+          class="twisty"
+          onClick={(event) => {
+            if (expanded === undefined) return;
+            event.stopPropagation();
+            toggle(round);
+          }}
+        >
+          {expanded !== undefined && <Icon name={expanded ? "down" : "chevron"} />}
+        </span>
+        <StatusIcon status={moment.status(round)} />
+        <span class="clip">{filter ? round.address : round.label}</span>
+        {round.number > 1 && round.parent === round.scope && <small>#{round.number}</small>}
+      </span>
+      <span class="cell track">
+        <span
+          class={`fill ${moment.status(round)}`}
+          style={{ left: percent(moment.start(round)), width: percent(moment.elapsed(round)) }}
+        />
+      </span>
+      <span class="cell figure">{duration(moment.elapsed(round))}</span>
+      {hasCost && <span class="cell figure">{cost(moment.spend(round).cost)}</span>}
+    </>
+  );
+  const hasCost = root.spends.at(-1)?.cost != null;
+
+  return (
+    <>
+      <div class="row columns" aria-hidden="true">
+        <span class="cell name">Step</span>
+        <span class="cell track">
+          <span>0</span>
+          <span>{duration(span)}</span>
+        </span>
+        <span class="cell figure">Time</span>
+        {hasCost && <span class="cell figure">Cost</span>}
+      </div>
+      <List
+        label="Timeline"
+        rows={rows}
+        render={render}
+        isSelected={({ round }) => round === selected}
+        onSelect={({ round }) => select(moment, round)}
+        tree={{ describe: (row) => row, toggle: ({ round }) => toggle(round) }}
+        follow={isOpen(moment.status(root))}
+      />
+    </>
+  );
+}

@@ -1,0 +1,131 @@
+// Measures the page on a real run of 200 steps with a for_each of 10,000 items, and 100,000 events in all.
+// Usage: CONDUCTOR=BINARY CHROMIUM=BROWSER npm run bench
+
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { connect } from "node:net";
+import type { Page } from "playwright-core";
+import { launch, Project } from "../test/project";
+
+const [STEPS, ITEMS, SAMPLES] = [200, 10_000, 5];
+
+/** A chain of steps with a route back from every tenth, and in its middle a for_each of sub-workflows. */
+function workflow(): object {
+  const chain = Array.from({ length: STEPS - 3 }, (_, index) => ({
+    name: `s${index}`,
+    type: "set",
+    value: index === 99 ? `{{ range(${ITEMS}) | list | tojson }}` : "1",
+    routes: [
+      ...(index % 10 === 5 ? [{ to: `s${index - 3}`, when: "{{ output == 2 }}" }] : []),
+      { to: index === 99 ? "each" : index === STEPS - 4 ? "ask" : `s${index + 1}` },
+    ],
+  }));
+  const options = [
+    { label: "End", value: "end", route: "$end" },
+    { label: "Again", value: "again", route: "pause" },
+  ];
+  const item = { name: "item", type: "workflow", workflow: "item.yaml", input_mapping: { n: "{{ n }}" } };
+  return {
+    workflow: { name: "large", entry_point: "s0", limits: { max_iterations: 20_000 } },
+    agents: [
+      ...chain,
+      { name: "ask", type: "human_gate", prompt: "Again?", options },
+      { name: "pause", type: "wait", duration: 0.3, routes: [{ to: "ask" }] },
+    ],
+    for_each: [
+      { name: "each", type: "for_each", source: "s99.output", as: "n", agent: item, routes: [{ to: "s100" }] },
+    ],
+  };
+}
+
+const ITEM = {
+  workflow: { name: "item", entry_point: "double", input: { n: { type: "number" } } },
+  agents: [{ name: "double", type: "set", value: "{{ workflow.input.n * 2 }}" }],
+};
+
+async function report(what: string, measure: (sample: number) => Promise<number>): Promise<void> {
+  const times = [];
+  for (let sample = 0; sample < SAMPLES; sample++) times.push(Math.round(await measure(sample)));
+  times.sort((a, b) => a - b);
+  console.log(`${what}: median ${String(times[SAMPLES >> 1])} ms, worst ${String(times.at(-1))} ms`);
+}
+
+/** Runs `action` in the page, and gives the times since 1970 at which it began and at which `until` had been painted. */
+function painted(page: Page, until: string, action = ""): Promise<[number, number]> {
+  return page.evaluate(`(async () => {
+    const [start, frame] = [Date.now(), () => new Promise(requestAnimationFrame)];
+    ${action};
+    while (!(${until})) await frame();
+    await frame();
+    await new Promise((resolve) => setTimeout(resolve));
+    return [start, Date.now()];
+  })()`);
+}
+
+async function response(page: Page, action: string, until: string): Promise<number> {
+  const [start, end] = await painted(page, until, action);
+  return end - start;
+}
+
+const find = (selector: string) => `document.querySelector(${JSON.stringify(selector)})`;
+
+const browser = await launch();
+const project = await Project.create(browser);
+project.write("large.yaml", JSON.stringify(workflow()));
+project.write("item.yaml", JSON.stringify(ITEM));
+try {
+  const url = await project.start("run", "large.yaml", "--web", "--silent").url();
+  const page = await project.newPage();
+  await page.goto(url);
+  await page.locator(".question").waitFor({ timeout: 600_000 });
+  const log = project.path(`../.conductor/runs/${await project.newestRun()}/events.jsonl`);
+  const events = () => readFileSync(log, "utf8").trimEnd().split("\n");
+  console.log(`${events().length} events, ${(readFileSync(log).length / 1e6).toFixed(0)} MB`);
+
+  await report("Opening", async () => {
+    await page.goto("about:blank");
+    const start = Date.now();
+    await page.goto(url, { waitUntil: "commit" });
+    return (await painted(page, `${find("main[aria-busy=false]")} && ${find("[data-step=ask].waiting")}`))[1] - start;
+  });
+  await report("From an event's timestamp to its paint", async () => {
+    await page.getByRole("button", { name: "Again" }).click();
+    const [, end] = await painted(
+      page,
+      find("[data-step=ask].waiting"),
+      `while (!${find("[data-step=pause].running")}) await frame()`,
+    );
+    const asked = events().findLast((line) => line.includes('"gate_presented"')) ?? "";
+    return end - (JSON.parse(asked) as { timestamp: number }).timestamp * 1000;
+  });
+  await report("Showing the group's items", async () => {
+    await response(page, `${find("[data-step=s0] button")}.click()`, `!${find(".parts")}`);
+    return response(page, `${find("[data-step=each] button")}.click()`, find(".parts"));
+  });
+  await report("Opening or closing the group in the graph", (sample) =>
+    response(page, `${find("[data-step=each] .node-open")}.click()`, `${sample % 2 ? "!" : ""}${find(".node-rows")}`),
+  );
+  await page.getByRole("button", { name: "End", exact: true }).click();
+  await page.getByRole("slider").waitFor();
+  await report("Moving the slider", (sample) => {
+    const move = `Object.assign(${find("[type=range]")}, {value: ${20_000 * (sample + 1)}}).dispatchEvent(new Event("input"))`;
+    return response(page, move, "true");
+  });
+  await page.close();
+
+  for (const isStalled of [false, true]) {
+    await report(`The run, with ${isStalled ? "a reader that never reads" : "no reader"}`, async () => {
+      const start = Date.now();
+      const run = project.start("run", "large.yaml", "--web", "--silent", "--skip-gates");
+      const { port, search } = new URL(await run.url());
+      const reader = isStalled ? connect(Number(port), "127.0.0.1").pause() : undefined;
+      reader?.write(`GET /api/events${search} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n`);
+      await once(run.child.stdout, "data");
+      reader?.destroy();
+      return Date.now() - start;
+    });
+  }
+} finally {
+  await project.close();
+  await browser.close();
+}
