@@ -20,7 +20,6 @@ use crate::host::run_folder::RunFolder;
 /// Time for a page to reload, or for a script that has stopped a run to resume it.
 const RETURN_TIME: Duration = Duration::from_secs(3);
 
-#[allow(dead_code)]
 pub enum Runs {
     /// The run of this process.
     Live(Live),

@@ -134,7 +134,9 @@ impl StepRun<'_> {
             error_type,
             message,
             cost_usd: self.spent.get().cost_usd,
-            diagnostic: self.group.and_then(|_| failure.full_info(&self.run().plan.sources).diagnostic),
+            diagnostic: self
+                .group
+                .and_then(|_| failure.full_info(&self.run().plan.sources).diagnostic),
         });
     }
 
