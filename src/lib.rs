@@ -19,6 +19,7 @@ mod limits;
 mod lower;
 mod plan;
 mod prompt;
+mod registry;
 mod run;
 mod skills;
 mod source;
@@ -32,6 +33,8 @@ mod generated;
 
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod git;
 #[cfg(feature = "cli")]
 mod history;
 #[cfg(feature = "cli")]

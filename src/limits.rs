@@ -60,6 +60,14 @@ pub const INCLUDED_BYTES: usize = 128 << 20;
 /// Tools, servers, skills and plugins that steps take from their workflow, counted for each step.
 pub const INHERITED_ENTRIES: usize = 1_000_000;
 
+/// How long git may take to list a remote's tags and branches, and to fetch a commit.
+pub const GIT_LIST_SECONDS: u64 = 30;
+pub const GIT_FETCH_SECONDS: u64 = 300;
+
+/// The files of one fetched commit, and their bytes.
+pub const FETCHED_FILES: usize = 200_000;
+pub const FETCHED_BYTES: u64 = 1 << 30;
+
 /// Entries of a prompt's folder that are looked at for an include with a computed name.
 pub const COMPUTED_INCLUDES: usize = 2000;
 

@@ -127,4 +127,12 @@ impl Files for Overlay {
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
         self.disk.list(folder)
     }
+
+    fn user_home(&self) -> Option<PathBuf> {
+        self.disk.user_home()
+    }
+
+    fn conductor_home(&self) -> Option<PathBuf> {
+        self.disk.conductor_home()
+    }
 }

@@ -37,7 +37,10 @@ impl Config {
 
     /// The settings file that applies in `folder`, which must be absolute.
     pub fn nearest(folder: &Path, files: &dyn Files) -> Option<PathBuf> {
-        folder.ancestors().map(|folder| folder.join(Self::FILE_NAME)).find(|path| {
+        let tree = crate::registry::cache::tree_of(folder);
+        let folders =
+            folder.ancestors().take_while(|it| tree.is_none_or(|tree| it.starts_with(tree)));
+        folders.map(|folder| folder.join(Self::FILE_NAME)).find(|path| {
             !files.read(path).is_err_and(|error| {
                 matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
             })

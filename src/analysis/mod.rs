@@ -13,7 +13,8 @@ use crate::ir::Program;
 use crate::limits;
 use crate::lower::{self, Lowered, Purpose};
 use crate::plan::Plan;
-use crate::source::{Files, Sources, Span};
+use crate::registry::{Wanted, cache};
+use crate::source::{Files, Sources, Span, Spanned};
 
 pub use config::Config;
 
@@ -39,6 +40,8 @@ pub struct Analysis {
     pub inferred: Inferred,
     /// Every place that names a file, with that file's path.
     pub links: Vec<(Span, PathBuf)>,
+    /// The git sources that it names and the cache lacks.
+    pub wanted: Vec<Spanned<Wanted>>,
     /// Whether the sources are the copies in a plan.
     pub from_plan: bool,
     /// The rules whose findings were overridden.
@@ -47,9 +50,10 @@ pub struct Analysis {
 
 /// Checks the workflow at `root`, under the nearest `conductor.toml`.
 pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis {
-    let Lowered { sources, program, diagnostics, links, comments, .. } =
+    let Lowered { sources, program, diagnostics, links, comments, wanted, .. } =
         lower::lower(root, files, &settings.lower);
-    let mut analysis = Analysis { sources, program, diagnostics, links, ..Analysis::default() };
+    let mut analysis =
+        Analysis { sources, program, diagnostics, links, wanted, ..Analysis::default() };
     if let Some(program) = &analysis.program {
         let (sources, out) = (&analysis.sources, &mut analysis.diagnostics);
         let query = query(settings, sources, files);
@@ -57,6 +61,7 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
         check::skills(program, sources, files, out);
     }
     analysis.hide_secrets();
+    analysis.drop_fixes_in_cache();
     allow::apply(&mut analysis, &comments, settings);
 
     let mut levels =
@@ -135,6 +140,14 @@ impl Analysis {
 
     fn hide_secrets(&mut self) {
         check::secrets::hide(self.program.as_ref(), &mut self.sources, &mut self.diagnostics);
+    }
+
+    /// A fetched file must stay what its commit says.
+    fn drop_fixes_in_cache(&mut self) {
+        let is_fetched = |span: Span| cache::tree_of(&self.sources[span.file].path).is_some();
+        for found in &mut self.diagnostics {
+            found.fix.take_if(|fix| fix.edits.iter().any(|edit| is_fetched(edit.span)));
+        }
     }
 
     fn set_levels(&mut self, levels: &BTreeMap<String, Level>) {

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use super::disk::{self, Disk};
 use super::load::{self, OfflineFlags};
-use super::{Outcome, Stop, Verbosity, render};
+use super::{Outcome, Stop, Verbosity, relocate, remote, render};
+use crate::diagnostic::{Level, rules};
+use crate::host::preflight;
 use crate::limits;
 use crate::lower::Purpose;
 use crate::plan::Plan;
-use crate::source::relative;
 
 /// Check a workflow and write it as a plan, which runs without its sources
 #[derive(clap::Args)]
@@ -28,13 +29,21 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
-    let settings = args.flags.settings(Purpose::Compile);
-    let analysis = load::analyze(&args.workflow, &Disk::default(), &settings);
+    let (file, root_pin) = remote::cached(&args.workflow)?;
+    let mut settings = args.flags.settings(Purpose::Compile);
+    settings.levels.entry(rules::NOT_FETCHED.name.into()).or_insert(Level::Error);
+    let analysis = load::analyze(&file, &Disk::default(), &settings);
     if analysis.from_plan {
         return Err(Stop::Failed(format!("`{}` is a plan already", args.workflow.display())));
     }
     render::diagnostics(&analysis.diagnostics, &analysis.sources);
     let mut plan = analysis.into_plan().ok_or(Stop::Reported)?;
+    let missing = preflight::not_fetched(&plan.program);
+    if !missing.is_empty() {
+        render::diagnostics(&missing, &plan.sources);
+        return Err(Stop::Reported);
+    }
+    plan.program.pins.extend(root_pin);
 
     let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
     if let Some(output) = output.map(disk::real_path)
@@ -46,9 +55,9 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
         )));
     }
     // The plan must not depend on where the sources lie, or on how they were named.
-    let root = disk::real_path(&args.workflow);
-    plan.sources
-        .rename(|path| relative(root.parent().unwrap_or(&root), &disk::real_path(path)).into());
+    let folder = disk::real_path(&file).with_file_name("");
+    plan.sources.rename(|path| relocate::portable(&disk::real_path(path), &folder));
+    relocate::make_portable(&mut plan.program, &folder);
     let text = to_json(&plan).map_err(|why| Stop::Failed(format!("cannot make a plan: {why}")))?;
 
     match output {

@@ -52,6 +52,14 @@ impl Files for Disk {
         names.sort();
         Ok(names)
     }
+
+    fn user_home(&self) -> Option<PathBuf> {
+        std::env::home_dir()
+    }
+
+    fn conductor_home(&self) -> Option<PathBuf> {
+        Some(crate::private::home())
+    }
 }
 
 /// The content of a regular file of at most `limit` bytes.

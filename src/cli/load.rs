@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::disk::{self, Disk};
-use super::{Outcome, Stop, render};
+use super::remote::Remote;
+use super::{Outcome, Stop, Verbosity, relocate, render};
 use crate::analysis::{self, Analysis, Settings};
 use crate::diagnostic::{Diagnostic, Level, Rule, rules};
-use crate::ir::Provider;
+use crate::ir::{Pins, Provider};
 use crate::limits;
 use crate::lower::{Options, Purpose};
 use crate::plan::Plan;
+use crate::registry::Fallback;
 use crate::source::{Files, decode};
 use crate::template::Variables;
 
@@ -22,6 +24,9 @@ pub struct CheckFlags {
     /// Do not report this rule; repeat it, or separate rules with commas
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rules::allowable)]
     pub allow: Vec<&'static Rule>,
+    /// The commits of the run that is resumed.
+    #[arg(skip)]
+    pub pins: Pins,
 }
 
 /// The same for the commands that never read the environment.
@@ -36,13 +41,16 @@ pub struct OfflineFlags {
 
 pub struct Loaded {
     pub plan: Plan,
+    /// The real path of the workflow or the plan.
+    pub file: PathBuf,
     /// The real, absolute folder of the workflow or the plan. The workflows' paths are relative to it.
     pub folder: PathBuf,
 }
 
-/// Loads a workflow or a plan, with shaping variables from the environment. Prints its warnings, and stops on errors.
+/// Loads a workflow, a plan or a reference, with shaping variables from the environment, and
+/// fetches what it needs. Prints its warnings, and stops on errors.
 pub fn load(path: &Path, flags: &CheckFlags) -> Outcome<Loaded> {
-    load_showing(path, flags, |_| true)
+    load_showing(path, flags, |_| true, Verbosity::default())
 }
 
 /// The same, but prints only the findings that are `shown`.
@@ -50,14 +58,22 @@ pub fn load_showing(
     path: &Path,
     flags: &CheckFlags,
     shown: fn(&Diagnostic) -> bool,
+    verbosity: Verbosity,
 ) -> Outcome<Loaded> {
     let settings = flags.settings(Purpose::Run, environment());
-    let mut analysis = analyze(path, &Disk::default(), &settings);
+    let mut remote = Remote::new(verbosity, flags.pins.clone());
+    let path = &remote.locate(path)?;
+    let mut analysis = remote.analyze(path, settings, Fallback::Lock);
     analysis.diagnostics.retain(shown);
     render::diagnostics(&analysis.diagnostics, &analysis.sources);
     let plan = analysis.into_plan().ok_or(Stop::Reported)?;
+    for pin in relocate::needed_trees(&plan.program, &plan.sources) {
+        // The run may never reach the step that needs it.
+        remote.restore(pin).unwrap_or_else(|message| render::warning(&message));
+    }
     Ok(Loaded {
         plan,
+        file: disk::real_path(path),
         folder: disk::real_path(path).parent().map(Path::to_owned).unwrap_or_default(),
     })
 }
@@ -80,7 +96,10 @@ pub fn analyze(path: &Path, disk: &Disk, settings: &Settings) -> Analysis {
     });
     match text {
         Ok(text) if Plan::looks_like_one(&text, is_json(path)) => {
-            analysis::analyze_plan(path, &text, settings)
+            let mut analysis = analysis::analyze_plan(path, &text, settings);
+            let folder = disk::real_path(path).with_file_name("");
+            analysis.program.iter_mut().for_each(|it| relocate::make_local(it, &folder));
+            analysis
         }
         _ => analysis::analyze(path, disk, settings),
     }
@@ -93,7 +112,12 @@ fn is_json(path: &Path) -> bool {
 impl CheckFlags {
     pub fn settings(&self, purpose: Purpose, defines: Variables) -> Settings {
         Settings {
-            lower: Options { purpose, provider: self.provider, defines },
+            lower: Options {
+                purpose,
+                provider: self.provider,
+                defines,
+                commits: Default::default(),
+            },
             levels: self.allow.iter().map(|rule| (rule.name.to_owned(), Level::Off)).collect(),
             ..Settings::default()
         }

@@ -8,6 +8,7 @@ mod completions;
 mod disk;
 mod doctor;
 mod explain;
+mod fetch;
 mod gate;
 mod graph;
 mod guide;
@@ -17,6 +18,9 @@ mod load;
 #[cfg(feature = "lsp")]
 mod lsp;
 mod mcp;
+mod registry;
+mod relocate;
+mod remote;
 mod render;
 mod replay;
 mod run;
@@ -60,7 +64,7 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, Default, clap::Args)]
 struct Verbosity {
     /// Show less progress: no prompts and no tool detail
     #[arg(short, long, global = true, conflicts_with = "silent")]
@@ -107,6 +111,8 @@ enum Command {
     Checkpoints(checkpoint::List),
     Clean(clean::Args),
     Mcp(mcp::Args),
+    Fetch(fetch::Args),
+    Registry(registry::Args),
     Show(show::Args),
     Graph(graph::Args),
     Explain(explain::Args),
@@ -190,6 +196,8 @@ fn dispatch(cli: Cli) -> Outcome {
         Command::Ui(args) => ui::run(&args),
         Command::Clean(args) => clean::run(&args, cli.verbosity),
         Command::Mcp(args) => mcp::run(&args, cli.verbosity),
+        Command::Fetch(args) => fetch::run(&args, cli.verbosity),
+        Command::Registry(args) => registry::run(&args, cli.verbosity),
         Command::Show(args) => show::run(&args),
         Command::Graph(args) => graph::run(&args),
         Command::Explain(args) => explain::run(&args),

@@ -32,7 +32,8 @@ const WIDTH: usize = 72;
 
 pub fn run(args: &Args) -> Outcome {
     let settings = Settings { types: true, ..args.flags.settings(Purpose::Check) };
-    let mut analysis = load::analyze(&args.workflow, &Disk::default(), &settings);
+    let file = super::remote::fetched(&args.workflow)?;
+    let mut analysis = load::analyze(&file, &Disk::default(), &settings);
     analysis.diagnostics.retain(|found| found.is_error());
     if let (Some(program), Some(signature)) =
         (&analysis.program, analysis.inferred.workflows.first())

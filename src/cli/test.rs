@@ -75,6 +75,7 @@ fn test_files(paths: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
     let is_test = |path: &Path| SUFFIXES.iter().any(|end| path.to_string_lossy().ends_with(end));
     let mut found = Vec::new();
     for path in paths {
+        let path = &super::remote::cached(path)?.0;
         let before = found.len();
         let problem = if path.is_dir() {
             found.extend(check::files_under(path).filter(|file| is_test(file)));

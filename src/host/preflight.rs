@@ -70,12 +70,6 @@ pub fn unsupported(program: &Program) -> Vec<Diagnostic> {
     let mut places = BTreeSet::new();
     for (_, step) in program.steps() {
         match &step.kind {
-            StepKind::Call(call) if *call.callee == Callee::Registry => {
-                places.insert((
-                    call.callee.span,
-                    format!("the registry reference `{}`", call.written),
-                ));
-            }
             StepKind::Model(model) => {
                 if !model.provider.name.capabilities().runs {
                     let what = format!("the provider `{}`", model.provider.name);
@@ -96,7 +90,22 @@ pub fn unsupported(program: &Program) -> Vec<Diagnostic> {
     let report = |(span, what)| {
         Diagnostic::new(rules::CANNOT_RUN, span, format!("{what} cannot be run yet"))
     };
-    places.into_iter().map(report).collect()
+    places.into_iter().map(report).chain(not_fetched(program)).collect()
+}
+
+/// What the program lacks because `not-fetched` was allowed.
+pub fn not_fetched(program: &Program) -> Vec<Diagnostic> {
+    let calls = program.steps().filter_map(|(_, step)| match &step.kind {
+        StepKind::Call(call) if *call.callee == Callee::Registry => {
+            Some((call.callee.span, &call.written))
+        }
+        _ => None,
+    });
+    let report = |(span, name)| {
+        Diagnostic::new(rules::CANNOT_RUN, span, format!("`{name}` is not on this machine"))
+            .help("`conductor fetch` gets it, or says what is missing")
+    };
+    calls.map(report).collect()
 }
 
 /// Such a provider cannot be judged, and the variable is reported anyway.

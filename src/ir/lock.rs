@@ -1,4 +1,4 @@
-//! `NAME.lock.json`: what a workflow's servers offered when it was written.
+//! `NAME.lock.json`: what a workflow's servers offered, and the commits of what it fetches.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,10 +7,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Pins;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lock {
     pub version: u32,
     pub servers: BTreeMap<String, LockedServer>,
+    /// The commit of each reference and plugin source in a git repository.
+    #[serde(default, skip_serializing_if = "Pins::is_empty")]
+    pub pins: Pins,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +64,11 @@ impl Lock {
                 Self::VERSION
             )),
         }
+    }
+
+    /// Whether `conductor fetch` alone wrote it, so that it says nothing of servers.
+    pub fn has_only_pins(&self) -> bool {
+        self.servers.is_empty() && !self.pins.is_empty()
     }
 
     pub fn tool(&self, server: &str, tool: &str) -> Option<&ToolSpec> {

@@ -11,6 +11,7 @@ mod lock;
 mod model;
 mod offsets;
 mod output;
+mod pin;
 mod result;
 mod runtime;
 pub mod scope;
@@ -31,7 +32,8 @@ use crate::source::Span;
 use crate::template::Text;
 pub use {
     bounded::*, capability::*, capability_rows::*, field::*, lock::*, model::*, offsets::*,
-    output::*, runtime::*, server::*, step::*, template::*, tool_list::*, types::*, workflow::*,
+    output::*, pin::*, runtime::*, server::*, step::*, template::*, tool_list::*, types::*,
+    workflow::*,
 };
 
 /// A workflow and all that it calls.
@@ -43,6 +45,9 @@ pub struct Program {
     pub runtime: Runtime,
     /// The root's `NAME.lock.json`.
     pub lock: Option<Lock>,
+    /// The commits that its fetched workflows and plugins come from.
+    #[serde(default, skip_serializing_if = "Pins::is_empty")]
+    pub pins: Pins,
     /// Every `${VAR}` that is left for the run to bind.
     pub variables: Vec<VariableUse>,
 }

@@ -213,7 +213,7 @@ pub struct Call {
 #[serde(rename_all = "snake_case")]
 pub enum Callee {
     Local(WorkflowId),
-    /// Understood, but not run yet.
+    /// A reference that has not been fetched.
     Registry,
 }
 

@@ -17,6 +17,7 @@ pub struct Workflow {
     pub metadata: Map<String, Value>,
     pub file: FileId,
     /// The real file, symlinks resolved, relative to the folder of the root's real file.
+    /// In a plan, a fetched one starts at `$CONDUCTOR_HOME`.
     pub path: PathBuf,
     pub entry: Spanned<StepId>,
     /// Steps, then groups and their inline steps.

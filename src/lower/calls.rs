@@ -1,13 +1,14 @@
 //! Workflow files, and the steps that call them.
 
 use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, PathBuf};
 
 use super::Lowerer;
 use crate::diagnostic::{Diagnostic, rules, wording};
 use crate::ir::scope::Scope;
 use crate::ir::{Bounded, Call, Callee, StepGaps, WorkflowId};
 use crate::limits;
+use crate::registry::{Reference, cache};
 use crate::source::{FileId, Span, Spanned};
 use crate::syntax::{self, Root};
 use crate::yaml::{self, Kind, Node};
@@ -90,17 +91,9 @@ impl Lowerer<'_> {
         let base = self.names.file;
         match self.reader.open(base, name, name.span) {
             Ok(file) => self.enqueue(file, Some(name.span)).map(Callee::Local),
-            Err(error) if error.kind() == ErrorKind::NotFound && is_registry_reference(name) => {
+            Err(error) if is_absent(&error) && Reference::is_meant(name) => {
                 self.reader.links.pop();
-                let message =
-                    format!("`{}` is a registry reference, which cannot be run yet", **name);
-                self.report_with_help(
-                    rules::NOT_RUN_YET,
-                    name.span,
-                    message,
-                    "give the path of a local copy",
-                );
-                Some(Callee::Registry)
+                self.referenced_callee(name)
             }
             Err(error) => {
                 self.report(self.reader.not_opened(base, name, name.span, &error));
@@ -109,11 +102,11 @@ impl Lowerer<'_> {
         }
     }
 
-    /// The real file, as seen from the folder of the root's real file.
+    /// The real file, as seen from the folder of the root's real file. A fetched one is absolute.
     pub fn path_from_root(&self, file: FileId) -> PathBuf {
         let (path, folder) = (self.reader.real_path(file), self.reader.real_folder(FileId(0)));
         let common = path.iter().zip(folder).take_while(|(a, b)| a == b).count();
-        if common == 0 && path.is_absolute() {
+        if (common == 0 && path.is_absolute()) || cache::tree_of(path).is_some() {
             return path.to_owned();
         }
         let up = folder.components().skip(common).map(|_| Component::ParentDir);
@@ -121,9 +114,9 @@ impl Lowerer<'_> {
     }
 }
 
-fn is_registry_reference(name: &str) -> bool {
-    let is_yaml = Path::new(name).extension().is_some_and(|end| end == "yaml" || end == "yml");
-    name.contains('@') || !(is_yaml || name.contains(['/', '\\', '{']))
+fn is_absent(error: &std::io::Error) -> bool {
+    use ErrorKind::{InvalidFilename, IsADirectory, NotADirectory, NotFound};
+    matches!(error.kind(), NotFound | IsADirectory | NotADirectory | InvalidFilename)
 }
 
 /// Whether the file looks like a workflow, however broken.

@@ -10,6 +10,7 @@ mod model;
 mod names;
 mod paths;
 mod provider;
+mod references;
 mod runtime;
 mod servers;
 mod skills;
@@ -29,7 +30,8 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, Rule, rules};
 use crate::ir::{Lock, Program, Provider, VariableUse, WorkflowId};
-use crate::source::{FileId, Files, Sources, Span};
+use crate::registry::{Commits, Resolver, Wanted};
+use crate::source::{FileId, Files, Sources, Span, Spanned};
 use crate::syntax::Reader;
 use crate::template::Variables;
 pub use names::{is_identifier, is_word};
@@ -39,6 +41,8 @@ pub fn lower(root: &Path, files: &dyn Files, options: &Options) -> Lowered {
     let mut lowerer = Lowerer {
         reader: Reader::new(files, &options.defines),
         options,
+        resolver: Resolver::new(files, &options.commits, Some(root)),
+        wanted: Vec::new(),
         variables: Vec::new(),
         callees: FxHashMap::default(),
         workflow_count: 0,
@@ -57,7 +61,7 @@ pub fn lower(root: &Path, files: &dyn Files, options: &Options) -> Lowered {
     comments.dedup();
     links.sort_unstable();
     links.dedup();
-    Lowered { sources, program, diagnostics, comments, links }
+    Lowered { sources, program, diagnostics, comments, links, wanted: lowerer.wanted }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -67,6 +71,7 @@ pub struct Options {
     pub provider: Option<Provider>,
     /// Values for the variables that shape the workflow. No other variable is ever taken from here.
     pub defines: Variables,
+    pub commits: Commits,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,11 +97,15 @@ pub struct Lowered {
     pub comments: Vec<Span>,
     /// Every place that names a file, with that file's path, whether or not it exists.
     pub links: Vec<(Span, std::path::PathBuf)>,
+    /// The git sources that it names and the cache lacks.
+    pub wanted: Vec<Spanned<Wanted>>,
 }
 
 struct Lowerer<'a> {
     reader: Reader<'a>,
     options: &'a Options,
+    resolver: Resolver<'a>,
+    wanted: Vec<Spanned<Wanted>>,
     variables: Vec<VariableUse>,
     /// Every file that was taken for a workflow, with its id if it is one.
     callees: FxHashMap<FileId, Option<WorkflowId>>,
@@ -122,7 +131,14 @@ impl Lowerer<'_> {
         }
         let runtime = shared?.runtime;
         let lock = runtime.servers.first().and_then(|first| self.lock(path, first.name.span));
-        Some(Program { workflows, runtime, lock, variables: std::mem::take(&mut self.variables) })
+        let pins = std::mem::take(&mut self.resolver.pins);
+        Some(Program {
+            workflows,
+            runtime,
+            lock,
+            pins,
+            variables: std::mem::take(&mut self.variables),
+        })
     }
 
     fn lock(&mut self, root: &Path, servers: Span) -> Option<Lock> {
@@ -136,7 +152,7 @@ impl Lowerer<'_> {
             Diagnostic::new(rules::INVALID_LOCK, servers, message)
                 .help("write it again with `conductor mcp lock`")
         };
-        lock.map_err(|reason| self.report(damaged(reason))).ok()
+        lock.map_err(|reason| self.report(damaged(reason))).ok().filter(|it| !it.has_only_pins())
     }
 
     fn report(&mut self, diagnostic: Diagnostic) {

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::Lowerer;
 use crate::diagnostic::rules;
 use crate::ir::{Skill, SkillDiscovery, SkillLimits};
+use crate::registry::{GitSource, is_local, is_safe_name};
 use crate::source::Spanned;
 use crate::syntax::{self, Either, Entry, List, Map, Name, Optional, OrMapping, SkillSource};
 
@@ -163,10 +164,6 @@ fn is_path(name: &str) -> bool {
     name.starts_with(['.', '~']) || name.contains(['/', '\\'])
 }
 
-fn is_safe_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-}
-
 fn is_plugin(name: &str) -> bool {
     match name.split_once('@') {
         _ if is_path(name) => true,
@@ -176,21 +173,5 @@ fn is_plugin(name: &str) -> bool {
 }
 
 fn is_plugin_source(source: &str) -> bool {
-    let has_drive =
-        source.get(1..).is_some_and(|rest| rest.starts_with(":\\") || rest.starts_with(":/"));
-    if source.starts_with(['.', '~', '/', '\\']) || has_drive {
-        return !source.contains('#');
-    }
-    let (place, reference) = source.split_once('#').unwrap_or((source, "default"));
-    let is_known_form = match (place.split_once("://"), place.split_once(':')) {
-        (Some((scheme, rest)), _) => {
-            ["https", "http", "ssh", "git", "file"].contains(&scheme) && !rest.is_empty()
-        }
-        (None, Some((host, path))) => !host.is_empty() && !host.contains('/') && !path.is_empty(),
-        (None, None) => place
-            .split_once('/')
-            .is_some_and(|(owner, repo)| is_safe_name(owner) && is_safe_name(repo)),
-    };
-    let climbs = place.split(['/', ':']).any(|part| part == "." || part == "..");
-    is_known_form && !climbs && !reference.is_empty() && !source.starts_with('-')
+    if is_local(source) { !source.contains('#') } else { GitSource::parse(source).is_some() }
 }

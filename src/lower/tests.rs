@@ -26,7 +26,7 @@ fn rules_of(lowered: &Lowered) -> Vec<&'static str> {
 }
 
 fn defining(name: &str, value: &str, purpose: Purpose) -> Options {
-    Options { purpose, defines: [(name.into(), value.into())].into(), provider: None }
+    Options { purpose, defines: [(name.into(), value.into())].into(), ..Options::default() }
 }
 
 const FAMILY: &str = "\

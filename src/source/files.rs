@@ -12,6 +12,27 @@ pub trait Files {
 
     /// The names in a folder, sorted.
     fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
+
+    /// The user's home folder, which `~` stands for.
+    fn user_home(&self) -> Option<PathBuf>;
+
+    /// The folder that holds the list of registries and the cache.
+    fn conductor_home(&self) -> Option<PathBuf>;
+}
+
+/// The path with a leading `~` replaced.
+pub fn expand_home(path: &Path, files: &dyn Files) -> PathBuf {
+    match (path.strip_prefix("~"), files.user_home()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+/// Whether a path, joined to a folder on any system, lies in that folder.
+pub fn stays_inside(path: &str) -> bool {
+    let has_drive = path.get(1..2) == Some(":");
+    !(path.is_empty() || has_drive || path.starts_with(['/', '\\']))
+        && path.split(['/', '\\']).all(|part| part != "..")
 }
 
 /// Reads bytes as UTF-8, or as what their byte order mark says.

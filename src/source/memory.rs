@@ -35,4 +35,12 @@ impl Files for MemoryFiles {
         }
         Ok(names.into_iter().collect())
     }
+
+    fn user_home(&self) -> Option<PathBuf> {
+        Some("~".into())
+    }
+
+    fn conductor_home(&self) -> Option<PathBuf> {
+        Some("~/.conductor".into())
+    }
 }

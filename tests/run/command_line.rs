@@ -60,11 +60,6 @@ input: {who: {type: string}, n: {type: number}}",
 }
 
 #[test]
-fn registries_are_refused_by_name() {
-    echo().run(&["run", "lint@team"]).exits(1).says("registry references");
-}
-
-#[test]
 fn progress_goes_to_standard_error_unless_silenced() {
     let run = echo().run(&[RUN, &["-i", "zip=é"]].concat()).exits(0);
     assert!(run.stderr.contains("✓ a") && run.stderr.contains(".events.jsonl"), "{}", run.stderr);

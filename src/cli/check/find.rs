@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::Config;
 use crate::cli::disk::{self, Disk};
-use crate::cli::{Outcome, Stop, render};
+use crate::cli::{Outcome, Stop, remote, render};
 use crate::source::{FileId, Files};
 use crate::{limits, yaml};
 
@@ -19,8 +19,12 @@ pub fn workflows(paths: &[&Path], disk: &Disk) -> Outcome<Vec<PathBuf>> {
     let mut found = Vec::new();
     let mut excludes = Excludes::default();
     for path in paths {
-        if !path.is_dir() {
+        if disk.overlay.contains_key(&disk::real_path(path)) {
             found.push(path.to_path_buf());
+            continue;
+        }
+        if !path.is_dir() {
+            found.push(remote::cached(path)?.0);
             continue;
         }
         let before = found.len();

@@ -41,8 +41,8 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let analysis =
-        load::analyze(&args.workflow, &Disk::default(), &args.flags.settings(Purpose::Check));
+    let file = super::remote::fetched(&args.workflow)?;
+    let analysis = load::analyze(&file, &Disk::default(), &args.flags.settings(Purpose::Check));
     let Some(program) = &analysis.program else {
         render::diagnostics(&analysis.diagnostics, &analysis.sources);
         return Err(Stop::Reported);

@@ -30,6 +30,9 @@ pub(super) async fn run(context: &McpContext, args: &Args) -> Outcome {
             "a plan holds its own lock: lock the workflow and compile it again".into(),
         ));
     }
+    if !args.common.workflow.exists() {
+        return Err(Stop::Usage("a registry's workflow is locked in its own repository".into()));
+    }
     let path = Lock::path_for(&args.common.workflow);
     let old = Disk::default().read(&path).map_err(|error| error.to_string());
     let old = old.and_then(|text| Lock::from_json(&text));
@@ -42,7 +45,8 @@ pub(super) async fn run(context: &McpContext, args: &Args) -> Outcome {
         let advice = "write it with `conductor mcp lock`";
         return Err(Stop::Failed(format!("cannot read `{}`: {reason}; {advice}", path.display())));
     }
-    let new = current(context).await?;
+    let pins = old.as_ref().map(|old| old.pins.clone()).unwrap_or_default();
+    let new = Lock { pins, ..current(context).await? };
     let changes = old.as_ref().map(|old| drift::of_locks(old, &new)).unwrap_or_default();
     let is_current = needs_none
         || (changes.is_empty() && old.is_ok_and(|old| args.check || old.version == new.version));
@@ -78,7 +82,7 @@ async fn current(context: &McpContext) -> Outcome<Lock> {
     let names = context.program.runtime.servers.iter().map(|server| server.name.to_string());
     let servers = names.zip(context.describe_all().await).map(|(name, found)| Some((name, found?)));
     let servers = servers.collect::<Option<_>>().ok_or(Stop::Reported)?;
-    Ok(Lock { version: Lock::VERSION, servers })
+    Ok(Lock { version: Lock::VERSION, servers, pins: Default::default() })
 }
 
 fn write(path: &Path, lock: &Lock) -> Outcome<()> {

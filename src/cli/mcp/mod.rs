@@ -136,6 +136,7 @@ impl McpContext {
         lock_use: LockUse,
         verbosity: Verbosity,
     ) -> Outcome<Self> {
+        let workflow = &super::remote::fetched(workflow)?;
         let variables = load::environment();
         let settings = CheckFlags::default().settings(Purpose::Run, variables.clone());
         let mut analysis = load::analyze(workflow, &Disk::default(), &settings);

@@ -37,7 +37,7 @@ Examples:
   conductor run workflow.yaml -i topic=tides
   conductor run plan.json --silent > result.json")]
 pub struct Args {
-    /// A workflow file, or a plan from `conductor compile`
+    /// A workflow file, a plan from `conductor compile`, or NAME@REGISTRY#REF
     workflow: PathBuf,
     /// Give an input, read as its declared type; --input.NAME=VALUE works too
     #[arg(short, long, value_name = "NAME=VALUE", value_parser = pair)]
@@ -103,7 +103,6 @@ pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
 }
 
 fn start(mut args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
-    refuse_registry(&args.workflow)?;
     let mask = serving.mask.clone();
     let loaded = args.flags.load(&args.workflow, verbosity, &mask)?;
     for (name, json) in serving.handover().iter().flat_map(|handover| &handover.inputs) {
@@ -195,7 +194,7 @@ impl Flags {
         // A script that runs a workflow often has no use for the same warnings each time.
         let shown: fn(&Diagnostic) -> bool =
             if verbosity.silent { Diagnostic::is_error } else { |_| true };
-        let loaded = load::load_showing(workflow, &self.check, shown)?;
+        let loaded = load::load_showing(workflow, &self.check, shown, verbosity)?;
         mask.add_program(&loaded.plan.program, &loaded.plan.sources, &load::environment());
         Ok(loaded)
     }
@@ -203,17 +202,6 @@ impl Flags {
     fn port(&self) -> Option<u16> {
         self.web_port.or(self.web.then_some(0))
     }
-}
-
-fn refuse_registry(path: &Path) -> Outcome<()> {
-    let text = path.to_string_lossy();
-    let is_bare_name = path.extension().is_none() && path.components().count() == 1;
-    if path.exists() || !(is_bare_name || text.contains('@') && path.extension().is_none()) {
-        return Ok(());
-    }
-    Err(Stop::Failed(format!(
-        "there is no file `{text}`, and registry references cannot be run yet"
-    )))
 }
 
 /// Rewrites `--input.NAME=VALUE` and `--input.NAME VALUE` as `--input=NAME=VALUE`, which clap can read.

@@ -18,6 +18,7 @@ use crate::host::checkpoint::{self, Origin, Saved};
 use crate::host::record::{Record, Status};
 use crate::host::run_folder::RunFolder;
 use crate::private;
+use crate::registry::Reference;
 use crate::source::{normalize, relative};
 use crate::web::Refusal;
 
@@ -72,6 +73,7 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let Args { run, id, from, answer, answer_text, mut flags } = args;
     let id = id.or_else(|| serving.handover()?.run_id.clone());
     let file = run.as_deref().filter(|path| id.is_none() && path.is_file()).map(disk::real_path);
+    let file = file.or_else(|| file_of_reference(run.as_deref().filter(|_| id.is_none())?));
     let chosen = match (&from, &file) {
         (Some(path), _) => disk::real_path(path),
         (None, Some(file)) => of_workflow(file)?,
@@ -99,6 +101,7 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let file = file.unwrap_or_else(|| origin.workflow_path.clone());
     enter_directory(&origin, &file, &mut flags)?;
     flags.check.provider = flags.check.provider.or(origin.provider);
+    flags.check.pins.clone_from(&origin.pins);
     flags.check.allow.extend(origin.allow.iter().filter_map(|name| rules::named(name)));
     flags.check.allow.sort_by_key(|rule| rule.name);
     flags.check.allow.dedup();
@@ -150,6 +153,15 @@ fn handed_answer(serving: &Serving, folder: &RunFolder) -> Outcome<Option<(Strin
         true => Ok(Some((address.clone(), reply.clone()))),
         false => Err(Refusal::answered(address).into()),
     }
+}
+
+/// The file that a reference stood for in its newest stopped run. It may stand for another by now.
+fn file_of_reference(written: &Path) -> Option<PathBuf> {
+    written.to_str().filter(|text| Reference::is_meant(text))?;
+    let records = RunFolder::all().filter_map(|folder| Record::read(&folder));
+    let stopped =
+        records.filter(|it| it.workflow == written && !checkpoint::of_run(&it.run_id).is_empty());
+    stopped.max_by(|a, b| a.started_at.cmp(&b.started_at)).map(|it| it.workflow_path)
 }
 
 /// The newest checkpoint of the run with this id.

@@ -250,13 +250,14 @@ impl Session<'_> {
     fn origin(&self, options: &Options) -> Origin {
         Origin {
             run_id: options.run_id.clone(),
-            workflow_path: disk::real_path(&self.workflow),
+            workflow_path: self.loaded.file.clone(),
             workflow_hash: checkpoint::hash(&self.loaded.plan.sources),
             directory: options.directory.clone(),
             event_log_path: options.event_log.clone(),
             provider: self.flags.check.provider,
             allow: self.flags.check.allow.iter().map(|rule| rule.name.to_owned()).collect(),
             metadata: options.metadata.clone(),
+            pins: self.loaded.plan.program.pins.clone(),
         }
     }
 
@@ -271,7 +272,7 @@ impl Session<'_> {
         Record {
             run_id: options.run_id.clone(),
             workflow,
-            workflow_path: disk::real_path(&self.workflow),
+            workflow_path: self.loaded.file.clone(),
             name: self.mask.secrets().redact(&name),
             started_at,
             step: state.position().map(str::to_owned),

@@ -48,6 +48,7 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 fn workflow_routes(path: &Path, flags: OfflineFlags) -> Outcome<Router> {
+    let path = &super::remote::cached(path)?.0;
     if !path.is_file() {
         let shown = disk::shown(path);
         let is_run = RunFolder::of(&shown).is_some_and(|folder| folder.record().exists());

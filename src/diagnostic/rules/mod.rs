@@ -5,6 +5,7 @@ mod graph;
 mod mcp;
 mod model;
 mod project;
+mod registry;
 mod run;
 mod security;
 mod structure;
@@ -16,8 +17,8 @@ mod trap;
 use super::Rule;
 
 pub use {
-    capability::*, graph::*, mcp::*, model::*, project::*, run::*, security::*, structure::*,
-    syntax::*, template::*, test::*, trap::*,
+    capability::*, graph::*, mcp::*, model::*, project::*, registry::*, run::*, security::*,
+    structure::*, syntax::*, template::*, test::*, trap::*,
 };
 
 /// The families, with their titles in the manual.
@@ -27,6 +28,7 @@ pub static FAMILIES: &[(&str, &[&Rule])] = &[
     ("Providers", capability::FAMILY),
     ("Models", model::FAMILY),
     ("MCP", mcp::FAMILY),
+    ("Registries and plugins", registry::FAMILY),
     ("Routes", graph::FAMILY),
     ("Templates", template::FAMILY),
     ("Traps", trap::FAMILY),

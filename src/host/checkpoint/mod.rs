@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 use super::hex;
 use crate::data::Map;
-use crate::ir::Provider;
+use crate::ir::{Pins, Provider};
 use crate::private;
 use crate::run::state::{Address, State, Totals, Work};
 use crate::source::Sources;
@@ -52,6 +52,9 @@ pub struct Origin {
     pub provider: Option<Provider>,
     pub allow: Vec<String>,
     pub metadata: Map,
+    /// The commits of all that it fetched.
+    #[serde(default, skip_serializing_if = "Pins::is_empty")]
+    pub pins: Pins,
 }
 
 #[derive(Serialize, Deserialize)]

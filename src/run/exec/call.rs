@@ -21,7 +21,7 @@ pub async fn run(this: &StepRun<'_>, call: &Call) -> Result<Data, Halt> {
             (None, Callee::Local(id)) => enter(this, call, id, inputs).await?,
             (None, Callee::Registry) => {
                 let message =
-                    format!("the registry reference `{}` cannot be run yet", call.written);
+                    format!("`{}` has not been fetched; `conductor fetch` gets it", call.written);
                 return Err(Failure::new(Cause::Execution, call.callee.span, message).into());
             }
         };

@@ -1,12 +1,13 @@
 //! Finding and opening the files that a file names.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::Reader;
 use crate::diagnostic::{Diagnostic, Fix, rules, wording};
 use crate::ir::Quoting;
 use crate::limits;
+use crate::registry::cache;
 use crate::source::{FileId, Span, normalize};
 use crate::syntax::Text;
 
@@ -29,6 +30,10 @@ impl Reader<'_> {
 
     /// Opens the file that `name`, written at `span`, names beside the file `base`.
     pub fn open(&mut self, base: FileId, name: &str, span: Span) -> io::Result<FileId> {
+        if self.leaves_its_repository(base, Path::new(name)) {
+            let reason = "it lies outside the repository that this file was fetched from";
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, reason));
+        }
         let mut path = self.beside(base, name);
         let real = self.files.canonical(&self.real_folder(base).join(name));
         // Through a symlink, the path that reads best may lead somewhere else.
@@ -41,6 +46,24 @@ impl Reader<'_> {
             self.links.push((span, path.clone()));
         }
         self.add(path, real?)
+    }
+
+    /// Opens a file that `span` stands for without naming it.
+    pub fn open_path(&mut self, path: PathBuf, span: Span) -> io::Result<FileId> {
+        let real = self.files.canonical(&path)?;
+        self.links.push((span, path.clone()));
+        self.add(path, real)
+    }
+
+    /// Whether `base` was fetched, and a path beside it leads out of its tree, even to come back.
+    /// The text can tell, since a tree has no links.
+    pub fn leaves_its_repository(&self, base: FileId, path: &Path) -> bool {
+        let folder = self.real_folder(base);
+        let inside = cache::tree_of(folder).and_then(|tree| folder.strip_prefix(tree).ok());
+        inside.is_some_and(|inside| {
+            let first = normalize(&inside.join(path)).components().next().map(is_name);
+            first == Some(false)
+        })
     }
 
     /// Opens a file as [`Self::open`] does, and reports a failure.
@@ -137,6 +160,10 @@ impl Reader<'_> {
         self.by_real_path.insert(real, file);
         Ok(file)
     }
+}
+
+fn is_name(part: Component) -> bool {
+    matches!(part, Component::Normal(_))
 }
 
 fn unreadable(name: &str, span: Span, error: &io::Error) -> Diagnostic {

@@ -149,8 +149,11 @@ impl Resolver<'_, '_> {
             (Callee::Registry, None) => MockResult::Default,
             (Callee::Registry, Some(span)) => {
                 let message =
-                    format!("`{}` lies in a registry, so its steps are unknown", call.written);
-                self.refuse(invalid(span, message).help("script its whole `output` instead"))
+                    format!("`{}` has not been fetched, so its steps are unknown", call.written);
+                self.refuse(
+                    invalid(span, message)
+                        .help("run `conductor fetch`, or script its whole `output`"),
+                )
             }
         }
     }
