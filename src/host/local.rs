@@ -91,6 +91,7 @@ impl<'a> Local<'a> {
             model: request.model.as_deref(),
             output: request.output.as_ref(),
             tools: &request.tools,
+            builtin_tools: request.builtin_tools.as_deref(),
             effort: request.effort,
             context_tier: request.context_tier,
             working_dir: &request.working_dir,

@@ -3,6 +3,7 @@
 //! Defaults are filled in and names are resolved. Where a setting is a `Spanned`, its span covers
 //! the key and the value (`type: http`); where it is a name or a template, only the value.
 
+mod ability;
 mod bounded;
 mod capability;
 mod capability_rows;
@@ -31,9 +32,9 @@ use serde::{Deserialize, Serialize};
 use crate::source::Span;
 use crate::template::Text;
 pub use {
-    bounded::*, capability::*, capability_rows::*, field::*, lock::*, model::*, offsets::*,
-    output::*, pin::*, runtime::*, server::*, step::*, template::*, tool_list::*, types::*,
-    workflow::*,
+    ability::*, bounded::*, capability::*, capability_rows::*, field::*, lock::*, model::*,
+    offsets::*, output::*, pin::*, runtime::*, server::*, step::*, template::*, tool_list::*,
+    types::*, workflow::*,
 };
 
 /// A workflow and all that it calls.

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bounded, Effort, Fields, Provider, Template, TemplateList, TemplateRole};
+use super::{Ability, Bounded, Effort, Fields, Provider, Template, TemplateList, TemplateRole};
 use crate::source::{Span, Spanned};
 use crate::template::Text;
 
@@ -16,6 +16,9 @@ pub struct Model {
     pub prompt: Template,
     pub system_prompt: Option<Template>,
     pub tools: Tools,
+    /// The classes of the vendor's own tools that it is limited to. Spans the key and the list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builtin_tools: Option<Spanned<Vec<Ability>>>,
     /// Absent, never empty, for a raw reply.
     pub output: Option<Fields>,
     pub effort: Option<Setting<Effort>>,
@@ -158,6 +161,7 @@ impl Model {
             prompt,
             system_prompt,
             tools: _,
+            builtin_tools: _,
             output: _,
             effort,
             context_tier,

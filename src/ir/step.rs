@@ -272,6 +272,9 @@ pub struct ForEach {
     /// A model, set, mcp or workflow step.
     pub body: StepId,
     pub max_concurrent: Bounded<1, 100>,
+    /// A longer list fails the group before any item starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_items: Option<Spanned<u32>>,
     /// A path inside the item; a leading loop variable has been dropped.
     pub key_by: Option<Spanned<Vec<Spanned<String>>>>,
     pub failure_mode: FailureMode,
@@ -447,6 +450,7 @@ impl StepKind {
                     variable: _,
                     body: _,
                     max_concurrent: _,
+                    max_items: _,
                     key_by: _,
                     failure_mode: _,
                 } = &**group;

@@ -1,6 +1,6 @@
 //! What the entries of a step's `tools` mean.
 
-use super::{Provider, Server, Tools};
+use super::{Ability, Provider, Server, Tools, builtin_tools_of};
 use crate::source::Spanned;
 
 /// What joins a server's name to a tool's.
@@ -31,6 +31,20 @@ impl Tools {
     pub fn limit(&self) -> Option<&[Spanned<String>]> {
         let Self::Only { names, .. } = self else { return None };
         Some(names)
+    }
+
+    /// The names that copilot may take for built-in tools, under this list and a step's
+    /// `builtin_tools`. `None` stands for all.
+    pub fn copilot_builtins(&self, classes: Option<&[Ability]>) -> Option<Vec<&str>> {
+        let of_classes = classes.map(|classes| builtin_tools_of(classes, Provider::Copilot));
+        let Some(listed) = self.limit() else { return of_classes };
+        // The program refuses a name with other characters, and takes `*` for all.
+        let is_plain = |name: &&str| {
+            let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            is_word && !name.is_empty() && !name.contains(TOOL_SEPARATOR)
+        };
+        let names = listed.iter().map(|name| name.as_str()).filter(is_plain);
+        Some(names.filter(|name| of_classes.as_ref().is_none_or(|it| it.contains(name))).collect())
     }
 
     /// Whether an entry can mean this tool. The server's own filter applies as well.

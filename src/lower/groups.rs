@@ -161,6 +161,7 @@ impl Lowerer<'_> {
                 .max_concurrent
                 .number()
                 .map_or(Bounded::of::<DEFAULT_MAX_CONCURRENT>(), |max| *max),
+            max_items: group.max_items.number(),
             key_by,
             failure_mode: group.failure_mode.value().unwrap_or_default(),
         };

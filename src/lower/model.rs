@@ -101,6 +101,9 @@ impl Lowerer<'_> {
                 Some(names) => Tools::Only { names, inherited: false },
                 None => inherited.tools.clone(),
             },
+            builtin_tools: (step.builtin_tools.setting()).map(|list| {
+                list.map(|it| it.into_iter().filter_map(|class| class.value).collect())
+            }),
             output: self.output_fields(step.output, gaps).filter(|fields| !fields.is_empty()),
             effort: effort.or(shared.effort.map(Setting::Fixed)),
             context_tier: self.setting(step.context_tier),

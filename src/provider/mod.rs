@@ -39,6 +39,8 @@ pub struct Request<'a> {
     /// The fields of a structured answer.
     pub output: Option<&'a Fields>,
     pub tools: &'a Tools,
+    /// The classes of the vendor's own tools that it is limited to.
+    pub builtin_tools: Option<&'a [crate::ir::Ability]>,
     pub effort: Option<Effort>,
     pub context_tier: Option<ContextTier>,
     /// Absolute, and known to exist.

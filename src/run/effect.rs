@@ -64,6 +64,9 @@ pub struct ModelRequest {
     pub system_prompt: Option<String>,
     pub output: Option<Fields>,
     pub tools: Tools,
+    /// The classes of the vendor's own tools that it is limited to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builtin_tools: Option<Vec<crate::ir::Ability>>,
     pub effort: Option<Effort>,
     pub context_tier: Option<ContextTier>,
     pub working_dir: PathBuf,

@@ -9,6 +9,7 @@
 pub mod support;
 
 mod budget;
+mod builtin_tools;
 mod claude_code;
 mod copilot;
 mod doctor;

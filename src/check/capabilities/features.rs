@@ -3,7 +3,8 @@
 use super::{Conflict, providers_that};
 use crate::diagnostic::rules;
 use crate::ir::{
-    Capabilities, Model, Program, Provider, Runtime, Server, Setting, SkillSupport, Support, Tools,
+    Ability, Capabilities, Model, Program, Provider, Runtime, Server, Setting, SkillSupport,
+    Support, Tools,
 };
 use crate::source::Span;
 
@@ -23,6 +24,7 @@ pub fn conflicts(program: &Program, model: &Model) -> Vec<Conflict> {
         effort(model),
         skills(model),
         sandbox(model),
+        builtin_tools(model),
         spill(runtime, provider),
         endpoint(runtime, provider),
     ];
@@ -228,6 +230,27 @@ fn skills(model: &Model) -> Option<Conflict> {
         label: "the step would run without these skills",
         advice: advice.into(),
         alternatives: providers_that(|can| can.skills == SkillSupport::Native),
+    })
+}
+
+fn builtin_tools(model: &Model) -> Option<Conflict> {
+    let classes = model.builtin_tools.as_ref()?;
+    let splits_files = classes.contains(&Ability::Read) != classes.contains(&Ability::Write);
+    let (problem, advice) = match model.provider.name {
+        Provider::Aca => ("does not support `builtin_tools`", "remove it"),
+        Provider::Hermes if splits_files => (
+            "has one toolset that both reads and writes",
+            "list both `read` and `write`, or neither",
+        ),
+        _ => return None,
+    };
+    Some(Conflict {
+        rule: rules::UNSUPPORTED_SETTING,
+        span: classes.span,
+        problem: problem.into(),
+        label: "this limit would be lost",
+        advice: advice.into(),
+        alternatives: vec![Provider::Copilot, Provider::ClaudeAgentSdk],
     })
 }
 

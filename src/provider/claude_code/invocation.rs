@@ -70,11 +70,8 @@ impl Invocation {
     }
 
     fn tools(&mut self, request: &Request<'_>, servers: &[Attached]) -> io::Result<()> {
-        let (offered, built_in) = match (request.tools.is_none(), request.skills) {
-            (false, _) => ("default", BUILT_IN),
-            (true, []) => ("", ""),
-            (true, _) => ("Skill", "Skill"),
-        };
+        let listed = listed_tools(request);
+        let (offered, built_in) = listed.as_deref().map_or(("default", BUILT_IN), |it| (it, it));
         let mut allowed: Vec<_> = servers.iter().map(Attached::tool_prefix).collect();
         allowed.push(built_in.into());
         self.command.args(["--tools", offered, "--permission-mode", "dontAsk"]);
@@ -101,4 +98,12 @@ impl Invocation {
         self.files.push(file.into_temp_path());
         Ok(())
     }
+}
+
+/// The built-in tools that the step is limited to, if it is limited.
+fn listed_tools(request: &Request<'_>) -> Option<String> {
+    let classes = if request.tools.is_none() { &[] } else { request.builtin_tools? };
+    let mut names = ir::builtin_tools_of(classes, ir::Provider::ClaudeAgentSdk);
+    names.extend(request.skills.first().map(|_| "Skill"));
+    Some(names.join(","))
 }

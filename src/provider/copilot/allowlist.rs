@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::diagnostic::wording;
 use crate::event::Activity;
-use crate::ir::{TOOL_SEPARATOR, tool_of};
+use crate::ir::tool_of;
 use crate::provider::vendor::{items, text};
 use crate::provider::{Failure, Request};
 
@@ -13,13 +13,8 @@ const SKILL_LOADER: &str = "skill";
 
 /// The value of `availableTools`, which also binds subagents. Each server has its own list.
 pub fn available(request: &Request<'_>) -> Option<Vec<String>> {
-    let names = request.tools.limit()?.iter().map(|name| name.as_str());
-    // The program refuses a name with other characters, and takes `*` for all.
-    let is_plain = |name: &&str| {
-        let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        is_word && !name.is_empty() && !name.contains(TOOL_SEPARATOR)
-    };
-    let builtin = names.filter(is_plain).chain(request.skills.first().map(|_| SKILL_LOADER));
+    let names = request.tools.copilot_builtins(request.builtin_tools)?;
+    let builtin = names.into_iter().chain(request.skills.first().map(|_| SKILL_LOADER));
     let servers = (!request.tools.is_none()).then(|| "mcp:*".to_owned());
     Some(builtin.map(|name| format!("builtin:{name}")).chain(servers).collect())
 }

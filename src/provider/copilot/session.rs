@@ -25,7 +25,8 @@ pub fn settings(
     });
     let no_tools = request.tools.is_none();
     // A list need not include the tool that does the search.
-    let direct_tools = if request.tools.limit().is_some() { i32::MAX } else { DIRECT_TOOLS };
+    let is_listed = request.tools.limit().is_some() || request.builtin_tools.is_some();
+    let direct_tools = if is_listed { i32::MAX } else { DIRECT_TOOLS };
     // The program's own system prompt is about its tools and lists the skills.
     let mode = if no_tools && request.skills.is_empty() { "replace" } else { "append" };
     let skills: Vec<_> = request.skills.iter().map(|folder| folder.to_string_lossy()).collect();

@@ -114,6 +114,12 @@ impl Hermes {
         settings["system_prompt"] = json!(request.system_prompt);
         if request.tools.is_none() {
             settings["toolsets"] = json!([]);
+        } else if let Some(classes) = request.builtin_tools {
+            let mut toolsets = crate::ir::builtin_tools_of(classes, Provider::Hermes);
+            if let Some(listed) = &self.endpoint.hermes_toolsets {
+                toolsets.retain(|toolset| listed.iter().any(|name| **name == *toolset));
+            }
+            settings["toolsets"] = json!(toolsets);
         }
         let agent = &mut settings["agent"];
         agent["max_iterations"] = json!(request.max_agent_iterations);

@@ -118,6 +118,13 @@ fn items(this: &StepRun, group: &ForEach) -> Result<Vec<Item>, Failure> {
         Item { index, key, value, was_read: false.into() }
     };
     let values = this.read(Scope::Full, |bindings| bindings.list(&group.source))?;
+    if let Some(limit) = group.max_items.filter(|limit| values.len() > **limit as usize) {
+        let (name, length) = (&this.step_ref.name, values.len());
+        let message = format!("`{name}` has {length} items, and its `max_items` is {}", *limit);
+        return Err(Failure::new(Cause::BadValue, group.source.span, message)
+            .related(limit.span, "the limit")
+            .note("no item was started"));
+    }
     let items: Vec<Item> = values.into_iter().enumerate().map(item).collect();
     let Some(key_by) = &group.key_by else { return Ok(items) };
     let mut seen = HashMap::new();

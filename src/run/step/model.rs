@@ -47,6 +47,7 @@ async fn prepare<'a>(this: &'a StepRun<'a>, step: &'a Model) -> Result<Asker<'a>
         prompt: message(this, &skills.text, &prompt),
         output: step.output.clone(),
         tools: step.tools.clone(),
+        builtin_tools: step.builtin_tools.as_deref().cloned(),
         effort: setting(this, step.effort.as_ref(), "`low`, `medium`, `high`, `xhigh` or `max`")?,
         context_tier: setting(this, step.context_tier.as_ref(), "`default` or `long_context`")?,
         working_dir,

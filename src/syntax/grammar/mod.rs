@@ -165,6 +165,8 @@ pub struct ForEach {
     pub agent: Required<Step>,
     /// How many items run at once. Default: 10.
     pub max_concurrent: Optional<Whole<1, 100>>,
+    /// The most items that the list may have. A longer one fails the group before any item starts.
+    pub max_items: Nullable<Whole<1, 1_000_000_000>>,
     /// A path inside the item. With it, `outputs` is a mapping from that key, and the step can read `_key`.
     pub key_by: Nullable<Name>,
     /// What an item's failure does. Default: `fail_fast`.

@@ -103,6 +103,8 @@ step! {
         model: Nullable<Text>,
         /// The tools that the model may use; an MCP tool is `SERVER__TOOL`. `[]` allows none. Default: the top-level `tools`, or else all.
         tools: Nullable<List<Name>>,
+        /// Limits the vendor's own tools to these classes: `read`, `write`, `network` and `shell`. MCP tools stay.
+        builtin_tools: Nullable<List<crate::ir::Ability>>,
         /// The fields that the model must return. Without any, its reply is `output.result`.
         output: Nullable<Map<Field>>,
         /// Accepted for older workflows. It has no effect, but `raw` forbids `output`.
