@@ -71,5 +71,6 @@ pub fn check(workflow: &str) -> usize {
 
 /// Whether the text is a plan that could be run.
 pub fn plan(text: &str) -> bool {
-    !analysis::analyze_plan(Path::new("plan.json"), text, &Settings::default()).has_errors()
+    let (path, files) = (Path::new("plan.json"), MemoryFiles::default());
+    !analysis::analyze_plan(path, text, &files, &Settings::default()).has_errors()
 }

@@ -10,6 +10,7 @@ mod catalogue;
 mod check;
 mod data;
 mod diagnostic;
+mod environment;
 mod event;
 #[cfg(feature = "internals")]
 #[doc(hidden)]

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::source::repository_folders;
 use crate::source::{Files, normalize};
 use crate::yaml;
 
@@ -135,10 +136,7 @@ impl Skill {
 /// Where `project` discovery looks, from a workflow's absolute folder up to its repository's root.
 /// Outside a repository it looks only beside the workflow.
 pub fn project_folders(folder: &Path, files: &dyn Files) -> Vec<PathBuf> {
-    let is_root =
-        |folder| files.list(folder).is_ok_and(|names| names.iter().any(|name| name == ".git"));
-    let levels = folder.ancestors().position(is_root).unwrap_or(0) + 1;
-    (folder.ancestors().take(levels))
+    repository_folders(folder, files)
         .flat_map(|folder| [folder.join(".github/skills"), folder.join(".claude/skills")])
         .collect()
 }

@@ -39,7 +39,7 @@ pub fn quick_fixes(workspace: &mut Workspace, file: &File, range: Range) -> Vec<
                 is_preferred: Some(fix.certain),
                 ..CodeAction::default()
             };
-            if let Some(fix) = &found.fix {
+            for fix in found.fix.iter().chain(&found.other_fixes) {
                 let source = |span: Span| (part.real_path(span), &part.sources[span.file].text);
                 fixes.push(action(fix, to_edit(fix, &mut locator, source)));
             }

@@ -12,7 +12,7 @@ pub struct Trail<'n> {
     pub node: &'n Node<'n>,
     /// Whether `node` is the last level's key, and not its value.
     pub is_key: bool,
-    /// Whether `node` follows `!file`.
+    /// Whether `node` follows `!file` or `!yamlfile`.
     pub is_file: bool,
 }
 
@@ -35,7 +35,7 @@ impl<'n> Trail<'n> {
                     None => return trail,
                 },
                 Kind::Tagged(tag, inner) if holds(inner) => {
-                    (trail.node, trail.is_file) = (inner, &**tag == "!file");
+                    (trail.node, trail.is_file) = (inner, matches!(&**tag, "!file" | "!yamlfile"));
                     continue;
                 }
                 _ => return trail,

@@ -181,7 +181,10 @@ impl Comment {
         let here = Span::new(id, file.line_start(first)..end);
 
         let linked = (links.iter())
-            .filter(|(link, _)| code.contains("!file") && here.touches(link.file, link.start))
+            .filter(|(link, _)| {
+                (code.contains("!file") || code.contains("!yamlfile"))
+                    && here.touches(link.file, link.start)
+            })
             .filter_map(|(_, path)| {
                 sources.iter().find(|(_, file)| normalize(&file.path) == normalize(path))
             })

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::check::{self, Inferred, Query};
 use crate::diagnostic::wording::count;
 use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::environment;
 use crate::ir::Program;
 use crate::limits;
 use crate::lower::{self, Lowered, Purpose};
@@ -23,6 +24,8 @@ pub struct Settings {
     pub lower: lower::Options,
     /// Levels by rule name, over those of `conductor.toml`. `--allow` sets a rule to off.
     pub levels: BTreeMap<String, Level>,
+    /// The name or the path that `--environment` gave.
+    pub environment: Option<PathBuf>,
     /// Whether to record the type of every step and result.
     pub types: bool,
     /// Whether to record every use of a name.
@@ -54,8 +57,9 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
         lower::lower(root, files, &settings.lower);
     let mut analysis =
         Analysis { sources, program, diagnostics, links, wanted, ..Analysis::default() };
-    if let Some(program) = &analysis.program {
-        let (sources, out) = (&analysis.sources, &mut analysis.diagnostics);
+    if let Some(program) = &mut analysis.program {
+        let (sources, out) = (&mut analysis.sources, &mut analysis.diagnostics);
+        choose_environment(program, root, files, settings, sources, out);
         let query = query(settings, sources, files);
         analysis.inferred = check::check(program, sources, &query, out);
         check::skills(program, sources, files, out);
@@ -75,7 +79,7 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
 }
 
 /// Reads the text of a plan and checks it again, since anyone may have edited it.
-pub fn analyze_plan(path: &Path, text: &str, settings: &Settings) -> Analysis {
+pub fn analyze_plan(path: &Path, text: &str, files: &dyn Files, settings: &Settings) -> Analysis {
     let plan = Plan::from_json(text).and_then(|plan| match settings.lower.provider {
         Some(name) if name != plan.program.runtime.provider.name => Err(format!(
             "it was compiled for `{}`, and `--provider` cannot change a plan",
@@ -85,7 +89,9 @@ pub fn analyze_plan(path: &Path, text: &str, settings: &Settings) -> Analysis {
     });
     let mut analysis = Analysis::default();
     match plan {
-        Ok(Plan { program, allowed, sources, .. }) => {
+        Ok(Plan { mut program, allowed, mut sources, .. }) => {
+            let out = &mut analysis.diagnostics;
+            choose_environment(&mut program, path, files, settings, &mut sources, out);
             let query = Query { types: settings.types, uses: settings.uses, cursor: None };
             analysis.inferred = check::check(&program, &sources, &query, &mut analysis.diagnostics);
             analysis = Analysis { program: Some(program), sources, from_plan: true, ..analysis };
@@ -106,6 +112,22 @@ pub fn analyze_plan(path: &Path, text: &str, settings: &Settings) -> Analysis {
         }
     }
     analysis.sorted_and_capped()
+}
+
+/// The flag's environment replaces the one that a plan was compiled with.
+fn choose_environment(
+    program: &mut Program,
+    root: &Path,
+    files: &dyn Files,
+    settings: &Settings,
+    sources: &mut Sources,
+    out: &mut Vec<Diagnostic>,
+) {
+    if let Some(wanted) = &settings.environment {
+        program.runtime.environment = environment::load(wanted, root, files, sources, out);
+    } else if program.runtime.environment.is_none() {
+        environment::check_names(program, root, files, out);
+    }
 }
 
 fn query(settings: &Settings, sources: &Sources, files: &dyn Files) -> Query {

@@ -2,6 +2,7 @@
 //!
 //! `generate.py` writes `models.json`, which is parsed on the first look-up. See `docs/models.md`.
 
+mod claude_code;
 mod describe;
 mod names;
 mod price;
@@ -15,6 +16,7 @@ use serde::Deserialize;
 
 use crate::ir::Effort;
 pub use crate::ir::Vendor;
+pub use claude_code::claude_code_efforts;
 pub use names::{find, find_behind_gateway, listed, near_miss};
 pub use price::{Price, Tokens, price};
 pub use uses::{ModelUse, Origin};

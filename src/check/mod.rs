@@ -13,6 +13,7 @@ mod capabilities;
 mod complexity;
 mod contracts;
 mod coverage;
+pub mod execution;
 mod hazards;
 mod index;
 mod injection;
@@ -40,6 +41,7 @@ type Pass = fn(&Program, &mut ProgramFacts, &mut Vec<Diagnostic>);
 const PASSES: &[Pass] = &[
     capabilities::check,
     tools::check,
+    execution::check,
     secrets::check,
     routes::check,
     traps::check,

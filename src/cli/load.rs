@@ -12,7 +12,7 @@ use crate::limits;
 use crate::lower::{Options, Purpose};
 use crate::plan::Plan;
 use crate::registry::Fallback;
-use crate::source::{Files, decode};
+use crate::source::{Files, decode, expand_home};
 use crate::template::Variables;
 
 /// The flags of every command that checks a workflow.
@@ -21,12 +21,21 @@ pub struct CheckFlags {
     /// Use this provider as the default, in place of the workflow's
     #[arg(short, long, value_name = "NAME")]
     pub provider: Option<Provider>,
+    #[command(flatten)]
+    pub environment: EnvironmentFlag,
     /// Do not report this rule; repeat it, or separate rules with commas
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rules::allowable)]
     pub allow: Vec<&'static Rule>,
     /// The commits of the run that is resumed.
     #[arg(skip)]
     pub pins: Pins,
+}
+
+#[derive(Clone, Default, clap::Args)]
+pub struct EnvironmentFlag {
+    /// Take profiles and secrets from this environment: a name in .conductor/environments, or a file
+    #[arg(long = "environment", value_name = "NAME|PATH", value_parser = environment_reference)]
+    pub chosen: Option<PathBuf>,
 }
 
 /// The same for the commands that never read the environment.
@@ -96,7 +105,7 @@ pub fn analyze(path: &Path, disk: &Disk, settings: &Settings) -> Analysis {
     });
     match text {
         Ok(text) if Plan::looks_like_one(&text, is_json(path)) => {
-            let mut analysis = analysis::analyze_plan(path, &text, settings);
+            let mut analysis = analysis::analyze_plan(path, &text, disk, settings);
             let folder = disk::real_path(path).with_file_name("");
             analysis.program.iter_mut().for_each(|it| relocate::make_local(it, &folder));
             analysis
@@ -119,6 +128,7 @@ impl CheckFlags {
                 commits: Default::default(),
             },
             levels: self.allow.iter().map(|rule| (rule.name.to_owned(), Level::Off)).collect(),
+            environment: self.environment.chosen.clone(),
             ..Settings::default()
         }
     }
@@ -128,6 +138,15 @@ impl OfflineFlags {
     pub fn settings(&self, purpose: Purpose) -> Settings {
         self.check.settings(purpose, self.define.iter().cloned().collect())
     }
+}
+
+/// A path is made absolute, since a resumed run goes back to the folder in which it began.
+fn environment_reference(text: &str) -> std::io::Result<PathBuf> {
+    if crate::environment::names::DOCUMENT.allows(text) {
+        return Ok(text.into());
+    }
+    let path = expand_home(Path::new(text), &Disk::default());
+    std::path::absolute(path).map(|path| disk::real_path(&path))
 }
 
 fn definition(text: &str) -> Result<(String, String), &'static str> {

@@ -33,6 +33,8 @@ enum Kind {
     Lock,
     /// conductor.toml
     Config,
+    /// What --environment names
+    Environment,
     /// What `conductor test` reads
     Test,
     /// One line of the event log
@@ -51,6 +53,7 @@ impl Kind {
             Self::Plan => Plan::schema(),
             Self::Lock => schema_for!(Lock).to_value(),
             Self::Config => schema_for!(Config).to_value(),
+            Self::Environment => syntax::environment_schema(),
             Self::Test => testing::schema(),
             Self::Events => crate::event::schema(),
         }

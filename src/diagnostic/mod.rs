@@ -4,7 +4,7 @@ mod rule;
 pub mod rules;
 pub mod wording;
 
-use crate::source::Span;
+use crate::source::{Sources, Span};
 
 pub use rule::{Level, Rule};
 
@@ -28,6 +28,8 @@ pub struct Diagnostic {
     /// How to fix it.
     pub help: Option<String>,
     pub fix: Option<Fix>,
+    /// Fixes for what else the author may have meant, which the editor offers beside `fix`.
+    pub other_fixes: Vec<Fix>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +67,7 @@ impl Diagnostic {
             route: Vec::new(),
             help: None,
             fix: None,
+            other_fixes: Vec::new(),
         }
     }
 
@@ -128,6 +131,26 @@ impl Fix {
             _ => format!("replace with `{}`", text.trim()),
         };
         Self { title, edits: vec![Edit { span, text }], certain: false }
+    }
+
+    /// Adds `key: word` to a mapping, after the entry that `previous` spans.
+    pub fn add_entry(sources: &Sources, previous: Span, key: &str, word: &str) -> Self {
+        let file = &sources[previous.file];
+        let after = file.text[previous.end as usize..].trim_start_matches(['"', '\'']);
+        let end = file.text.len() - after.len();
+        let (at, text) = if !after.trim_start().starts_with([',', '}']) {
+            let line_start = file.line_start(file.line_of(previous.start));
+            let before = &file.text[line_start..previous.start as usize];
+            let indent = &before[..before.len() - before.trim_start().len()];
+            let rest_of_line = after.find(['\r', '\n']).unwrap_or(after.len());
+            (end + rest_of_line, format!("\n{indent}{key}: {word}"))
+        } else if sources.slice(previous).starts_with('"') {
+            (end, format!(r#", "{key}": "{word}""#))
+        } else {
+            (end, format!(", {key}: {word}"))
+        };
+        let title = format!("add `{key}: {word}`");
+        Self { title, ..Self::suggested(Span::new(previous.file, at..at), text) }
     }
 
     /// A replacement that can only be what the author meant.

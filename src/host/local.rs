@@ -94,23 +94,28 @@ impl<'a> Local<'a> {
             builtin_tools: request.builtin_tools.as_deref(),
             effort: request.effort,
             context_tier: request.context_tier,
+            tier: request.tier.as_ref(),
             working_dir: &request.working_dir,
+            settings_dir: request.settings_dir.as_deref(),
+            claude_code: &request.claude_code,
             max_agent_iterations: request.max_agent_iterations,
             max_session: request.max_session,
             retry: request.retry.as_ref(),
             skills: &request.skills,
             keep_session: request.keep_session,
             session: request.session.as_deref(),
+            keep_conversation: request.keep_conversation,
+            follow_up: request.follow_up.as_ref(),
             report: &|activity| reporter.report(activity),
             may_spend: &|| reporter.may_spend(),
         };
         let reply = self.providers.complete(request.provider, &question).await;
-        let Reply { answer, model, session } = reply.map_err(provider_error)?;
+        let Reply { answer, model, session, conversation } = reply.map_err(provider_error)?;
         let answer = match answer {
             Answer::Text(text) => text.into(),
             Answer::Object(fields) => map_of(fields).into(),
         };
-        Ok(Response::Model(ModelResponse { answer, model, session }))
+        Ok(Response::Model(ModelResponse { answer, model, session, conversation }))
     }
 
     async fn run_script(
@@ -118,13 +123,27 @@ impl<'a> Local<'a> {
         step: &StepRef,
         request: ScriptRequest,
     ) -> Result<Response, EffectError> {
-        let ScriptRequest { command, args: arguments, env, working_dir: directory, stdin } =
-            request;
+        let ScriptRequest {
+            command,
+            args: arguments,
+            env,
+            inherits_variables,
+            working_dir: directory,
+            stdin,
+        } = request;
         let own = env.into_iter().map(|(name, value)| (name, value.resolve(&self.variables)));
         let traceparent = self.tracer.get().and_then(|tracer| tracer.traceparent(step));
         let traceparent = traceparent.map(|value| ("TRACEPARENT".to_owned(), value));
         let env = self.script_env.iter().cloned().chain(traceparent).chain(own).collect();
-        let script = Script { command, arguments, env, directory, stdin, step: step.address() };
+        let script = Script {
+            command,
+            arguments,
+            env,
+            inherits_variables,
+            directory,
+            stdin,
+            step: step.address(),
+        };
         let Output { stdout, stderr, exit_code } =
             self.scripts.run(script).await.map_err(script_error)?;
         Ok(Response::Script(ScriptResponse {
@@ -139,7 +158,9 @@ impl<'a> Local<'a> {
         request: ToolRequest,
         reporter: &dyn Reporter,
     ) -> Result<Response, EffectError> {
-        let ToolRequest { server, tool, arguments, working_dir, timeout } = request;
+        let ToolRequest { server, tool, arguments: values, reads_untyped, working_dir, timeout } =
+            request;
+        let arguments = mcp::Arguments { values, reads_untyped };
         let report = |activity| reporter.report(activity);
         let output =
             self.servers.call(server, &tool, arguments, &working_dir, timeout, &report).await;

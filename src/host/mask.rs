@@ -56,6 +56,11 @@ impl Mask {
             let is_secret = |name: &str, value: &str| is_key || is_secret_variable(name, value);
             self.add_references(&used.reference.0, variables, &is_secret);
         }
+        // Scripts inherit the variables of secrets that they were not given, too.
+        for secret in program.runtime.environment.iter().flat_map(|it| it.secrets.values()) {
+            let name = secret.variable.as_str();
+            variables.get(name).into_iter().for_each(|value| self.add_variable(name, value));
+        }
         // A variable inside a Jinja tag has become part of the template.
         let of_steps = program.steps().flat_map(|(_, step)| step.templates()).map(|(_, it)| it);
         let results = program.workflows.iter().flat_map(|it| &it.output).map(|it| &it.value);

@@ -3,6 +3,7 @@
 pub mod answers;
 pub mod background;
 pub mod checkpoint;
+pub mod environment;
 mod events;
 pub mod instructions;
 mod local;

@@ -22,13 +22,19 @@ pub const CAPABILITY_ROWS: &[(&str, Cell)] = &[
     ("`max_tokens`", |can| cell(can.max_tokens)),
     ("`runtime.timeout`", |can| cell(can.request_timeout)),
     ("`context_tier`", |can| cell(can.context_tier)),
+    ("`fusion_tier`, `auto_tier`", |can| cell(can.routing_tier)),
+    ("`idle_timeout_seconds`", |can| cell(can.idle_recovery)),
     ("Reasoning effort", |can| {
         can.max_effort.map_or(cell(Refused), |most| format!("up to `{}`", most.name()))
     }),
     ("`working_dir`", |can| cell(can.working_dir)),
+    ("`settings_dir`", |can| cell(can.settings_dir)),
     ("`session_key`", |can| cell(can.session_key)),
     ("`retry`", |can| cell(can.retry)),
     ("`dialog`", |can| cell(can.dialog)),
+    ("A validator's rerun", |can| {
+        if can.continues_rerun { "continues" } else { "starts again" }.into()
+    }),
     ("`skills`", |can| match can.skills {
         SkillSupport::Native => cell(Honoured),
         SkillSupport::InPlugins => "from plugins".into(),

@@ -7,6 +7,9 @@ mod ability;
 mod bounded;
 mod capability;
 mod capability_rows;
+mod claude_code;
+mod copilot;
+mod execution;
 mod field;
 mod lock;
 mod model;
@@ -32,9 +35,9 @@ use serde::{Deserialize, Serialize};
 use crate::source::Span;
 use crate::template::Text;
 pub use {
-    ability::*, bounded::*, capability::*, capability_rows::*, field::*, lock::*, model::*,
-    offsets::*, output::*, pin::*, runtime::*, server::*, step::*, template::*, tool_list::*,
-    types::*, workflow::*,
+    ability::*, bounded::*, capability::*, capability_rows::*, claude_code::*, copilot::*,
+    execution::*, field::*, lock::*, model::*, offsets::*, output::*, pin::*, runtime::*,
+    server::*, step::*, template::*, tool_list::*, types::*, workflow::*,
 };
 
 /// A workflow and all that it calls.
@@ -65,6 +68,11 @@ pub struct VariableUse {
     pub span: Span,
     /// The server whose settings hold it. It is needed only if a step uses that server.
     pub server: Option<ServerId>,
+}
+
+/// For fields that a plan leaves out while they mean what their absence always meant.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl WorkflowId {

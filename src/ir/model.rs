@@ -3,7 +3,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Ability, Bounded, Effort, Fields, Provider, Template, TemplateList, TemplateRole};
+use super::{
+    Ability, Bounded, ClaudeCodeOptions, Effort, Fields, Provider, Routing, Template, TemplateList,
+    TemplateRole,
+};
 use crate::source::{Span, Spanned};
 use crate::template::Text;
 
@@ -24,7 +27,13 @@ pub struct Model {
     pub effort: Option<Setting<Effort>>,
     /// The step's own: `default_context_tier` has no effect.
     pub context_tier: Option<Setting<ContextTier>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routing: Option<Routing>,
     pub working_dir: Option<Template>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings_dir: Option<Template>,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub claude_code: ClaudeCodeOptions,
     pub timeout_seconds: Option<Spanned<f64>>,
     pub max_session_seconds: Option<Spanned<f64>>,
     pub max_agent_iterations: Option<Spanned<Bounded<1, 500>>>,
@@ -33,6 +42,9 @@ pub struct Model {
     pub session_key: Option<Spanned<Text>>,
     /// The `trigger_prompt`. Spans the key `dialog`.
     pub dialog: Option<Spanned<Text>>,
+    /// The dialog's `conversation_prompt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation_prompt: Option<Text>,
     pub validator: Option<Validator>,
     /// Where `sandbox` is set, which only aca uses.
     pub sandbox: Option<Span>,
@@ -165,13 +177,17 @@ impl Model {
             output: _,
             effort,
             context_tier,
+            routing,
             working_dir,
+            settings_dir,
+            claude_code: _,
             timeout_seconds: _,
             max_session_seconds: _,
             max_agent_iterations: _,
             retry: _,
             session_key: _,
             dialog: _,
+            conversation_prompt: _,
             validator: _,
             sandbox: _,
             skills: _,
@@ -182,12 +198,21 @@ impl Model {
         out.add(TemplateRole::Prompt, [prompt].into_iter().chain(system_prompt));
         out.add(TemplateRole::Setting, model);
         out.add(TemplateRole::WorkingDir, working_dir);
+        out.add(TemplateRole::WorkingDir, settings_dir);
+        out.add(TemplateRole::Setting, routing.as_ref().and_then(Routing::template));
         out.add(TemplateRole::Setting, effort.as_ref().and_then(Setting::template));
         out.add(TemplateRole::Setting, context_tier.as_ref().and_then(Setting::template));
     }
 }
 
 impl<T> Setting<T> {
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Fixed(value) => value.span,
+            Self::Rendered(template) => template.span,
+        }
+    }
+
     pub fn template(&self) -> Option<&Template> {
         if let Self::Rendered(template) = self { Some(template) } else { None }
     }

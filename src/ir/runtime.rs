@@ -2,7 +2,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bounded, Choice, Model, Provider, Server, ServerId};
+use super::{
+    AuthMode, Bounded, Choice, Environment, IdleRecovery, Model, Provider, Server, ServerId,
+};
 use crate::source::{Span, Spanned};
 use crate::template::Text;
 
@@ -20,9 +22,20 @@ pub struct Runtime {
     pub max_tokens: Option<Spanned<u32>>,
     /// For each HTTP request.
     pub timeout_seconds: Option<Spanned<f64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idle_recovery: Option<IdleRecovery>,
     pub servers: Vec<Server>,
     pub tool_output: ToolOutput,
     pub checkpoint: Checkpointing,
+    /// From `--environment`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
+    /// Where `workspace.persistence` asks to keep a workspace: understood, but not run yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retained_workspace: Option<Span>,
+    /// Whether a `working_dir` that renders empty fails its step. The first release ran the step.
+    #[serde(default)]
+    pub refuses_empty_folders: bool,
     /// Whether lowering had to leave out a server, or part of one.
     #[serde(skip)]
     pub server_gap: bool,
@@ -45,6 +58,8 @@ pub struct Endpoint {
     pub hermes_toolsets: Option<Vec<Spanned<String>>>,
     pub hermes_skip_memory: Option<bool>,
     pub hermes_skip_context_files: Option<bool>,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub auth_mode: AuthMode,
 }
 
 /// The kind of API behind copilot's `base_url`.

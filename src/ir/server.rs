@@ -2,6 +2,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::SecretUse;
 use crate::source::Spanned;
 use crate::template::Text;
 
@@ -20,6 +21,8 @@ pub struct Server {
     /// The tools that it offers; absent when it offers all, as with `["*"]`. Spans the key and the list.
     pub filter: Option<Spanned<Vec<Spanned<String>>>>,
     pub timeout_ms: Option<Spanned<u64>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<SecretUse>,
 }
 
 /// In `env` and `headers`, a span covers only the value.

@@ -4,11 +4,16 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Gate, Member, Object, Provider, Question, QuestionList, Questions, StepKind, Type};
+use super::{
+    Gate, Member, Object, Provider, Question, QuestionList, Questions, StepKind, ToolCall, Type,
+};
 use crate::source::Spanned;
 
 /// The key of a raw model reply, on every provider.
 pub const RAW_REPLY: &str = "result";
+
+/// The keys of a tool's structured content that never become fields of the step's output.
+pub const UNMERGED_KEYS: [&str; 5] = ["content", "structured", "is_error", "outputs", "errors"];
 
 /// A value whose type is known.
 pub trait Shape {
@@ -130,11 +135,26 @@ impl StepKind {
             Self::Gate(gate) => gate_type(gate),
             Self::Questions(questions) => questions_type(questions),
             Self::Call(_) => Type::map(Type::Unknown),
-            Self::Tool(_) => ToolOutput::ty(),
+            Self::Tool(call) => call.output_type(None),
             Self::Terminate(_) => TerminateOutput::ty(),
             Self::Parallel(_) => ParallelResult::ty(),
             Self::ForEach(_) => ForEachResult::ty(),
         }
+    }
+}
+
+impl ToolCall {
+    /// `structured` is the type that the lock gives the tool's structured content.
+    pub fn output_type(&self, structured: Option<Type>) -> Type {
+        let mut output = refined::<ToolOutput>(structured.clone().map(|ty| ("structured", ty)));
+        if self.merges_structured {
+            let locked = structured.as_ref().and_then(Type::as_object);
+            output.rest = locked.map_or(Some(Type::Unknown), |object| object.rest.clone());
+            let declared = self.output.as_ref().map(Object::of_fields);
+            let members = locked.into_iter().chain(&declared).flat_map(|it| it.members.clone());
+            output.members.extend(members.filter(|(name, _)| !UNMERGED_KEYS.contains(&&**name)));
+        }
+        output.into()
     }
 }
 

@@ -3,8 +3,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bounded, Entries, Fields, Model, Runtime, ServerId, TOOL_SEPARATOR, Template, TemplateList,
-    TemplateRole, WorkflowId,
+    Bounded, Entries, Execution, Fields, Model, Runtime, ServerId, TOOL_SEPARATOR, Template,
+    TemplateList, TemplateRole, WorkflowId,
 };
 use crate::source::{Span, Spanned};
 use crate::template::Text;
@@ -32,6 +32,8 @@ pub struct Step {
     /// The for_each group in which it is written. Nothing can name such a step.
     pub inline_in: Option<StepId>,
     pub kind: StepKind,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub execution: Execution,
     #[serde(skip)]
     pub gaps: StepGaps,
 }
@@ -226,6 +228,14 @@ pub struct ToolCall {
     /// The workflow's `runtime.working_dir`, in which a stdio server runs.
     pub working_dir: Option<Template>,
     pub timeout_seconds: Option<Spanned<f64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Fields>,
+    /// Whether the keys of `structured` are fields of the output too. Not in the first release.
+    #[serde(default)]
+    pub merges_structured: bool,
+    /// Whether an argument that the tool's schema gives no type is read as YAML. Likewise.
+    #[serde(default)]
+    pub reads_untyped: bool,
 }
 
 /// YAML data in which every string is a template.
@@ -312,6 +322,7 @@ impl Step {
             routes,
             inline_in: _,
             kind,
+            execution: _,
             gaps,
         } = self;
         let abort = match kind {
@@ -347,6 +358,7 @@ impl Step {
             routes,
             inline_in: _,
             kind,
+            execution: _,
             gaps: _,
         } = self;
         let mut list = kind.template_list();
@@ -434,8 +446,16 @@ impl StepKind {
                 list.add_entries(Role::MappedInput, input_mapping.iter().flat_map(|it| it.iter()));
             }
             Self::Tool(call) => {
-                let ToolCall { server: _, tool: _, arguments, working_dir, timeout_seconds: _ } =
-                    &**call;
+                let ToolCall {
+                    server: _,
+                    tool: _,
+                    arguments,
+                    working_dir,
+                    timeout_seconds: _,
+                    output: _,
+                    merges_structured: _,
+                    reads_untyped: _,
+                } = &**call;
                 list.add(Role::WorkingDir, working_dir);
                 arguments.iter().for_each(|(_, argument)| argument.list_templates(&mut list));
             }

@@ -2,6 +2,9 @@
 
 mod budget;
 mod calls;
+mod claude_code;
+mod copilot;
+mod execution;
 mod fields;
 mod gates;
 mod groups;
@@ -129,16 +132,13 @@ impl Lowerer<'_> {
         while let Some(parsed) = self.waiting.pop_front() {
             workflows.push(self.workflow(parsed, &mut shared));
         }
-        let runtime = shared?.runtime;
+        let runtime::Shared { runtime, claude_code, .. } = shared?;
         let lock = runtime.servers.first().and_then(|first| self.lock(path, first.name.span));
+        let variables = std::mem::take(&mut self.variables);
         let pins = std::mem::take(&mut self.resolver.pins);
-        Some(Program {
-            workflows,
-            runtime,
-            lock,
-            pins,
-            variables: std::mem::take(&mut self.variables),
-        })
+        let program = Program { workflows, runtime, lock, pins, variables };
+        self.check_native_tools(&program, &claude_code);
+        Some(program)
     }
 
     fn lock(&mut self, root: &Path, servers: Span) -> Option<Lock> {

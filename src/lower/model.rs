@@ -78,7 +78,13 @@ impl Lowerer<'_> {
             || step.tools.lacks(|names| names.iter().any(|name| name.value.is_none()))
             || step.tools.key().is_none() && inherited.tools_gap;
         self.check_output_mode(&step);
+        let routing = self.routing(&step);
+        let wants_skills = step.skills.get().is_none_or(|skills| !skills.is_empty());
+        let conversation_prompt =
+            step.dialog.get().and_then(|dialog| dialog.conversation_prompt.get().cloned());
         let provider = step.provider.setting().map(|name| self.choice(name, Chosen::InStep));
+        let provider = provider.unwrap_or(shared.runtime.provider);
+        let takes_tier = provider.name.capabilities().routing_tier == Support::Honoured;
         let effort = step.reasoning.value().and_then(|reasoning| self.setting(reasoning.effort));
         let skills = step.skills.value().map(|skills| self.skills(skills));
         let prompt = match step.prompt.entry() {
@@ -89,7 +95,7 @@ impl Lowerer<'_> {
             },
         };
         Model {
-            provider: provider.unwrap_or(shared.runtime.provider),
+            provider,
             model: self.optional(step.model, Scope::Step).filter(is_given),
             prompt,
             system_prompt: step
@@ -109,6 +115,9 @@ impl Lowerer<'_> {
             context_tier: self.setting(step.context_tier),
             working_dir: (self.optional(step.working_dir, Scope::Step).filter(is_given))
                 .or_else(|| inherited.working_dir.clone()),
+            routing: routing.or_else(|| shared.routing.clone().filter(|_| takes_tier)),
+            settings_dir: self.optional(step.settings_dir, Scope::Step).filter(is_given),
+            claude_code: shared.claude_code_options(provider.name, wants_skills),
             timeout_seconds: step.timeout_seconds.number(),
             max_session_seconds: step.max_session_seconds.number().or(shared.max_session_seconds),
             max_agent_iterations: step
@@ -122,6 +131,8 @@ impl Lowerer<'_> {
                     self.literal(dialog.value.trigger_prompt.value()?, "`trigger_prompt`");
                 Some(Spanned::new(trigger, dialog.span))
             }),
+            conversation_prompt: (conversation_prompt.filter(|it| !it.text.trim().is_empty()))
+                .map(|text| self.literal(text, "`conversation_prompt`")),
             validator: step.validator.value().and_then(|validator| self.validator(validator)),
             sandbox: step.sandbox.key(),
             skill_discovery: inherited.skill_discovery.clone().filter(|_| skills.is_none()),
@@ -158,7 +169,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn setting<T, const R: bool, const N: bool>(
+    pub fn setting<T, const R: bool, const N: bool>(
         &mut self,
         key: Key<OrTemplate<T>, R, N>,
     ) -> Option<Setting<T>> {

@@ -3,6 +3,7 @@
 use super::Lowerer;
 use super::model::name_list;
 use crate::diagnostic::{Diagnostic, rules, wording};
+use crate::environment;
 use crate::ir::{Api, Choice, Chosen, Endpoint, Provider};
 use crate::source::{Span, Spanned};
 use crate::syntax::{self, Either, Nullable, Optional, OrMapping};
@@ -67,6 +68,10 @@ impl Lowerer<'_> {
             ("runtime_url", it.runtime_url.key()),
             ("runtime_token", it.runtime_token.key()),
             ("auth_token", it.auth_token.key()),
+            ("native_tools", it.native_tools.key()),
+            ("setting_sources", it.setting_sources.key()),
+            ("auth_mode", it.auth_mode.key()),
+            ("system_prompt_preset", it.system_prompt_preset.key()),
             ("hermes_home", it.hermes_home.key()),
             ("hermes_toolsets", it.hermes_toolsets.key()),
             ("hermes_skip_memory", it.hermes_skip_memory.key()),
@@ -126,14 +131,8 @@ impl Lowerer<'_> {
                 help,
             );
         }
-        let Some(address) = it.pool_endpoint.get().filter(|it| !it.text.contains("${")) else {
-            return;
-        };
-        let rest = address.text.trim().strip_prefix("https://").unwrap_or_default();
-        if rest.is_empty() || rest.starts_with('/') || rest.contains(['?', '#']) {
-            let message = "`pool_endpoint` must be an `https` address with no query or fragment";
-            self.report_message(rules::INVALID_VALUE, address.span, message);
-        }
+        let address = it.pool_endpoint.get().filter(|it| !it.text.contains("${"));
+        address.and_then(environment::bad_pool_endpoint).into_iter().for_each(|it| self.report(it));
     }
 
     fn endpoint(&mut self, it: syntax::Endpoint) -> Endpoint {
@@ -156,6 +155,7 @@ impl Lowerer<'_> {
             hermes_toolsets: name_list(it.hermes_toolsets).map(|names| names.value),
             hermes_skip_memory: it.hermes_skip_memory.value(),
             hermes_skip_context_files: it.hermes_skip_context_files.value(),
+            ..Endpoint::default()
         }
     }
 

@@ -1,6 +1,8 @@
 //! `workflow.runtime`: what holds for a whole run, and what a called workflow keeps for itself.
 
 use super::Lowerer;
+use super::claude_code::ClaudeCodeSettings;
+use super::copilot;
 use super::model::{Inherited, is_given};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::scope::Scope;
@@ -17,6 +19,8 @@ pub struct Shared {
     /// Whether the default provider is a placeholder.
     pub provider_gap: bool,
     pub effort: Option<Spanned<Effort>>,
+    pub routing: Option<Routing>,
+    pub claude_code: ClaudeCodeSettings,
     pub max_session_seconds: Option<Spanned<f64>>,
     pub max_agent_iterations: Option<Spanned<Bounded<1, 500>>>,
 }
@@ -38,6 +42,9 @@ impl Lowerer<'_> {
                 help,
             );
         }
+        let (routing, idle_recovery) =
+            (self.default_routing(&runtime), copilot::idle_recovery(&runtime));
+        let claude_code = self.claude_code_settings(&runtime.provider);
         self.check_plugin_sources(runtime.plugin_sources.value().unwrap_or_default());
         let inherited = Inherited {
             tools: Tools::All,
@@ -61,19 +68,25 @@ impl Lowerer<'_> {
         let shared = Shared {
             runtime: Runtime {
                 provider,
-                endpoint,
+                endpoint: Endpoint { auth_mode: claude_code.auth_mode, ..endpoint },
                 default_model: (runtime.default_model.setting().filter(|it| !it.text.is_empty()))
                     .map(|it| it.map(|model| self.literal(model, "`default_model`"))),
                 provider_models: Runtime::current_provider_models(),
                 temperature: runtime.temperature.number(),
                 max_tokens: runtime.max_tokens.number(),
                 timeout_seconds: runtime.timeout.number(),
+                idle_recovery: Some(idle_recovery),
                 servers,
                 tool_output: self.tool_output(runtime.tool_output),
                 checkpoint: checkpointing(runtime.checkpoint.value().unwrap_or_default()),
+                environment: None,
+                retained_workspace: None,
+                refuses_empty_folders: true,
                 server_gap: server_gap || is_unread,
             },
             provider_gap,
+            routing,
+            claude_code,
             effort: runtime.default_reasoning_effort.setting(),
             max_session_seconds: runtime.max_session_seconds.number(),
             max_agent_iterations: runtime.max_agent_iterations.number(),
@@ -123,7 +136,13 @@ impl Lowerer<'_> {
             .filter(|_| models().any(|model| !matches!(model.provider.chosen, Chosen::InStep(_))));
         let default_model = differing(&ours.default_model, &roots.default_model)
             .filter(|_| models().any(|model| model.model.is_none()));
+        let idle = |runtime: &Runtime| {
+            runtime.idle_recovery.map(|it| it.timeout_seconds).filter(|it| !it.span.is_empty())
+        };
+        let routing = own.routing.as_ref().filter(|_| root.routing.is_none());
         for (key, span, step_key) in [
+            (routing.map_or("", Routing::key), routing.map(Routing::span), None),
+            ("idle_timeout_seconds", differing(&idle(ours), &idle(roots)), None),
             ("provider", provider, Some("provider")),
             ("base_url", differing(&ours.endpoint.base_url, &roots.endpoint.base_url), None),
             ("default_model", default_model, Some("model")),
@@ -153,6 +172,7 @@ impl Lowerer<'_> {
                 format!("`{key}` is ignored in a called workflow, which runs with the root's");
             self.report_with_help(rules::IGNORED_CHILD_SETTING, span, message, help);
         }
+        self.report_ignored_claude_code(&own.claude_code, &root.claude_code, steps);
         if !roots.server_gap {
             ours.servers.iter().for_each(|server| self.report_ignored_server(server, roots));
         }

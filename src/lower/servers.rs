@@ -1,9 +1,12 @@
 //! MCP servers.
 
 use super::Lowerer;
+use super::execution::Consumer;
 use super::model::name_list;
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{Grant, IdentityProvider, OAuth, Remote, Runtime, Server, ServerId, Transport};
+use crate::ir::{
+    Grant, IdentityProvider, OAuth, Remote, Runtime, SecretScope, Server, ServerId, Transport,
+};
 use crate::source::{FileId, Span, Spanned};
 use crate::syntax::{self, Entry, Key, Map, Optional};
 use crate::template::Text;
@@ -37,6 +40,12 @@ impl Lowerer<'_> {
         let kind = server.r#type.get().copied().unwrap_or(syntax::Transport::Stdio);
         self.check_transport(&server, &name, kind, written_type)?;
         let has_filter_gap = server.tools.lacks(|tools| tools.iter().any(|it| it.value.is_none()));
+        let (noun, is_remote, settings) = match kind {
+            syntax::Transport::Stdio => ("a stdio server", false, Some(&server.env)),
+            _ => ("a remote server", true, Some(&server.headers)),
+        };
+        let consumer = Consumer { noun, scope: SecretScope::Mcp, is_remote, settings };
+        let secrets = self.secrets(server.secrets, &consumer);
         let mut remote = |url, headers: Optional<_>, oauth: Optional<_>| {
             Some(Remote {
                 url: self.setting_text(url, "url")?,
@@ -64,6 +73,7 @@ impl Lowerer<'_> {
             name,
             filter: name_list(server.tools).filter(|tools| tools.iter().all(|tool| **tool != "*")),
             timeout_ms: server.timeout.number(),
+            secrets,
         })
     }
 

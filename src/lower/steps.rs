@@ -18,6 +18,8 @@ pub struct StepContext<'s> {
     pub inherited: Inherited,
     /// The size of what each step inherits, servers included.
     pub inherited_entries: usize,
+    /// From `workflow.defaults`.
+    pub defaults: Execution,
     /// `None` if it could not be read.
     pub mode: Option<ContextMode>,
 }
@@ -43,7 +45,11 @@ impl Lowerer<'_> {
         earlier: &mut [Step],
         inline: &mut Inline,
     ) -> Step {
-        let Declared { name, span, common, body, skipped } = declared;
+        let Declared { name, span, common, mut body, skipped } = declared;
+        let execution = match &mut body {
+            Body::Step(step) => self.execution(step, &setup.defaults),
+            Body::Parallel(_) | Body::ForEach(_) => Execution::default(),
+        };
         let mut gaps = StepGaps::default();
         let kind = match body {
             Body::Step(step) => self.kind(step, &name, skipped, setup, &mut gaps),
@@ -62,6 +68,7 @@ impl Lowerer<'_> {
             input_span,
             routes: self.routes(common.routes, &mut gaps),
             inline_in,
+            execution,
             kind: kind
                 .unwrap_or(StepKind::Set(Set { value: SetValue::Many(Vec::new()), output: None })),
             gaps,

@@ -25,6 +25,7 @@ impl Lowerer<'_> {
         }
         gaps.input |= step.arguments.lacks(syntax::Map::has_unread);
         let arguments = self.arguments(step.arguments.value().unwrap_or_default());
+        let output = self.output_fields(step.output, gaps);
         let server =
             step.server.name().and_then(|name| self.server_named(&name, &setup.shared.runtime));
         let tool = step.tool.name()?;
@@ -37,7 +38,16 @@ impl Lowerer<'_> {
             return None;
         }
         let working_dir = setup.inherited.working_dir.clone();
-        Some(ToolCall { server: server?, tool, arguments, timeout_seconds, working_dir })
+        Some(ToolCall {
+            server: server?,
+            tool,
+            arguments,
+            timeout_seconds,
+            working_dir,
+            output,
+            merges_structured: true,
+            reads_untyped: true,
+        })
     }
 
     fn arguments(&mut self, map: syntax::Map<Data>) -> Vec<(Spanned<String>, ToolArgument)> {

@@ -30,7 +30,11 @@ impl Lowerer<'_> {
         let declared = self.declare(file, &mut root, &header, gaps.inputs || lacks_header);
         self.names.has_gap |= !complete;
         self.names.depth = depth;
-        let (own, mut inherited) = self.runtime(header.runtime, shared.is_none());
+        let (mut own, mut inherited) = self.runtime(header.runtime, shared.is_none());
+        own.runtime.retained_workspace =
+            self.retained_workspace(header.workspace, shared.is_none());
+        self.check_bundle(header.bundle);
+        let defaults = self.defaults(header.defaults);
         self.inherit_tools(&mut inherited, root.tools);
         let (shared, ignored) = match shared {
             Some(shared) => (&*shared, Some(own)),
@@ -39,8 +43,8 @@ impl Lowerer<'_> {
         let context = context(header.context.value().unwrap_or_default());
         let mode = Some(context.mode).filter(|_| !gaps.context && !lacks_header);
         let inherited_entries = inherited.entries() + shared.runtime.servers.len();
-        let steps =
-            self.steps(declared, &StepContext { shared, inherited, inherited_entries, mode });
+        let steps = self
+            .steps(declared, &StepContext { shared, inherited, inherited_entries, defaults, mode });
         if let Some(own) = ignored {
             self.report_ignored_settings(&own, shared, &steps);
         }

@@ -16,15 +16,52 @@ pub struct Mismatch {
     pub problem: String,
 }
 
-/// Text stays text wherever the schema takes it or says nothing. All other checks are the server's.
-pub fn typed(
-    arguments: Map<String, Value>,
-    schema: &Value,
-) -> Result<Map<String, Value>, Mismatch> {
-    fit_entries(arguments, &Type::of_json_schema(schema), "")
+pub struct Arguments {
+    pub values: Map<String, Value>,
+    /// Whether text that the schema gives no type is read as YAML. Otherwise it stays text.
+    pub reads_untyped: bool,
 }
 
-/// The same for a single value.
+impl Arguments {
+    /// Text stays text wherever the schema takes it. All other checks are the server's.
+    pub fn typed(mut self, schema: &Value) -> Result<Map<String, Value>, Mismatch> {
+        let ty = Type::of_json_schema(schema);
+        if self.reads_untyped {
+            read_untyped_entries(&mut self.values, &ty);
+        }
+        fit_entries(self.values, &ty, "")
+    }
+}
+
+fn read_untyped(value: &mut Value, ty: &Type) {
+    match value {
+        Value::String(text) if ty.is_unknown() => {
+            if let Ok(read) = set_value(text, OutputType::Auto) {
+                *value = read;
+            }
+        }
+        Value::Array(items) => {
+            let each = ty.variants().iter().find_map(|variant| match variant {
+                Type::List(each) => Some(&**each),
+                _ => None,
+            });
+            items.iter_mut().for_each(|item| read_untyped(item, each.unwrap_or(&Type::Unknown)));
+        }
+        Value::Object(entries) => read_untyped_entries(entries, ty),
+        _ => {}
+    }
+}
+
+fn read_untyped_entries(entries: &mut Map<String, Value>, ty: &Type) {
+    let objects = || ty.variants().iter().filter_map(Type::as_object);
+    for (key, value) in entries {
+        let declared = objects().find_map(|object| Some(&object.members.get(key)?.ty));
+        let ty = declared.or_else(|| objects().find_map(|object| object.rest.as_ref()));
+        read_untyped(value, ty.unwrap_or(&Type::Unknown));
+    }
+}
+
+/// Gives a single value the type that the schema asks for.
 pub fn typed_value(value: Value, schema: &Value) -> Result<Value, Mismatch> {
     fit(value, &Type::of_json_schema(schema), "")
 }
@@ -201,6 +238,18 @@ mod tests {
         ] {
             assert_eq!(fitted(given, schema), Ok(expected));
         }
+    }
+
+    #[test]
+    fn only_text_without_a_type_is_read_as_yaml() {
+        let schema = json!({"type": "object", "properties": {
+            "id": {"type": "string"}, "any": {}, "list": {"type": "array"}, "map": {"type": "object"},
+        }});
+        let given = json!({"id": "2", "any": "2", "list": r#"["2"]"#, "map": {"on": ["true"]}});
+        let values = given.as_object().unwrap().clone();
+        let typed = Arguments { values, reads_untyped: true }.typed(&schema).unwrap();
+        let expected = json!({"id": "2", "any": 2, "list": ["2"], "map": {"on": [true]}});
+        assert_eq!(Value::from(typed), expected);
     }
 
     #[test]

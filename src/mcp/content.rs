@@ -18,6 +18,7 @@ pub struct ModelResult {
     pub is_error: bool,
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Image {
     pub mime_type: String,
     pub base64: String,

@@ -29,12 +29,12 @@ use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use indexmap::IndexMap;
-use serde_json::{Map, Value};
 
 use crate::diagnostic::wording;
 use crate::event::Activity;
 use crate::ir::{Lock, LockedServer, Provider, Runtime, ServerId, ToolSpec, Tools, shape};
 use crate::template::Variables;
+pub use arguments::Arguments;
 use call::Answer;
 pub use content::{Image, ModelResult, for_model};
 use drift::{Baseline, LockUse};
@@ -85,7 +85,7 @@ impl Servers {
     ) -> Self {
         let servers = runtime.servers.iter().map(|declared| {
             let lock = Baseline::new(lock, &declared.name, usage);
-            Rc::new(Server::new(declared, lock, variables, user.clone()))
+            Rc::new(Server::new(&runtime.with_secrets(declared), lock, variables, user.clone()))
         });
         let servers = servers.collect();
         let limit = Limit::new(&runtime.tool_output, variables, spill, user);
@@ -109,7 +109,7 @@ impl Servers {
         &self,
         server: ServerId,
         tool: &str,
-        arguments: Map<String, Value>,
+        arguments: Arguments,
         dir: &Path,
         timeout: Option<Duration>,
         report: &dyn Fn(Activity),
@@ -123,7 +123,7 @@ impl Servers {
         let listing = server.listing_with(tool, dir).await?;
         server.lock.check_tools(&listing, |other| other == tool, console)?;
         let spec = listing.tools.get(tool).ok_or_else(|| no_tool(server, &listing.tools, tool))?;
-        let arguments = arguments::typed(arguments, &spec.input_schema).map_err(|wrong| {
+        let arguments = arguments.typed(&spec.input_schema).map_err(|wrong| {
             let message = format!("argument `{}` of `{name}` {}", wrong.path, wrong.problem);
             Error { message, ..console.error("") }
         })?;

@@ -24,8 +24,10 @@ const DESCRIPTOR_RETRY: Duration = Duration::from_millis(20);
 pub struct Script {
     pub command: String,
     pub arguments: Vec<String>,
-    /// Added to the environment of this process. It may hold secrets.
+    /// It may hold secrets.
     pub env: Vec<(String, String)>,
+    /// Whether `env` is added to the environment of this process, or is all that the script gets.
+    pub inherits_variables: bool,
     pub directory: Option<PathBuf>,
     /// Without it, the script reads this process's standard input.
     pub stdin: Option<String>,
@@ -139,6 +141,9 @@ async fn feed(pipe: Option<ChildStdin>, text: Option<String>) -> std::convert::I
 
 fn command(script: &Script) -> io::Result<Command> {
     let mut command = Command::new(program(script));
+    if !script.inherits_variables {
+        command.env_clear();
+    }
     command.args(&script.arguments).envs(script.env.iter().map(|(name, value)| (name, value)));
     if let Some(folder) = &script.directory {
         if !folder.is_dir() {
@@ -152,10 +157,10 @@ fn command(script: &Script) -> io::Result<Command> {
     Ok(command)
 }
 
-/// Only Windows needs help in finding it.
+/// Windows needs help in finding it, and so does a script that is not given our PATH.
 fn program(script: &Script) -> PathBuf {
     let folder = script.directory.as_deref().unwrap_or(Path::new("."));
-    if cfg!(windows)
+    if (cfg!(windows) || !script.inherits_variables)
         && let Ok(folder) = std::path::absolute(folder)
     {
         let own = script.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));

@@ -16,12 +16,18 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::future::{LocalBoxFuture, join_all};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::data::Data;
 use crate::diagnostic::wording;
 use crate::event::Activity;
-use crate::ir::{ContextTier, Effort, Endpoint, Fields, Provider, Retry, Runtime, Tools};
+use crate::ir::{
+    ClaudeCodeOptions, ContextTier, Effort, Endpoint, Fields, Provider, Retry, Runtime, Tools,
+};
 use crate::mcp::{self, Servers};
+use crate::run::effect::{FollowUp, Tier};
 use crate::template::Variables;
 use api::Api;
 use claude_code::ClaudeCode;
@@ -43,8 +49,11 @@ pub struct Request<'a> {
     pub builtin_tools: Option<&'a [crate::ir::Ability]>,
     pub effort: Option<Effort>,
     pub context_tier: Option<ContextTier>,
+    pub tier: Option<&'a Tier>,
     /// Absolute, and known to exist.
     pub working_dir: &'a Path,
+    pub settings_dir: Option<&'a Path>,
+    pub claude_code: &'a ClaudeCodeOptions,
     pub max_agent_iterations: Option<u32>,
     pub max_session: Option<Duration>,
     pub retry: Option<&'a Retry>,
@@ -54,16 +63,46 @@ pub struct Request<'a> {
     pub keep_session: bool,
     /// The conversation to continue, from an earlier [`Reply`].
     pub session: Option<&'a str>,
+    /// Whether the reply is to hold the conversation's messages.
+    pub keep_conversation: bool,
+    /// What to send in place of `prompt`, and after which messages.
+    pub follow_up: Option<&'a FollowUp>,
     pub report: &'a dyn Fn(Activity),
     /// Whether the budget allows another request. It is asked before each one.
     pub may_spend: &'a dyn Fn() -> bool,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    /// The follow-up's messages and its text, if this provider and model can go on with them.
+    fn earlier<T: DeserializeOwned>(&self, provider: Provider) -> Option<(T, &'a str)> {
+        let FollowUp { conversation, message } = self.follow_up?;
+        let kept = serde_json::from_value::<Kept<T>>(conversation.to_value()).ok();
+        let kept = kept.filter(|it| it.provider == provider && it.model.as_deref() == self.model);
+        if kept.is_none() {
+            let notice = "the saved conversation cannot be continued, so a new one starts";
+            (self.report)(Activity::Warning(notice.into()));
+        }
+        Some((kept?.messages, message))
+    }
+
+    /// What [`Self::earlier`] reads, if it was asked for.
+    fn keep(&self, provider: Provider, messages: impl Serialize) -> Option<Data> {
+        let kept = Kept { provider, model: self.model.map(str::to_owned), messages };
+        self.keep_conversation.then(|| serde_json::to_value(kept).ok())?.map(Data::from)
+    }
+
     /// Fails if the budget allows no further request.
     pub fn check_budget(&self) -> Result<(), Failure> {
         if (self.may_spend)() { Ok(()) } else { Err(Failure::over_budget()) }
     }
+}
+
+/// A conversation in a checkpoint. The workflow may be edited before it is resumed.
+#[derive(Serialize, Deserialize)]
+struct Kept<T> {
+    provider: Provider,
+    model: Option<String>,
+    messages: T,
 }
 
 pub struct Reply {
@@ -72,6 +111,8 @@ pub struct Reply {
     pub model: String,
     /// The conversation's id, if it was to be kept.
     pub session: Option<String>,
+    /// Its messages, if they were to be kept.
+    pub conversation: Option<Data>,
 }
 
 pub enum Answer {

@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use crate::data::{Data, Map};
 use crate::event::StepRef;
-use crate::ir::{ContextTier, Effort, Fields, Provider, Retry, ServerId, Tools};
+use crate::ir::{
+    ClaudeCodeOptions, ContextTier, Effort, Fields, FusionTier, Provider, Retry, ServerId, Tools,
+};
 use crate::source::Span;
 use crate::template::Text;
 
@@ -69,7 +71,10 @@ pub struct ModelRequest {
     pub builtin_tools: Option<Vec<crate::ir::Ability>>,
     pub effort: Option<Effort>,
     pub context_tier: Option<ContextTier>,
+    pub tier: Option<Tier>,
     pub working_dir: PathBuf,
+    pub settings_dir: Option<PathBuf>,
+    pub claude_code: ClaudeCodeOptions,
     pub max_agent_iterations: Option<u32>,
     pub max_session: Option<Duration>,
     pub retry: Option<Retry>,
@@ -78,6 +83,25 @@ pub struct ModelRequest {
     pub keep_session: bool,
     /// The conversation to continue.
     pub session: Option<String>,
+    /// Whether the response is to hold the conversation, so that a follow-up can go on with it.
+    pub keep_conversation: bool,
+    /// Sent in place of `prompt`, unless its conversation cannot be used.
+    pub follow_up: Option<FollowUp>,
+}
+
+/// How Copilot is to pick a model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Tier {
+    Fusion(FusionTier),
+    Auto(String),
+}
+
+/// One more message in a conversation that had ended with an answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FollowUp {
+    /// From a [`ModelResponse`].
+    pub conversation: Data,
+    pub message: String,
 }
 
 /// Why a model is asked.
@@ -96,14 +120,18 @@ pub struct ModelResponse {
     pub model: String,
     /// The conversation's id, if it was to be kept.
     pub session: Option<String>,
+    /// All its messages in the provider's own form, if they were to be kept.
+    pub conversation: Option<Data>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ScriptRequest {
     pub command: String,
     pub args: Vec<String>,
-    /// The step's own. The host binds their variables, so that no key is in a request.
+    /// The step's own, and its secrets. The host binds their variables, so that no key is in a request.
     pub env: IndexMap<String, Text>,
+    /// Whether it gets the run's environment variables too.
+    pub inherits_variables: bool,
     pub working_dir: Option<PathBuf>,
     /// Without it, the script reads the run's standard input.
     pub stdin: Option<String>,
@@ -122,6 +150,8 @@ pub struct ToolRequest {
     pub server: ServerId,
     pub tool: String,
     pub arguments: serde_json::Map<String, Value>,
+    /// Whether text that the tool's schema gives no type is read as YAML.
+    pub reads_untyped: bool,
     pub working_dir: PathBuf,
     pub timeout: Option<Duration>,
 }

@@ -100,6 +100,8 @@ pub enum Trigger<'a> {
     /// Work outside the process is about to begin, so there must be something to resume.
     Start,
     Progress,
+    /// A step that may not be repeated begins or ends. It is always due.
+    Unrepeatable,
     Suspension,
     Failure(&'a Failure),
 }
@@ -158,7 +160,7 @@ impl<'a> Trigger<'a> {
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Start | Self::Progress => "periodic",
+            Self::Start | Self::Progress | Self::Unrepeatable => "periodic",
             Self::Suspension => "suspension",
             Self::Failure(_) => "failure",
         }

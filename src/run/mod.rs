@@ -19,6 +19,7 @@ mod failure;
 mod host;
 pub mod inputs;
 mod options;
+pub mod restart;
 mod route;
 pub mod state;
 mod step;

@@ -30,6 +30,8 @@ pub type Address = Vec<String>;
 pub enum Work<V = Data> {
     #[default]
     Fresh,
+    /// Begun, by a step that may not be repeated.
+    Started,
     /// A model's answer, which awaits its validator or the offer of a dialog.
     Drafted(V),
     /// A model's answer, and the dialog about it so far.
@@ -39,6 +41,11 @@ pub enum Work<V = Data> {
     },
     /// A model's answer whose dialog is over.
     Discussed(V),
+    /// A model's answer that awaits its validator, and the conversation that a rerun continues.
+    Grading {
+        draft: V,
+        conversation: V,
+    },
     /// The answers to the first so many questions.
     Answered(Vec<QuestionAnswer>),
     Waiting {
@@ -208,11 +215,15 @@ impl<V> Work<V> {
     pub fn try_map<W, E>(&self, convert: &mut dyn FnMut(&V) -> Result<W, E>) -> Result<Work<W>, E> {
         Ok(match self {
             Self::Fresh => Work::Fresh,
+            Self::Started => Work::Started,
             Self::Drafted(draft) => Work::Drafted(convert(draft)?),
             Self::Discussing { draft, turns } => {
                 Work::Discussing { draft: convert(draft)?, turns: turns.clone() }
             }
             Self::Discussed(draft) => Work::Discussed(convert(draft)?),
+            Self::Grading { draft, conversation } => {
+                Work::Grading { draft: convert(draft)?, conversation: convert(conversation)? }
+            }
             Self::Answered(answers) => Work::Answered(answers.clone()),
             Self::Waiting { since } => Work::Waiting { since: *since },
             Self::Workflow(frame) => Work::Workflow(Box::new(frame.try_map(convert)?)),

@@ -64,7 +64,12 @@ impl ScriptedHost {
                     }
                     _ => request.prompt.into(),
                 };
-                Ok(Response::Model(ModelResponse { answer, model, session: None }))
+                Ok(Response::Model(ModelResponse {
+                    answer,
+                    model,
+                    session: None,
+                    conversation: None,
+                }))
             }
             Request::Script(request) => Ok(Response::Script(ScriptResponse {
                 stdout: request.args.join(" ").into(),

@@ -87,6 +87,7 @@ impl Effects for RandomHost {
                 answer: answer.into(),
                 model: String::new(),
                 session: None,
+                conversation: None,
             })),
         }))
     }

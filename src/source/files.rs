@@ -46,6 +46,16 @@ pub fn decode(bytes: &[u8]) -> io::Result<Arc<str>> {
     }
 }
 
+/// `folder` and those above it up to the git root, or `folder` alone outside a repository.
+pub fn repository_folders<'a>(
+    folder: &'a Path,
+    files: &dyn Files,
+) -> impl Iterator<Item = &'a Path> + use<'a> {
+    let is_root =
+        |folder| files.list(folder).is_ok_and(|names| names.iter().any(|name| name == ".git"));
+    folder.ancestors().take(folder.ancestors().position(is_root).unwrap_or(0) + 1)
+}
+
 /// Removes `.` and `..` from a path without asking the disk.
 pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();

@@ -12,7 +12,9 @@ use std::sync::{Arc, OnceLock};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use files::{Files, decode, expand_home, normalize, relative, stays_inside};
+pub use files::{
+    Files, decode, expand_home, normalize, relative, repository_folders, stays_inside,
+};
 #[cfg(any(test, feature = "internals"))]
 pub use memory::MemoryFiles;
 pub use span::{FileId, Span, Spanned};

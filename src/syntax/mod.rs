@@ -12,5 +12,5 @@ mod value;
 
 pub use grammar::*;
 pub use read::Reader;
-pub use schema::{schema, schema_of};
+pub use schema::{environment_schema, schema, schema_of};
 pub use value::*;

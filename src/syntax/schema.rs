@@ -9,13 +9,13 @@ use serde_json::{Map, Value, json};
 
 use super::keys::{self, KINDS};
 use super::read::wire;
-use super::{Either, Entry, Key, Name, Real, Root, Step, Structure, Text, Whole};
+use super::{Either, Entry, EnvironmentFile, Key, Name, Real, Root, Step, Structure, Text, Whole};
 
 /// Where a key says whether it is required, until its mapping has been told.
 const REQUIRED_MARK: &str = "x-required";
 
 const VARIABLE: &str = r"\$\{.+\}";
-/// An editor shows the validator `!file PATH` as the text `PATH`.
+/// An editor shows the validator `!file PATH` or `!yamlfile PATH` as the text `PATH`.
 const DATA_FILE: &str = r"\.(ya?ml|json)$";
 
 pub fn schema() -> Value {
@@ -32,6 +32,17 @@ pub fn schema() -> Value {
     }
     schema["definitions"]["Server"]["anyOf"] =
         json!([{"required": ["command"]}, {"required": ["url"]}]);
+    schema
+}
+
+pub fn environment_schema() -> Value {
+    let mut schema = schema_of::<EnvironmentFile>();
+    schema["title"] = "Conductor environment".into();
+    schema["additionalProperties"] = false.into();
+    let definitions = schema["definitions"].as_object_mut().into_iter().flat_map(Map::values_mut);
+    for mapping in definitions.filter(|it| it.get("properties").is_some()) {
+        mapping["additionalProperties"] = false.into();
+    }
     schema
 }
 
@@ -78,7 +89,7 @@ fn restrict_keys(name: &str, mapping: &mut Value) {
     }
 }
 
-/// Lets text stand where the reader takes it: for a number, a boolean, a word or a whole `!file`.
+/// Lets text stand where the reader takes it: for a number, a boolean, a word or a file's data.
 fn admit_text(schema: &mut Value) {
     let Value::Object(schema) = schema else { return };
     for (keyword, inner) in schema.iter_mut() {
@@ -87,7 +98,7 @@ fn admit_text(schema: &mut Value) {
             ("properties", Value::Object(inner)) => inner.values_mut().for_each(admit_text),
             ("anyOf", Value::Array(choices)) => choices.iter_mut().for_each(admit_text),
             ("oneOf", Value::Array(words)) => {
-                words.push(json!({"type": "string", "pattern": VARIABLE}));
+                words.push(json!({"type": "string", "pattern": format!("{VARIABLE}|{DATA_FILE}")}));
             }
             _ => {}
         }
@@ -98,8 +109,10 @@ fn admit_text(schema: &mut Value) {
     };
     let pattern = match types.first().and_then(Value::as_str) {
         Some("object" | "array") => DATA_FILE.to_owned(),
-        Some("integer" | "number") => format!(r"{VARIABLE}|^\s*[-+]?[0-9._]+\s*$"),
-        Some("boolean") => format!("{VARIABLE}|^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff)$"),
+        Some("integer" | "number") => format!(r"{VARIABLE}|{DATA_FILE}|^\s*[-+]?[0-9._]+\s*$"),
+        Some("boolean") => {
+            format!("{VARIABLE}|{DATA_FILE}|^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff)$")
+        }
         _ => return,
     };
     types.push("string".into());
@@ -232,7 +245,8 @@ mod tests {
                 let root = reader.open_root(Path::new("workflow.yaml")).unwrap();
                 reader.read::<Root>(root);
                 // An editor drops the tag, and knows nothing of other files or of variables' values.
-                let as_data = reader.sources[root].text.replace("!file ", "");
+                let as_data =
+                    reader.sources[root].text.replace("!file ", "").replace("!yamlfile ", "");
                 let Ok(data) = yaml::to_json(&as_data) else { continue };
                 let is_visible = |found: &&Diagnostic| {
                     found.span.file == root

@@ -35,7 +35,9 @@ fn workflow(runtime: &str, step: &str) -> String {
 
 /// What `check` finds with these arguments, each as `FILE:LINE SEVERITY RULE`.
 fn findings(project: &Project, args: &[&str]) -> Vec<String> {
-    listed(&project.run(&[&["check", "--format", "json"], args].concat()))
+    // Nearly every step on claude-agent-sdk draws this one, which has its cases in `fixtures/check`.
+    let check = ["check", "--format", "json", "--allow", "implicit-native-tools"];
+    listed(&project.run(&[&check, args].concat()))
 }
 
 fn listed(outcome: &Outcome) -> Vec<String> {

@@ -59,6 +59,29 @@ fn a_rule_can_be_allowed_on_its_line() {
 }
 
 #[test]
+fn both_meanings_of_a_missing_native_tools_are_offered() {
+    let providers = [
+        "claude-agent-sdk # ours",
+        "'claude-agent-sdk'",
+        "{name: claude-agent-sdk}",
+        "\n      name: claude-agent-sdk # ours\n      auth_mode: auto",
+    ];
+    for provider in providers {
+        for (index, word) in ["claude_code", "none"].into_iter().enumerate() {
+            let workflow = format!(
+                "workflow:\n  name: w\n  entry_point: a\n  runtime:\n    provider: {provider}\nagents: [{{name: a, prompt: Go.}}]\n"
+            );
+            let mut editor = Editor::plain(&FILES);
+            editor.splice(MAIN, 0..editor.text(MAIN).len(), &workflow);
+            let fix = actions(&mut editor, MAIN).remove(index);
+            editor.apply(&fix["edit"]);
+            editor.expect(MAIN, &[]);
+            assert!(editor.text(MAIN).contains(&format!("native_tools: {word}")));
+        }
+    }
+}
+
+#[test]
 fn a_rule_that_cannot_be_allowed_has_no_such_action() {
     let mut editor = Editor::plain(&FILES);
     editor.replace(MAIN, "to: publish}", "to: nothing_like_it}");

@@ -37,6 +37,9 @@ fn keys_fit_the_kind_of_step() {
         &[
             (STEP_LINE, "    sys‸", "system_prompt retry type !command !prompt"),
             (STEP_LINE, "    ‸", "system_prompt !name"),
+            (STEP_LINE, "    ‸", "execution restart settings_dir fusion_tier auto_tier"),
+            (STEP_LINE, "    execution:\n      ‸", "profile secrets"),
+            (STEP_LINE, "    restart:\n      mode: ‸", "rerun fail !reuse"),
             ("    type: workflow\n", "    type: workflow\n    ‸\n", "max_depth !prompt"),
             (
                 "agents:\n",

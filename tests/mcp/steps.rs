@@ -15,8 +15,7 @@ fn step_calls_a_tool_over_every_transport_and_on_any_provider() {
             let project =
                 Project::new(&calling(runtime, "add", json!({"a": "{{ 1 + 1 }}", "b": 0.5})));
             let content = json!([{"type": "text", "text": r#"{"sum":2.5}"#}]);
-            let expected =
-                json!({"is_error": false, "content": content, "structured": {"sum": 2.5}});
+            let expected = json!({"is_error": false, "content": content, "structured": {"sum": 2.5}, "sum": 2.5});
             assert_eq!(output(run(&project)), expected);
         }
     }
@@ -43,9 +42,64 @@ fn arguments_take_the_types_of_the_schema() {
         "list": [1, 2],
         "point": {"x": 1.5, "label": "it's\nhere"},
         "optional": null,
-        "anything": "7",
+        "anything": 7,
     });
     assert_eq!(output(run(&project))["structured"], expected);
+}
+
+#[test]
+fn structured_content_never_replaces_the_steps_own_fields() {
+    let given = json!({"is_error": true, "content": 1, "outputs": 2, "errors": 3, "kept": 4});
+    let all = output(run(&Server::new("stdio", &[]).calling("typed", given.clone())));
+    let names: Vec<_> = all.as_object().unwrap().keys().collect();
+    assert_eq!(names, ["content", "is_error", "kept", "structured"]);
+    assert_eq!((&all["is_error"], &all["structured"]), (&json!(false), &given));
+}
+
+#[test]
+fn declared_fields_are_checked_against_the_merged_output() {
+    let declaring = |tool: &str, kind: &str| {
+        let rest = format!(
+            "agents: [{{name: first, type: mcp, server: t, tool: {tool}, output: {{city: {{type: {kind}}}}}}}]
+output: {{all: '{{{{ first.output.city }}}}'}}"
+        );
+        Project::new(&workflow(Server::new("stdio", &[]).runtime(), &rest))
+    };
+    assert_eq!(output(run(&declaring("structured", "string"))), "Oslo");
+    run(&declaring("structured", "number")).run().exits(1).says("does not fit its schema");
+    run(&declaring("fail", "string")).run().exits(1).says("the disk is full");
+}
+
+#[test]
+fn a_plan_without_the_later_fields_keeps_its_text_and_its_three_fields() {
+    let project = Server::new("stdio", &[]).calling("typed", json!({"anything": "{{ 7 }}"}));
+    let mut plan = project.run(&["compile", "workflow.yaml"]).exits(0).json();
+    let call = plan["program"]["workflows"][0]["steps"][0]["kind"]["tool"].as_object_mut().unwrap();
+    call.retain(|key, _| key != "merges_structured" && key != "reads_untyped");
+    project.write("plan.json", plan.to_string());
+    let all = output(project.call(&["run", "plan.json"]));
+    assert_eq!((&all["structured"], all.get("anything")), (&json!({"anything": "7"}), None));
+}
+
+#[test]
+fn a_server_gets_its_secret_from_the_environment() {
+    let environment = "{default: here, profiles: {here: {backend: local}}, secrets: {key: {source: {env: VAULT_7}}}}";
+    for (transport, tool, delivery) in
+        [("stdio", "env", "env"), ("http", "headers", "header"), ("sse", "headers", "header")]
+    {
+        let secrets = json!([{"ref": "key", "scope": "mcp", "delivery": {delivery: "given"}}]);
+        let server = Server::new(transport, &[]).with("secrets", secrets);
+        let project = server.calling(tool, json!({})).file("prod.yaml", environment);
+        let in_prod = |args: &[&str]| {
+            let call =
+                project.call(&[args, &["workflow.yaml", "--environment", "prod.yaml"]].concat());
+            call.env("VAULT_7", "swordfish")
+        };
+        assert_eq!(output(in_prod(&["run"]))["given"], "swordfish");
+        assert!(!crate::stored(&project, ".events.jsonl").concat().contains("swordfish"));
+        in_prod(&["mcp", "list"]).run().exits(0);
+        project.run(&["mcp", "list", "workflow.yaml"]).exits(1).says("`key` needs an environment");
+    }
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod keys;
 mod money;
 mod network;
 mod quirks;
+mod rerun;
 mod responses;
 mod structured;
 mod tools;

@@ -16,6 +16,8 @@ mod choosing;
 #[cfg(unix)]
 mod data;
 #[cfg(unix)]
+mod environments;
+#[cfg(unix)]
 mod http;
 #[cfg(unix)]
 mod killed;
@@ -23,6 +25,8 @@ mod killed;
 mod operating;
 #[cfg(unix)]
 mod processes;
+#[cfg(unix)]
+mod restart;
 #[cfg(unix)]
 mod resume;
 #[cfg(unix)]

@@ -103,6 +103,17 @@ fn a_dialog_runs_the_step_again_with_its_transcript() {
 }
 
 #[test]
+fn a_conversation_prompt_guides_only_the_turns_of_the_talk() {
+    let project =
+        one_step("dialog: {trigger_prompt: If unsure., conversation_prompt: Use French.}");
+    let opening = [Reply::text("hello?"), verdict(json!({"trigger": true, "question": "Whom?"}))];
+    let model = Model::script(opening.into_iter().chain(["Bien.", "hello Ada"].map(Reply::text)));
+    with_model(project.call(RUN), &model).stdin("1\nGreet Ada\ndone\n").run().exits(0);
+    let guided = model.requests().into_iter().map(|it| it.system().contains("Use French."));
+    assert_eq!(Vec::from_iter(guided), [false, false, true, false]);
+}
+
+#[test]
 fn a_step_that_takes_too_long_is_cancelled() {
     let (model, project) = (Model::answering(|_| Reply::hang()), one_step("timeout_seconds: 1"));
     with_model(project.call(RUN), &model).run().exits(1).says("timed out after 1 s");

@@ -10,8 +10,9 @@ use std::{ptr, thread};
 
 use serde_json::json;
 
+use crate::support::model::{Model, Reply};
 use crate::support::{Call, Outcome, Project};
-use crate::{RUN, project, wait_until};
+use crate::{RUN, project, wait_until, with_model};
 
 /// A run whose controlling terminal, standard input and standard error are a pseudo-terminal.
 struct Session {
@@ -204,4 +205,23 @@ fn a_script_that_is_cancelled_at_a_password_prompt_leaves_the_echo_on() {
     let session = Session::start(project.call(RUN));
     session.expect("Password:\r\n").press("\x03");
     session.finish().exits(130);
+}
+
+#[test]
+fn a_turn_of_a_dialog_has_many_lines_and_a_blank_one_is_skipped() {
+    let step = "agents: [{name: a, prompt: Greet., dialog: {trigger_prompt: If unsure.}}]";
+    let project = project("runtime: {provider: claude}", step);
+    let trigger = Reply::call("final_result", json!({"trigger": true, "question": "Whom?"}));
+    let model =
+        Model::script([Reply::text("hi"), trigger, Reply::text("Noted."), Reply::text("hi")]);
+    let session = Session::start(with_model(project.call(RUN), &model).env("TERM", "dumb"));
+    session.expect("Choose 1-2:").press("1\n");
+    session.expect("only /send)").expect("> ").press("/send\n");
+    session.expect("only /send)");
+    for line in ["Ada\n", "\n", "done\n", "/send\n"] {
+        session.expect("> ").press(line);
+    }
+    session.expect("Noted.").expect("> ").press("done\n");
+    session.finish().exits(0);
+    assert!(model.requests()[2].prompt().ends_with("user: Ada\n\ndone\n"));
 }

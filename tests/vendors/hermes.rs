@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::rig::{HERMES, KEY, Rig};
+use crate::rig::{HERMES, KEY, Rig, shell};
 use crate::support::model::{Model, Reply};
 
 #[test]
@@ -60,4 +60,23 @@ fn an_ambient_key_is_not_sent_to_a_host_that_is_only_named_like_its_vendor() {
 
         assert!(!rig.model.requests()[0].headers["authorization"].contains(KEY));
     }
+}
+
+#[test]
+#[ignore = "needs hermes"]
+fn a_validators_rerun_continues_the_conversation() {
+    let model = Model::script([
+        shell(HERMES, "echo paid >> log; echo receipt-7"),
+        Reply::text("One."),
+        Reply::text(r#"{"passed": false, "issues": ["Too small."]}"#),
+        Reply::text("Two."),
+    ]);
+    let rig = Rig::new(HERMES, model, json!({"step": {"validator": {"criteria": "Be big."}}}));
+
+    assert_eq!(rig.run().exits(0).json()["answer"]["result"], "Two.");
+
+    let rerun = rig.model.requests().pop().unwrap();
+    assert!(rerun.tool_results()[0].contains("receipt-7") && rerun.mentions("One."));
+    let last = rerun.items().last().unwrap().to_string();
+    assert!(last.contains("Too small.") && !last.contains("What is the answer?"), "{last}");
 }

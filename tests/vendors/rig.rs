@@ -27,7 +27,7 @@ impl Rig {
     /// its `runtime`, `step` and `settings` go where they belong, `then` lists further steps.
     pub fn new(provider: &str, model: Model, changes: Value) -> Self {
         let mapping = match provider {
-            CLAUDE_CODE => json!(provider),
+            CLAUDE_CODE => json!({"name": provider, "native_tools": "claude_code"}),
             "aca" => json!({"name": provider, "pool_endpoint": "https://pool.example"}),
             "claude" => json!({"name": provider, "base_url": model.url(), "api_key": "${KEY}"}),
             _ => json!({"name": provider, "base_url": model.url() + "/v1", "api_key": "${KEY}"}),

@@ -3,8 +3,8 @@
 use super::{Conflict, providers_that};
 use crate::diagnostic::rules;
 use crate::ir::{
-    Ability, Capabilities, Model, Program, Provider, Runtime, Server, Setting, SkillSupport,
-    Support, Tools,
+    Ability, Capabilities, Model, Program, Provider, Routing, Runtime, Server, Setting,
+    SettingSource, SkillSupport, Support, Tools,
 };
 use crate::source::Span;
 
@@ -27,6 +27,8 @@ pub fn conflicts(program: &Program, model: &Model) -> Vec<Conflict> {
         builtin_tools(model),
         spill(runtime, provider),
         endpoint(runtime, provider),
+        routing(runtime, model),
+        settings_dir(model),
     ];
     // Of two findings on one temperature, the error is the one to fix.
     let too_hot = others[1].as_ref().map(|conflict| conflict.span);
@@ -102,12 +104,20 @@ fn settings(
     let retry = model.retry.as_ref().filter(|retry| {
         retry.max_attempts.get() > 1 || !(recovers && retry.max_parse_recovery_attempts.is_some())
     });
+    let written = |span: &Span| !span.is_empty();
+    let idle_timeout = runtime.idle_recovery.map(|it| it.timeout_seconds.span).filter(written);
+    let idle_attempts = runtime.idle_recovery.map(|it| it.max_attempts.span).filter(written);
+    let routing = model.routing.as_ref();
     let all: [(_, _, Row); _] = [
+        ("idle_timeout_seconds", idle_timeout, |can| can.idle_recovery),
+        ("max_idle_recovery_attempts", idle_attempts, |can| can.idle_recovery),
+        (routing.map_or("", Routing::key), routing.map(Routing::span), |can| can.routing_tier),
+        ("settings_dir", model.settings_dir.as_ref().map(|it| it.span), |can| can.settings_dir),
         ("temperature", runtime.temperature.map(|it| it.span), |can| can.temperature),
         ("max_tokens", runtime.max_tokens.map(|it| it.span), |can| can.max_tokens),
         ("timeout", runtime.timeout_seconds.map(|it| it.span), |can| can.request_timeout),
         ("tool_output", runtime.tool_output.span, |can| can.tool_output),
-        ("context_tier", model.context_tier.as_ref().map(span_of), |can| can.context_tier),
+        ("context_tier", model.context_tier.as_ref().map(Setting::span), |can| can.context_tier),
         ("working_dir", model.working_dir.as_ref().map(|it| it.span), |can| can.working_dir),
         ("session_key", model.session_key.as_ref().map(|it| it.span), |can| can.session_key),
         ("retry", retry.map(|it| it.span), |can| can.retry),
@@ -201,7 +211,7 @@ fn effort(model: &Model) -> Option<Conflict> {
     };
     Some(Conflict {
         rule: rules::UNSUPPORTED_SETTING,
-        span: span_of(setting),
+        span: setting.span(),
         problem,
         label: "this cannot be honoured",
         advice: advice.into(),
@@ -265,6 +275,36 @@ fn sandbox(model: &Model) -> Option<Conflict> {
     })
 }
 
+fn routing(runtime: &Runtime, model: &Model) -> Option<Conflict> {
+    let (routing, provider) = (model.routing.as_ref()?, model.provider.name);
+    let is_used =
+        !routing.inherited || runtime.model_name(model).is_some_and(|it| routing.applies_to(it));
+    let is_elsewhere = runtime.provider.name == provider && runtime.endpoint.base_url.is_some();
+    let is_honoured = provider.capabilities().routing_tier == Honoured;
+    (is_used && is_elsewhere && is_honoured).then(|| Conflict {
+        rule: rules::UNSUPPORTED_SETTING,
+        span: routing.span(),
+        problem: format!("cannot use `{}` together with `base_url`", routing.key()),
+        label: "only GitHub's own service has tiers",
+        advice: "remove one of them".into(),
+        alternatives: Vec::new(),
+    })
+}
+
+fn settings_dir(model: &Model) -> Option<Conflict> {
+    let is_honoured = model.provider.name.capabilities().settings_dir == Honoured;
+    let loads_skills = model.claude_code.setting_sources.contains(&SettingSource::Project);
+    Some(Conflict {
+        rule: rules::IGNORED_SETTING,
+        span: model.settings_dir.as_ref().filter(|_| is_honoured && !loads_skills)?.span,
+        problem: "loads the skills in `settings_dir` only with the project's settings".into(),
+        label: "this only lets its file tools into the folder",
+        advice: "write `setting_sources: [project]` in the provider mapping, and no `skills: []`"
+            .into(),
+        alternatives: Vec::new(),
+    })
+}
+
 fn spill(runtime: &Runtime, provider: Provider) -> Option<Conflict> {
     let output = &runtime.tool_output;
     let uncapped =
@@ -297,11 +337,4 @@ fn endpoint(runtime: &Runtime, provider: Provider) -> Option<Conflict> {
             .into(),
         alternatives: Vec::new(),
     })
-}
-
-pub(super) fn span_of<T>(setting: &Setting<T>) -> Span {
-    match setting {
-        Setting::Fixed(value) => value.span,
-        Setting::Rendered(template) => template.span,
-    }
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::catalogue::{self, ModelInfo, ModelUse, Origin, Wire};
 use crate::diagnostic::wording::or_list;
 use crate::diagnostic::{Diagnostic, Fix, rules};
-use crate::ir::{Effort, Model, Program, Setting, Step, WireApi};
+use crate::ir::{Effort, Model, Program, Provider, Setting, Step, Support, WireApi};
 use crate::source::{Sources, Span};
 
 /// What a model that takes no temperature samples at.
@@ -24,6 +24,10 @@ pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
             }
         }
         found.extend(settings(program, step, model, sources));
+        if let Some(used) = ModelUse::of_step(program, model) {
+            let lost = [dropped_effort(used, model), tier(used, model)].into_iter().flatten();
+            found.extend(lost.map(|it| with_model(it, used, place(used, step, sources))));
+        }
     }
     // A setting in `runtime` is one mistake, however many steps it reaches.
     let mut reported = FxHashSet::default();
@@ -74,7 +78,7 @@ fn retired(
     Some((Diagnostic::new(rules::RETIRED_MODEL, span, message).help(help), successor))
 }
 
-/// A vendor's program adapts the settings to the model itself, so only an API is judged.
+/// A vendor's program adapts these settings to the model itself, so only an API is judged.
 fn settings(program: &Program, step: &Step, model: &Model, sources: &Sources) -> Vec<Diagnostic> {
     let (runtime, provider) = (&program.runtime, model.provider.name);
     let is_completions = runtime.provider.name == provider
@@ -89,42 +93,64 @@ fn settings(program: &Program, step: &Step, model: &Model, sources: &Sources) ->
         return Vec::new();
     };
     let (name, place) = (used.name, place(used, step, sources));
-    let with_model = |found: Diagnostic| match used.origin {
-        Origin::Written(_) => found.related(place, "the model is chosen here"),
-        _ => found.note(format!("`{name}` is the default model of `{provider}`")),
-    };
     let api = (is_completions && entry.wire == Wire::Responses).then(|| {
         let message = format!("`{name}` is served only by the Responses API");
         Diagnostic::new(rules::UNSUPPORTED_BY_MODEL, place, message)
             .help("remove `wire_api: completions`")
     });
     let others = [
-        model.effort.as_ref().and_then(|setting| effort(name, entry, setting, is_completions)),
+        model
+            .effort
+            .as_ref()
+            .and_then(|setting| effort(name, &entry.efforts, setting, is_completions)),
         runtime
             .temperature
             .filter(|it| it.value != USUAL_TEMPERATURE)
             .and_then(|it| temperature(name, entry, it.span, model.effort.is_some())),
         runtime.max_tokens.and_then(|it| max_tokens(name, entry, it.span, it.value)),
     ];
-    others.into_iter().flatten().map(with_model).chain(api).collect()
+    others.into_iter().flatten().map(|found| with_model(found, used, place)).chain(api).collect()
+}
+
+fn with_model(found: Diagnostic, used: ModelUse, place: Span) -> Diagnostic {
+    match used.origin {
+        Origin::Written(_) => found.related(place, "the model is chosen here"),
+        _ => found.note(format!("`{}` is the default model of `{}`", used.name, used.provider)),
+    }
+}
+
+fn dropped_effort(used: ModelUse, model: &Model) -> Option<Diagnostic> {
+    let setting = model.effort.as_ref().filter(|_| used.provider == Provider::ClaudeAgentSdk)?;
+    let found = effort(used.name, catalogue::claude_code_efforts(used.name), setting, false)?;
+    Some(found.label("Claude Code would drop this"))
+}
+
+fn tier(used: ModelUse, model: &Model) -> Option<Diagnostic> {
+    let is_honoured = used.provider.capabilities().routing_tier == Support::Honoured;
+    let routing = model.routing.as_ref().filter(|it| is_honoured && !it.inherited)?;
+    (!routing.applies_to(used.name)).then(|| {
+        let message = format!("`{}` takes no `{}`", used.name, routing.key());
+        Diagnostic::new(rules::UNSUPPORTED_BY_MODEL, routing.span(), message)
+            .help(format!("remove it, or use the model {}", or_list(routing.models())))
+    })
 }
 
 fn effort(
     name: &str,
-    entry: &ModelInfo,
+    efforts: &[Effort],
     setting: &Setting<Effort>,
     is_completions: bool,
 ) -> Option<Diagnostic> {
     let (span, message, help) = match setting {
-        _ if entry.efforts.is_empty() => (
-            super::features::span_of(setting),
+        _ if efforts.is_empty() => (
+            setting.span(),
             format!("`{name}` takes no reasoning effort"),
             "remove it, or choose a model that reasons".to_owned(),
         ),
-        Setting::Fixed(effort) if !entry.efforts.contains(effort) => (
+        Setting::Fixed(effort) if !efforts.contains(effort) => (
             effort.span,
             format!("`{name}` does not take the reasoning effort `{}`", effort.name()),
-            format!("use {}", or_list(entry.efforts.iter().map(|effort| effort.name()))),
+            format!("use {}", or_list(efforts.iter().map(|effort| effort.name()))),
         ),
         Setting::Fixed(effort) if **effort == Effort::Max && is_completions => (
             effort.span,

@@ -47,8 +47,7 @@ impl<'p> Facts<'p> {
             }) => self.callees[callee].result.clone(),
             StepKind::Tool(call) => {
                 let schema = self.locked_tool(call).and_then(|tool| tool.output_schema.as_ref());
-                let structured = schema.map(|schema| ("structured", Type::of_json_schema(schema)));
-                refined::<shape::ToolOutput>(structured).into()
+                call.output_type(schema.map(Type::of_json_schema))
             }
             StepKind::Parallel(group) if !step.gaps.routes => self.parallel_type(group),
             StepKind::ForEach(group) => self.for_each_type(group),

@@ -11,6 +11,7 @@ use crate::catalogue::{self, ModelInfo, ModelUse};
 use crate::cli::load;
 use crate::cli::mcp::Terminal;
 use crate::diagnostic::wording;
+use crate::host::environment;
 use crate::ir::{
     Bounded, Checkpointing, Choice, Chosen, Endpoint, Lock, Program, Provider, Runtime, ServerId,
     StepKind, ToolOutput,
@@ -39,6 +40,7 @@ pub enum Kind {
     Provider,
     Program,
     Variable,
+    Secret,
     Server,
 }
 
@@ -92,6 +94,10 @@ fn no_settings() -> Runtime {
         temperature: None,
         max_tokens: None,
         timeout_seconds: None,
+        idle_recovery: None,
+        environment: None,
+        retained_workspace: None,
+        refuses_empty_folders: true,
         servers: Vec::new(),
         tool_output: ToolOutput {
             span,
@@ -141,7 +147,7 @@ fn programs(program: &Program) -> Vec<Check> {
 }
 
 fn variables(program: &Program, variables: &Variables) -> Vec<Check> {
-    let mut checks = IndexMap::new();
+    let (mut checks, mut secrets) = (IndexMap::new(), IndexMap::new());
     for reference in program.variables_in_use().flat_map(|it| Reference::all(&it.reference.0)) {
         let name = reference.name;
         match reference.value(variables) {
@@ -153,7 +159,16 @@ fn variables(program: &Program, variables: &Variables) -> Vec<Check> {
             Err(name) => _ = checks.insert(name, Check::not_ready(Kind::Variable, name, "not set")),
         }
     }
-    checks.into_values().collect()
+    for used in program.secrets_in_use() {
+        let (name, kind) = (used.name.as_str(), Kind::Secret);
+        let check =
+            match environment::secrets(&program.runtime, [used].into_iter(), variables).pop() {
+                Some(refusal) => Check::not_ready(kind, name, refusal.message).help(refusal.help),
+                None => Check::ready(kind, name, "set"),
+            };
+        secrets.insert(name, check);
+    }
+    checks.into_values().chain(secrets.into_values()).collect()
 }
 
 async fn server(program: &Program, setup: &Setup, id: ServerId) -> Check {
@@ -167,6 +182,9 @@ async fn server(program: &Program, setup: &Setup, id: ServerId) -> Check {
             name,
             format!("not started, as `{missing}` is not set"),
         );
+    }
+    if !environment::secrets(&program.runtime, server.secrets.iter(), &setup.variables).is_empty() {
+        return Check::not_ready(Kind::Server, name, "not started, as it lacks a secret");
     }
     let called: Vec<&str> = (program.steps())
         .filter_map(|(_, step)| match &step.kind {

@@ -25,7 +25,8 @@ pub(super) async fn run(context: &McpContext, args: &Args) -> Outcome {
     let arguments =
         args.arguments.iter().flatten().map(|(name, value)| (name.clone(), value.clone()));
     let dir = context.prepare(server)?;
-    let call = context.servers.call(server, tool, arguments.collect(), &dir, None, &|_| {});
+    let arguments = mcp::Arguments { values: arguments.collect(), reads_untyped: false };
+    let call = context.servers.call(server, tool, arguments, &dir, None, &|_| {});
     let output = call.await.map_err(|error| context.report(error))?;
     let is_error = output.is_error;
     if args.common.json {

@@ -14,12 +14,12 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::disk::{self, Disk};
-use super::load::{self, CheckFlags};
+use super::load::{self, CheckFlags, EnvironmentFlag};
 use super::run::{current_directory, signal};
 use super::{Outcome, Stop, Verbosity, block_on, render};
 use crate::diagnostic::{Diagnostic, rules};
-use crate::host::{self, Mask, preflight};
-use crate::ir::{LockedServer, Program, ServerId};
+use crate::host::{self, Mask, environment, preflight};
+use crate::ir::{LockedServer, Program, Runtime, ServerId};
 use crate::lower::Purpose;
 use crate::mcp::drift::LockUse;
 use crate::mcp::{self, Servers};
@@ -76,6 +76,8 @@ struct Common {
     /// Start stdio servers here [default: where the first step that uses each would]
     #[arg(long, value_name = "DIR")]
     working_dir: Option<PathBuf>,
+    #[command(flatten)]
+    environment: EnvironmentFlag,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -94,14 +96,14 @@ struct McpContext {
 }
 
 pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
-    let (workflow, working_dir) = match &args.command {
+    let (workflow, working_dir, environment) = match &args.command {
         Command::List(common)
         | Command::Call(call::Args { common, .. })
         | Command::Lock(lock::Args { common, .. }) => {
-            (&common.workflow, common.working_dir.clone())
+            (&common.workflow, common.working_dir.clone(), common.environment.clone())
         }
         Command::Login(login::Args { target, .. }) | Command::Logout(target) => {
-            (&target.workflow, None)
+            (&target.workflow, None, EnvironmentFlag::default())
         }
     };
     let lock_use = match args.command {
@@ -109,7 +111,7 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
         _ => LockUse::Replace,
     };
     block_on(async {
-        let context = McpContext::load(workflow, working_dir, lock_use, verbosity)?;
+        let context = McpContext::load(workflow, working_dir, environment, lock_use, verbosity)?;
         let work = async {
             match &args.command {
                 Command::List(args) => list::run(&context, args).await,
@@ -133,15 +135,20 @@ impl McpContext {
     fn load(
         workflow: &Path,
         working_dir: Option<PathBuf>,
+        environment: EnvironmentFlag,
         lock_use: LockUse,
         verbosity: Verbosity,
     ) -> Outcome<Self> {
         let workflow = &super::remote::fetched(workflow)?;
         let variables = load::environment();
-        let settings = CheckFlags::default().settings(Purpose::Run, variables.clone());
+        let flags = CheckFlags { environment, ..CheckFlags::default() };
+        let settings = flags.settings(Purpose::Run, variables.clone());
         let mut analysis = load::analyze(workflow, &Disk::default(), &settings);
         let is_yaml = analysis.diagnostics.iter().all(|found| found.rule != rules::INVALID_YAML);
-        let Some(program) = analysis.program.filter(|it| is_yaml && !it.runtime.server_gap) else {
+        let is_whole = |runtime: &Runtime| {
+            !runtime.server_gap && (settings.environment.is_none() || runtime.environment.is_some())
+        };
+        let Some(program) = analysis.program.filter(|it| is_yaml && is_whole(&it.runtime)) else {
             analysis.diagnostics.retain(Diagnostic::is_error);
             render::diagnostics(&analysis.diagnostics, &analysis.sources);
             return Err(Stop::Reported);
@@ -172,6 +179,7 @@ impl McpContext {
     /// The directory for a server, if it has all that it needs to start. Prints what it lacks.
     fn prepare(&self, id: ServerId) -> Outcome<PathBuf> {
         self.require_variables(id)?;
+        self.require_secrets(id)?;
         let dir = self.directory(id);
         if !dir.is_dir() {
             let message = format!("the working directory `{}` is not a folder", disk::shown(&dir));
@@ -184,6 +192,13 @@ impl McpContext {
             return Err(Stop::Reported);
         }
         Ok(dir)
+    }
+
+    fn require_secrets(&self, id: ServerId) -> Outcome<()> {
+        let (runtime, variables) = (&self.program.runtime, &self.options.variables);
+        let missing = environment::secrets(runtime, runtime.server(id).secrets.iter(), variables);
+        render::diagnostics(&missing, &self.sources);
+        if missing.is_empty() { Ok(()) } else { Err(Stop::Reported) }
     }
 
     fn require_variables(&self, id: ServerId) -> Outcome<()> {

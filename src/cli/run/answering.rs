@@ -169,10 +169,13 @@ impl RunPrompter {
         gives_way
     }
 
-    async fn ask_terminal(&self, Prompt { address, menu, .. }: &Prompt) -> Option<Answer> {
+    async fn ask_terminal(&self, Prompt { address, kind, menu }: &Prompt) -> Option<Answer> {
         let _turn = self.progress.pause().await;
         let answer = match &menu.choices[..] {
             _ if self.has_input_ended.get() => None,
+            [] if *kind == QuestionKind::Dialog => prompt::turn(&menu.prompt)
+                .await
+                .map(|text| Answer::line(text, AnswerOrigin::Terminal)),
             [] => prompt::reply(&menu.prompt)
                 .await
                 .map(|line| Answer::line(line, AnswerOrigin::Terminal)),

@@ -12,6 +12,8 @@ use crate::cli::render::{self, Paint};
 use crate::prompt::{Choice, Menu, Picked};
 use terminal::Terminal;
 
+const SEND: &str = "/send";
+
 /// Held for the whole of a question.
 static ASKING: Mutex<()> = Mutex::const_new(());
 
@@ -46,6 +48,22 @@ pub async fn reply(prompt: &str) -> Option<String> {
     let mut input = Input::open()?;
     input.show(&format!("\n{}\n", render::printable(prompt.trim_end())));
     Some(input.line("> ").await?.trim().to_owned())
+}
+
+/// Asks for a turn of a dialog. On a terminal it may have many lines, and ends with `/send`.
+pub async fn turn(prompt: &str) -> Option<String> {
+    if !io::stdin().is_terminal() {
+        return reply(prompt).await;
+    }
+    let _asking = ASKING.lock().await;
+    let mut input = Input::open()?;
+    let prompt = render::printable(prompt.trim_end());
+    input.show(&format!("\n{prompt}\n(end with a line that holds only {SEND})\n"));
+    let first = input.line("> ").await?;
+    if matches!(first.trim(), "done" | "/done") {
+        return Some(first);
+    }
+    Some(input.lines_until(SEND, "> ", Some(first)).await.trim().to_owned())
 }
 
 fn describe(title: &str, menu: &Menu) -> String {
@@ -124,15 +142,19 @@ impl Input {
 
     async fn paragraphs(&mut self, name: &str) -> String {
         self.show(&format!("{name} (end with a line that holds only a dot):\n"));
-        let mut lines = Vec::new();
-        while let Some(typed) = self.line("").await {
+        let first = self.line("").await;
+        self.lines_until(".", "", first).await
+    }
+
+    /// `first` and the lines after it, up to one that holds only `end`, or the end of the input.
+    async fn lines_until(&mut self, end: &str, prompt: &str, first: Option<String>) -> String {
+        let (mut lines, mut next) = (Vec::new(), first);
+        while let Some(typed) = next {
             // Pasted text arrives as one entry of several lines.
             let mut new: Vec<String> = typed.split('\n').map(str::to_owned).collect();
-            let is_done = new.pop_if(|last| last.trim() == ".").is_some();
+            let is_done = new.pop_if(|last| last.trim() == end).is_some();
             lines.append(&mut new);
-            if is_done {
-                break;
-            }
+            next = if is_done { None } else { self.line(prompt).await };
         }
         lines.join("\n").trim_end_matches('\n').to_owned()
     }

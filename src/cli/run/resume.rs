@@ -19,6 +19,7 @@ use crate::host::record::{Record, Status};
 use crate::host::run_folder::RunFolder;
 use crate::private;
 use crate::registry::Reference;
+use crate::run::restart;
 use crate::source::{normalize, relative};
 use crate::web::Refusal;
 
@@ -102,6 +103,7 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     enter_directory(&origin, &file, &mut flags)?;
     flags.check.provider = flags.check.provider.or(origin.provider);
     flags.check.pins.clone_from(&origin.pins);
+    flags.check.environment.chosen = flags.check.environment.chosen.or(origin.environment);
     flags.check.allow.extend(origin.allow.iter().filter_map(|name| rules::named(name)));
     flags.check.allow.sort_by_key(|rule| rule.name);
     flags.check.allow.dedup();
@@ -109,7 +111,7 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let mask = serving.mask.clone();
     let loaded = flags.load(&workflow, verbosity, &mask)?;
     let saved = checkpoint::read(&path, &mask.secrets(), &load::environment());
-    let Saved { origin, state, created_at, missing_variables, referenced, .. } =
+    let Saved { origin, state, created_at, is_suspended, missing_variables, referenced, .. } =
         saved.map_err(|problem| unusable(&path, &problem))?;
     if !missing_variables.is_empty() {
         let names = wording::and_list(missing_variables);
@@ -123,6 +125,11 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
         render::warning(
             "the workflow has changed since the checkpoint; finished steps keep their results",
         );
+    }
+    let refusals = restart::refusals(&loaded.plan.program, &state);
+    if !is_suspended && !refusals.is_empty() {
+        render::diagnostics(&refusals, &loaded.plan.sources);
+        return Err(Stop::Reported);
     }
     let position = state.position().unwrap_or("the start");
     verbosity.say(&format!(

@@ -25,7 +25,7 @@ use crate::host::checkpoint::{self, Checkpoints, Origin};
 use crate::host::log::EventLog;
 use crate::host::record::{self, Record, Recorder};
 use crate::host::run_folder::RunFolder;
-use crate::host::{Broadcast, Local, Mask, preflight, servers};
+use crate::host::{Broadcast, Local, Mask, environment, preflight, servers};
 use crate::run::{self, Host, Options, Run, State, inputs};
 use crate::template::Variables;
 use crate::trace::Tracer;
@@ -111,6 +111,7 @@ impl Session<'_> {
         let mut found = preflight::unsupported(program);
         found.extend(inputs::check(program.root(), state.inputs().unwrap_or(&Map::new())));
         found.extend(preflight::variables(program, &options.variables));
+        found.extend(environment::refusals(program, &options.variables));
         found.extend(preflight::providers_and_skills(program, options, local).await);
         // A resumed run may be done with a tool that has changed.
         if let Some(inputs) =
@@ -255,6 +256,7 @@ impl Session<'_> {
             directory: options.directory.clone(),
             event_log_path: options.event_log.clone(),
             provider: self.flags.check.provider,
+            environment: self.flags.check.environment.chosen.clone(),
             allow: self.flags.check.allow.iter().map(|rule| rule.name.to_owned()).collect(),
             metadata: options.metadata.clone(),
             pins: self.loaded.plan.program.pins.clone(),

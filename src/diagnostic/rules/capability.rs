@@ -3,6 +3,32 @@
 use crate::diagnostic::rule::rules;
 
 rules! {
+    /// Without `native_tools`, a step on `claude-agent-sdk` gets Claude Code's shell, file and web
+    /// tools, as in microsoft/conductor 0.1.33. Later versions of that give it none. The file does
+    /// not say which its author meant.
+    IMPLICIT_NATIVE_TOOLS = "implicit-native-tools", Warning, allowable, "a step gets all of Claude Code's tools by default" {
+        bad: "\
+workflow:
+  name: review
+  entry_point: read
+  runtime:
+    provider: claude-agent-sdk
+agents:
+  - name: read
+    prompt: Review the newest commit.
+",
+        good: "\
+workflow:
+  name: review
+  entry_point: read
+  runtime:
+    provider: {name: claude-agent-sdk, native_tools: claude_code}
+agents:
+  - name: read
+    prompt: Review the newest commit.
+",
+    }
+
     /// `claude` and `openai` can start a server as a process, but cannot reach one over http or
     /// sse. The step would run without the server's tools. A server counts for every step whose
     /// `tools` list does not leave it out.

@@ -1,6 +1,7 @@
 //! Every rule, by family.
 
 mod capability;
+mod environment;
 mod graph;
 mod mcp;
 mod model;
@@ -17,8 +18,8 @@ mod trap;
 use super::Rule;
 
 pub use {
-    capability::*, graph::*, mcp::*, model::*, project::*, registry::*, run::*, security::*,
-    structure::*, syntax::*, template::*, test::*, trap::*,
+    capability::*, environment::*, graph::*, mcp::*, model::*, project::*, registry::*, run::*,
+    security::*, structure::*, syntax::*, template::*, test::*, trap::*,
 };
 
 /// The families, with their titles in the manual.
@@ -29,6 +30,7 @@ pub static FAMILIES: &[(&str, &[&Rule])] = &[
     ("Models", model::FAMILY),
     ("MCP", mcp::FAMILY),
     ("Registries and plugins", registry::FAMILY),
+    ("Environments", environment::FAMILY),
     ("Routes", graph::FAMILY),
     ("Templates", template::FAMILY),
     ("Traps", trap::FAMILY),

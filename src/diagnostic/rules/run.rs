@@ -60,6 +60,10 @@ rules! {
     /// The run received Ctrl-C or a signal to end.
     INTERRUPTED = "interrupted", Error, fixed, "the run was stopped from outside" {}
 
+    /// A step with `restart: {mode: fail}` began, and no result of it was saved. Find out what it did.
+    /// To run it again, change the mode to `rerun` and resume.
+    RESTART_REFUSED = "restart-refused", Error, fixed, "a step that was interrupted may not run again" {}
+
     /// The step at which a checkpoint stands has been renamed or removed, or no longer has the option that was chosen.
     CANNOT_RESUME = "cannot-resume", Error, fixed, "the checkpoint no longer fits the workflow" {}
 }

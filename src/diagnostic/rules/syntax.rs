@@ -109,7 +109,7 @@ Say hello.
 
     /// A `!file` that stands for a list or a mapping is replaced by the data in that file, so a
     /// chain of them has to end.
-    INCLUDE_CYCLE = "include-cycle", Error, fixed, "a `!file` leads back to itself" {
+    INCLUDE_CYCLE = "include-cycle", Error, fixed, "a `!file` or a `!yamlfile` leads back to itself" {
         bad: "\
 agents:
   - name: greet
@@ -169,7 +169,7 @@ agents:
 agents:
   - name: greet
     prompt: Say hello.
-    restart: rerun
+    interactive_input: true
 ",
         good: "\
 agents:

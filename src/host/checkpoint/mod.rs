@@ -34,6 +34,9 @@ struct Checkpoint<V> {
     created_at: String,
     /// Absent if the run had not failed when it was written.
     failure: Option<Stopped>,
+    /// Whether the run was put aside to wait, with nothing left half done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_suspended: bool,
     #[serde(flatten)]
     origin: Origin,
     state: State<V>,
@@ -50,6 +53,9 @@ pub struct Origin {
     pub directory: PathBuf,
     pub event_log_path: Option<PathBuf>,
     pub provider: Option<Provider>,
+    /// A name, or an absolute path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<PathBuf>,
     pub allow: Vec<String>,
     pub metadata: Map,
     /// The commits of all that it fetched.

@@ -21,6 +21,7 @@ use crate::template::Variables;
 pub struct Saved {
     pub created_at: String,
     pub failure: Option<Stopped>,
+    pub is_suspended: bool,
     pub origin: Origin,
     pub folder: RunFolder,
     pub state: State,
@@ -72,7 +73,7 @@ fn load<V: DeserializeOwned, F: FnMut(&V) -> Result<Data, String>>(
     converter: impl FnOnce(&RunFolder) -> F,
 ) -> Result<Saved, String> {
     map_texts(&mut document, restore);
-    let Checkpoint::<V> { created_at, failure, origin, state, .. } =
+    let Checkpoint::<V> { created_at, failure, is_suspended, origin, state, .. } =
         serde_json::from_value(document).map_err(damaged)?;
     let folder = RunFolder::of(&origin.run_id).ok_or_else(|| damaged("no run can have its id"))?;
     let mut convert = converter(&folder);
@@ -94,6 +95,7 @@ fn load<V: DeserializeOwned, F: FnMut(&V) -> Result<Data, String>>(
     Ok(Saved {
         created_at,
         failure,
+        is_suspended,
         origin,
         folder,
         state,

@@ -88,6 +88,7 @@ impl Checkpoints {
             version: VERSION,
             created_at: record::now(),
             failure,
+            is_suspended: matches!(trigger, Trigger::Suspension),
             origin,
             state,
         })?;
@@ -151,7 +152,7 @@ impl Store for Checkpoints {
         match trigger {
             Trigger::Start => policy.every_step && disk.last_attempt.is_none(),
             Trigger::Progress => policy.every_step || policy.every_seconds.is_some_and(has_waited),
-            Trigger::Suspension | Trigger::Failure(_) => true,
+            Trigger::Unrepeatable | Trigger::Suspension | Trigger::Failure(_) => true,
         }
     }
 

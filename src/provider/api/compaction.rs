@@ -206,7 +206,7 @@ fn clear_results(transcript: &mut Transcript, kept: usize, target: u64) -> bool 
     let all: usize = transcript.entries.iter().map(|entry| entry.results().len()).sum();
     let (mut candidates, mut size, mut any) =
         (all.saturating_sub(kept), transcript.tokens(), false);
-    for Entry { message, tokens } in &mut transcript.entries {
+    for Entry { message, tokens, .. } in &mut transcript.entries {
         let Message::Results(results) = message else { continue };
         for index in 0..results.len().min(candidates) {
             candidates -= 1;

@@ -28,6 +28,7 @@ const ALREADY_MADE: &str = "You have already made this call, so it was not made 
                             is above. Only your answer needs to be corrected.";
 const ANSWERED_EARLY: &str = "That answer was not taken, because a call beside it failed. Take the \
                               failure into account, and answer again.";
+const RECEIVED: &str = "The answer was received.";
 const SHORTEN: &str = "shorten the prompt, lower `runtime.tool_output.max_chars`, or choose a \
                        model with a larger context window";
 
@@ -53,11 +54,19 @@ pub async fn run(api: &Api, request: &Request<'_>) -> Result<Reply, Failure> {
         offer: Offer::default(),
         state: AttemptState::new(api, request),
     };
+    if let Some((transcript, message)) = request.earlier(api.provider) {
+        conversation.transcript = transcript;
+        conversation.transcript.push_follow_up(message);
+        conversation.state.just_corrected = true;
+    }
     conversation.update_offer();
     let mut attempts = Attempts::new(api.provider, request);
     loop {
         match conversation.answer().await {
-            Ok(answer) => return Ok(Reply { answer, model, session: None }),
+            Ok(answer) => {
+                let conversation = request.keep(api.provider, &conversation.transcript);
+                return Ok(Reply { answer, model, session: None, conversation });
+            }
             Err(failure) if matches!(failure.kind, FailureKind::BadOutput) => {
                 attempts.wait_after(failure).await?;
                 conversation.transcript.rewind();
@@ -229,7 +238,8 @@ impl Conversation<'_> {
                 return Err(Failure::fatal(message).help(help));
             }
             (self.request.report)(Activity::Warning(format!("{message}; {help}")));
-            return self.whole_text(&turn).map(|text| Some(Answer::Text(text)));
+            let text = self.whole_text(&turn)?;
+            return Ok(self.end_with(turn, Answer::Text(text)));
         }
         let next = if !is_text {
             None
@@ -247,6 +257,14 @@ impl Conversation<'_> {
         self.transcript.push(Message::Model(turn));
         self.transcript.push(Message::User(next));
         Ok(None)
+    }
+
+    /// Records the turn that gave the answer, for a follow-up to come after.
+    fn end_with(&mut self, turn: Turn, answer: Answer) -> Option<Answer> {
+        if !turn.is_empty() {
+            self.transcript.push(Message::Model(turn));
+        }
+        Some(answer)
     }
 
     fn cut_off(&self) -> Failure {
@@ -280,9 +298,9 @@ impl Conversation<'_> {
                 self.report_refusal(text.into(), "the reply is empty");
                 EMPTY.into()
             }
-            None => return Ok(Some(Answer::Text(text))),
+            None => return Ok(self.end_with(turn, Answer::Text(text))),
             Some(fields) => match structured::from_text(&text, fields, convert_leniently) {
-                Ok(object) => return Ok(Some(Answer::Object(object))),
+                Ok(object) => return Ok(self.end_with(turn, Answer::Object(object))),
                 Err(rejection) => self.correct_text(&text, rejection)?,
             },
         };
@@ -318,7 +336,7 @@ impl Conversation<'_> {
             }
             self.request.check_budget()?;
         }
-        let results = try_join_all(turn.calls.iter().map(async |call| match call {
+        let mut results = try_join_all(turn.calls.iter().map(async |call| match call {
             _ if is_answer(call) => Ok(ToolResult::error(call, objection.clone())),
             _ if was_corrected && self.transcript.has_made(call) => {
                 Ok(ToolResult { is_error: false, ..ToolResult::error(call, ALREADY_MADE.into()) })
@@ -331,9 +349,15 @@ impl Conversation<'_> {
         if let Some(answer) = answer.as_ref().filter(|_| !all_worked) {
             self.report_refusal(answer.clone().into(), "a tool call beside it failed");
         }
+        let answer = answer.filter(|_| all_worked);
+        if answer.is_some() {
+            for result in results.iter_mut().filter(|result| result.tool == FINAL_RESULT) {
+                (result.text, result.is_error) = (RECEIVED.into(), false);
+            }
+        }
         self.transcript.push(Message::Model(turn));
         self.transcript.push(Message::Results(results));
-        Ok(answer.filter(|_| all_worked).map(Answer::Object))
+        Ok(answer.map(Answer::Object))
     }
 
     async fn call_tool(&self, call: &Call) -> Result<ToolResult, Failure> {

@@ -4,6 +4,7 @@ use std::mem;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::tools::FINAL_RESULT;
@@ -13,6 +14,8 @@ use crate::mcp::{Image, ModelResult};
 /// About what the services charge for a large image.
 const IMAGE_TOKENS: u64 = 1600;
 
+/// A checkpoint may hold one. If it can no longer be read, the step starts a new conversation.
+#[derive(Serialize, Deserialize)]
 pub struct Transcript {
     prompt: String,
     prompt_tokens: u64,
@@ -24,11 +27,15 @@ pub struct Transcript {
     pub entries: Vec<Entry>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Entry {
     pub message: Message,
     pub tokens: u64,
+    /// Whether it asks for the answer again, after one was given.
+    pub is_follow_up: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum Message {
     User(String),
     Model(Turn),
@@ -36,6 +43,7 @@ pub enum Message {
     Results(Vec<ToolResult>),
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct ToolResult {
     pub call_id: String,
     pub tool: String,
@@ -89,7 +97,12 @@ impl Transcript {
             }
             Message::Results(results) => results.iter().map(ToolResult::tokens).sum(),
         };
-        self.entries.push(Entry { message, tokens });
+        self.entries.push(Entry { message, tokens, is_follow_up: false });
+    }
+
+    pub fn push_follow_up(&mut self, text: &str) {
+        let (message, tokens) = (Message::User(text.to_owned()), estimate_tokens(text.len()));
+        self.entries.push(Entry { message, tokens, is_follow_up: true });
     }
 
     /// The size of what no compaction can remove.
@@ -110,10 +123,12 @@ impl Transcript {
         *self.entries.last_mut().map_or(&mut self.prompt_tokens, |last| &mut last.tokens) += missed;
     }
 
-    /// Goes back to the request that followed the last real tool call, or to the first request.
+    /// Goes back to the request that followed the last real tool call or follow-up, or to the first.
     pub fn rewind(&mut self) {
-        let ran_tools = |entry: &Entry| entry.results().iter().any(|it| it.tool != FINAL_RESULT);
-        let kept = self.entries.iter().rposition(ran_tools).map_or(0, |last| last + 1);
+        let must_stay = |entry: &Entry| {
+            entry.is_follow_up || entry.results().iter().any(|it| it.tool != FINAL_RESULT)
+        };
+        let kept = self.entries.iter().rposition(must_stay).map_or(0, |last| last + 1);
         self.entries.truncate(kept);
     }
 

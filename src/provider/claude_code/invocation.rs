@@ -8,11 +8,11 @@ use tokio::process::Command;
 
 use super::servers::{self, Attached};
 use super::skills;
-use crate::ir;
+use crate::ir::{self, NativeTools};
 use crate::provider::Request;
 
-/// Leaves out the user's and the project's settings, hooks and instructions.
-pub const NO_SETTINGS: &str = "--setting-sources=";
+/// With nothing after it, it leaves out the user's and the project's settings, hooks and instructions.
+pub const SETTING_SOURCES: &str = "--setting-sources=";
 pub const DEFAULT_TURNS: u32 = 50;
 /// The built-in tools that would otherwise ask first. The switch that allows everything is refused
 /// to root, and there is no wildcard.
@@ -38,22 +38,32 @@ impl Invocation {
             "--output-format",
             "stream-json",
         ]);
-        this.command.args([
-            "--verbose",
-            "--include-partial-messages",
-            NO_SETTINGS,
-            "--strict-mcp-config",
-        ]);
+        this.command.args(["--verbose", "--include-partial-messages", "--strict-mcp-config"]);
+        let sources = request.claude_code.setting_sources.iter().map(|source| source.name());
+        this.command.arg(format!("{SETTING_SOURCES}{}", Vec::from_iter(sources).join(",")));
+        if let Some(folder) = request.settings_dir {
+            this.command.arg("--add-dir").arg(folder);
+        }
         this.conversation(request)?;
         this.tools(request, servers)?;
         Ok(this)
     }
 
     fn conversation(&mut self, request: &Request<'_>) -> io::Result<()> {
-        self.file("--system-prompt-file", ".txt", request.system_prompt.unwrap_or_default())?;
+        let flag = match request.claude_code.system_prompt_preset {
+            Some(_) => "--append-system-prompt-file",
+            None => "--system-prompt-file",
+        };
+        self.file(flag, ".txt", request.system_prompt.unwrap_or_default())?;
         let command = &mut self.command;
         if let Some(model) = request.model {
             command.args(["--model", model]);
+        }
+        if let Some(effort) = request.effort {
+            // The variable would win over the flag.
+            command
+                .args(["--effort", effort.name()])
+                .env("CLAUDE_CODE_EFFORT_LEVEL", effort.name());
         }
         let turns = request.max_agent_iterations.unwrap_or(DEFAULT_TURNS);
         command.args(["--max-turns", &turns.to_string()]);
@@ -79,7 +89,7 @@ impl Invocation {
         if !servers.is_empty() {
             self.file("--mcp-config", ".json", &servers::config(servers).to_string())?;
         }
-        if request.skills.is_empty() {
+        if !has_skills(request) {
             self.command.arg("--disable-slash-commands");
             return Ok(());
         }
@@ -102,8 +112,17 @@ impl Invocation {
 
 /// The built-in tools that the step is limited to, if it is limited.
 fn listed_tools(request: &Request<'_>) -> Option<String> {
-    let classes = if request.tools.is_none() { &[] } else { request.builtin_tools? };
+    let classes = match (request.builtin_tools, request.claude_code.native_tools) {
+        _ if request.tools.is_none() => &[],
+        (Some(classes), _) => classes,
+        (None, NativeTools::None) => &[],
+        (None, NativeTools::ClaudeCode) => return None,
+    };
     let mut names = ir::builtin_tools_of(classes, ir::Provider::ClaudeAgentSdk);
-    names.extend(request.skills.first().map(|_| "Skill"));
+    names.extend(has_skills(request).then_some("Skill"));
     Some(names.join(","))
+}
+
+fn has_skills(request: &Request<'_>) -> bool {
+    !request.skills.is_empty() || !request.claude_code.setting_sources.is_empty()
 }

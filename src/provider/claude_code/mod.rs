@@ -1,5 +1,6 @@
 //! The `claude-agent-sdk` provider: one Claude Code process for each attempt.
 
+mod auth;
 mod invocation;
 mod meter;
 mod servers;
@@ -15,8 +16,9 @@ use tokio::process::{ChildStdin, Command};
 
 use super::vendor::{self, Lines, Program};
 use super::{Backend, Failure, Reply, Request, Setup};
+use crate::catalogue;
 use crate::event::Activity;
-use crate::ir::Provider;
+use crate::ir::{AuthMode, Provider};
 use crate::limits::VENDOR_MESSAGE_BYTES;
 use invocation::Invocation;
 use servers::Attached;
@@ -40,9 +42,14 @@ impl ClaudeCode {
         Self { setup: setup.clone() }
     }
 
+    fn auth_mode(&self) -> AuthMode {
+        self.setup.runtime.endpoint.auth_mode
+    }
+
     async fn check(&self) -> Result<String, Failure> {
+        auth::check(self.auth_mode(), &self.setup.variables)?;
         let path = PROGRAM.locate(&self.setup.variables)?;
-        let printed = output(&path, &["--version"]).await?;
+        let printed = output(Command::new(&path).arg("--version")).await?;
         let version = printed.split_whitespace().next().unwrap_or_default();
         if is_too_old(version) {
             let [major, minor, patch] = OLDEST;
@@ -53,17 +60,25 @@ impl ClaudeCode {
     }
 
     async fn login(&self, path: &Path) -> Result<&'static str, Failure> {
-        if self.setup.variables.get("ANTHROPIC_API_KEY").is_some_and(|key| !key.is_empty()) {
+        if auth::uses_key(self.auth_mode(), &self.setup.variables) {
             return Ok("with the key in ANTHROPIC_API_KEY");
         }
-        let status = output(path, &[invocation::NO_SETTINGS, "auth", "status", "--json"]).await?;
+        let mut command = Command::new(path);
+        auth::restrict(self.auth_mode(), &mut command);
+        command.args([invocation::SETTING_SOURCES, "auth", "status", "--json"]);
+        let status = output(&mut command).await?;
         if serde_json::from_str(&status).is_ok_and(|status: Value| status["loggedIn"] == false) {
-            return Err(Failure::fatal("`claude` is not logged in").help(LOG_IN));
+            let help = match self.auth_mode() {
+                AuthMode::Subscription => "run `claude auth login`",
+                _ => LOG_IN,
+            };
+            return Err(Failure::fatal("`claude` is not logged in").help(help));
         }
         Ok("logged in")
     }
 
     async fn ask(&self, request: &Request<'_>) -> Result<Reply, Failure> {
+        check_effort(request)?;
         let mut servers =
             vendor::reached_servers(&self.setup, Provider::ClaudeAgentSdk, request).await?;
         servers.iter_mut().try_for_each(|(_, connection)| vendor::isolate(connection))?;
@@ -86,6 +101,7 @@ impl ClaudeCode {
         let mut invocation = Invocation::new(&path, request, servers).map_err(|error| {
             Failure::fatal(format!("cannot write `claude`'s settings: {error}"))
         })?;
+        auth::restrict(self.auth_mode(), &mut invocation.command);
         let (mut running, stdin, stdout) = PROGRAM.start(&mut invocation.command)?;
         let mut stdin = Some(stdin);
         // With this hook the program asks us between a batch of tool calls and its next request.
@@ -133,6 +149,18 @@ impl Backend for ClaudeCode {
     }
 }
 
+/// `check` cannot judge a model or an effort that a template gives.
+fn check_effort(request: &Request<'_>) -> Result<(), Failure> {
+    match request.model.zip(request.effort) {
+        Some((model, effort)) if !catalogue::claude_code_efforts(model).contains(&effort) => {
+            let effort = effort.name();
+            Err(Failure::fatal(format!("`{model}` does not take the reasoning effort `{effort}`"))
+                .help("choose another effort or another model"))
+        }
+        _ => Ok(()),
+    }
+}
+
 async fn send(stdin: &mut Option<ChildStdin>, message: Value) {
     if let Some(stdin) = stdin {
         // If the program has ended, its exit status and stderr say why.
@@ -141,8 +169,8 @@ async fn send(stdin: &mut Option<ChildStdin>, message: Value) {
 }
 
 /// What the program prints when it is asked about itself.
-async fn output(path: &Path, args: &[&str]) -> Result<String, Failure> {
-    let (mut running, stdin, stdout) = PROGRAM.start(Command::new(path).args(args))?;
+async fn output(command: &mut Command) -> Result<String, Failure> {
+    let (mut running, stdin, stdout) = PROGRAM.start(command)?;
     drop(stdin);
     let mut printed = String::new();
     match stdout.take(VENDOR_MESSAGE_BYTES as u64).read_to_string(&mut printed).await {

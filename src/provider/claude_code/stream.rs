@@ -154,7 +154,12 @@ impl<'a> Transcript<'a> {
             None => Answer::Text(self.whole_text().into()),
         };
         let session = self.result["session_id"].as_str().filter(|_| request.keep_session);
-        Ok(Reply { answer, session: session.map(str::to_owned), model: self.model })
+        Ok(Reply {
+            answer,
+            session: session.map(str::to_owned),
+            model: self.model,
+            conversation: None,
+        })
     }
 
     fn assistant(&mut self, line: &Value, servers: &[Attached]) {

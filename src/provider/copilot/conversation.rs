@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::timeout;
 
-use super::client::Client;
+use super::client::{self, Client};
 use super::endpoint::Route;
 use super::events::{Next, Transcript};
+use super::idle::IdleWatch;
 use super::rpc::{Incoming, ToolHook};
 use super::spill::SpillFolder;
 use super::{allowlist, session};
-use crate::ir::{Provider, Server};
+use crate::ir::{IdleRecovery, Provider, Server};
 use crate::mcp::Connection;
 use crate::provider::retry::Attempts;
 use crate::provider::vendor::{self, items};
@@ -29,16 +31,18 @@ pub struct Conversation<'a> {
     held: Option<ToolHook>,
     transcript: Transcript<'a>,
     spills: Option<SpillFolder>,
+    idle: IdleWatch,
     ended: bool,
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(client: &'a Client, request: &'a Request<'a>) -> Self {
+    pub fn new(client: &'a Client, request: &'a Request<'a>, idle: Option<IdleRecovery>) -> Self {
         let id = uuid::Uuid::new_v4().to_string();
         let events = client.rpc.events(&id);
         let transcript =
             Transcript::new(request.model, request.max_agent_iterations, request.report);
-        Self { client, request, id, events, held: None, transcript, spills: None, ended: false }
+        let (held, spills, idle) = (None, None, IdleWatch::new(idle));
+        Self { client, request, id, events, held, transcript, spills, idle, ended: false }
     }
 
     /// Creates the session, and waits until its servers have started.
@@ -55,7 +59,11 @@ impl<'a> Conversation<'a> {
         let mut others = self.ambient_servers().await?;
         others.retain(|name| servers.iter().all(|(server, _)| *name != server.name.value));
         settings["disabledMcpServers"] = json!(others);
-        self.client.call("session.create", session::without_nulls(settings)).await?;
+        let created = self.client.call("session.create", session::without_nulls(settings)).await;
+        created.map_err(|failure| match failure.message.contains("`fusionTier`") {
+            true => failure.help("this version of `copilot` has no fusion tiers; use `auto_tier`"),
+            false => failure,
+        })?;
         for (server, _) in servers {
             self.await_server(server).await?;
         }
@@ -79,8 +87,12 @@ impl<'a> Conversation<'a> {
                 // With no message, the program repeats its last request.
                 None => self.call("session.sendMessages", json!({"messages": []})).await?,
             };
+            let Some(turn) = self.turn().await? else {
+                prompt = None;
+                continue;
+            };
             let failure;
-            (failure, prompt) = match self.turn().await? {
+            (failure, prompt) = match turn {
                 // An empty structured answer goes back to the model like any other that does not fit.
                 Ok(text) if text.trim().is_empty() && self.request.output.is_none() => {
                     (Failure::transient(vendor::EMPTY_REPLY), Some(AFTER_EMPTY_REPLY))
@@ -93,8 +105,22 @@ impl<'a> Conversation<'a> {
     }
 
     /// Follows the session until it is idle. After the inner failure, the session can be used again.
-    async fn turn(&mut self) -> Result<Result<String, Failure>, Failure> {
-        while let Some(incoming) = self.events.recv().await {
+    /// `None` if it fell silent and was aborted: a message would only queue behind its request.
+    async fn turn(&mut self) -> Result<Option<Result<String, Failure>>, Failure> {
+        let mut is_aborted = false;
+        loop {
+            let incoming = match timeout(self.idle.timeout(), self.events.recv()).await {
+                Ok(Some(incoming)) => incoming,
+                Ok(None) => return Err(self.client.lost().await),
+                Err(_) if self.transcript.is_running_a_tool() => continue,
+                Err(_) => {
+                    self.idle.recover(self.request.report)?;
+                    let abort = self.call("session.abort", json!({}));
+                    vendor::starting(client::PROGRAM.name, abort).await?;
+                    is_aborted = true;
+                    continue;
+                }
+            };
             let next = match incoming {
                 Incoming::Event(event) => self.transcript.note(event)?,
                 Incoming::ToolHook(hook) => {
@@ -113,11 +139,14 @@ impl<'a> Conversation<'a> {
                     self.call("session.permissions.handlePendingPermissionRequest", approval)
                         .await?;
                 }
-                Next::Answer(text) => return Ok(Ok(text)),
-                Next::Failed(failure) => return Ok(Err(failure)),
+                Next::Answer(text) => return Ok(Some(Ok(text))),
+                Next::Failed(_) if is_aborted => {
+                    self.transcript.forget_turn();
+                    return Ok(None);
+                }
+                Next::Failed(failure) => return Ok(Some(Err(failure))),
             }
         }
-        Err(self.client.lost().await)
     }
 
     async fn call(&self, method: &str, mut params: Value) -> Result<Value, Failure> {

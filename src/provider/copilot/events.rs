@@ -102,6 +102,16 @@ impl<'a> Transcript<'a> {
         Ok(Next::Wait)
     }
 
+    pub fn is_running_a_tool(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    /// Drops what a turn that we aborted had said.
+    pub fn forget_turn(&mut self) {
+        self.earlier_pieces.clear();
+        self.finish_reason.clear();
+    }
+
     /// Reports a call that had begun to answer and will give no usage.
     pub fn abandon_call(&mut self) {
         if self.streamed.take().is_some() {

@@ -5,6 +5,7 @@ mod client;
 mod conversation;
 mod endpoint;
 mod events;
+mod idle;
 mod rpc;
 mod session;
 mod spill;
@@ -60,18 +61,25 @@ impl Copilot {
     }
 
     async fn ask(&self, request: &Request<'_>) -> Result<Reply, Failure> {
+        if request.tier.is_some() && self.route.provider.is_some() {
+            return Err(Failure::fatal(
+                "only GitHub's own service has `fusion_tier` and `auto_tier`",
+            )
+            .help("remove the tier, or the provider mapping's endpoint"));
+        }
         let mut servers = vendor::reached_servers(&self.setup, Provider::Copilot, request).await?;
         // A program that is already running has none of our environment, and may be on another machine.
         if self.route.remote.is_none() {
             servers.iter_mut().try_for_each(|(_, connection)| vendor::isolate(connection))?;
         }
         let client = self.client().await?;
-        let mut conversation = Conversation::new(&client, request);
+        let mut conversation =
+            Conversation::new(&client, request, self.setup.runtime.idle_recovery);
         conversation.open(&self.setup, &self.route, &servers).await?;
         let say = async |prompt: String| conversation.say(&prompt).await;
         let answer = structured::converse(Provider::Copilot, request, say).await;
         let answer = answer.map_err(|failure| self.route.explain(failure))?;
-        Ok(Reply { answer, model: conversation.close().await, session: None })
+        Ok(Reply { answer, model: conversation.close().await, session: None, conversation: None })
     }
 }
 

@@ -8,6 +8,7 @@ use crate::ir::{Provider, Server};
 use crate::mcp::Connection;
 use crate::provider::Request;
 use crate::provider::vendor::LITERAL_DOLLAR;
+use crate::run::effect::Tier;
 
 /// With more tools than this, the program hides them behind a search. Its own default is 30.
 const DIRECT_TOOLS: i32 = 120;
@@ -35,6 +36,10 @@ pub fn settings(
         "model": request.model,
         "reasoningEffort": request.effort,
         "contextTier": request.context_tier,
+        "capi": request.tier.map(|tier| match tier {
+            Tier::Fusion(tier) => json!({"fusionTier": tier}),
+            Tier::Auto(tier) => json!({"autoTier": tier}),
+        }),
         "systemMessage": request.system_prompt.map(|text| json!({"mode": mode, "content": text})),
         "workingDirectory": request.working_dir.to_string_lossy(),
         "streaming": true,

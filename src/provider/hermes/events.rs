@@ -47,6 +47,11 @@ pub enum Event {
         usage: Option<Usage>,
     },
 
+    /// The messages so far, if they were asked for.
+    History {
+        messages: Value,
+    },
+
     // One of these three answers a prompt.
     Answer {
         text: String,
@@ -65,6 +70,7 @@ pub enum Event {
 pub struct Transcript {
     /// The model that last answered.
     pub model: String,
+    pub history: Value,
     turns: u32,
 }
 
@@ -91,6 +97,10 @@ impl Transcript {
             Event::Message { text } => Activity::Message(text),
             Event::Reasoning { text } => Activity::Reasoning(text),
             Event::Request => return Ok(None),
+            Event::History { messages } => {
+                self.history = messages;
+                return Ok(None);
+            }
             Event::ToolStart { id, tool, arguments } => Activity::ToolStart { id, tool, arguments },
             Event::ToolComplete { id, tool, result, is_error } => {
                 Activity::ToolComplete { id, tool, result, is_error }

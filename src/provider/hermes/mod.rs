@@ -45,7 +45,12 @@ impl Hermes {
     }
 
     async fn ask(&self, request: &Request<'_>) -> Result<Reply, Failure> {
-        let mut shim = self.start(self.step_settings(request)).await?;
+        let (history, prompt) =
+            request.earlier(Provider::Hermes).unwrap_or((Value::Null, request.prompt));
+        let request = &Request { prompt, ..request.clone() };
+        let mut settings = self.step_settings(request);
+        settings["history"] = history;
+        let mut shim = self.start(settings).await?;
         vendor::starting(PROGRAM.name, shim.listen(request.report, request.may_spend)).await?;
         let say = async |prompt: String| {
             shim.send(prompt.into()).await;
@@ -54,7 +59,8 @@ impl Hermes {
         let answer = structured::converse(Provider::Hermes, request, say).await?;
         drop(shim.stdin);
         shim.running.finish().await;
-        Ok(Reply { answer, model: shim.transcript.model, session: None })
+        let conversation = request.keep(Provider::Hermes, &shim.transcript.history);
+        Ok(Reply { answer, model: shim.transcript.model, session: None, conversation })
     }
 
     async fn start(&self, settings: Value) -> Result<Shim, Failure> {
@@ -112,6 +118,7 @@ impl Hermes {
         let mut settings = self.settings();
         settings["model"] = json!(request.model);
         settings["system_prompt"] = json!(request.system_prompt);
+        settings["keep_history"] = json!(request.keep_conversation);
         if request.tools.is_none() {
             settings["toolsets"] = json!([]);
         } else if let Some(classes) = request.builtin_tools {

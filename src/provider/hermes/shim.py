@@ -142,7 +142,8 @@ class Conversation:
         # Otherwise a subagent runs in the background, and the step ends without its result.
         declare_stateless_channel()
         self.system_prompt: str | None = settings["system_prompt"]
-        self.history: list[Json] | None = None
+        self.history: list[Json] | None = settings["history"]
+        self.keeps_history: bool = settings["keep_history"]
         self.thoughts: list[str] = []
         self.agent = AIAgent(
             **route,
@@ -210,6 +211,8 @@ class Conversation:
             prompt, system_message=self.system_prompt, conversation_history=self.history
         )
         self.history = result.get("messages")
+        if self.keeps_history:
+            emit("history", messages=self.history)
         text = result.get("final_response") or ""
         reason = result.get("turn_exit_reason") or ""
         if reason.startswith(("max_iterations_reached", "budget_exhausted")):

@@ -186,16 +186,34 @@ impl<'a> StepRun<'a> {
 
     /// The directory of a model step or an mcp step.
     pub async fn working_dir(&self, setting: Option<&Template>) -> Result<PathBuf, Halt> {
-        let options = self.run().options;
-        let Some(template) = setting else { return Ok(options.directory.clone()) };
-        let (written, base) = (self.render(template)?, options.folder_of(self.parent.workflow));
-        self.perform("folder", Request::Folder { written, base }).await.map_err(|error| {
-            let message =
-                format!("the working directory of `{}`, {}", self.step_ref.slot(), error.message);
+        match setting {
+            Some(template) => self.folder(template, "working_dir").await,
+            None => Ok(self.run().options.directory.clone()),
+        }
+    }
+
+    /// The folder that the template of `key` names, which must exist.
+    pub async fn folder(&self, template: &Template, key: &str) -> Result<PathBuf, Halt> {
+        let written = self.render_folder(template, key)?;
+        let base = self.run().options.folder_of(self.parent.workflow);
+        self.perform(key, Request::Folder { written, base }).await.map_err(|error| {
+            let noun = key.replace("_dir", " directory");
+            let message = format!("the {noun} of `{}`, {}", self.step_ref.slot(), error.message);
             Halt::of_effect(EffectError { message, ..error }, template.span).map_failure(|it| {
-                it.note("a relative `working_dir` starts at the workflow's folder")
+                it.note(format!("a relative `{key}` starts at the workflow's folder"))
             })
         })
+    }
+
+    /// An empty name would quietly put the step in another folder than the one that was meant.
+    pub fn render_folder(&self, template: &Template, key: &str) -> Result<String, Failure> {
+        let written = self.render(template)?;
+        if written.trim().is_empty() && self.run().plan.program.runtime.refuses_empty_folders {
+            let message = format!("the `{key}` of `{}` is empty", self.step_ref.slot());
+            return Err(Failure::new(Cause::BadValue, template.span, message)
+                .help("make it give a folder's path, or `.`"));
+        }
+        Ok(written)
     }
 
     pub fn check_output(&self, fields: &Fields, output: &Data) -> Result<(), Failure> {

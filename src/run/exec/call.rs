@@ -1,6 +1,6 @@
 //! A step of `type: workflow`.
 
-use super::run_workflow;
+use super::{is_unrepeatable, run_workflow};
 use crate::data::{Data, Map};
 use crate::event;
 use crate::ir::{Call, Callee, Entry, ValueKind, WorkflowId};
@@ -103,6 +103,7 @@ async fn enter(this: &StepRun<'_>, call: &Call, id: WorkflowId, inputs: Map) -> 
     child.forget_spend();
     let Some(failure) = result.failure(child.workflow) else { return Ok(result.output.into()) };
     // The child has reached its end, so only starting it again could give another result.
-    this.run().edit(&this.address, |work| *work = Work::Fresh);
+    let left = if is_unrepeatable(this) { Work::Started } else { Work::Fresh };
+    this.run().edit(&this.address, |work| *work = left);
     Err(trace(failure).into())
 }

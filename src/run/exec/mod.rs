@@ -21,7 +21,9 @@ use super::{inputs, step, trim};
 use crate::data::Data;
 use crate::event::{self, ErrorInfo};
 use crate::ir::scope::Scope;
-use crate::ir::{ContextMode, DataPath, PathRoot, StepId, StepKind, Target, WorkflowId};
+use crate::ir::{
+    ContextMode, DataPath, PathRoot, RestartMode, StepId, StepKind, Target, WorkflowId,
+};
 
 pub enum Outcome {
     Completed(WorkflowResult),
@@ -197,7 +199,10 @@ async fn perform(this: &StepRun<'_>) -> Result<Data, Halt> {
 // The futures are boxed, so that a small step does not have to move the largest.
 async fn dispatch(this: &StepRun<'_>) -> Result<Data, Halt> {
     require_listed_inputs(this)?;
-    if has_effects(&this.step.kind) {
+    if is_unrepeatable(this) {
+        mark_started(this);
+        this.save(Trigger::Unrepeatable).await;
+    } else if has_effects(&this.step.kind) {
         this.save(Trigger::Start).await;
     }
     match &this.step.kind {
@@ -217,9 +222,24 @@ async fn dispatch(this: &StepRun<'_>) -> Result<Data, Halt> {
 
 /// Saves a checkpoint, unless the result could be worked out again from the last one.
 async fn save_result(this: &StepRun<'_>) {
-    if has_effects(&this.step.kind) {
+    if is_unrepeatable(this) {
+        this.save(Trigger::Unrepeatable).await;
+    } else if has_effects(&this.step.kind) {
         this.save(Trigger::Progress).await;
     }
+}
+
+fn is_unrepeatable(this: &StepRun) -> bool {
+    *this.step.execution.restart == RestartMode::Fail
+}
+
+/// Makes the state show that the step has begun, for [`super::restart`] to find.
+fn mark_started(this: &StepRun) {
+    this.run().edit(&this.address, |work| {
+        if matches!(work, Work::Fresh) {
+            *work = Work::Started;
+        }
+    });
 }
 
 fn has_effects(kind: &StepKind) -> bool {

@@ -1,24 +1,28 @@
 //! A model step with everything rendered, which may ask its model several times within one time limit.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use super::seconds;
 use crate::data::{Data, Map};
 use crate::diagnostic::wording::and_list;
 use crate::event::{self, Timestamp};
-use crate::ir::{Field, Fields, Model, Tools, ValueKind, shape};
+use crate::ir::{ClaudeCodeOptions, Field, Fields, Model, Tools, ValueKind, shape};
 use crate::run::context::StepRun;
-use crate::run::effect::{EffectErrorKind, ModelRequest, ModelResponse, Request, RequestKind};
+use crate::run::effect::{
+    EffectErrorKind, FollowUp, ModelRequest, ModelResponse, Request, RequestKind,
+};
 use crate::run::failure::{Cause, Failure, Halt};
 use crate::run::host::{Answer, Prompt};
 use crate::source::{Span, Spanned};
 
 pub struct Asker<'a> {
     pub this: &'a StepRun<'a>,
-    step: &'a Model,
+    pub step: &'a Model,
     pub request: ModelRequest,
     /// The step's own prompt, without instructions, skills or guidance.
     pub prompt: String,
+    /// The one that gave the last answer, if a rerun is to continue it.
+    pub conversation: RefCell<Option<Data>>,
     deadline: Cell<Option<Timestamp>>,
 }
 
@@ -30,21 +34,43 @@ impl<'a> Asker<'a> {
         prompt: String,
     ) -> Self {
         let deadline = step.timeout_seconds.map(|limit| this.started + seconds(*limit));
-        Self { this, step, request, prompt, deadline: deadline.into() }
+        Self {
+            this,
+            step,
+            request,
+            prompt,
+            conversation: RefCell::default(),
+            deadline: deadline.into(),
+        }
     }
 
     /// Asks for the step's output, with `addition` after its prompt.
     pub async fn ask(&self, name: &str, addition: &str) -> Result<Data, Halt> {
-        let (this, step, mut request) = (self.this, self.step, self.request.clone());
-        request.prompt.push_str(addition);
+        let prompt = format!("{}{addition}", self.request.prompt);
+        self.answer(name, ModelRequest { prompt, ..self.request.clone() }).await
+    }
+
+    /// Asks for the output again: in the same conversation if it was kept, or else in a new one.
+    pub async fn follow_up(&self, name: &str, message: String) -> Result<Data, Halt> {
+        let prompt = format!("{}\n\n{message}", self.request.prompt);
+        let follow_up =
+            self.conversation.take().map(|conversation| FollowUp { conversation, message });
+        let request =
+            ModelRequest { prompt, follow_up, keep_conversation: false, ..self.request.clone() };
+        self.answer(name, request).await
+    }
+
+    async fn answer(&self, name: &str, mut request: ModelRequest) -> Result<Data, Halt> {
+        let (this, step) = (self.this, self.step);
+        let sent = request.follow_up.as_ref().map_or(&request.prompt, |it| &it.message);
         this.emit(event::AgentPromptRendered {
-            rendered_prompt: request.prompt.clone(),
+            rendered_prompt: sent.clone(),
             context_keys: this
                 .read(step.prompt.scope, |it| it.names().map(str::to_owned).collect()),
             provider: Some(request.provider),
             model: request.model.clone(),
             system_prompt: request.system_prompt.clone(),
-            step_prompt: (request.prompt != self.prompt).then(|| self.prompt.clone()),
+            step_prompt: (*sent != self.prompt).then(|| self.prompt.clone()),
         });
         let lock = step
             .session_key
@@ -53,7 +79,9 @@ impl<'a> Asker<'a> {
             .transpose()?;
         request.session =
             lock.as_ref().and_then(|it| this.run().state().totals.sessions.get(&it.key).cloned());
-        let ModelResponse { answer, model, session } = self.send(name, request).await?;
+        let ModelResponse { answer, model, session, conversation } =
+            self.send(name, request).await?;
+        self.conversation.replace(conversation);
         if let Some((lock, id)) = lock.zip(session) {
             this.run().state.borrow_mut().totals.sessions.insert(lock.key.clone(), id);
         }
@@ -69,17 +97,22 @@ impl<'a> Asker<'a> {
 
     /// Asks something about the step, outside its conversation and with no tools.
     pub async fn consult(&self, name: &str, question: Consultation) -> Result<Data, Halt> {
-        let Consultation { kind, model, prompt, output } = question;
+        let Consultation { kind, model, prompt, system_prompt, output } = question;
+        let model = model.or_else(|| self.request.model.clone());
         let request = ModelRequest {
             kind,
             prompt,
-            system_prompt: None,
-            model: model.or_else(|| self.request.model.clone()),
+            system_prompt,
+            tier: self.request.tier.clone().filter(|_| model == self.request.model),
+            model,
             output,
             tools: Tools::Only { names: Spanned::default(), inherited: false },
             effort: None,
             skills: Vec::new(),
             keep_session: false,
+            keep_conversation: false,
+            settings_dir: None,
+            claude_code: ClaudeCodeOptions::default(),
             ..self.request.clone()
         };
         let answered_by = self.this.model.take();
@@ -152,6 +185,7 @@ pub struct Consultation {
     /// By default the step's.
     pub model: Option<String>,
     pub prompt: String,
+    pub system_prompt: Option<String>,
     pub output: Option<Fields>,
 }
 

@@ -76,7 +76,9 @@ impl Dialog<'_> {
         let mut fields =
             schema(&[("trigger", ValueKind::Boolean), ("question", ValueKind::String)]);
         fields[1].1.required = false;
-        let Some(verdict) = self.consult(prompt, Some(fields)).await? else { return Ok(None) };
+        let Some(verdict) = self.consult(prompt, None, Some(fields)).await? else {
+            return Ok(None);
+        };
         let question = verdict
             .get("question")
             .and_then(Data::as_str)
@@ -121,11 +123,22 @@ impl Dialog<'_> {
             self.draft.to_value(),
             self.transcript()
         );
-        Ok(self.consult(prompt, None).await?.and_then(|reply| reply.as_str().map(str::to_owned)))
+        let guidance = self.asker.step.conversation_prompt.as_ref().map(|text| {
+            let text = self.asker.this.resolve(text);
+            format!("Talk with the user as follows. This wins over any other rule.\n\n{text}")
+        });
+        let reply = self.consult(prompt, guidance, None).await?;
+        Ok(reply.and_then(|reply| reply.as_str().map(str::to_owned)))
     }
 
-    async fn consult(&self, prompt: String, output: Option<Fields>) -> Result<Option<Data>, Halt> {
-        let question = Consultation { kind: RequestKind::Dialog, model: None, prompt, output };
+    async fn consult(
+        &self,
+        prompt: String,
+        system_prompt: Option<String>,
+        output: Option<Fields>,
+    ) -> Result<Option<Data>, Halt> {
+        let question =
+            Consultation { kind: RequestKind::Dialog, model: None, prompt, system_prompt, output };
         let answer = self.asker.consult(&format!("dialog:{}", self.turns.len()), question).await;
         answer.map(Some).or_else(|halt| {
             self.asker.this.warn(format!("the dialog ends here: {}", tolerate(halt)?));

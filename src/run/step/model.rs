@@ -6,11 +6,11 @@ use serde_json::Value;
 use super::asker::Asker;
 use super::{dialog, seconds, validator};
 use crate::data::Data;
-use crate::diagnostic::wording::truncate;
+use crate::diagnostic::wording::{or_list, truncate};
 use crate::event;
-use crate::ir::{Model, Setting};
+use crate::ir::{Model, Routing, RoutingTier, Setting};
 use crate::run::context::StepRun;
-use crate::run::effect::{ModelRequest, Request, RequestKind, Skills};
+use crate::run::effect::{ModelRequest, Request, RequestKind, Skills, Tier};
 use crate::run::failure::{Cause, Failure, Halt};
 use crate::run::state::{Instructions, Work};
 
@@ -20,6 +20,10 @@ pub async fn run(this: &StepRun<'_>, step: &Model) -> Result<Data, Halt> {
         Work::Drafted(draft) => (draft, Some(Vec::new())),
         Work::Discussing { draft, turns } => (draft, Some(turns)),
         Work::Discussed(draft) => (draft, None),
+        Work::Grading { draft, conversation } => {
+            asker.conversation.replace(Some(conversation));
+            (draft, None)
+        }
         _ => (asker.ask("answer", "").await?, Some(Vec::new())),
     };
     let trigger = step.dialog.as_ref().filter(|_| this.group.is_none());
@@ -27,8 +31,13 @@ pub async fn run(this: &StepRun<'_>, step: &Model) -> Result<Data, Halt> {
         output = dialog::offer(&asker, &this.resolve(trigger), output, turns).await?;
     }
     if let Some(validator) = &step.validator {
-        let progress = if trigger.is_some() { Work::Discussed } else { Work::Drafted };
-        this.keep(progress(output.clone())).await;
+        let (draft, conversation) = (output.clone(), asker.conversation.borrow().clone());
+        this.keep(match conversation {
+            Some(conversation) => Work::Grading { draft, conversation },
+            None if trigger.is_some() => Work::Discussed(draft),
+            None => Work::Drafted(draft),
+        })
+        .await;
         output = validator::grade(&asker, validator, output).await?;
     }
     Ok(output)
@@ -39,11 +48,19 @@ async fn prepare<'a>(this: &'a StepRun<'a>, step: &'a Model) -> Result<Asker<'a>
     this.report_model_start(&working_dir);
     let skills = skills(this, step).await?;
     let prompt = this.render(&step.prompt)?;
+    let settings_dir = match &step.settings_dir {
+        Some(template) => Some(this.folder(template, "settings_dir").await?),
+        None => None,
+    };
+    let system_prompt = this.render_optional(step.system_prompt.as_ref())?;
+    let model = model_name(this, step)?;
+    let may_rerun = step.validator.as_ref().is_some_and(|it| it.max_retries.get() > 0);
     let request = ModelRequest {
         kind: RequestKind::Answer,
         provider: step.provider.name,
-        system_prompt: this.render_optional(step.system_prompt.as_ref())?,
-        model: model_name(this, step)?,
+        system_prompt,
+        tier: tier(this, step.routing.as_ref(), model.as_deref().unwrap_or_default())?,
+        model,
         prompt: message(this, &skills.text, &prompt),
         output: step.output.clone(),
         tools: step.tools.clone(),
@@ -51,12 +68,16 @@ async fn prepare<'a>(this: &'a StepRun<'a>, step: &'a Model) -> Result<Asker<'a>
         effort: setting(this, step.effort.as_ref(), "`low`, `medium`, `high`, `xhigh` or `max`")?,
         context_tier: setting(this, step.context_tier.as_ref(), "`default` or `long_context`")?,
         working_dir,
+        settings_dir,
+        claude_code: step.claude_code.clone(),
         max_agent_iterations: step.max_agent_iterations.map(|limit| limit.get()),
         max_session: step.max_session_seconds.map(|limit| seconds(*limit)),
         retry: step.retry.as_deref().cloned(),
         skills: skills.folders,
         keep_session: step.session_key.is_some(),
         session: None,
+        keep_conversation: may_rerun && step.provider.name.capabilities().continues_rerun,
+        follow_up: None,
     };
     Ok(Asker::new(this, step, request, prompt))
 }
@@ -114,6 +135,26 @@ fn model_name(this: &StepRun, step: &Model) -> Result<Option<String>, Failure> {
     let shared = runtime.default_model.as_ref().map(|name| this.resolve(name));
     let fallback = runtime.provider_model(step.provider.name).map(str::to_owned);
     Ok([own, shared, fallback].into_iter().flatten().find(|name| !name.is_empty()))
+}
+
+fn tier(this: &StepRun, routing: Option<&Routing>, model: &str) -> Result<Option<Tier>, Failure> {
+    let Some(routing) = routing.filter(|it| !it.inherited || it.applies_to(model)) else {
+        return Ok(None);
+    };
+    let refusal = |message| Err(Failure::new(Cause::BadValue, routing.span(), message));
+    if !routing.applies_to(model) {
+        let (key, models) = (routing.key(), or_list(routing.models()));
+        return refusal(format!("`{key}` needs the model {models}, not `{}`", truncate(model, 80)));
+    }
+    match &routing.tier {
+        RoutingTier::Fusion(tier) => {
+            Ok(setting(this, Some(tier), "`standard`, `high` or `max`")?.map(Tier::Fusion))
+        }
+        RoutingTier::Auto(template) => match this.render(template)?.trim() {
+            "" => refusal("this gave nothing, and it must give a tier's name".into()),
+            name => Ok(Some(Tier::Auto(name.to_owned()))),
+        },
+    }
 }
 
 fn setting<T: Copy + DeserializeOwned>(

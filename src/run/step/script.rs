@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
+
 use crate::data::{Data, ReadError};
 use crate::diagnostic::wording::{tail, truncate};
 use crate::event::{self, ErrorInfo};
@@ -62,7 +64,12 @@ fn render(
     script: &Script,
     started: &mut event::ScriptStarted,
 ) -> Result<ScriptRequest, Failure> {
-    started.env = script.env.keys().cloned().collect();
+    let runtime = &this.run().plan.program.runtime;
+    let env =
+        script.env.clone().into_iter().chain(runtime.deliveries(&this.step.execution.secrets));
+    let env: IndexMap<_, _> = env.map(|(name, text)| (name, text.value)).collect();
+    let profile = runtime.environment.as_ref().and_then(|it| it.profile_of(this.step));
+    started.env = env.keys().cloned().collect();
     let command;
     (command, started.command) = this.render_and_mask(&script.command)?;
     let mut args = Vec::new();
@@ -71,13 +78,14 @@ fn render(
         args.push(arg);
         started.args.push(masked);
     }
-    started.working_dir =
-        this.render_optional(script.working_dir.as_ref())?.filter(|it| !it.is_empty());
+    let folder = script.working_dir.as_ref().map(|it| this.render_folder(it, "working_dir"));
+    started.working_dir = folder.transpose()?.filter(|it| !it.is_empty());
     started.stdin = this.render_optional(script.stdin.as_ref())?;
     Ok(ScriptRequest {
         command,
         args,
-        env: script.env.iter().map(|(name, value)| (name.clone(), value.value.clone())).collect(),
+        env,
+        inherits_variables: profile.is_none_or(|profile| profile.inherits_variables),
         working_dir: started.working_dir.clone().map(Into::into),
         stdin: started.stdin.clone(),
     })

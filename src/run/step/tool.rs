@@ -4,8 +4,9 @@ use serde_json::{Map, Value};
 
 use super::seconds;
 use crate::data::Data;
+use crate::diagnostic::wording::truncate;
 use crate::event;
-use crate::ir::{ToolArgument, ToolCall};
+use crate::ir::{ToolArgument, ToolCall, shape};
 use crate::run::context::StepRun;
 use crate::run::effect::{Request, ToolRequest};
 use crate::run::failure::{Failure, Halt};
@@ -26,14 +27,37 @@ pub async fn run(this: &StepRun<'_>, call: &ToolCall) -> Result<Data, Halt> {
         server: *call.server,
         tool: tool.clone(),
         arguments,
+        reads_untyped: call.reads_untyped,
         working_dir: this.working_dir(call.working_dir.as_ref()).await?,
         timeout: call.timeout_seconds.map(|limit| seconds(*limit)),
     };
     let output = this.perform::<Data>("tool", Request::Tool(request)).await;
     let output = output.map_err(|error| Halt::of_effect(error, call.tool.span))?;
+    let output = if call.merges_structured { merged(output) } else { output };
     let is_error = output.get("is_error") == Some(&Data::Bool(true));
+    if let Some(fields) = &call.output {
+        this.check_output(fields, &output).map_err(|failure| match is_error {
+            true => failure.note(format!("the tool reported an error: {}", first_text(&output))),
+            false => failure,
+        })?;
+    }
     this.emit(event::McpCompleted { elapsed: this.elapsed(), is_error, server, tool });
     Ok(output)
+}
+
+/// The output with the keys of its structured content as fields of its own.
+fn merged(mut output: Data) -> Data {
+    let structured = output.get("structured").cloned().unwrap_or_default();
+    let fields = structured.as_map().into_iter().flatten();
+    let fields = fields.filter(|(name, _)| !shape::UNMERGED_KEYS.contains(&name.as_str()));
+    output.map_mut().extend(fields.map(|(name, value)| (name.clone(), value.clone())));
+    output
+}
+
+fn first_text(output: &Data) -> String {
+    let blocks = output.get("content").and_then(Data::as_list).unwrap_or_default();
+    let text = blocks.iter().find_map(|block| block.get("text")?.as_str());
+    truncate(text.unwrap_or("it gave no text"), 500).into_owned()
 }
 
 fn render_map(

@@ -22,10 +22,9 @@ pub async fn grade(asker: &Asker<'_>, validator: &Validator, output: Data) -> Re
         return Ok(output);
     }
     let list: String = issues.iter().map(|issue| format!("\n- {issue}")).collect();
-    let addition = format!(
-        "\n\nA reviewer turned down your last answer. Answer again, and put this right:{list}"
-    );
-    asker.ask("revision", &addition).await.or_else(|halt| {
+    let message =
+        format!("A reviewer turned down your last answer. Answer again, and put this right:{list}");
+    asker.follow_up("revision", message).await.or_else(|halt| {
         let (address, why) = (this.step_ref.address(), tolerate(halt)?);
         this.emit(event::AgentValidationFailed {
             issues,
@@ -59,8 +58,13 @@ async fn objections(
         output.to_value(),
     );
     let output = Some(schema(&[("passed", ValueKind::Boolean), ("issues", ValueKind::Array)]));
-    let question =
-        Consultation { kind: RequestKind::Validator, model: model.clone(), prompt, output };
+    let question = Consultation {
+        kind: RequestKind::Validator,
+        model: model.clone(),
+        prompt,
+        system_prompt: None,
+        output,
+    };
     let (before, began) = (this.spent.take(), this.elapsed());
     let verdict = asker.consult("validator", question).await;
     let spent @ Spend { input_tokens, output_tokens, cost_usd } = this.spent.get();

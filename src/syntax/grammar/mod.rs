@@ -1,5 +1,6 @@
 //! The whole grammar. A key's comment is its description in the schema and in the editor.
 
+mod execution;
 mod runtime;
 mod step;
 
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use super::value::*;
 use crate::ir::{BudgetMode, ContextMode, FailureMode, TrimStrategy, ValueKind};
-pub use {runtime::*, step::*};
+pub use {execution::*, runtime::*, step::*};
 
 /// A workflow: steps that call models, run scripts and ask people, and the routes between them.
 #[derive(Deserialize, JsonSchema)]
@@ -51,6 +52,12 @@ pub struct Header {
     pub limits: Optional<Limits>,
     /// Prices, and whether to show what a run cost.
     pub cost: Optional<Cost>,
+    /// The profile and the restart mode of steps that set none.
+    pub defaults: Nullable<Defaults>,
+    /// Files to pack for containers and retained workspaces. A local run has no use for them.
+    pub bundle: Nullable<Bundle>,
+    /// The folder that a run's steps share. Only the root workflow may have this.
+    pub workspace: Nullable<Workspace>,
     /// Accepted for older workflows. Hooks have no effect.
     pub hooks: Nullable<Hooks>,
     /// The provider, the MCP servers and the defaults for model steps.

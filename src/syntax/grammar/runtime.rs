@@ -3,7 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::ir::{Api, ContextTier, Effort, Grant, Provider, WireApi};
+use super::SecretUse;
+use crate::ir::{
+    Api, AuthMode, ContextTier, Effort, FusionTier, Grant, NativeTools, Provider, SettingSource,
+    SystemPromptPreset, WireApi,
+};
 use crate::syntax::value::*;
 
 /// The provider, the MCP servers and the defaults for model steps.
@@ -27,6 +31,14 @@ pub struct Runtime {
     pub default_reasoning_effort: Nullable<Effort>,
     /// Accepted for older workflows. It has no effect: set `context_tier` on the steps.
     pub default_context_tier: Nullable<ContextTier>,
+    /// copilot: the tier of steps on the model `fusion` that set none.
+    pub default_fusion_tier: Nullable<FusionTier>,
+    /// copilot: the tier of steps on the model `auto` that set none, such as `efficiency`. Not a template.
+    pub default_auto_tier: Nullable<Name>,
+    /// copilot: seconds of silence, with no tool at work, after which the model is asked to go on. Default: 90, doubled each time.
+    pub idle_timeout_seconds: Nullable<Real<1>>,
+    /// copilot: how often a silent model is asked to go on before the step fails. Default: 5.
+    pub max_idle_recovery_attempts: Nullable<Whole<0>>,
     /// Where model steps and their stdio servers run, relative to this file. A template. It is not a sandbox, and scripts ignore it.
     pub working_dir: Nullable<Text>,
     /// MCP servers by name. A model sees their tools as `SERVER__TOOL`.
@@ -74,6 +86,14 @@ pub struct Endpoint {
     pub runtime_token: Nullable<Text>,
     /// claude: a bearer token for a gateway. Write it as `${VAR}`.
     pub auth_token: Nullable<Text>,
+    /// claude-agent-sdk: the built-in tools of a step without `tools`. Default: `claude_code`.
+    pub native_tools: Nullable<NativeTools>,
+    /// claude-agent-sdk: the tiers of Claude Code's settings to load, hooks included. Default: none.
+    pub setting_sources: Nullable<List<SettingSource>>,
+    /// claude-agent-sdk: which credentials may be used. Default: `auto`.
+    pub auth_mode: Nullable<AuthMode>,
+    /// claude-agent-sdk: a system prompt to which each step's is appended. Default: none.
+    pub system_prompt_preset: Nullable<SystemPromptPreset>,
     /// hermes: the folder that holds its profile.
     pub hermes_home: Nullable<Text>,
     /// hermes: the sets of built-in tools to enable.
@@ -174,6 +194,8 @@ pub struct Server {
     pub headers: Optional<Map<Text>>,
     /// http, sse: how tokens are obtained. Most servers need only `conductor mcp login`.
     pub oauth: Optional<OAuth>,
+    /// The environment's secrets that the server gets, as variables or as headers.
+    pub secrets: Nullable<List<SecretUse>>,
     /// How long to wait for the server, in milliseconds.
     pub timeout: Nullable<Whole<0>>,
     /// The tools to offer, by the server's own names for them. Default: `["*"]`, which is all.

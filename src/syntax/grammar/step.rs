@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{IdentifierScope, Plugins};
-use crate::ir::{Backoff, ContextTier, Effort, Provider, RetryOn, Status, ValueKind};
+use super::{Execution, IdentifierScope, Plugins, Restart};
+use crate::ir::{Backoff, ContextTier, Effort, FusionTier, Provider, RetryOn, Status, ValueKind};
 use crate::syntax::value::*;
 use crate::template::convert::OutputType;
 
@@ -74,6 +74,19 @@ macro_rules! step {
 struct Unchecked;
 
 impl Step {
+    /// `None` for a kind that has neither key.
+    pub fn take_execution(&mut self) -> Option<(Nullable<Execution>, Nullable<Restart>)> {
+        match self {
+            Self::Agent(ModelStep { execution, restart, .. })
+            | Self::Script(ScriptStep { execution, restart, .. })
+            | Self::Workflow(WorkflowStep { execution, restart, .. })
+            | Self::Mcp(McpStep { execution, restart, .. }) => {
+                Some((std::mem::take(execution), std::mem::take(restart)))
+            }
+            _ => None,
+        }
+    }
+
     pub fn take_common(&mut self) -> Common {
         match self {
             Self::Agent(step) => step.take_common(),
@@ -113,6 +126,10 @@ step! {
         reasoning: Nullable<Reasoning>,
         /// The size of the model's context window, or a template that gives it.
         context_tier: Nullable<OrTemplate<ContextTier>>,
+        /// copilot: the tier of the model `fusion` or `auto`, or a template that gives it.
+        fusion_tier: Nullable<OrTemplate<FusionTier>>,
+        /// copilot: the tier of the model `auto`, such as `efficiency`, `balance` or `intelligence`. A template.
+        auto_tier: Nullable<Text>,
         /// Seconds for the whole step, retries included.
         timeout_seconds: Nullable<Real<1>>,
         /// Seconds for one attempt's conversation.
@@ -135,6 +152,12 @@ step! {
         plugins: Nullable<Plugins>,
         /// Where the step and its stdio servers run, relative to the workflow's file. A template. It is not a sandbox.
         working_dir: Nullable<Text>,
+        /// claude-agent-sdk: another folder that its file tools may use, and whose `.claude/skills` load. A template.
+        settings_dir: Nullable<Text>,
+        /// Where the step runs, and its secrets.
+        execution: Nullable<Execution>,
+        /// What `resume` does if the step began and has no result.
+        restart: Nullable<Restart>,
     }
 }
 
@@ -155,6 +178,10 @@ step! {
         timeout: Nullable<Whole<1>>,
         /// The fields of the JSON object that the program must print.
         output: Nullable<Map<Field>>,
+        /// Where the step runs, and its secrets.
+        execution: Nullable<Execution>,
+        /// What `resume` does if the step began and has no result.
+        restart: Nullable<Restart>,
     }
 }
 
@@ -223,11 +250,15 @@ step! {
         input_mapping: Nullable<Map<Text>>,
         /// The depth of calls at which this one fails. Default: 10.
         max_depth: Nullable<Whole<1, 10>>,
+        /// Where the step runs, and its secrets.
+        execution: Nullable<Execution>,
+        /// What `resume` does if the step began and has no result.
+        restart: Nullable<Restart>,
     }
 }
 
 step! {
-    /// Calls one MCP tool, with no model. Its output has `is_error`, `content` and `structured`.
+    /// Calls one MCP tool, with no model. Its output has `is_error`, `content`, `structured`, and the keys of `structured`.
     McpStep + routes {
         /// The name of an entry in `runtime.mcp_servers`.
         server: Required<Name>,
@@ -237,6 +268,12 @@ step! {
         arguments: Nullable<Map<Data>>,
         /// Seconds after which the call fails.
         timeout: Nullable<Real<0>>,
+        /// The fields that its output must have.
+        output: Nullable<Map<Field>>,
+        /// Where the step runs, and its secrets.
+        execution: Nullable<Execution>,
+        /// What `resume` does if the step began and has no result.
+        restart: Nullable<Restart>,
     }
 }
 
@@ -336,6 +373,8 @@ pub struct Retry {
 pub struct Dialog {
     /// When to start a discussion, in words for a model to judge. Not a template.
     pub trigger_prompt: Required<Text>,
+    /// How the model is to talk, added to its system prompt in each turn. Not a template.
+    pub conversation_prompt: Nullable<Text>,
 }
 
 /// Has a model grade a step's output. It never fails the step.

@@ -35,6 +35,9 @@ pub fn noun(mapping: &str) -> Option<&'static str> {
         "Price" => "a price",
         "Server" => "an MCP server",
         "Route" => "a route",
+        "SecretUse" | "Secret" => "a secret",
+        "Profile" => "a profile",
+        "EnvironmentFile" => "an environment",
         "GateOption" => "an option",
         "Question" => "a question",
         "Plugin" => "a plugin",
@@ -64,7 +67,9 @@ pub fn main_key(mapping: &str) -> Option<&'static str> {
         "Route" => "to",
         "Question" => "text",
         "Reasoning" => "effort",
-        "Context" => "mode",
+        "Context" | "Restart" => "mode",
+        "Execution" | "DefaultExecution" => "profile",
+        "Delivery" | "SecretSource" => "env",
         _ => return None,
     })
 }
@@ -89,12 +94,8 @@ pub fn proper_parent(mapping: &str, key: &str) -> Option<&'static str> {
 pub fn origin(mapping: &str, key: &str) -> Option<&'static str> {
     let mapping = if super::steps::kind_of(mapping).is_some() { "Step" } else { mapping };
     match (mapping, key) {
-        ("Header", "mcp" | "defaults" | "bundle" | "workspace")
-        | ("Step", "execution" | "restart" | "settings_dir")
-        | ("Dialog", "conversation_prompt")
-        | ("Endpoint", "setting_sources" | "auth_mode" | "native_tools" | "system_prompt_preset") => {
-            Some("it belongs to versions of microsoft/conductor after 0.1.33")
-        }
+        ("Header", "mcp") => Some("it belongs to versions of microsoft/conductor after 0.1.33"),
+        ("Runtime", "telemetry") => Some("traces are set up by the `OTEL_*` variables"),
         ("Header", "notifications")
         | ("Endpoint", "codex")
         | ("Step", "raises" | "stages" | "interactive_input")
@@ -108,6 +109,7 @@ const FROM_A_FORK: &str = "it comes from a fork of microsoft/conductor, or a pro
 pub fn word_note(word: &str) -> Option<&'static str> {
     match word {
         "codex" | "pydantic-deep" | "claudebox" | "stub" | "notification" => Some(FROM_A_FORK),
+        "reuse" | "isolated" => Some("microsoft/conductor reserves this word for a later version"),
         "parallel" | "for_each" => {
             Some("groups go in the top-level lists `parallel` and `for_each`")
         }

@@ -58,7 +58,7 @@ pub static KINDS: [StepKind; 9] = [
         "env", "timeout", "workflow",
     ]),
     kind!("workflow", WorkflowStep, "a workflow step", ["workflow"], ["output", "args", "env", "timeout"]),
-    kind!("mcp", McpStep, "an mcp step", ["server"], ["output"]),
+    kind!("mcp", McpStep, "an mcp step", ["server"], []),
     kind!("terminate", TerminateStep, "a terminate step", ["status"], []),
 ];
 

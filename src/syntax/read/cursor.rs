@@ -64,8 +64,17 @@ impl<'n> Cursor<'n> {
 
     /// The path after `!file`.
     pub fn file(self) -> Option<&'n Node<'n>> {
+        self.tagged("!file")
+    }
+
+    /// The path after `!yamlfile`.
+    pub fn yaml_file(self) -> Option<&'n Node<'n>> {
+        self.tagged("!yamlfile")
+    }
+
+    fn tagged(self, wanted: &str) -> Option<&'n Node<'n>> {
         match &self.node.kind {
-            Kind::Tagged(tag, path) if &**tag == "!file" => Some(path),
+            Kind::Tagged(tag, path) if &**tag == wanted => Some(path),
             _ => None,
         }
     }
@@ -89,26 +98,35 @@ impl<'a, 'n> NodeReader<'_, 'a, 'n> {
         Error::Reported
     }
 
-    /// Opens the file that the node names with `!file`.
+    /// Opens the file that the node names with a tag.
     pub fn open(&mut self, path: &Node) -> Result<FileId, Error> {
         let Some(name) = path.text().filter(|name| !name.is_empty()) else {
             let span = self.cursor.node.span;
-            return Err(self.fail(Diagnostic::new(
-                rules::WRONG_TYPE,
-                span,
-                "`!file` needs a path",
-            )));
+            let tag = if self.cursor.file().is_some() { "!file" } else { "!yamlfile" };
+            let message = format!("`{tag}` needs a path");
+            return Err(self.fail(Diagnostic::new(rules::WRONG_TYPE, span, message)));
         };
         self.reader.require(path.span.file, name, path.inner_span()).ok_or(Error::Reported)
     }
 
     /// Calls `read` on the node, or on the data in the file that it names.
-    pub fn data<T>(
+    pub fn data<T>(self, read: impl FnOnce(NodeReader) -> Result<T, Error>) -> Result<T, Error> {
+        self.follow(true, read)
+    }
+
+    /// The same where text fits, so that `!file` is text and only `!yamlfile` is followed.
+    pub fn value<T>(self, read: impl FnOnce(NodeReader) -> Result<T, Error>) -> Result<T, Error> {
+        self.follow(false, read)
+    }
+
+    fn follow<T>(
         mut self,
+        file_is_data: bool,
         read: impl FnOnce(NodeReader) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let span = self.cursor.node.span;
-        let Some(path) = self.cursor.file() else {
+        let Some(path) = self.cursor.yaml_file().or(self.cursor.file().filter(|_| file_is_data))
+        else {
             if self.cursor.depth > limits::YAML_DEPTH {
                 return Err(self.fail(yaml::too_deep(self.cursor.mark())));
             }
@@ -124,19 +142,33 @@ impl<'a, 'n> NodeReader<'_, 'a, 'n> {
         let root = self.reader.document(file, &text).ok_or(Error::Reported)?;
         self.reader.reading.push(file);
         let cursor = Cursor { node: &root, depth: self.cursor.depth + 1, ..self.cursor };
-        let value = NodeReader { reader: self.reader, cursor }.data(read);
+        let value = NodeReader { reader: self.reader, cursor }.follow(file_is_data, read);
         self.reader.reading.pop();
         value
     }
 
     /// Whether the node names a file that holds a list or a mapping.
     pub fn names_data(&mut self) -> bool {
-        let Some(path) = self.cursor.file() else { return false };
+        let is_collection = |root: &Node| matches!(root.kind, Kind::List(_) | Kind::Map(_));
+        self.cursor
+            .file()
+            .is_some_and(|path| self.peek(path, |root| root.is_some_and(is_collection)))
+    }
+
+    /// Whether the node is null, or a `!yamlfile` that holds nothing else.
+    pub fn is_null(&mut self) -> bool {
+        match self.cursor.yaml_file() {
+            Some(path) => self.peek(path, |root| root.is_none_or(Node::is_null)),
+            None => self.cursor.node.is_null(),
+        }
+    }
+
+    /// Whether the file at `path` is YAML that passes `test`. Nothing is reported.
+    fn peek(&mut self, path: &Node, test: impl FnOnce(Option<&Node>) -> bool) -> bool {
         let name = path.text().unwrap_or_default();
         self.reader.open(path.span.file, name, path.inner_span()).is_ok_and(|file| {
             let document = yaml::parse(file, &self.reader.sources[file].text);
-            let is_collection = |root: Node| matches!(root.kind, Kind::List(_) | Kind::Map(_));
-            document.diagnostics.is_empty() && document.root.is_some_and(is_collection)
+            document.diagnostics.is_empty() && test(document.root.as_ref())
         })
     }
 

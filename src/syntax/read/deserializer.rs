@@ -36,6 +36,9 @@ impl<'de> Deserializer<'de> for NodeReader<'_, '_, '_> {
                 .map_err(|error| Error::Complaint(error.to_string())),
             Kind::List(_) => self.deserialize_seq(visitor),
             Kind::Map(_) => self.deserialize_map(visitor),
+            Kind::Tagged(..) if self.cursor.yaml_file().is_some() => {
+                self.value(|place| place.deserialize_any(visitor))
+            }
             Kind::Tagged(..) if self.names_data() => {
                 self.data(|place| place.deserialize_any(visitor))
             }
@@ -46,36 +49,36 @@ impl<'de> Deserializer<'de> for NodeReader<'_, '_, '_> {
         }
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_bool(self.boolean()?)
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.value(|mut place| visitor.visit_bool(place.boolean()?))
     }
 
-    fn deserialize_i64<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_i64(self.whole()?)
+    fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.value(|mut place| visitor.visit_i64(place.whole()?))
     }
 
-    fn deserialize_f64<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_f64(self.real()?)
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.value(|mut place| visitor.visit_f64(place.real()?))
     }
 
-    fn deserialize_string<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_string(self.text()?.text)
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.value(|mut place| visitor.visit_string(place.text()?.text))
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.cursor.node.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    fn deserialize_option<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
+        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
-        mut self,
+        self,
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Error> {
         match name {
             wire::ENTRY => visitor.visit_seq(EntryParts::new(self)),
-            wire::NAME => visitor.visit_str(&self.fixed_text("text")?),
+            wire::NAME => self.value(|mut place| visitor.visit_str(&place.fixed_text("text")?)),
             wire::TEXT => {
-                let text = self.text()?;
+                let text = self.value(|mut place| place.text())?;
                 let quoting = wire::index_in(wire::QUOTINGS, text.quoting);
                 let numbers = [wire::pack(text.span), quoting, text.is_file.into()];
                 let text = StringDeserializer::new(text.text);
@@ -100,14 +103,16 @@ impl<'de> Deserializer<'de> for NodeReader<'_, '_, '_> {
     }
 
     fn deserialize_tuple_struct<V: Visitor<'de>>(
-        mut self,
+        self,
         name: &'static str,
         test: usize,
         visitor: V,
     ) -> Result<V::Value, Error> {
         match name {
-            wire::EITHER if self.passes(test) => visitor.visit_some(self),
-            wire::EITHER => visitor.visit_newtype_struct(self),
+            wire::EITHER => self.value(|mut place| match place.passes(test) {
+                true => visitor.visit_some(place),
+                false => visitor.visit_newtype_struct(place),
+            }),
             _ => self.deserialize_seq(visitor),
         }
     }
@@ -148,7 +153,7 @@ impl<'de> Deserializer<'de> for NodeReader<'_, '_, '_> {
 
     /// A step's variant is its `type`. Any other enum is a word, or a mapping with one key.
     fn deserialize_enum<V: Visitor<'de>>(
-        mut self,
+        self,
         name: &'static str,
         variants: &'static [&'static str],
         visitor: V,
@@ -166,7 +171,7 @@ impl<'de> Deserializer<'de> for NodeReader<'_, '_, '_> {
             let place = NodeReader { cursor: self.cursor.value(entry), ..self };
             return visitor.visit_enum(Variant { name, place });
         }
-        visitor.visit_enum(StrDeserializer::new(self.word(variants)?))
+        visitor.visit_enum(StrDeserializer::new(self.value(|mut place| place.word(variants))?))
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -121,8 +121,8 @@ impl<'n> NodeReader<'_, '_, 'n> {
             self.reader.diagnostics.extend(diagnostic);
             return name;
         };
-        let mut place = NodeReader { reader: self.reader, cursor: self.cursor.value(entry) };
-        place.word(&keys::step_types()).unwrap_or(keys::UNKNOWN_TYPE)
+        let place = NodeReader { reader: self.reader, cursor: self.cursor.value(entry) };
+        place.value(|mut place| place.word(&keys::step_types())).unwrap_or(keys::UNKNOWN_TYPE)
     }
 
     /// A fix that puts the node in brackets, if it is one line of text.
@@ -150,7 +150,9 @@ impl<'n> NodeReader<'_, '_, 'n> {
             }
             Kind::Map(_) => ("a mapping".into(), None),
             Kind::List(_) => ("a list".into(), None),
-            Kind::Tagged(tag, _) => (format!("tagged `{tag}`"), Some("the only tag is `!file`")),
+            Kind::Tagged(tag, _) => {
+                (format!("tagged `{tag}`"), Some("the tags are `!file` and `!yamlfile`"))
+            }
             Kind::Scalar(scalar) => match scalar.ty {
                 Type::Null => ("empty".into(), Some("give it a value, or remove it")),
                 Type::Text => ("text".into(), None),

@@ -101,11 +101,13 @@ impl MockHost<'_> {
             }
             _ => (None, None, false),
         };
-        let schema = match &self.step(step).kind {
-            StepKind::Tool(call) if !is_error => sample::tool_schema(self.program, call),
+        let structured = structured.or_else(|| match &self.step(step).kind {
+            StepKind::Tool(call) if !is_error => match sample::tool_schema(self.program, call) {
+                Some(schema) => Some(sample::value(schema, tool)),
+                None => made_from(call.output.as_ref()?, step).ok(),
+            },
             _ => None,
-        };
-        let structured = structured.or_else(|| Some(sample::value(schema?, tool)));
+        });
         let text = (text.or_else(|| structured.as_ref().map(Value::to_string)))
             .unwrap_or_else(|| format!("sample result of {}", step.name));
         let block = Map::from_iter([("type".into(), "text".into()), ("text".into(), text.into())]);
@@ -131,6 +133,7 @@ fn answer(step: &StepRef, request: ModelRequest, result: &MockResult) -> Result<
         answer: answer.into(),
         model: request.model.unwrap_or_default(),
         session: None,
+        conversation: None,
     }))
 }
 

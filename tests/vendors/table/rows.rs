@@ -36,6 +36,8 @@ pub fn of(provider: Provider, remote: &Listening) -> Vec<Row> {
         max_tokens,
         request_timeout,
         context_tier,
+        idle_recovery,
+        settings_dir,
         max_effort,
         working_dir,
         session_key,
@@ -57,6 +59,8 @@ pub fn of(provider: Provider, remote: &Listening) -> Vec<Row> {
         tool_output_variable: _,
         sandbox: _,
         vendor: _,
+        continues_rerun: _,
+        routing_tier: _,
     } = provider.capabilities();
     let over = |kind| json!({"type": kind, "url": remote.url(kind)});
     let local = server("local", "echo,cwd,big", json!({}));
@@ -76,6 +80,10 @@ pub fn of(provider: Provider, remote: &Listening) -> Vec<Row> {
         .into_iter()
         .find(|&effort| Some(effort) > max_effort);
     let effort = |level: Effort| step(json!({"reasoning": {"effort": level}}));
+    let mut with_settings = step(json!({"settings_dir": "inside"}));
+    if settings_dir == Honoured {
+        with_settings["runtime"] = json!({"provider": {"setting_sources": ["project"]}});
+    }
     let allowed = |yes| if yes { Honoured } else { Refused };
 
     let mut rows = vec![
@@ -107,6 +115,10 @@ pub fn of(provider: Provider, remote: &Listening) -> Vec<Row> {
             .shown_in(Scene::Slow, |seen| seen.outcome.code != 0),
         row("context_tier", context_tier, step(json!({"context_tier": "long_context"})))
             .shown(Seen::recorded_long_context),
+        // The rig's `base_url` rules a tier out even on copilot.
+        row("routing_tier", Refused, step(json!({"model": "auto", "auto_tier": "balance"}))),
+        row("idle_recovery", idle_recovery, runtime(json!({"idle_timeout_seconds": 600}))),
+        row("settings_dir", settings_dir, with_settings),
         row("max_effort", allowed(max_effort.is_some()), thinking_model(provider, effort(highest)))
             .shown(move |seen| seen.sent_effort(highest)),
         row("working_dir", working_dir, step(json!({"working_dir": "inside"})))

@@ -4,6 +4,7 @@ mod completions;
 mod messages;
 mod responses;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::tools::Tool;
@@ -155,6 +156,7 @@ fn count(value: &Value) -> Option<u64> {
 }
 
 /// One message from the model.
+#[derive(Serialize, Deserialize)]
 pub struct Turn {
     /// Its parts as they are sent back, in the format that they came in.
     pub items: Vec<Value>,
@@ -170,7 +172,7 @@ impl Turn {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stop {
     Finished,
     /// The server wants the conversation back, to go on with the same turn.
@@ -183,6 +185,7 @@ pub enum Stop {
     Abandoned,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Call {
     /// Unique within its turn.
     pub id: String,
