@@ -1,15 +1,16 @@
 // A workflow that has not run, with the checker's findings on its graph. It follows edits of the files.
 
 import { Api, type CheckedWorkflow, type Finding } from "./api";
-import { count, joined, typeName } from "./format";
+import { classes, count, joined, typeName } from "./format";
 import { Graph, type EdgeLook } from "./graph/Graph";
 import { Node, NodeRow } from "./graph/Node";
 import { go, useLoaded, useTitle, useToggles, type Place } from "./hooks";
 import { edgeKey, START, type Outline, type Step } from "./model/outline";
-import { Diagnostic, Message } from "./parts/Diagnostic";
+import { Explanation, Message } from "./parts/Diagnostic";
 import { Alert, Header } from "./parts/Frame";
 import { StatusBadge, StatusIcon } from "./parts/Icon";
 import { Source } from "./parts/Source";
+import { Workspace } from "./parts/Workspace";
 
 const REFRESH_MS = 1000;
 
@@ -45,7 +46,7 @@ export function WorkflowPage({ place }: { place: Place }) {
         <small class="grow clip">{file}</small>
       </Header>
       <Alert text={error} />
-      <main class="workspace">
+      <Workspace>
         {outline?.steps.length ? (
           <CheckedGraph
             workflows={workflows}
@@ -62,9 +63,10 @@ export function WorkflowPage({ place }: { place: Place }) {
         )}
         <section class="pane activity" aria-label="Source">
           <div class="bar">
-            <h2>{outline?.file ?? file}</h2>
+            <h2 title={outline?.file}>{(outline?.file ?? file).split(/[\\/]/).at(-1)}</h2>
           </div>
           <Source
+            isYaml
             text={outline?.source ?? ""}
             marked={step?.lines ?? (fault && fault.file === outline?.file ? [fault.line, fault.end_line] : undefined)}
           />
@@ -73,19 +75,20 @@ export function WorkflowPage({ place }: { place: Place }) {
           <div class="bar">
             <h2>Findings</h2>
           </div>
-          <div class="content" tabIndex={0}>
+          <div class="content findings" tabIndex={0}>
             {value && !summary && <p class="empty">The checker finds nothing wrong.</p>}
             {findings.map((it, at) => (
-              <div class="finding" key={at}>
+              <div class={classes("finding", it.level, it === finding && "diagnostic")} key={at}>
                 <button
                   aria-expanded={it === finding}
                   onClick={() => go({ finding: String(at + 1), in: String(it.workflow), step: "" })}
                 >
                   <StatusIcon status={statusOf([it])} label={it.level} />
                   <span>
-                    {it === finding ? it.diagnostic.rule : <Message text={it.message} />}
+                    <Message text={it.message} />
                     <small>
                       {joined(
+                        it.diagnostic.rule,
                         it.workflow > 0 && workflows[it.workflow]?.name,
                         holder(it)?.name,
                         `line ${it.diagnostic.places[0]?.line ?? 1}`,
@@ -93,12 +96,12 @@ export function WorkflowPage({ place }: { place: Place }) {
                     </small>
                   </span>
                 </button>
-                {it === finding && <Diagnostic {...it} />}
+                {it === finding && <Explanation {...it.diagnostic} />}
               </div>
             ))}
           </div>
         </section>
-      </main>
+      </Workspace>
     </>
   );
 }

@@ -36,8 +36,8 @@ export function usePlace(): Place {
 }
 
 /** Text that this tab keeps over a reload. `key` must not change while the component lives. */
-export function useDraft(key: string): [string, (text: string) => void] {
-  const [text, setText] = useState(() => sessionStorage.getItem(key) ?? "");
+export function useDraft(key: string, initial = ""): [string, (text: string) => void] {
+  const [text, setText] = useState(() => sessionStorage.getItem(key) ?? initial);
   const update = (next: string) => {
     setText(next);
     if (next) sessionStorage.setItem(key, next);

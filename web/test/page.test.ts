@@ -36,6 +36,7 @@ async function sees(within: Locator, ...texts: string[]): Promise<void> {
 /** In both themes, axe-core finds nothing serious, and the page is no wider than its window. */
 async function audit(page: Page, state: string): Promise<void> {
   await page.evaluate(axe.source);
+  await page.locator("button:disabled").first().waitFor({ state: "detached" });
   for (const colorScheme of ["dark", "light"] as const) {
     await page.emulateMedia({ colorScheme });
     await page.locator(`html[data-theme=${colorScheme}]`).waitFor();
@@ -59,7 +60,7 @@ scenario("a live run shows its routes, rounds, attempts and sub-workflows, and i
   const details = pane(page, "Details");
   await node(page, "approve", "waiting").waitFor();
   await page.locator('.edge.taken[data-route="review write"]').waitFor({ state: "attached" });
-  await sees(pane(page, "Graph"), "×2", "3/3");
+  await sees(pane(page, "Graph"), "×2", "3 items");
 
   await choose(page, "write");
   await button(details, "Completed tracker__known_issues").click();
@@ -118,6 +119,47 @@ scenario("questions, a dialog and the iteration limit are answered at a phone's 
   await audit(page, "limit");
   await button(page, "Allow more").click();
   await run.prints(/Asia, Mina/, "stdout");
+});
+
+scenario("groups show their items, several questions wait at once, and a killed run says so", async (project) => {
+  project.write("healthy");
+  const run = project.start("run", "fleet.yaml", "--web");
+  const page = await project.open(run);
+  const [details, questions] = [pane(page, "Details"), pane(page, "Questions")];
+  await sees(questions, "1 of 3", "Deploy to eu:west?");
+  await sees(node(page, "probe"), "300 items · 3 failed");
+  await button(page, "Open probe").click();
+  await choose(page, "probe");
+  await button(details, "Failed 3").click();
+  await audit(page, "group");
+  await details.getByRole("option", { name: "[200]" }).click();
+  await sees(details, "cannot divide by zero", "100 / (host % 100)");
+  await sees(page.getByRole("treeitem", { selected: true }), "[200]");
+  assert((await page.getByRole("treeitem").count()) < 100);
+  await audit(page, "item");
+
+  // The terminal is asking the same question.
+  await run.prints(/eu:west/);
+  run.child.stdin.write("deploy\n");
+  await sees(questions, "roll_out[eu:west]/approve was answered in the terminal: deploy", "1 of 2");
+  await button(questions, "Next question").click();
+  await sees(questions, "Deploy to us?");
+  await button(questions, "Deploy").click();
+  await sees(questions, "Deploy to asia?");
+  await button(questions, "Deploy").click();
+  await button(page, "Close the step").click();
+  await sees(details, "In progress", "Letting the caches warm up");
+  assert.equal(await questions.textContent(), "");
+  await audit(page, "running");
+
+  run.child.kill("SIGKILL");
+  await run.exited;
+  await page.goto(await project.start("ui").url());
+  await page.getByRole("link", { name: "fleet" }).click();
+  await hasStatus(page, "Killed");
+  await node(page, "settle", "killed").waitFor();
+  await button(page, "Resume").click();
+  await node(page, "settle", "running").waitFor();
 });
 
 scenario("half-typed text outlives a reload, a lost connection and another's answer", async (project) => {
@@ -184,7 +226,7 @@ scenario("a run's text stays text, and secrets and long numbers are shown right"
 scenario("the keyboard alone stops, resumes and answers a run, and reaches its failure", async (project) => {
   const page = await project.open(project.start("run", "gate.yaml", "--web"));
   const press = async (target: Locator, ...keys: string[]) => {
-    await target.waitFor();
+    await target.click({ trial: true });
     for (let tabs = 0; !(await target.evaluate((it) => it === document.activeElement)); tabs++) {
       assert(tabs < 60, `Tab never reaches ${String(target)}`);
       await page.keyboard.press("Tab");
@@ -216,6 +258,8 @@ scenario("ui lists waiting runs first, and answers and resumes runs that have no
   await names.first().waitFor();
   assert.deepEqual(await names.allTextContents(), ["deploy", "release-notes", "backup"]);
   await audit(page, "runs");
+  await page.setViewportSize(PHONE.viewport);
+  await audit(page, "runs-phone");
 
   project.write("healthy");
   await names.first().click();
@@ -274,6 +318,12 @@ scenario("ui shows a workflow's findings, lights the failing route, and follows 
   const lit = await Promise.all((await page.locator(".edge.failing").all()).map((it) => it.getAttribute("data-route")));
   assert.deepEqual(lit, ["$start triage", "triage reject", "reject $end"]);
   await audit(page, "workflow");
+  const width = async () => (await pane(page, "Findings").boundingBox())?.width;
+  await page.getByRole("separator", { name: "Width of the details" }).hover();
+  await page.mouse.down();
+  await page.mouse.move(720, 400);
+  await page.mouse.up();
+  assert.equal(await width(), 720);
 
   project.write(
     "triage.yaml",

@@ -1,7 +1,7 @@
 // A workflow's graph, which scrolls, zooms and is dragged. Its caller says how each step and route looks.
 
 import type { ComponentChildren } from "preact";
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { classes, number } from "../format";
 import { edgeKey, START, type Outline, type Step } from "../model/outline";
 import { Icon } from "../parts/Icon";
@@ -9,7 +9,11 @@ import { layOut, type Layout } from "./layout";
 
 /** The most steps that are drawn. */
 const MAX_STEPS = 1000;
-const ZOOM = { min: 0.1, max: 2, step: 1.25, readable: 0.7 };
+/** A step that is nearer to the edge of the view is brought to its middle. */
+const MARGIN = 60;
+/** The width of window from which the graph may have the activity beside it. */
+const THREE_COLUMNS = 1200;
+const ZOOM = { min: 0.1, max: 2, step: 1.25, readable: 0.8 };
 
 export interface EdgeLook {
   tone: "plain" | "faint" | "taken" | "failing";
@@ -31,9 +35,16 @@ interface Props {
 }
 
 export function Graph(props: Props) {
-  const { title, outline, trail } = props;
+  const { title, outline, rows, trail } = props;
+  const layout = useMemo(
+    () => (outline.steps.length > MAX_STEPS ? undefined : layOut(outline, rows)),
+    [outline, JSON.stringify([...rows])],
+  );
+  // A wide graph gets two columns, and keeps them so that the panes do not jump back and forth.
+  const isWide = useRef(false);
+  isWide.current ||= innerWidth < THREE_COLUMNS || (layout?.width ?? 0) * ZOOM.readable > innerWidth / 3;
   return (
-    <section class="pane graph" aria-label="Graph">
+    <section class={classes("pane graph", isWide.current && "wide")} aria-label="Graph">
       <nav class="bar trail" aria-label="Workflows">
         {trail.map(({ label, open }) => (
           <>
@@ -45,21 +56,22 @@ export function Graph(props: Props) {
         ))}
         <h2>{trail.length ? title : "Graph"}</h2>
       </nav>
-      {outline.steps.length > MAX_STEPS ? (
+      {layout ? (
+        <Canvas key={`${trail.length} ${outline.name}`} layout={layout} {...props} />
+      ) : (
         <p class="empty">
           This workflow has {number(outline.steps.length)} steps, and a graph shows {number(MAX_STEPS)} at most.
         </p>
-      ) : (
-        <Canvas key={trail.length} {...props} />
       )}
     </section>
   );
 }
 
-function Canvas({ outline, rows, node, edge, focus }: Props) {
-  const layout = useMemo(() => layOut(outline, rows), [outline, JSON.stringify([...rows])]);
+function Canvas({ layout, node, edge, focus }: Props & { layout: Layout }) {
   const viewport = useRef<HTMLDivElement>(null);
-  const [zoom, setZoom] = useState(1);
+  const [chosenZoom, setZoom] = useState<number>();
+  const zoom = chosenZoom ?? 1;
+  const [hovered, setHovered] = useState<string>();
   const lastUserScroll = useRef(0);
   const zoomTo = (wanted: number) => setZoom(Math.min(ZOOM.max, Math.max(ZOOM.min, wanted)));
   const fitting = () => {
@@ -67,10 +79,7 @@ function Canvas({ outline, rows, node, edge, focus }: Props) {
     return Math.min(1, clientWidth / layout.width, clientHeight / layout.height);
   };
 
-  useLayoutEffect(() => {
-    const byWidth = Math.min(1, (viewport.current?.clientWidth ?? 0) / layout.width);
-    zoomTo(fitting() >= 0.8 ? fitting() : Math.max(ZOOM.readable, byWidth));
-  }, [outline.name, outline.steps.length]);
+  useLayoutEffect(() => zoomTo(Math.max(ZOOM.readable, fitting())), []);
 
   // Zooming keeps the middle of the view where it is.
   const lastZoom = useRef(zoom);
@@ -82,19 +91,25 @@ function Canvas({ outline, rows, node, edge, focus }: Props) {
     view.scrollTo(scaled(view.scrollLeft, view.clientWidth), scaled(view.scrollTop, view.clientHeight));
   }, [zoom]);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     const view = viewport.current;
     const box = layout.nodes.find(({ name }) => name === (focus ?? START))?.box;
-    if (!view || !box || Date.now() - lastUserScroll.current < 5000) return;
+    if (!view || !box || !chosenZoom || Date.now() - lastUserScroll.current < 5000) return;
     const centred = (start: number, length: number, offset: number, size: number) =>
-      start * zoom < offset || (start + length) * zoom > offset + size
+      start * zoom < offset + MARGIN || (start + length) * zoom > offset + size - MARGIN
         ? (start + length / 2) * zoom - size / 2
         : offset;
     view.scrollTo(
       centred(box.left, box.width, view.scrollLeft, view.clientWidth),
       centred(box.top, box.height, view.scrollTop, view.clientHeight),
     );
-  }, [focus, layout]);
+  }, [focus, layout, !chosenZoom]);
+
+  // Hovering and zooming leave the cards as they are.
+  const cards = useMemo(
+    () => layout.nodes.map(({ name, step }) => (step ? node(step) : name === START ? "start" : "end")),
+    [layout, node],
+  );
 
   return (
     <div class="canvas">
@@ -116,10 +131,16 @@ function Canvas({ outline, rows, node, edge, focus }: Props) {
       >
         <div class="sheet" style={{ width: `${layout.width * zoom}px`, height: `${layout.height * zoom}px` }}>
           <div class="drawing" style={{ transform: `scale(${zoom})` }}>
-            <Edges layout={layout} edge={edge} />
-            {layout.nodes.map(({ name, step, box }) => (
-              <div key={name} class={step ? "slot" : "slot terminal"} style={pixels({ ...box })}>
-                {step ? node(step) : name.slice(1)}
+            <Edges layout={layout} edge={edge} hovered={hovered} />
+            {layout.nodes.map(({ name, step, box }, index) => (
+              <div
+                key={name}
+                class={step ? "slot" : "slot terminal"}
+                style={pixels({ ...box })}
+                onPointerEnter={() => setHovered(name)}
+                onPointerLeave={() => setHovered(undefined)}
+              >
+                {cards[index]}
               </div>
             ))}
           </div>
@@ -140,8 +161,13 @@ function Canvas({ outline, rows, node, edge, focus }: Props) {
   );
 }
 
-function Edges({ layout, edge }: { layout: Layout; edge: Props["edge"] }) {
-  const edges = layout.edges.map((it) => ({ ...it, ...edge(it.from, it.to), key: edgeKey(it.from, it.to) }));
+function Edges({ layout, edge, hovered }: { layout: Layout; edge: Props["edge"]; hovered?: string }) {
+  const edges = layout.edges.map((it) => ({
+    ...it,
+    ...edge(it.from, it.to),
+    key: edgeKey(it.from, it.to),
+    near: (it.from === hovered || it.to === hovered) && "near",
+  }));
   return (
     <>
       <svg class="edges" width={layout.width} height={layout.height} aria-hidden="true">
@@ -150,16 +176,22 @@ function Edges({ layout, edge }: { layout: Layout; edge: Props["edge"] }) {
             <path d="M0,-4L8,0L0,4z" />
           </marker>
         ))}
-        {edges.map(({ key, from, to, path, tone }) => (
-          <path key={key} class={`edge ${tone}`} data-route={`${from} ${to}`} d={path} marker-end={`url(#${tone})`} />
+        {edges.map(({ key, from, to, path, tone, near }) => (
+          <path
+            key={key}
+            class={classes("edge", tone, near)}
+            data-route={`${from} ${to}`}
+            d={path}
+            marker-end={`url(#${tone})`}
+          />
         ))}
       </svg>
       {edges
         .filter(({ label, times = 0 }) => label || times > 1)
-        .map(({ key, label, title, middle, tone, times = 0 }) => (
+        .map(({ key, label, title, middle, tone, near, times = 0 }) => (
           <span
             key={key}
-            class={classes("edge-label", tone)}
+            class={classes("edge-label", tone, near)}
             title={title}
             style={pixels({ left: middle.x, top: middle.y })}
           >

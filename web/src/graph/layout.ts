@@ -30,7 +30,7 @@ export interface Edge {
 export interface Layout {
   width: number;
   height: number;
-  /** `step` is absent at the start and the end. */
+  /** `step` is absent at the start and the ends. */
   nodes: { name: string; step?: Step; box: Box }[];
   edges: Edge[];
 }
@@ -43,15 +43,17 @@ export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Lay
   const ranker = steps.size > LARGE ? "tight-tree" : "network-simplex";
   graph.setGraph({ nodesep: 24, edgesep: 20, ranksep: 44, marginx: 20, marginy: 20, ranker });
   // Cycles are broken in the order of the nodes, so with the start first it is the routes back that point up.
-  graph.setNode(START, { ...TERMINAL });
+  graph.setNode(nodeId(START), { ...TERMINAL });
   for (const name of steps.keys()) {
     const count = rows.get(name) ?? 0;
     graph.setNode(nodeId(name), { width: NODE.width, height: NODE.height + (count && count * NODE.row + 8) });
   }
-  if (routes.some(({ to }) => to === END)) graph.setNode(END, { ...TERMINAL });
-  for (const { from, to, label } of routes) {
+  const ends = new Set(routes.filter(({ to }) => to === END).map(targetOf));
+  for (const name of ends) graph.setNode(nodeId(name), { ...TERMINAL });
+  for (const route of routes) {
+    const { from, label } = route;
     const width = label ? label.length * LABEL.characterWidth + 34 : 0;
-    graph.setEdge(nodeId(from), nodeId(to), { width, height: label ? LABEL.height : 0, labelpos: "c" });
+    graph.setEdge(nodeId(from), nodeId(targetOf(route)), { width, height: label ? LABEL.height : 0, labelpos: "c" });
   }
   layout(graph);
 
@@ -59,12 +61,12 @@ export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Lay
     const { x = 0, y = 0, width, height } = graph.node(nodeId(name));
     return { left: x - width / 2, top: y - height / 2, width, height };
   };
-  const names = [START, ...steps.keys(), ...(graph.hasNode(END) ? [END] : [])];
+  const names = [START, ...steps.keys(), ...ends];
   const nodes = names.map((name) => ({ name, step: steps.get(name), box: boxOf(name) }));
   const edges = routes.map((route) => {
-    const { points = [], x, y } = graph.edge(nodeId(route.from), nodeId(route.to));
+    const { points = [], x, y } = graph.edge(nodeId(route.from), nodeId(targetOf(route)));
     const middle = x === undefined || y === undefined ? (points[points.length >> 1] ?? { x: 0, y: 0 }) : { x, y };
-    const [from, to] = [boxOf(route.from), boxOf(route.to)];
+    const [from, to] = [boxOf(route.from), boxOf(targetOf(route))];
     return {
       ...route,
       middle,
@@ -78,7 +80,10 @@ export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Lay
 }
 
 /** The library keeps nodes in plain objects, where a step named `constructor` would already exist. */
-const nodeId = (name: string) => (name === START || name === END ? name : `step ${name}`);
+const nodeId = (name: string) => `step ${name}`;
+
+/** Each step that ends the workflow has an end of its own, which spares many long lines. */
+const targetOf = ({ from, to }: Pick<Edge, "from" | "to">) => (to === END ? edgeKey(from, END) : to);
 
 /** A member is drawn in its group, and on its own only if a route leads to it. */
 function drawnSteps({ steps, routes, entry }: Outline): Map<string, Step> {

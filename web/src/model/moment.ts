@@ -4,6 +4,8 @@ import type { ConductorEvent } from "./events";
 import { edgeKey } from "./outline";
 import { isOpen, lastUpTo, type Round, type Run, type Spend, type Status } from "./run";
 
+export type Tally = Partial<Record<Status, number>>;
+
 export class Moment {
   constructor(
     readonly run: Run,
@@ -51,8 +53,8 @@ export class Moment {
   }
 
   /** How many of a group's members or items are in each state. */
-  tally(group: Round): Partial<Record<Status, number>> {
-    const tally: Partial<Record<Status, number>> = {};
+  tally(group: Round): Tally {
+    const tally: Tally = {};
     for (const child of this.children(group)) {
       const status = this.status(child);
       tally[status] = (tally[status] ?? 0) + 1;

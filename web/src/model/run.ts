@@ -11,6 +11,9 @@ export type DataOf<T extends keyof Events> = Events[T]["data"];
 /** `problem` is a bad result that failed nothing, such as a script's exit code. */
 export type Status = "pending" | "running" | "waiting" | "completed" | "problem" | "failed" | "stopped" | "killed";
 
+/** In seconds. */
+const SHORTEST_PAUSE = 0.1;
+
 export interface Spend {
   tokens: number;
   cost: number | null;
@@ -95,6 +98,8 @@ export class Run {
   readonly sharedInputs = new Map<string, unknown>();
   /** The indexes of the warnings. */
   readonly notes: number[] = [];
+  /** The silences, on the clock, in which a question was open. */
+  readonly pauses: { from: number; to: number }[] = [];
   /** The index of the last answer to a question. */
   lastAnswer?: number;
 
@@ -103,7 +108,9 @@ export class Run {
     const isStart = event.type === "workflow_started" && !event.data.subworkflow_path?.length;
     const previous = this.events[at - 1];
     const gap = previous && !isStart ? Math.max(0, event.timestamp - previous.timestamp) : 0;
-    this.clock.push((this.clock[at - 1] ?? 0) + gap);
+    const before = this.clock[at - 1] ?? 0;
+    this.clock.push(before + gap);
+    if (gap > SHORTEST_PAUSE && this.root.status === "waiting") this.pauses.push({ from: before, to: before + gap });
     this.events.push(event);
 
     if (event.type === "step_started") this.startStep(event, at);
@@ -233,7 +240,7 @@ function wait(inner: Round, at: number, change: number): void {
 }
 
 function spend(inner: Round, at: number, usage: DataOf<"agent_usage" | "step_completed">): void {
-  const used = { tokens: usage.input_tokens + usage.output_tokens, cost: usage.cost_usd ?? null };
+  const used = { tokens: usage.input_tokens + usage.output_tokens, cost: usage.cost_usd };
   if (!used.tokens && used.cost === null) return;
   for (let round: Round | undefined = inner; round; round = round.parent) {
     round.spends.push({ at, ...addSpend(round.spends.at(-1), used) });
@@ -242,5 +249,5 @@ function spend(inner: Round, at: number, usage: DataOf<"agent_usage" | "step_com
 
 /** The data of the last event of a type. */
 export function last<T extends ConductorEvent["type"]>(events: ConductorEvent[], type: T): DataOf<T> | undefined {
-  return events.findLast((event) => event.type === type)?.data as DataOf<T> | undefined;
+  return events.findLast((event) => event.type === type)?.data;
 }

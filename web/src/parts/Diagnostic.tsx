@@ -1,6 +1,7 @@
 // A failure or a finding with its source lines, as the terminal shows it.
 
 import type { DiagnosticInfo, SourcePlace } from "../model/events";
+import { Line } from "./Source";
 
 interface Props {
   level: "error" | "warning";
@@ -14,20 +15,28 @@ export function Diagnostic({ level, message, diagnostic }: Props) {
       <p>
         <b class="rule">{diagnostic ? `${level}[${diagnostic.rule}]` : level}</b> <Message text={message} />
       </p>
-      {diagnostic?.places.map((place) => (
+      {diagnostic && <Explanation {...diagnostic} />}
+    </div>
+  );
+}
+
+export function Explanation({ places, notes, help }: DiagnosticInfo) {
+  return (
+    <>
+      {places.map((place) => (
         <Excerpt place={place} />
       ))}
-      {diagnostic?.notes.map((note) => (
+      {notes.map((note) => (
         <p>
           <b>note</b> <Message text={note} />
         </p>
       ))}
-      {diagnostic?.help && (
+      {help && (
         <p>
-          <b>help</b> <Message text={diagnostic.help} />
+          <b>help</b> <Message text={help} />
         </p>
       )}
-    </div>
+    </>
   );
 }
 
@@ -53,10 +62,9 @@ function Excerpt({ place }: { place: SourcePlace }) {
         const to = number > end_line ? 0 : number === end_line ? end_column - 1 : characters.length;
         const part = (start: number, end?: number) => characters.slice(start, end).join("");
         return (
-          <div class="line">
-            <span class="line-number">{number}</span>
-            <span>{from < to ? [part(0, from), <mark>{part(from, to)}</mark>, part(to)] : text}</span>
-          </div>
+          <Line number={number} text={text}>
+            {from < to ? [part(0, from), <mark>{part(from, to)}</mark>, part(to)] : text}
+          </Line>
         );
       })}
       {label && (

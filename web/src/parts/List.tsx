@@ -11,7 +11,8 @@ interface Props<T> {
   label: string;
   rows: readonly T[];
   render: (row: T) => ComponentChildren;
-  isSelected?: (row: T) => boolean;
+  /** The row that stands for it is marked, and brought into view when it changes. */
+  selection?: { value: unknown; of: (row: T) => unknown };
   onSelect: (row: T) => void;
   /** Makes it a tree. `expanded` is absent for a row that has nothing inside. */
   tree?: { describe: (row: T) => { depth: number; expanded?: boolean }; toggle: (row: T) => void };
@@ -19,7 +20,7 @@ interface Props<T> {
   follow?: boolean;
 }
 
-export function List<T>({ label, rows, render, isSelected, onSelect, tree, follow }: Props<T>) {
+export function List<T>({ label, rows, render, selection, onSelect, tree, follow }: Props<T>) {
   const id = useId();
   const element = useRef<HTMLDivElement>(null);
   const isAtEnd = useRef(true);
@@ -30,6 +31,19 @@ export function List<T>({ label, rows, render, isSelected, onSelect, tree, follo
   useLayoutEffect(() => {
     if (follow && isAtEnd.current) element.current?.scrollTo(0, rows.length * ROW_HEIGHT);
   }, [rows.length]);
+
+  const moveTo = (index: number) => {
+    const view = element.current;
+    setCursor(index);
+    view?.scrollTo(
+      0,
+      Math.min(index * ROW_HEIGHT, Math.max(view.scrollTop, (index + 1) * ROW_HEIGHT - view.clientHeight)),
+    );
+  };
+  const selected = selection?.value ? rows.findIndex((row) => selection.of(row) === selection.value) : -1;
+  useLayoutEffect(() => {
+    if (selected >= 0) moveTo(selected);
+  }, [selection?.value, selected < 0]);
 
   const onKeyDown = (event: KeyboardEvent) => {
     const [view, row] = [element.current, rows[active]];
@@ -45,14 +59,8 @@ export function List<T>({ label, rows, render, isSelected, onSelect, tree, follo
     };
     const move = moves[event.key];
     const expanded = tree?.describe(row).expanded;
-    if (move) {
-      const next = Math.max(0, Math.min(rows.length - 1, active + move));
-      setCursor(next);
-      view.scrollTop = Math.min(
-        next * ROW_HEIGHT,
-        Math.max(view.scrollTop, (next + 1) * ROW_HEIGHT - view.clientHeight),
-      );
-    } else if (event.key === "Enter" || event.key === " ") onSelect(row);
+    if (move) moveTo(Math.max(0, Math.min(rows.length - 1, active + move)));
+    else if (event.key === "Enter" || event.key === " ") onSelect(row);
     else if (expanded !== undefined && event.key === (expanded ? "ArrowLeft" : "ArrowRight")) tree?.toggle(row);
     else return;
     event.preventDefault();
@@ -84,7 +92,7 @@ export function List<T>({ label, rows, render, isSelected, onSelect, tree, follo
               id={`${id}-${index}`}
               class={classes("row", index === active && "active")}
               role={tree ? "treeitem" : "option"}
-              aria-selected={isSelected?.(row) ?? false}
+              aria-selected={index === selected}
               aria-level={node && node.depth + 1}
               aria-expanded={node?.expanded}
               onClick={() => {

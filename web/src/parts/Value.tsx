@@ -57,7 +57,7 @@ function Entry({ name, value, depth, open }: { name: string; value: unknown; dep
       </>
     );
     return (
-      <Fold summary={summary} open={open}>
+      <Fold summary={summary} open={open && size <= FIRST_ENTRIES}>
         <Entries of={value} depth={depth + 1} />
       </Fold>
     );

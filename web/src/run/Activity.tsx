@@ -21,7 +21,7 @@ export function Activity({ moment, selection }: { moment: Moment; selection: Sel
       </div>
       {tab === "Timeline" && <Timeline moment={moment} selected={selection.round} filter={filter.toLowerCase()} />}
       {tab === "Events" && <EventLog moment={moment} filter={filter.toLowerCase()} />}
-      {tab === "Source" && <Source text={selection.scope.workflow?.yaml_source ?? ""} />}
+      {tab === "Source" && <Source isYaml text={selection.scope.workflow?.yaml_source ?? ""} />}
     </section>
   );
 }

@@ -30,8 +30,10 @@ export function EventLog({ moment: { run, at }, filter }: { moment: Moment; filt
   const [opened, setOpened] = useState<ConductorEvent>();
   // Each event is searched once, however often the run grows.
   const search = useMemo(() => ({ next: 0, found: new Array<number>() }), [filter]);
+  const pattern = new RegExp(filter.replace(/[^\w ]/g, "\\$&"), "i");
   for (; search.next < run.events.length; search.next++) {
-    if (!filter || holds(run.events[search.next], filter)) search.found.push(search.next);
+    const event = run.events[search.next];
+    if (!filter || (event && (pattern.test(addressOf(event)) || holds(event, pattern)))) search.found.push(search.next);
   }
 
   const render = (index: number) => {
@@ -67,9 +69,11 @@ export function EventLog({ moment: { run, at }, filter }: { moment: Moment; filt
   );
 }
 
-function holds(value: unknown, text: string): boolean {
-  if (typeof value === "string") return value.toLowerCase().includes(text);
-  return typeof value === "object" && value !== null && Object.values(value).some((it) => holds(it, text));
+function holds(value: unknown, pattern: RegExp): boolean {
+  if (typeof value === "string") return pattern.test(value);
+  if (typeof value !== "object") return false;
+  for (const key in value) if (holds((value as Record<string, unknown>)[key], pattern)) return true;
+  return false;
 }
 
 function headline({ data }: ConductorEvent): string {

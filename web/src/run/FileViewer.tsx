@@ -15,7 +15,11 @@ export function FileViewer({ api, path, onClose }: { api: Api; path: string; onC
       <Alert text={error} />
       <OpenFile.Provider value={openBeside}>
         {value &&
-          (/\.(md|markdown)$/i.test(path) ? <Markdown text={value.content} /> : <Source text={value.content} />)}
+          (/\.(md|markdown)$/i.test(path) ? (
+            <Markdown text={value.content} />
+          ) : (
+            <Source isYaml={/\.ya?ml$/i.test(path)} text={value.content} />
+          ))}
       </OpenFile.Provider>
     </Modal>
   );

@@ -54,6 +54,7 @@ export function Player({ run, cursor, onMove }: { run: Run; cursor?: Cursor; onM
         type="range"
         aria-label="Time"
         aria-valuetext={`${duration(time)}, event ${at + 1} of ${last + 1}`}
+        style={{ "--played": `${(100 * at) / Math.max(last, 1)}%` }}
         max={last}
         value={at}
         onInput={(event) => move(event.currentTarget.valueAsNumber)}

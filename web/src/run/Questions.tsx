@@ -1,7 +1,7 @@
 // The questions that wait for an answer, one at a time.
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import { stepOf, type Api, type Question } from "../api";
+import { stepOf, type Api, type Question, type View } from "../api";
 import { classes } from "../format";
 import { useAction, useDraft } from "../hooks";
 import type { OptionInfo } from "../model/events";
@@ -17,17 +17,20 @@ import { TextForm } from "./TextForm";
 import type { Followed } from "./useRun";
 
 const FREE_TEXT = "__free_text__";
+const SUGGESTED_ITERATIONS = "10";
+const UNREAD_MS = 500;
 const CONTROLS = ["__back__", "__skip__", "__skip_all__", "__abort__"];
 
 interface Props {
   api: Api;
+  view: View;
   followed: Followed;
   moment: Moment;
   /** The selected step, whose question comes to the front. */
   step?: string;
 }
 
-export function Questions({ api, followed: { state, backlog = Infinity }, moment, step }: Props) {
+export function Questions({ api, view, followed: { state, backlog = Infinity }, moment, step }: Props) {
   const questions = state?.questions ?? [];
   const draftKey = ({ prompt_id }: Question) => `answer ${state?.run_id ?? ""} ${prompt_id}`;
   const [chosen, setChosen] = useState(() => sessionStorage.getItem("question"));
@@ -43,32 +46,39 @@ export function Questions({ api, followed: { state, backlog = Infinity }, moment
   );
   const question = questions[index];
 
+  const [dismissed, setDismissed] = useState(-1);
+  const { lastAnswer = -1 } = moment.run;
   // Text that was being typed when another answer won stays on show.
   const [unsent, setUnsent] = useState("");
+  // An answer from this tab needs no announcement.
+  const [isOwn, setIsOwn] = useState(false);
   const shown = useRef<Question | undefined>(undefined);
   const sending = useRef<string | undefined>(undefined);
   useEffect(() => {
     const last = shown.current;
     shown.current = question;
-    if (last && last.prompt_id !== sending.current && !questions.some((it) => it.prompt_id === last.prompt_id)) {
+    if (last && last.prompt_id === sending.current) setDismissed(lastAnswer);
+    else if (last && !questions.some((it) => it.prompt_id === last.prompt_id)) {
       setUnsent(sessionStorage.getItem(draftKey(last)) ?? "");
+      setIsOwn(false);
     }
   }, [question?.prompt_id]);
 
-  const [dismissed, setDismissed] = useState(-1);
-  const { lastAnswer = -1 } = moment.run;
-  const answer = lastAnswer >= backlog && lastAnswer > dismissed ? answerAt(moment, lastAnswer) : undefined;
+  const answer = !isOwn && lastAnswer >= backlog && lastAnswer > dismissed ? answerAt(moment, lastAnswer) : undefined;
   const section = useRef<HTMLElement>(null);
   const send = async (body: object) => {
     if (!question) return;
     // The form goes with its question, and the keyboard would lose its place.
     section.current?.focus({ preventScroll: true });
     sending.current = question.prompt_id;
+    setIsOwn(true);
+    setDismissed(lastAnswer);
     try {
       await api.post("gate-respond", { agent_name: question.step, prompt_id: question.prompt_id, ...body });
       sessionStorage.removeItem(draftKey(question));
     } catch (error) {
       sending.current = undefined;
+      setIsOwn(false);
       if (shown.current?.prompt_id !== question.prompt_id) setUnsent(sessionStorage.getItem(draftKey(question)) ?? "");
       throw error;
     }
@@ -127,8 +137,14 @@ export function Questions({ api, followed: { state, backlog = Infinity }, moment
           <div class="prompt" tabIndex={0}>
             <Prompt question={question} moment={moment} />
           </div>
-          {state?.can.answer && (
+          {state?.can.answer ? (
             <AnswerForm key={question.prompt_id} question={question} draftKey={draftKey(question)} send={send} />
+          ) : (
+            <small class="answer">
+              {view === "replay"
+                ? "A replay takes no answers."
+                : "This run was started without --web, so only its terminal can answer."}
+            </small>
           )}
         </div>
       )}
@@ -159,14 +175,16 @@ interface FormProps {
 }
 
 function AnswerForm({ question: { kind, option_details: options }, draftKey, send }: FormProps) {
-  const [text, setText] = useDraft(draftKey);
+  const [text, setText] = useDraft(draftKey, kind === "iteration_limit" ? SUGGESTED_ITERATIONS : "");
   const [picked, setPicked] = useDraft(`${draftKey} option`);
-  const { busy, error, run } = useAction();
+  const { busy: isSending, error, run } = useAction();
+  // A click that was meant for the question before must not answer this one unread.
+  const [isNew, setIsNew] = useState(true);
+  useEffect(() => void setTimeout(() => setIsNew(false), UNREAD_MS), []);
+  const busy = isSending || isNew;
   const answer = (body: object) => run(() => send(body));
   const writing = options.find((it) => it.prompt_for && it.value === (picked || FREE_TEXT));
-  const pick = (option: OptionInfo, clicks: number) => {
-    // The second half of a double click would answer the next question unread.
-    if (clicks > 1) return;
+  const pick = (option: OptionInfo) => {
     if (option.prompt_for) setPicked(option === writing ? "" : option.value);
     else answer({ selected_value: option.value });
   };
@@ -177,7 +195,7 @@ function AnswerForm({ question: { kind, option_details: options }, draftKey, sen
         class={classes(CONTROLS.includes(option.value) && "quiet")}
         disabled={busy}
         aria-expanded={option.prompt_for ? option === writing : undefined}
-        onClick={(event) => pick(option, event.detail)}
+        onClick={() => pick(option)}
       >
         {option.label}
         {option.prompt_for && "…"}

@@ -6,7 +6,7 @@ import { cost, count, duration, joined, number, typeName } from "../format";
 import { Graph, type EdgeLook } from "../graph/Graph";
 import { Node, NodeRow } from "../graph/Node";
 import { go, useToggles } from "../hooks";
-import type { Moment } from "../model/moment";
+import type { Moment, Tally } from "../model/moment";
 import { outlineOf, START, type Step } from "../model/outline";
 import { addSpend, type Round, type Spend, type Status } from "../model/run";
 import { StatusIcon } from "../parts/Icon";
@@ -82,8 +82,8 @@ export function RunGraph({ moment, scope, step: selected, questions }: Props) {
     const caption = round
       ? joined(
           rounds.length > 1 && `×${rounds.length}`,
-          tally && `${number((tally.completed ?? 0) + (tally.problem ?? 0))}/${number(size)}`,
-          duration(rounds.reduce((sum, it) => sum + moment.elapsed(it), 0)),
+          tally && progress(tally, size, step.type === "for_each" ? "item" : "step"),
+          !tally?.failed && duration(rounds.reduce((sum, it) => sum + moment.elapsed(it), 0)),
           !tally && cost(spent?.cost),
         )
       : joined(typeName(step.type), size ? count(size, "step") : step.detail);
@@ -128,5 +128,13 @@ export function RunGraph({ moment, scope, step: selected, questions }: Props) {
   const title = scope.parent ? `${scope.name}: ${outline.name}` : outline.name;
   return (
     <Graph title={title} outline={outline} rows={rows} node={node} edge={edge} focus={focus?.name} trail={trail} />
+  );
+}
+
+function progress({ completed = 0, problem = 0, failed = 0 }: Tally, size: number, noun: string): string {
+  const over = completed + problem + failed;
+  return joined(
+    over < size ? `${number(over)}/${number(size)}` : count(size, noun),
+    failed > 0 && `${number(failed)} failed`,
   );
 }

@@ -9,6 +9,7 @@ import { isOpen, type Status } from "../model/run";
 import { Alert, Boundary, Header } from "../parts/Frame";
 import { STATUS_NAMES, StatusBadge } from "../parts/Icon";
 import { OpenFile } from "../parts/Markdown";
+import { Workspace } from "../parts/Workspace";
 import { Activity } from "./Activity";
 import { Controls } from "./Controls";
 import { FileViewer } from "./FileViewer";
@@ -65,8 +66,8 @@ export function RunPage({ view, place }: { view: View; place: Place }) {
         {backlog !== undefined && <Controls api={api} state={state} name={name} />}
       </Header>
       <Alert text={problem} />
-      <main class="workspace" aria-busy={backlog === undefined}>
-        <Questions api={api} followed={followed} moment={present} step={place.step} />
+      <Workspace busy={backlog === undefined}>
+        <Questions api={api} view={view} followed={followed} moment={present} step={place.step} />
         <button class="skip" onClick={() => details.current?.focus()}>
           Skip to the details
         </button>
@@ -85,7 +86,7 @@ export function RunPage({ view, place }: { view: View; place: Place }) {
             )}
           </Boundary>
         </section>
-      </main>
+      </Workspace>
       {backlog !== undefined && (view === "replay" || cursor || !isOpen(status)) && (
         <Player run={run} cursor={cursor} onMove={setCursor} />
       )}

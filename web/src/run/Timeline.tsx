@@ -1,9 +1,10 @@
 // Every round in the order of its start, with a bar for its time.
 
-import { cost, duration } from "../format";
-import { useToggles } from "../hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { classes, cost, duration } from "../format";
 import type { Moment } from "../model/moment";
 import { isOpen, type Round } from "../model/run";
+import { timeScale } from "../model/scale";
 import { Icon, StatusIcon } from "../parts/Icon";
 import { List } from "../parts/List";
 import { select } from "./select";
@@ -19,7 +20,13 @@ interface Row {
 
 /** With a `filter`, the rounds at any depth whose address or status holds it. */
 export function Timeline({ moment, selected, filter }: { moment: Moment; selected?: Round; filter: string }) {
-  const [toggled, toggle] = useToggles<Round>();
+  const [choices, setChoices] = useState<ReadonlyMap<Round, boolean>>(new Map());
+  const toggle = ({ round, expanded }: Row) => setChoices(new Map(choices).set(round, !expanded));
+  useLayoutEffect(() => {
+    const opened = new Map(choices);
+    for (let outer = selected?.parent; outer; outer = outer.parent) opened.set(outer, true);
+    setChoices(opened);
+  }, [selected]);
   const { root } = moment.run;
   const rows: Row[] = [];
   const addChildren = (parent: Round, depth: number) => {
@@ -30,14 +37,18 @@ export function Timeline({ moment, selected, filter }: { moment: Moment; selecte
         continue;
       }
       const size = round.itemCount ?? round.children.length;
-      const expanded = size ? (depth === 0 && size <= OPEN_UP_TO) !== toggled.has(round) : undefined;
+      const expanded = size ? (choices.get(round) ?? (depth === 0 && size <= OPEN_UP_TO)) : undefined;
       rows.push({ round, depth, expanded });
       if (expanded) addChildren(round, depth + 1);
     }
   };
   addChildren(root, 0);
   const span = Math.max(moment.time, moment.run.clock.at(-1) ?? 0, 0.001);
-  const percent = (seconds: number) => `${(100 * seconds) / span}%`;
+  const scale = timeScale(moment, span);
+  const bar = (round: Round) => {
+    const [left, right] = [scale(moment.start(round)), scale(moment.start(round) + moment.elapsed(round))];
+    return { left: `${100 * left}%`, width: `${100 * (right - left)}%` };
+  };
 
   const render = ({ round, depth, expanded }: Row) => (
     <>
@@ -47,7 +58,7 @@ export function Timeline({ moment, selected, filter }: { moment: Moment; selecte
           onClick={(event) => {
             if (expanded === undefined) return;
             event.stopPropagation();
-            toggle(round);
+            toggle({ round, depth, expanded });
           }}
         >
           {expanded !== undefined && <Icon name={expanded ? "down" : "chevron"} />}
@@ -58,8 +69,8 @@ export function Timeline({ moment, selected, filter }: { moment: Moment; selecte
       </span>
       <span class="cell track">
         <span
-          class={`fill ${moment.status(round)}`}
-          style={{ left: percent(moment.start(round)), width: percent(moment.elapsed(round)) }}
+          class={classes("fill", moment.status(round), round.changes.some((it) => it.status === "waiting") && "asked")}
+          style={bar(round)}
         />
       </span>
       <span class="cell figure">{duration(moment.elapsed(round))}</span>
@@ -83,9 +94,9 @@ export function Timeline({ moment, selected, filter }: { moment: Moment; selecte
         label="Timeline"
         rows={rows}
         render={render}
-        isSelected={({ round }) => round === selected}
+        selection={{ value: selected, of: (row) => row.round }}
         onSelect={({ round }) => select(moment, round)}
-        tree={{ describe: (row) => row, toggle: ({ round }) => toggle(round) }}
+        tree={{ describe: (row) => row, toggle }}
         follow={isOpen(moment.status(root))}
       />
     </>

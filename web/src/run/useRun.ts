@@ -3,7 +3,7 @@ import { Refusal, type Api, type Batch, type RunState } from "../api";
 import { Run } from "../model/run";
 
 /** While a long log loads, rendering after every batch would slow it down. */
-const LOADING_RENDER_MS = 500;
+const LOADING_RENDER_MS = 2000;
 
 export interface Followed {
   run: Run;
