@@ -5,6 +5,9 @@ use std::time::Duration;
 /// Bytes in one workflow, prompt or include.
 pub const FILE_BYTES: u64 = 16 << 20;
 
+/// Bytes in the file in which a script raises an error.
+pub const ERROR_FILE_BYTES: u64 = 1 << 20;
+
 /// Bytes in a plan.
 pub const PLAN_BYTES: u64 = 128 << 20;
 

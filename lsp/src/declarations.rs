@@ -76,7 +76,7 @@ fn of(view: &View, id: WorkflowId) -> Vec<Declaration<'_>> {
     let endings = workflow.steps.iter().flat_map(|step| {
         let own =
             if let StepKind::Terminate(end) = &step.kind { end.output.as_deref() } else { None };
-        step.routes.iter().flat_map(|route| &route.output).chain(own.unwrap_or_default())
+        step.route_outputs().chain(own.unwrap_or_default())
     });
     let result = signature.map(|signature| &signature.result);
     let results = workflow.output.iter().chain(endings).map(|it| entry(it, Kind::Result, result));

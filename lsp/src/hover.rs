@@ -11,7 +11,7 @@ use super::{grammar, markdown, navigation, templates};
 use crate::catalogue;
 use crate::check::{Presence, Use};
 use crate::ir::Type;
-use crate::ir::scope::{OUTPUT, Scope};
+use crate::ir::scope::OUTPUT;
 use crate::source::{FileId, Span};
 use crate::template::builtins;
 use crate::yaml;
@@ -88,8 +88,7 @@ fn expression(view: &View, file: FileId, offset: usize) -> Option<(Span, String)
 /// Whether the name at `span` is a route's `output`, or one of its fields in a bare condition.
 fn reads_own_output(view: &View, span: Span, is_field: bool) -> bool {
     code_at(view, span.file, span.start).is_some_and(|code| {
-        code.template.scope == Scope::Route
-            && (view.slice(span) == OUTPUT || (code.is_bare && is_field))
+        code.template.scope.is_route() && (view.slice(span) == OUTPUT || (code.is_bare && is_field))
     })
 }
 

@@ -8,6 +8,7 @@ mod client;
 mod completion;
 mod declarations;
 mod diagnostics;
+mod error_kinds;
 mod grammar;
 mod hover;
 mod markdown;

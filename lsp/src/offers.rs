@@ -4,9 +4,9 @@
 use tower_lsp_server::ls_types::CompletionItemKind as Icon;
 
 use super::grammar::Slot;
-use super::markdown;
 use super::trail::Trail;
 use super::view::View;
+use super::{error_kinds, markdown};
 use crate::catalogue;
 use crate::ir::{
     Callee, Program, Provider, Server, Step, StepKind, TOOL_SEPARATOR, ToolSpec, Type, Workflow,
@@ -52,8 +52,9 @@ impl Offer {
         self.icon == Icon::FUNCTION || self.icon == Icon::MODULE
     }
 
-    pub fn names_a_model(&self) -> bool {
-        self.icon == Icon::CONSTANT
+    /// Whether it is a model or a kind of error, whose name goes on past `-` and `.`.
+    pub fn is_dotted(&self) -> bool {
+        self.icon == Icon::CONSTANT || self.icon == Icon::EVENT
     }
 
     pub fn documented(self, documentation: impl Into<String>) -> Self {
@@ -99,6 +100,10 @@ impl<'a> YamlPosition<'a> {
             | ("QuestionsStep", "abort_route", 0) => {
                 let end = Offer::new("$end", Icon::KEYWORD).documented("Ends the workflow.");
                 steps.map(step_offer).chain([end]).collect()
+            }
+            ("Route", "on_error", depth) => {
+                let kinds = error_kinds::offers(program, workflow, &self.trail);
+                kinds.into_iter().chain((depth == 0).then(error_kinds::any)).collect()
             }
             ("Parallel", "agents", 1) => steps
                 .filter(|step| {

@@ -6,6 +6,7 @@ use super::explain::Explain;
 use super::facts::{AbsenceReason, Facts, Frame, Hazard, HazardKind, ProgramFacts, Witness};
 use super::logic::Cond;
 use crate::diagnostic::{Diagnostic, Label, Level, rules};
+use crate::ir::error_kind::RENDER_FAILED;
 use crate::ir::{FailureMode, Program, StepKind};
 use crate::limits;
 
@@ -79,7 +80,9 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
     let breaks_contract = [rules::UNKNOWN_FIELD, rules::UNKNOWN_INPUT].contains(&found.rule);
     if matches!(hazard.kind, HazardKind::InCollection(_))
         || (!breaks_contract
-            && (is_absorbed(facts, hazard.frame) || needs_undeclared_field(facts, hazard.frame)))
+            && (is_absorbed(facts, hazard.frame)
+                || is_expected(facts, hazard.frame)
+                || needs_undeclared_field(facts, hazard.frame)))
     {
         found.level = found.level.min(Level::Warning);
     }
@@ -91,6 +94,13 @@ fn needs_undeclared_field(facts: &mut Facts, frame: Frame) -> bool {
     let mut terms = facts.flow.logic.terms_in(frame.guard);
     terms.retain(|&term| facts.is_undeclared_script_field(term));
     facts.flow.logic.without_terms(frame.guard, |term| terms.contains(&term)) == Cond::FALSE
+}
+
+/// Whether the step has a route that names the failure of its own templates, and so goes on from it.
+fn is_expected(facts: &Facts, frame: Frame) -> bool {
+    let step = frame.step.filter(|_| !frame.view.own_output);
+    let mut routes = step.iter().flat_map(|&step| &facts.workflow[step].error_routes);
+    routes.any(|route| route.names(RENDER_FAILED.name) && route.target().is_some())
 }
 
 /// Whether a group may carry on past a failure in `frame`.

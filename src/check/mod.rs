@@ -13,6 +13,7 @@ mod capabilities;
 mod complexity;
 mod contracts;
 mod coverage;
+mod error_routes;
 pub mod execution;
 mod hazards;
 mod index;
@@ -44,6 +45,7 @@ const PASSES: &[Pass] = &[
     execution::check,
     secrets::check,
     routes::check,
+    error_routes::check,
     traps::check,
     hazards::check,
     coverage::check,

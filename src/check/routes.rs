@@ -53,14 +53,14 @@ fn dead_routes(step: &Step, graph: &Graph, out: &mut Vec<Diagnostic>) -> Vec<Ste
 }
 
 fn ignored_outputs(step: &Step, out: &mut Vec<Diagnostic>) {
-    for route in step.routes.iter().filter(|route| *route.to != Target::End) {
-        if let Some(first) = route.output.first() {
+    for (exit, to) in step.exits().filter(|(_, to)| **to != Target::End) {
+        if let Some(first) = step.exit_output(exit).first() {
             let found = Diagnostic::new(
                 rules::IGNORED_ROUTE_OUTPUT,
                 first.name.span,
                 "this route's `output` is thrown away",
             )
-            .related(route.to.span, "only a route to `$end` adds to the result");
+            .related(to.span, "only a route to `$end` adds to the result");
             out.push(found.help("to pass values on, keep them in a `set` step"));
         }
     }
@@ -180,6 +180,7 @@ fn iteration_limit(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>
         .step(edge.source())
         .map(|step| &workflow[step].kind)
     {
+        Some(_) if matches!(edge.weight(), Exit::Error(_)) => 1,
         Some(StepKind::Parallel(group)) => group.members.len() as u32,
         // Its list may be empty, but even then it needs room to start.
         Some(StepKind::ForEach(_)) => u32::from(graph.step(edge.target()).is_none()),

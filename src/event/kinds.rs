@@ -56,6 +56,8 @@ events! {
     } optional {
         /// The start of an item's value, as JSON.
         item: String,
+        /// Which retry of this round it is, from 1.
+        retry: u32,
     };
     /// It has finished. What it spent includes all that ran inside it.
     "step_completed" StepCompleted { elapsed: f64, input_tokens: u64, output_tokens: u64, cost_usd: Option<f64> }
@@ -68,8 +70,21 @@ events! {
     /// It has failed. A step that is cancelled neither completes nor fails.
     "step_failed" StepFailed { elapsed: f64, error_type: String, message: String, cost_usd: Option<f64> }
     optional {
-        /// For a member or an item, whose failure may not end the workflow.
+        /// For a member, an item or a step with error routes, whose failure may not end the workflow.
         diagnostic: DiagnosticInfo,
+        /// Left out if no error route could take the failure.
+        error: RaisedError,
+    };
+    /// A retry route has taken the failure, and the step will start again.
+    "step_retrying" StepRetrying {
+        /// Which of the step's error routes, from 0.
+        route: usize,
+        /// Which of that route's retries it is, from 1.
+        number: u32,
+        max: u32,
+        /// In seconds.
+        delay: f64,
+        error_kind: String,
     };
     /// It cannot go on until a question is answered.
     "step_suspended" StepSuspended {};
@@ -79,9 +94,9 @@ events! {
         exit: Option<Exit>,
         /// The `when` that held, or the option that was chosen.
         condition: Option<String>,
-    };
-    /// The same, but not after a gate or a terminate step.
-    "route_taken" RouteTaken { from_agent: String, to_agent: String };
+    } optional { error_kind: String };
+    /// The same, but not after a choice at a gate, or a terminate step.
+    "route_taken" RouteTaken { from_agent: String, to_agent: String } optional { error_kind: String };
     /// A step outside a group begins.
     "agent_started" AgentStarted { iteration: usize, agent_type: String, context_window_max: Option<u64> }
     optional { working_dir: String };
@@ -114,7 +129,7 @@ events! {
         #[schemars(with = "String")] stderr: Data,
         exit_code: i32,
     };
-    /// It could not start, timed out, or printed what its `output` does not allow.
+    /// It could not start, timed out, raised an error, or printed what its `output` does not allow.
     "script_failed" ScriptFailed { elapsed: f64, #[serde(flatten)] error: ErrorInfo };
     /// A set step begins.
     "set_started" SetStarted { iteration: usize };
@@ -288,10 +303,18 @@ records! {
     /// A failure. The optional fields depend on its cause.
     ErrorInfo { error_type: String, message: String } optional {
         diagnostic: DiagnosticInfo,
+        /// Left out if no error route could take the failure.
+        error: RaisedError,
         #[schemars(with = "Option<String>")] stdout: Data,
         #[schemars(with = "Option<String>")] stderr: Data,
         exit_code: i32, elapsed_seconds: f64, timeout_seconds: u64, current_agent: String,
         budget_usd: f64, spent_usd: f64, stopped_by_user: bool,
+    };
+    /// A failure as an error route sees it.
+    RaisedError {
+        kind: String, message: String, details: Map,
+        /// The names of the steps from this one down to the one that failed.
+        path: Vec<String>,
     };
     /// A failure as the terminal shows it.
     DiagnosticInfo {
@@ -328,7 +351,12 @@ records! {
     SubworkflowInfo { name: String, entry_point: String };
     ParallelInfo { name: String, agents: Vec<String> };
     ForEachInfo { name: String, source: String };
-    RouteInfo { from: String, to: String, when: Option<String> };
+    RouteInfo { from: String, to: String, when: Option<String> } optional {
+        /// On an error route, the kinds that it takes. With none it takes any.
+        on_error: Vec<String>,
+        /// On a retry route, whose `to` is its own step, the most retries.
+        retry: u32,
+    };
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -9,7 +9,6 @@ use super::timeline::Collector;
 use super::{StepStatus, StepSummary};
 use crate::data::{Data, Map};
 use crate::event::{AnswerOrigin, Event, EventKind, GatePresented, GateResolved};
-use crate::run::effect::ScriptResponse;
 use crate::run::script_output;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -216,6 +215,6 @@ impl ScriptRound {
     /// The log has only the streams, so that it does not hold them twice.
     fn output(&self) -> Option<Data> {
         let (stdout, stderr) = (self.stdout.clone()?.into(), self.stderr.clone()?.into());
-        Some(script_output(&ScriptResponse { stdout, stderr, exit_code: self.exit_code? }).ok()?.0)
+        Some(script_output(stdout, stderr, Some(self.exit_code?)).0)
     }
 }

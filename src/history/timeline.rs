@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{OpenSteps, iso_time};
-use crate::event::{Event, EventKind, Spend, StepCompleted, StepStarted, Timestamp};
+use crate::event::{
+    Event, EventKind, RaisedError, Spend, StepCompleted, StepRouted, StepStarted, Timestamp,
+};
 use crate::host::record::Status;
 
 /// One execution. If it was put aside it goes on after the resume; if it was cut short, the resume makes another.
@@ -17,6 +19,8 @@ pub struct StepSummary {
     pub r#type: String,
     /// From 1. A member or an item has its group's.
     pub round: usize,
+    /// Which retry of that round it is, from 1.
+    pub retry: Option<u32>,
     pub status: StepStatus,
     /// Seconds, without the time for which the run was put aside.
     pub elapsed: f64,
@@ -33,6 +37,8 @@ pub struct StepSummary {
     pub problem: Option<String>,
     pub error: Option<String>,
     pub error_type: Option<String>,
+    /// The failure as error routes saw it.
+    pub raised: Option<RaisedError>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -55,6 +61,9 @@ pub struct Route {
     pub target: String,
     /// The `when` that held, or the option that was chosen.
     pub condition: Option<String>,
+    /// On an error route, the kind of the error that it took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_kind: Option<String>,
 }
 
 /// Takes in the events of one execution.
@@ -114,13 +123,14 @@ impl<'a, C: Collector> Timeline<'a, C> {
                 if let Some(step) = self.end(&address, StepStatus::Failed) {
                     step.error = Some(it.message.clone());
                     step.error_type = Some(it.error_type.clone());
+                    step.raised.clone_from(&it.error);
                 }
             }
             EventKind::StepSuspended(_) => _ = self.end(&address, StepStatus::Waiting),
             EventKind::StepRouted(it) => {
                 if let Some(&index) = self.latest.get(&address) {
-                    let route = Route { target: it.to.clone(), condition: it.condition.clone() };
-                    self.executions[index].0.route = Some(route);
+                    let StepRouted { to: target, condition, error_kind, .. } = it.clone();
+                    self.executions[index].0.route = Some(Route { target, condition, error_kind });
                 }
             }
             EventKind::WorkflowFailed(it) if is_root => match it.error.stopped_by_user {
@@ -172,6 +182,7 @@ impl<'a, C: Collector> Timeline<'a, C> {
             step: address.to_owned(),
             r#type: started.step_type.clone(),
             round: started.round,
+            retry: started.retry,
             parent: event.step.parent_address(),
             item: started.item.clone(),
             started_at: iso_time(event.time),

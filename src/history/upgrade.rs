@@ -71,7 +71,7 @@ impl Upgrade {
         };
         self.open.start(step, ());
         let (address, step_type) = (address.to_owned(), step_type.to_owned());
-        Some(event::StepStarted { address, step_type, round, item: None }.into())
+        Some(event::StepStarted { address, step_type, round, item: None, retry: None }.into())
     }
 
     fn end(&mut self, Event { step, kind, .. }: &Event, address: &str) -> Option<EventKind> {
@@ -158,5 +158,5 @@ fn route(kind: &EventKind) -> Option<EventKind> {
         }
         _ => return None,
     };
-    Some(event::StepRouted { to: to.clone(), exit: None, condition }.into())
+    Some(event::StepRouted { to: to.clone(), exit: None, condition, error_kind: None }.into())
 }

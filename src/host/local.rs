@@ -1,19 +1,19 @@
 //! Real models, programs, servers, folders and time.
 
 use std::cell::OnceCell;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::future::LocalBoxFuture;
 
+use super::errors::{provider_error, script_error, server_error};
 use crate::data::map_of;
 use crate::event::{StepRef, Timestamp};
 use crate::ir::{Model, Program, Skill, SkillSupport, StepKind};
 use crate::mcp::{self, Servers};
-use crate::process::{self, Output, Script, Scripts};
-use crate::provider::{self, Answer, FailureKind, Providers, Reply, Setup};
+use crate::process::{self, ErrorFile, Output, Script, Scripts};
+use crate::provider::{self, Answer, Providers, Reply, Setup};
 use crate::run::effect::{
     EffectError, EffectErrorKind, EffectId, ModelRequest, ModelResponse, Request, Response,
     ScriptRequest, ScriptResponse, Skills, ToolRequest,
@@ -110,7 +110,8 @@ impl<'a> Local<'a> {
             may_spend: &|| reporter.may_spend(),
         };
         let reply = self.providers.complete(request.provider, &question).await;
-        let Reply { answer, model, session, conversation } = reply.map_err(provider_error)?;
+        let Reply { answer, model, session, conversation } =
+            reply.map_err(|it| provider_error(it, request))?;
         let answer = match answer {
             Answer::Text(text) => text.into(),
             Answer::Object(fields) => map_of(fields).into(),
@@ -130,11 +131,28 @@ impl<'a> Local<'a> {
             inherits_variables,
             working_dir: directory,
             stdin,
+            timeout,
+            retry,
         } = request;
         let own = env.into_iter().map(|(name, value)| (name, value.resolve(&self.variables)));
         let traceparent = self.tracer.get().and_then(|tracer| tracer.traceparent(step));
         let traceparent = traceparent.map(|value| ("TRACEPARENT".to_owned(), value));
-        let env = self.script_env.iter().cloned().chain(traceparent).chain(own).collect();
+        let error_file = ErrorFile::new().map_err(|error| {
+            let message = format!("there is no folder for its error file: {error}");
+            EffectError::new(EffectErrorKind::Failed, message)
+        })?;
+        let for_errors = [
+            ("CONDUCTOR_ERROR_OUT".to_owned(), error_file.path().to_string_lossy().into_owned()),
+            ("CONDUCTOR_RETRY_ATTEMPT".to_owned(), retry.to_string()),
+        ];
+        let env = self
+            .script_env
+            .iter()
+            .cloned()
+            .chain(traceparent)
+            .chain(own)
+            .chain(for_errors)
+            .collect();
         let script = Script {
             command,
             arguments,
@@ -142,6 +160,7 @@ impl<'a> Local<'a> {
             inherits_variables,
             directory,
             stdin,
+            timeout,
             step: step.address(),
         };
         let Output { stdout, stderr, exit_code } =
@@ -150,6 +169,7 @@ impl<'a> Local<'a> {
             stdout: stdout.into(),
             stderr: stderr.into(),
             exit_code,
+            error_file: error_file.read(),
         }))
     }
 
@@ -164,7 +184,9 @@ impl<'a> Local<'a> {
         let report = |activity| reporter.report(activity);
         let output =
             self.servers.call(server, &tool, arguments, &working_dir, timeout, &report).await;
-        output.map(|output| Response::Tool(output.into())).map_err(server_error)
+        output
+            .map(|output| Response::Tool(output.into()))
+            .map_err(|it| server_error(it, Some(&tool)))
     }
 
     fn load_skills(&self, step: &StepRef, base: &Path) -> Result<Response, EffectError> {
@@ -223,6 +245,9 @@ impl Effects for Local<'_> {
         request: Request,
         reporter: &'a dyn Reporter,
     ) -> LocalBoxFuture<'a, Result<Response, EffectError>> {
+        if id.is_repeat() {
+            self.servers.forget_failures();
+        }
         match request {
             Request::Model(request) => {
                 Box::pin(async move { self.ask_model(&request, reporter).await })
@@ -274,36 +299,4 @@ fn find_folder(written: &str, base: &Path) -> Result<Response, EffectError> {
             format!("`{}`, is not a folder", path.display()),
         )),
     }
-}
-
-fn provider_error(failure: provider::Failure) -> EffectError {
-    let kind = match failure.kind {
-        FailureKind::Server(error) => return server_error(*error),
-        FailureKind::BadOutput => EffectErrorKind::BadOutput,
-        FailureKind::OverBudget => EffectErrorKind::OverBudget,
-        FailureKind::Fatal | FailureKind::Transient { .. } => EffectErrorKind::Provider,
-    };
-    EffectError { help: failure.help, ..EffectError::new(kind, failure.message) }
-}
-
-fn server_error(error: mcp::Error) -> EffectError {
-    let kind = match (error.stops_run, error.timed_out) {
-        (true, _) => EffectErrorKind::ServerDown,
-        (_, true) => EffectErrorKind::TimedOut,
-        _ => EffectErrorKind::Failed,
-    };
-    let server = Some(error.span).filter(|span| !span.is_empty());
-    EffectError { kind, message: error.message, notes: error.notes, help: error.help, server }
-}
-
-fn script_error(error: io::Error) -> EffectError {
-    let kind = match error.kind() {
-        io::ErrorKind::NotFound => {
-            return EffectError::new(EffectErrorKind::NoProgram, "command not found");
-        }
-        io::ErrorKind::NotADirectory => EffectErrorKind::NoFolder,
-        io::ErrorKind::ArgumentListTooLong => EffectErrorKind::ArgumentsTooLong,
-        _ => EffectErrorKind::Failed,
-    };
-    EffectError::new(kind, error.to_string())
 }

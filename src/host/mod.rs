@@ -4,6 +4,7 @@ pub mod answers;
 pub mod background;
 pub mod checkpoint;
 pub mod environment;
+mod errors;
 mod events;
 pub mod instructions;
 mod local;

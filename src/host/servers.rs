@@ -7,7 +7,7 @@ use futures::future::join_all;
 use super::local::locate;
 use crate::data::{Data, Map};
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{Program, ServerId, Step, StepKind, Template, Workflow, scope, shape};
+use crate::ir::{Program, ServerId, Step, StepKind, Template, Workflow, error_kind, scope, shape};
 use crate::mcp::Servers;
 use crate::run::Options;
 use crate::template::Engine;
@@ -67,12 +67,13 @@ fn setting<'a>(program: &Program, step: &'a Step, id: ServerId) -> Option<&'a Op
     }
 }
 
-/// Whether the entry point uses the server through our own client.
+/// Whether the entry point uses the server through our own client, with no route for its failure.
 fn is_needed_at_once(program: &Program, id: ServerId) -> bool {
     let entry = &program.root()[*program.root().entry];
     let is_vendors = matches!(&entry.kind, StepKind::Model(model)
         if !model.provider.name.capabilities().is_api);
-    !is_vendors && setting(program, entry, id).is_some()
+    let is_handled = entry.error_routes.iter().any(|it| it.takes(error_kind::MCP_UNAVAILABLE.name));
+    !is_vendors && !is_handled && setting(program, entry, id).is_some()
 }
 
 fn render(

@@ -9,6 +9,8 @@ mod capability;
 mod capability_rows;
 mod claude_code;
 mod copilot;
+mod error;
+pub mod error_kind;
 mod execution;
 mod field;
 mod lock;
@@ -16,6 +18,7 @@ mod model;
 mod offsets;
 mod output;
 mod pin;
+mod raised;
 mod result;
 mod runtime;
 pub mod scope;
@@ -36,8 +39,8 @@ use crate::source::Span;
 use crate::template::Text;
 pub use {
     ability::*, bounded::*, capability::*, capability_rows::*, claude_code::*, copilot::*,
-    execution::*, field::*, lock::*, model::*, offsets::*, output::*, pin::*, runtime::*,
-    server::*, step::*, template::*, tool_list::*, types::*, workflow::*,
+    error::*, execution::*, field::*, lock::*, model::*, offsets::*, output::*, pin::*, raised::*,
+    runtime::*, server::*, step::*, template::*, tool_list::*, types::*, workflow::*,
 };
 
 /// A workflow and all that it calls.

@@ -38,8 +38,9 @@ impl Workflow {
         let of_steps = self.steps().flat_map(|(id, step)| {
             let own =
                 if let StepKind::Terminate(end) = &step.kind { end.output.as_ref() } else { None };
-            let of_routes = step.routes.iter().map(|route| &route.output);
-            of_routes.chain(own).flatten().map(move |entry| (entry, Some(id)))
+            step.route_outputs()
+                .chain(own.into_iter().flatten())
+                .map(move |entry| (entry, Some(id)))
         });
         self.output.iter().map(|entry| (entry, None)).chain(of_steps)
     }
@@ -75,7 +76,7 @@ impl TextReads<'_> {
         };
         let Some((root, keys)) = path(read) else { return false };
 
-        let own = last.filter(|_| scope == Scope::Route && root == OUTPUT);
+        let own = last.filter(|_| scope.is_route() && root == OUTPUT);
         let named = workflow.named_steps().find(|(_, step)| *step.name == root).map(|(id, _)| id);
         match (own, named, &keys[..]) {
             (Some(step), _, keys) | (_, Some(step), [Some(OUTPUT), keys @ ..]) => {

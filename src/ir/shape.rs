@@ -69,6 +69,8 @@ shapes! {
     WorkflowInfo { input: Map<String, Value>, name: String, dir: String, file: String, }
     /// `context`
     ContextInfo { iteration: usize, history: Vec<String>, }
+    /// `conductor`
+    ConductorInfo { retry_attempt: usize, }
     /// `_context_summary.output`
     Summary { summary: String, dropped_agents: Vec<String>, }
     /// The keys of a JSON object on stdout are merged over these.

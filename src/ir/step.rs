@@ -3,8 +3,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bounded, Entries, Execution, Fields, Model, Runtime, ServerId, TOOL_SEPARATOR, Template,
-    TemplateList, TemplateRole, WorkflowId,
+    Bounded, Entries, Entry, ErrorAction, ErrorRoute, Execution, Fields, Model, Runtime, ServerId,
+    TOOL_SEPARATOR, Template, TemplateList, TemplateRole, WorkflowId,
 };
 use crate::source::{Span, Spanned};
 use crate::template::Text;
@@ -27,8 +27,11 @@ pub struct Step {
     pub input: Vec<InputEntry>,
     /// Where the key `input` is, if it is there.
     pub input_span: Option<Span>,
-    /// With none the workflow ends. Always empty on gates, terminate steps and inline steps.
+    /// Those for success. With none the workflow ends. Always empty on gates, terminate steps and inline steps.
     pub routes: Vec<Route>,
+    /// Those with `on_error`, in order. Inside a group only retries are taken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub error_routes: Vec<ErrorRoute>,
     /// The for_each group in which it is written. Nothing can name such a step.
     pub inline_in: Option<StepId>,
     pub kind: StepKind,
@@ -96,6 +99,8 @@ pub enum Exit {
     Abort,
     /// The step has no routes, or is a terminate step.
     End,
+    /// The step has failed, and the error route at this index leads on.
+    Error(usize),
 }
 
 /// A dotted path that is not a template: a `source`, or an entry of `input`.
@@ -132,6 +137,9 @@ pub struct Script {
     pub stdin: Option<Template>,
     pub timeout_seconds: Option<Spanned<u64>>,
     pub output: Option<Fields>,
+    /// The kinds of error that it says it raises. It may raise others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub raises: Vec<Spanned<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -320,6 +328,7 @@ impl Step {
             input: _,
             input_span: _,
             routes,
+            error_routes,
             inline_in: _,
             kind,
             execution: _,
@@ -341,10 +350,29 @@ impl Step {
         let ends = routes.is_empty() && !gaps.routes && !matches!(kind, StepKind::Gate(_));
         let end = Spanned::new(Target::End, Span { end: name.span.start, ..name.span });
         let options = kind.gate_options().iter().enumerate();
+        let errors = error_routes.iter().enumerate();
         (routes.iter().enumerate().map(|(at, route)| (Exit::Route(at), route.to)))
             .chain(options.map(|(at, option)| (Exit::GateOption(at), option.route)))
             .chain(ends.then_some((Exit::End, end)))
             .chain(abort.map(|target| (Exit::Abort, target)))
+            .chain(errors.filter_map(|(at, route)| Some((Exit::Error(at), route.target()?))))
+    }
+
+    /// The `output` of the route behind an exit, which goes over the result if the workflow ends there.
+    pub fn exit_output(&self, exit: Exit) -> &[Entry] {
+        match exit {
+            Exit::Route(at) => &self.routes[at].output,
+            Exit::Error(at) => match &self.error_routes[at].action {
+                ErrorAction::Leave { output, .. } => output,
+                ErrorAction::Retry(_) => &[],
+            },
+            Exit::GateOption(_) | Exit::Abort | Exit::End => &[],
+        }
+    }
+
+    /// The entries in the `output` of all its routes.
+    pub fn route_outputs(&self) -> impl Iterator<Item = &Entry> {
+        self.exits().flat_map(|(exit, _)| self.exit_output(exit))
     }
 
     /// The step's own templates, then those of its routes. A group's members have their own.
@@ -356,6 +384,7 @@ impl Step {
             input: _,
             input_span: _,
             routes,
+            error_routes,
             inline_in: _,
             kind,
             execution: _,
@@ -365,6 +394,12 @@ impl Step {
         for Route { to: _, when, output } in routes {
             list.add(TemplateRole::Condition, when);
             list.add_entries(TemplateRole::Result, output);
+        }
+        for ErrorRoute { kinds: _, span: _, when, action } in error_routes {
+            list.add(TemplateRole::Condition, when);
+            if let ErrorAction::Leave { to: _, output } = action {
+                list.add_entries(TemplateRole::Result, output);
+            }
         }
         list.into_iter()
     }
@@ -426,6 +461,7 @@ impl StepKind {
                     stdin,
                     timeout_seconds: _,
                     output: _,
+                    raises: _,
                 } = &**script;
                 list.add(Role::Command, [command]);
                 list.add(Role::WorkingDir, working_dir);

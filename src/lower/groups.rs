@@ -119,6 +119,16 @@ impl Lowerer<'_> {
             }
         }
         self.report_dialog(step, id.span);
+        self.report_error_exit(step, id.span);
+    }
+
+    fn report_error_exit(&mut self, step: &Step, member: Span) {
+        if let Some(to) = step.error_routes.iter().find_map(|route| route.target()) {
+            let message = "inside a group, an error route can only have `retry`";
+            let diagnostic = Diagnostic::new(rules::MEMBER_ROUTES, to.span, message)
+                .related(member, "this step runs in one");
+            self.report(diagnostic.help("give the group a route with `on_error: group.failed`"));
+        }
     }
 
     fn report_dialog(&mut self, step: &Step, member: Span) {
@@ -186,19 +196,15 @@ impl Lowerer<'_> {
                     .related(group.span, "the group"),
             );
         }
-        let routes = std::mem::take(&mut declared.common.routes).keyed();
-        if let Some(routes) = routes.filter(|routes| !routes.is_empty()) {
-            let message = "`routes` is ignored on the step of a for_each group";
-            self.report_with_help(
-                rules::IGNORED_KEY,
-                routes.span,
-                message,
-                "put the routes on the group",
-            );
-        }
+        let words = [
+            "`routes` without `on_error` are ignored on the step of a for_each group",
+            "put the routes on the group",
+        ];
+        self.keep_error_routes(&mut declared.common.routes, words);
         let group = StepId(earlier.len() as u32);
         let step = self.step(declared, Some(group), setup, earlier, inline);
         self.report_dialog(&step, name.span);
+        self.report_error_exit(&step, name.span);
         if matches!(
             step.kind,
             StepKind::Model(_) | StepKind::Set(_) | StepKind::Tool(_) | StepKind::Call(_)

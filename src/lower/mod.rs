@@ -14,6 +14,7 @@ mod names;
 mod paths;
 mod provider;
 mod references;
+mod routes;
 mod runtime;
 mod servers;
 mod skills;

@@ -35,6 +35,8 @@ pub struct Symbol {
     pub id: StepId,
     pub sort: NameKind,
     pub span: Span,
+    /// Whether some route of it has `on_error`.
+    pub has_error_route: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -139,7 +141,14 @@ impl Lowerer<'_> {
                 self.names.has_gap = true;
                 continue;
             };
-            let known = Symbol { id: StepId(declared.len() as u32), sort, span: step.name.span };
+            let mut routes =
+                step.common.routes.get().into_iter().flatten().flat_map(|it| &it.value);
+            let known = Symbol {
+                id: StepId(declared.len() as u32),
+                sort,
+                span: step.name.span,
+                has_error_route: routes.any(|route| route.on_error.key().is_some()),
+            };
             match self.names.by_name.entry(step.name.value.clone()) {
                 hash_map::Entry::Occupied(first) => {
                     self.reader.report(duplicate_name(&step.name, sort, *first.get()));

@@ -3,7 +3,7 @@
 use super::Lowerer;
 use super::names::NameKind;
 use crate::diagnostic::{Diagnostic, Fix, Level, rules};
-use crate::ir::scope::{OUTPUT, WORKFLOW};
+use crate::ir::scope::{ERROR, OUTPUT, WORKFLOW};
 use crate::ir::{ContextMode, DataPath, InputEntry, PathRoot, StepGaps};
 use crate::source::{Span, Spanned};
 use crate::syntax::{List, Name, Optional};
@@ -74,7 +74,7 @@ impl Lowerer<'_> {
                     return None;
                 }
             }
-            (PathRoot::Step(_), _) if **first != OUTPUT && self.is_step(text) => {
+            (PathRoot::Step(_), _) if self.omits_output(text, first) => {
                 let unwritten = Span { end: first.span.start, ..first.span };
                 path.keys.insert(0, Spanned::new(OUTPUT.to_owned(), unwritten));
             }
@@ -83,9 +83,14 @@ impl Lowerer<'_> {
         Some(InputEntry { path, optional })
     }
 
-    fn is_step(&self, path: &str) -> bool {
+    /// Whether `STEP.key` is short for `STEP.output.key`. Without error routes, `STEP.error` is too.
+    fn omits_output(&self, path: &str, key: &str) -> bool {
         let root = path.split('.').next().unwrap_or_default();
-        self.names.get(root).is_some_and(|known| known.sort == NameKind::Step)
+        self.names.get(root).is_some_and(|known| {
+            known.sort == NameKind::Step
+                && key != OUTPUT
+                && !(key == ERROR && known.has_error_route)
+        })
     }
 
     /// Where a for_each group gets its items, or a step its questions.

@@ -9,7 +9,7 @@ use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::scope::Scope;
 use crate::ir::*;
 use crate::source::{Span, Spanned};
-use crate::syntax::{self, Either, List, Optional};
+use crate::syntax::{self, Either};
 use crate::template::convert;
 
 /// What the steps of one workflow are lowered against.
@@ -45,11 +45,18 @@ impl Lowerer<'_> {
         earlier: &mut [Step],
         inline: &mut Inline,
     ) -> Step {
-        let Declared { name, span, common, mut body, skipped } = declared;
+        let Declared { name, span, mut common, mut body, skipped } = declared;
         let execution = match &mut body {
             Body::Step(step) => self.execution(step, &setup.defaults),
             Body::Parallel(_) | Body::ForEach(_) => Execution::default(),
         };
+        if matches!(body, Body::Step(syntax::Step::HumanGate(_))) {
+            let words = [
+                "a human gate ignores `routes` without `on_error`",
+                "a gate follows its options' `route`",
+            ];
+            self.keep_error_routes(&mut common.routes, words);
+        }
         let mut gaps = StepGaps::default();
         let kind = match body {
             Body::Step(step) => self.kind(step, &name, skipped, setup, &mut gaps),
@@ -60,13 +67,16 @@ impl Lowerer<'_> {
         gaps.routes |= skipped == Level::Error && common.routes.key().is_none();
         gaps.output |= kind.is_none();
         let input_span = common.input.key();
+        let input = self.input_list(common.input, inline_in.is_some(), setup.mode, &mut gaps);
+        let (routes, error_routes) = self.routes(common.routes, &mut gaps);
         Step {
             name,
             span,
             description: common.description.value(),
-            input: self.input_list(common.input, inline_in.is_some(), setup.mode, &mut gaps),
+            input,
             input_span,
-            routes: self.routes(common.routes, &mut gaps),
+            routes,
+            error_routes,
             inline_in,
             execution,
             kind: kind
@@ -113,35 +123,6 @@ impl Lowerer<'_> {
         })
     }
 
-    fn routes(&mut self, routes: Optional<List<syntax::Route>>, gaps: &mut StepGaps) -> Vec<Route> {
-        gaps.routes |= routes.is_unread();
-        let written = routes.value().unwrap_or_default();
-        let mut routes = Vec::with_capacity(written.len());
-        for entry in written {
-            let is_whole = entry.skipped == Level::Off;
-            let route = entry.value.and_then(|route| self.route(route));
-            gaps.routes |= route
-                .as_ref()
-                .is_none_or(|route| !is_whole || route.when.as_ref().is_some_and(|when| when.gap));
-            routes.extend(route);
-        }
-        routes
-    }
-
-    fn route(&mut self, route: syntax::Route) -> Option<Route> {
-        let when = route.when.entry().map(|when| match when.value {
-            Some(text) => self.condition(text),
-            None => self.placeholder(when.span, Scope::Route),
-        });
-        let to = self.target(&route.to.name()?)?;
-
-        Some(Route {
-            to,
-            when,
-            output: self.entries(route.output.value().unwrap_or_default(), Scope::Route),
-        })
-    }
-
     fn script(&mut self, step: syntax::ScriptStep, gaps: &mut StepGaps) -> Script {
         self.forbid_blank(&step.command, "command");
         let args = step.args.value().unwrap_or_default();
@@ -158,6 +139,7 @@ impl Lowerer<'_> {
             stdin: self.optional(step.stdin, Scope::Step),
             timeout_seconds: step.timeout.number(),
             output: self.output_fields(step.output, gaps),
+            raises: self.raises(step.raises, gaps),
         }
     }
 

@@ -39,12 +39,12 @@ impl Lowerer<'_> {
     }
 
     /// A route's `when`.
-    pub fn condition(&mut self, text: syntax::Text) -> Template {
+    pub fn condition(&mut self, text: syntax::Text, scope: Scope) -> Template {
         if template::is_jinja_condition(&text.text) {
-            return self.template(text, Scope::Route);
+            return self.template(text, scope);
         }
         let all = Extent::new(0, text.text.len());
-        self.with_variables(text, &[all], Scope::Route)
+        self.with_variables(text, &[all], scope)
     }
 
     pub fn item(&mut self, entry: Entry<syntax::Text>, scope: Scope) -> Template {

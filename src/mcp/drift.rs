@@ -120,7 +120,11 @@ fn fail_on(changes: impl IntoIterator<Item = String>, console: &Console) -> Resu
     if notes.is_empty() {
         return Ok(());
     }
-    let error = Error { notes, ..console.error("has changed since the lock was written") };
+    let error = Error {
+        notes,
+        fault: super::Fault::Changed,
+        ..console.error("has changed since the lock was written")
+    };
     Err(error.help("if the change is welcome, run `conductor mcp lock`"))
 }
 

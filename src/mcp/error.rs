@@ -19,14 +19,27 @@ use crate::{http, ir, limits};
 #[derive(Clone, Debug)]
 pub struct Error {
     pub message: String,
+    pub server: String,
     /// The server's place in the workflow.
     pub span: Span,
     /// Further lines, such as the end of its stderr or how a tool differs from the lock.
     pub notes: Vec<String>,
     pub help: Option<String>,
-    pub timed_out: bool,
-    /// The server cannot start or keeps dying, so no group or route should continue past this failure.
+    pub fault: Fault,
+    /// The server cannot start or keeps dying, so no group should continue past this failure.
     pub stops_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    TimedOut(Duration),
+    /// The process or the connection has ended, or could not be had.
+    Lost,
+    /// The server differs from the lock.
+    Changed,
+    /// An argument cannot be given the type that the tool asks for.
+    BadArgument,
+    Other,
 }
 
 /// Why a request has no result. Its text may hold secrets.
@@ -81,10 +94,11 @@ impl Error {
     pub(super) fn of(server: &ir::Server, predicate: impl AsRef<str>) -> Self {
         Self {
             message: format!("MCP server `{}` {}", *server.name, predicate.as_ref()),
+            server: server.name.value.clone(),
             span: server.name.span,
             notes: Vec::new(),
             help: None,
-            timed_out: false,
+            fault: Fault::Other,
             stops_run: false,
         }
     }
@@ -101,6 +115,16 @@ impl Error {
 impl CallError {
     pub fn invalid() -> Self {
         Self::Other("its answer is not valid MCP".into())
+    }
+
+    pub fn fault(&self) -> Fault {
+        match self {
+            Self::Timeout(limit) => Fault::TimedOut(*limit),
+            Self::Closed | Self::Undelivered | Self::Unreachable(_) | Self::SessionLost => {
+                Fault::Lost
+            }
+            _ => Fault::Other,
+        }
     }
 
     /// Whether the server certainly did not act on the request, and a new session might.

@@ -38,7 +38,7 @@ pub use arguments::Arguments;
 use call::Answer;
 pub use content::{Image, ModelResult, for_model};
 use drift::{Baseline, LockUse};
-pub use error::Error;
+pub use error::{Error, Fault};
 use output::Limit;
 pub use output::SpillPlace;
 use server::Server;
@@ -103,6 +103,11 @@ impl Servers {
         Toolbox::open(servers, tools, provider, dir, self.limit.clone()).await
     }
 
+    /// Lets each server that could not be started be tried again.
+    pub fn forget_failures(&self) {
+        self.servers.iter().for_each(|server| server.forget_failures());
+    }
+
     /// A `type: mcp` step. Strings in `arguments` are rendered text, and take the types that the tool's schema asks for.
     /// `report` hears if the result was cut short.
     pub async fn call(
@@ -125,7 +130,7 @@ impl Servers {
         let spec = listing.tools.get(tool).ok_or_else(|| no_tool(server, &listing.tools, tool))?;
         let arguments = arguments.typed(&spec.input_schema).map_err(|wrong| {
             let message = format!("argument `{}` of `{name}` {}", wrong.path, wrong.problem);
-            Error { message, ..console.error("") }
+            Error { message, fault: Fault::BadArgument, ..console.error("") }
         })?;
         match server.call(tool, &arguments, dir, timeout).await? {
             Answer::Result(mut output, None) => {

@@ -116,14 +116,14 @@ impl Monitor {
         let (summary, detail) = (self.summary(cause).await, detail.unwrap_or_default());
         let error = self.console.error(format!("{summary} {}{detail}", wait.when));
         let mut error = match (cause, &self.auth) {
-            (CallError::Timeout(_), _) => Error { timed_out: true, ..error }
-                .help("if it needs longer, set a larger `timeout`"),
+            (CallError::Timeout(_), _) => error.help("if it needs longer, set a larger `timeout`"),
             (CallError::StrayOutput, _) => error.help(
                 "a server must log to stderr; to wait for this one all the same, set its `timeout`",
             ),
             (CallError::Denied(denial), Some(auth)) => auth.advise(error, denial),
             _ => error,
         };
+        error.fault = cause.fault();
         let stray = self.inbox.stray_since(wait.start).map(|text| self.console.excerpt(&text));
         error.notes.extend(stray.map(|text| format!("it wrote this, which is not MCP: {text}")));
         error.notes.extend(self.child.as_ref().and_then(|child| child.stderr_note(&self.console)));

@@ -127,6 +127,20 @@ impl Server {
         self.auth.take();
     }
 
+    /// Drops the failures that were kept so that other steps need not wait for the same.
+    pub fn forget_failures(&self) {
+        fn has_failed<T>(once: &Once<T>) -> bool {
+            once.get().is_some_and(Result::is_err)
+        }
+        for mut slot in self.sessions.borrow().values().filter_map(|slot| slot.try_lock().ok()) {
+            slot.take_if(|session| session.is_err());
+        }
+        self.previews.borrow_mut().retain(|_, preview| !has_failed(preview));
+        if has_failed(&self.auth.borrow()) {
+            self.auth.take();
+        }
+    }
+
     /// A restarted server may have other tools, so the lock is checked for each attempt.
     pub async fn call(
         &self,

@@ -1,6 +1,7 @@
 //! Child processes: starting them, ending them gracefully, and finding them again after a crash.
 
 mod ending;
+mod error_file;
 pub mod launcher;
 mod ledger;
 mod output;
@@ -20,6 +21,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
 
 pub use ending::{forward_interrupt, settle, skip_grace};
+pub use error_file::ErrorFile;
 pub use ledger::{record_children_in, recover};
 pub use script::{Output, Script, Scripts};
 use system::Group;

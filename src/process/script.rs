@@ -31,6 +31,8 @@ pub struct Script {
     pub directory: Option<PathBuf>,
     /// Without it, the script reads this process's standard input.
     pub stdin: Option<String>,
+    /// After this long it is ended gracefully, with all that it started.
+    pub timeout: Option<Duration>,
     /// The step's label, for messages.
     pub step: String,
 }
@@ -38,8 +40,8 @@ pub struct Script {
 pub struct Output {
     pub stdout: String,
     pub stderr: String,
-    /// As in Python, a signal gives its number, negated.
-    pub exit_code: i32,
+    /// As in Python, a signal gives its number, negated. `None` if it timed out.
+    pub exit_code: Option<i32>,
 }
 
 /// Runs scripts, and owns what they leave in the background.
@@ -73,16 +75,24 @@ impl Scripts {
         let exited = CancellationToken::new();
         let wait = async {
             let status = tokio::select! {
-                status = process.wait() => status,
+                status = process.wait() => Some(status?),
+                () = tokio::time::sleep(script.timeout.unwrap_or(Duration::MAX)) => None,
                 never = feed(stdin, script.stdin) => match never {},
             };
+            let finished = status.map(|status| (status, process));
+            if finished.is_none() {
+                ending::settle().await;
+            }
             exited.cancel();
-            status
+            Ok(finished)
         };
-        let (status, stdout, stderr) =
+        let (finished, stdout, stderr) =
             tokio::try_join!(wait, stdout.read(&exited), stderr.read(&exited))?;
-        self.keep_services(process, &script.step);
-        Ok(Output { stdout, stderr, exit_code: exit_code(status) })
+        let exit_code = finished.map(|(status, process)| {
+            self.keep_services(process, &script.step);
+            exit_code(status)
+        });
+        Ok(Output { stdout, stderr, exit_code })
     }
 
     /// Waits until the scripts that were cancelled have gone.

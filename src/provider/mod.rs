@@ -127,6 +127,8 @@ pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
     pub help: Option<String>,
+    /// That of the HTTP reply, if there was one.
+    pub status: Option<u16>,
 }
 
 #[derive(Clone, Debug)]
@@ -138,6 +140,14 @@ pub enum FailureKind {
         timed_out: bool,
         retry_after: Option<Duration>,
     },
+    /// A transient failure after which there is to be no further attempt.
+    Exhausted {
+        attempts: u32,
+    },
+    /// `max_session_seconds` has passed.
+    OutOfTime(Duration),
+    /// `max_agent_iterations` is used up.
+    OutOfTurns(u32),
     /// The answer still failed the output check after recovery.
     BadOutput,
     /// [`Request::may_spend`] refused a request.
@@ -147,7 +157,7 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn fatal(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Fatal, message: message.into(), help: None }
+        Self { kind: FailureKind::Fatal, message: message.into(), help: None, status: None }
     }
 
     pub fn transient(message: impl Into<String>) -> Self {
@@ -168,13 +178,14 @@ impl Failure {
             }
             _ => FailureKind::Fatal,
         };
-        Self { kind, ..Self::fatal(message) }
+        Self { kind, status: Some(status), ..Self::fatal(message) }
     }
 
     /// `unit` is what the provider counts as an iteration, such as "request".
     pub fn out_of_iterations(limit: u32, unit: &str) -> Self {
         let spent = wording::count(limit as usize, unit);
-        Self::fatal(format!("the model had not answered after {spent}"))
+        let message = format!("the model had not answered after {spent}");
+        Self { kind: FailureKind::OutOfTurns(limit), ..Self::fatal(message) }
             .help("raise `max_agent_iterations` to allow more")
     }
 
@@ -186,7 +197,7 @@ impl Failure {
 impl From<mcp::Error> for Failure {
     fn from(error: mcp::Error) -> Self {
         let (message, help) = (error.message.clone(), error.help.clone());
-        Self { kind: FailureKind::Server(Box::new(error)), message, help }
+        Self { kind: FailureKind::Server(Box::new(error)), message, help, status: None }
     }
 }
 

@@ -35,7 +35,7 @@ pub async fn ask(
             Ok(reply) => return Ok(reply),
             Err(failure) if tool_started.get() && attempts.allow_another(&failure) => {
                 let message = format!("{} (not retried, since a tool has run)", failure.message);
-                return Err(Failure { message, ..failure });
+                return Err(attempts.give_up(Failure { message, ..failure }));
             }
             Err(failure) => attempts.wait_after(failure).await?,
         }
@@ -56,16 +56,12 @@ impl<'a> Attempts<'a> {
     }
 
     /// Reports a retry and waits for its time, or gives the failure back if there is to be none.
-    /// A transient failure comes back fatal, so that no caller starts over.
     pub async fn wait_after(&mut self, mut failure: Failure) -> Result<(), Failure> {
         if !self.allow_another(&failure) {
             if self.made > 1 {
                 failure.message += &format!(" (after {} attempts)", self.made);
             }
-            if let FailureKind::Transient { .. } = failure.kind {
-                failure.kind = FailureKind::Fatal;
-            }
-            return Err(failure);
+            return Err(self.give_up(failure));
         }
         let delay_seconds = delay(&self.policy, self.made, &failure.kind, fastrand::f64());
         let error_type = match failure.kind {
@@ -82,6 +78,14 @@ impl<'a> Attempts<'a> {
         tokio::time::sleep(Duration::try_from_secs_f64(delay_seconds).unwrap_or_default()).await;
         self.made += 1;
         Ok(())
+    }
+
+    /// A transient failure stops being one, so that no caller starts over.
+    fn give_up(&self, mut failure: Failure) -> Failure {
+        if let FailureKind::Transient { .. } = failure.kind {
+            failure.kind = FailureKind::Exhausted { attempts: self.made };
+        }
+        failure
     }
 
     fn allow_another(&self, failure: &Failure) -> bool {
@@ -109,7 +113,8 @@ async fn within(
     let Some(limit) = limit else { return attempt.await };
     tokio::time::timeout(limit, attempt).await.unwrap_or_else(|_| {
         let message = format!("the model was still at work after {} s", limit.as_secs_f64());
-        Err(Failure::fatal(message).help("raise `max_session_seconds` to give it longer"))
+        let failure = Failure { kind: FailureKind::OutOfTime(limit), ..Failure::fatal(message) };
+        Err(failure.help("raise `max_session_seconds` to give it longer"))
     })
 }
 
@@ -121,6 +126,9 @@ fn cause(failure: &Failure, provider: Provider) -> Option<RetryOn> {
         FailureKind::BadOutput if provider.capabilities().is_api => Some(RetryOn::ProviderError),
         FailureKind::BadOutput
         | FailureKind::Fatal
+        | FailureKind::Exhausted { .. }
+        | FailureKind::OutOfTime(_)
+        | FailureKind::OutOfTurns(_)
         | FailureKind::OverBudget
         | FailureKind::Server(_) => None,
     }

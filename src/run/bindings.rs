@@ -31,6 +31,10 @@ pub struct Bindings<'a> {
     pub item: Option<&'a Item>,
     /// In a route, the result of the step that has just run.
     pub own: Option<&'a Data>,
+    /// In an error route, its error.
+    pub error: Option<&'a Data>,
+    /// Which retry of the step it is; 0 at first.
+    pub retry: u32,
     pub chance: Option<&'a Chance>,
 }
 
@@ -61,6 +65,11 @@ impl Chance {
         mix(self.seed, self.draws.get())
     }
 
+    /// A number from 0 up to 1, which uses up no draw.
+    pub fn fraction(&self) -> f64 {
+        (mix(self.seed, u64::MAX) >> 11) as f64 / (1u64 << 53) as f64
+    }
+
     /// How many renderings have drawn a number.
     pub fn draws(&self) -> u64 {
         self.draws.get()
@@ -77,7 +86,18 @@ fn mix(seed: u64, value: u64) -> u64 {
 
 impl<'a> Bindings<'a> {
     pub fn new(env: Env<'a>, frame: &'a Frame, view: View<'a>) -> Self {
-        Self { env, frame, results: &frame.results, view, item: None, own: None, chance: None }
+        let (own, error, retry) = (None, None, 0);
+        Self {
+            env,
+            frame,
+            results: &frame.results,
+            view,
+            item: None,
+            own,
+            error,
+            retry,
+            chance: None,
+        }
     }
 
     pub fn render(&self, template: &Template) -> Result<String, Failure> {
@@ -97,7 +117,7 @@ impl<'a> Bindings<'a> {
         let written = self.env.plan.sources.slice(path.span);
         let missing = |span, problem: String| {
             let message = format!("`{written}` has no value: {problem}");
-            self.with_failed_scripts(Failure::new(Cause::MissingData, span, message), written)
+            self.with_failed_steps(Failure::new(Cause::MissingData, span, message), written)
         };
         let mut value = match *path.root {
             PathRoot::Inputs => None,
@@ -153,15 +173,24 @@ impl<'a> Bindings<'a> {
             .chain(results.filter(|name| self.result(name).is_some()))
     }
 
-    /// A script that exits with an error seldom prints its fields, so that is the likely cause of a
+    /// A step that has failed, or a script that exits with an error, seldom has its fields. So that is the likely cause of a
     /// failure in `text`, which reads it.
-    pub fn with_failed_scripts(&self, failure: Failure, text: &str) -> Failure {
+    pub fn with_failed_steps(&self, failure: Failure, text: &str) -> Failure {
         let just_ran = self.own.and(self.frame.history.last());
-        let scripts = self.env.workflow.named_steps().map(|(_, step)| step).filter(|step| {
-            let is_read = text.contains(step.name.as_str()) || just_ran == Some(&step.name);
-            matches!(step.kind, StepKind::Script(_)) && is_read
-        });
-        scripts.fold(failure, |failure, step| {
+        let steps = self
+            .env
+            .workflow
+            .named_steps()
+            .map(|(_, step)| step)
+            .filter(|step| text.contains(step.name.as_str()) || just_ran == Some(&step.name));
+        steps.fold(failure, |failure, step| {
+            let error = self.results.get(&*step.name).and_then(|it| it.get(scope::ERROR));
+            if let Some(kind) = error.and_then(|error| error.get("kind")) {
+                return failure.note(format!("`{}` failed with `{}`", *step.name, kind.to_text()));
+            }
+            if !matches!(step.kind, StepKind::Script(_)) {
+                return failure;
+            }
             let output = self.results.get(&*step.name).and_then(|it| it.get(scope::OUTPUT));
             let field = |name| output.and_then(|output| output.get(name));
             let code = field("exit_code").filter(|code| **code != Data::Int(0));
@@ -209,7 +238,7 @@ impl<'a> Bindings<'a> {
                     copy_branch(
                         result,
                         shown_keys(result, &entry.path.keys),
-                        shown.get_or_insert_default(),
+                        shown.get_or_insert_with(|| Map::new().into()),
                     );
                 }
                 shown
@@ -249,7 +278,7 @@ impl<'a> Bindings<'a> {
         let include = error.include.as_ref().and_then(|name| template.include(name));
         let (within, sources) = (include.unwrap_or(template), &self.env.plan.sources);
         let span = error.at.map_or(within.span, |at| within.offsets(sources).span(at.range()));
-        self.with_failed_scripts(
+        self.with_failed_steps(
             Failure::new(Cause::Template, span, error.message),
             sources.slice(span),
         )
@@ -259,7 +288,13 @@ impl<'a> Bindings<'a> {
 impl Names for Bindings<'_> {
     fn get(&self, name: &str) -> Option<Data> {
         let own = || self.own.filter(|_| self.view.own_output && name == scope::OUTPUT).cloned();
-        self.item_name(name).or_else(own).or_else(|| self.result(name)).or_else(|| match name {
+        let error = || self.error.filter(|_| name == scope::ERROR).cloned();
+        let is_a_step = || self.env.workflow.named_steps().any(|(_, step)| *step.name == name);
+        let found = self.item_name(name).or_else(own).or_else(error).or_else(|| self.result(name));
+        found.or_else(|| match name {
+            scope::CONDUCTOR if !is_a_step() => {
+                Some(shape::ConductorInfo { retry_attempt: self.retry as usize }.into())
+            }
             scope::WORKFLOW => Some(self.workflow_info()),
             scope::CONTEXT => {
                 let history = self.frame.history.clone();
@@ -285,7 +320,8 @@ impl Names for Flattened<'_> {
     fn get(&self, name: &str) -> Option<Data> {
         let Self(bindings) = self;
         let member = |(map, key)| bindings.get(map)?.get(key).cloned();
-        (bindings.own.and_then(|own| own.get(name)).cloned())
+        let of_error = || bindings.error?.get(name.strip_prefix("error_")?);
+        (of_error().or_else(|| bindings.own?.get(name)).cloned())
             .or_else(|| scope::flattened(name).find_map(member))
             .or_else(|| bindings.get(name).filter(|value| value.as_map().is_none()))
     }
@@ -316,6 +352,11 @@ pub fn shown_keys<'k>(result: &Data, keys: &'k [Spanned<String>]) -> &'k [Spanne
 
 /// Copies the branch of `from` at `keys`. Of a missing branch only the top remains: an empty mapping, or null.
 fn copy_branch(from: &Data, keys: &[Spanned<String>], into: &mut Data) {
+    // Whether these two are defined is how a template tells success from failure.
+    let is_guard = |key: &str| matches!(key, scope::OUTPUT | scope::ERROR);
+    if keys.first().is_some_and(|key| is_guard(key) && from.get(key).is_none()) {
+        return;
+    }
     if let Some(key) = keys.first().filter(|key| into.get(key).is_none()) {
         let top = from.get(key).and_then(Data::as_map).map_or(Data::Null, |_| Map::new().into());
         into.map_mut().insert(key.value.clone(), top);

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::error::Raise;
 use crate::data::{Data, Map};
 use crate::event::StepRef;
 use crate::ir::{
@@ -21,6 +22,8 @@ pub struct EffectId {
     pub step: StepRef,
     /// Which execution it is of each call on the way, and of the step itself.
     pub rounds: Vec<usize>,
+    /// Which retry it is of each call and group on the way, and of the step itself.
+    pub retries: Vec<u32>,
     /// Which of the step's effects it is, such as `answer` or `validator`.
     pub name: String,
 }
@@ -135,6 +138,10 @@ pub struct ScriptRequest {
     pub working_dir: Option<PathBuf>,
     /// Without it, the script reads the run's standard input.
     pub stdin: Option<String>,
+    /// The host ends the script after this long, and answers with what it had printed.
+    pub timeout: Option<Duration>,
+    /// Which retry it is; 0 at first.
+    pub retry: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -142,7 +149,10 @@ pub struct ScriptResponse {
     /// Both are text.
     pub stdout: Data,
     pub stderr: Data,
-    pub exit_code: i32,
+    /// `None` if it did not end by itself.
+    pub exit_code: Option<i32>,
+    /// The text of its error file, if it made one, or why that cannot be read.
+    pub error_file: Option<Result<String, String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -172,6 +182,8 @@ pub struct EffectError {
     pub help: Option<String>,
     /// The MCP server at fault.
     pub server: Option<Span>,
+    /// What an error route may take it as.
+    pub raise: Option<Box<Raise>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -184,7 +196,7 @@ pub enum EffectErrorKind {
     /// [`super::Reporter::may_spend`] refused a request.
     OverBudget,
     TimedOut,
-    /// A server keeps dying, so nothing should carry on past this.
+    /// A server keeps dying, so no group should absorb this.
     ServerDown,
     NoProgram,
     NoFolder,
@@ -193,9 +205,23 @@ pub enum EffectErrorKind {
     Deferred,
 }
 
+impl EffectId {
+    /// Whether the step, or one in which it runs, has been executed before.
+    pub fn is_repeat(&self) -> bool {
+        self.rounds.iter().any(|round| *round > 1) || self.retries.iter().any(|retry| *retry > 0)
+    }
+}
+
 impl EffectError {
     pub fn new(kind: EffectErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), notes: Vec::new(), help: None, server: None }
+        Self {
+            kind,
+            message: message.into(),
+            notes: Vec::new(),
+            help: None,
+            server: None,
+            raise: None,
+        }
     }
 }
 

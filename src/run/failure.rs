@@ -1,9 +1,13 @@
 //! Why a run stops: a diagnostic like any other, and the class by which logs and groups name it.
 
 use super::effect::{EffectError, EffectErrorKind};
+use super::error::{Raise, error_value};
 use super::state::StoredFailure;
+use crate::data::Data;
 use crate::diagnostic::{Diagnostic, Rule, rules};
-use crate::event::{DiagnosticInfo, ErrorInfo};
+use crate::event::{DiagnosticInfo, ErrorInfo, RaisedError};
+use crate::ir::scope::{ERROR, OUTPUT};
+use crate::ir::{Step, error_kind};
 use crate::source::{Sources, Span};
 
 /// Why work has not finished. A suspension is no failure, so nothing that handles failures can catch it.
@@ -22,6 +26,18 @@ pub struct Failure {
     details: Box<ErrorInfo>,
     /// No group may absorb it in a workflow that is this many calls deep, or deeper.
     pub(super) fatal_from_depth: Option<usize>,
+    routing: Routing,
+}
+
+/// Which error routes may take a failure.
+#[derive(Clone, Debug)]
+enum Routing {
+    /// Those of the step that failed, which still has `output` if it got that far.
+    Step { error: Box<RaisedError>, output: Option<Data> },
+    /// It is no step's failure but the workflow's, so only those of a caller.
+    Caller,
+    /// None, at any depth: a limit that the user set, or a run that must not go on.
+    Never,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +113,7 @@ impl Halt {
         let mut failure = Failure::new(cause, span, error.message);
         (failure.diagnostic.notes, failure.diagnostic.help) = (error.notes, error.help);
         failure.fatal_from_depth = (error.kind == ServerDown).then_some(0);
+        let failure = error.raise.into_iter().fold(failure, |it, raise| it.raising(*raise));
         Self::Failed(error.server.into_iter().fold(failure, |it, at| it.related(at, "this server")))
     }
 }
@@ -104,7 +121,83 @@ impl Halt {
 impl Failure {
     pub(super) fn new(cause: Cause, span: Span, message: impl Into<String>) -> Self {
         let diagnostic = Box::new(Diagnostic::new(cause.names().0, span, message));
-        Self { cause, diagnostic, details: Box::default(), fatal_from_depth: None }
+        let (details, routing) = (Box::default(), Routing::Never);
+        let failure = Self { cause, diagnostic, details, fatal_from_depth: None, routing };
+        match cause {
+            Cause::Template | Cause::BadValue | Cause::MissingData => {
+                failure.raising(Raise::of(error_kind::RENDER_FAILED, []))
+            }
+            Cause::NoRoute => Self { routing: Routing::Caller, ..failure },
+            _ => failure,
+        }
+    }
+
+    /// Lets error routes take it, with its own message.
+    pub(super) fn raising(self, raise: Raise) -> Self {
+        let error = raise.with_message(self.diagnostic.message.clone());
+        self.raising_error(error)
+    }
+
+    pub(super) fn raising_error(self, error: RaisedError) -> Self {
+        Self { routing: Routing::Step { error: Box::new(error), output: None }, ..self }
+    }
+
+    /// Sets what the step has in spite of the failure: its `output`, or the whole of a group.
+    pub(super) fn leaving(mut self, left: Data) -> Self {
+        if let Routing::Step { output, .. } = &mut self.routing {
+            *output = Some(left);
+        }
+        self
+    }
+
+    /// It arose outside any step's own work, as in a route.
+    pub(super) fn of_workflow(self) -> Self {
+        if self.error().is_some() { Self { routing: Routing::Caller, ..self } } else { self }
+    }
+
+    /// The failure of a called workflow, as that of the step that called it.
+    pub(super) fn in_caller(self) -> Self {
+        match self.routing {
+            Routing::Step { error, .. } => {
+                Self { routing: Routing::Step { error, output: None }, ..self }
+            }
+            Routing::Caller => self.raising(Raise::of(error_kind::SUBWORKFLOW_FAILED, [])),
+            Routing::Never => self,
+        }
+    }
+
+    /// Notes that it has come out of the step of this name.
+    pub(super) fn through(mut self, name: &str) -> Self {
+        if let Routing::Step { error, .. } = &mut self.routing {
+            error.path.insert(0, name.to_owned());
+        }
+        self
+    }
+
+    /// Keeps it from error routes, as when a failure beside it was one that they may not take.
+    pub(super) fn past_routes(self) -> Self {
+        if self.error().is_some() { Self { routing: Routing::Never, ..self } } else { self }
+    }
+
+    /// What the error routes of its step would see, if they may take it.
+    pub fn error(&self) -> Option<&RaisedError> {
+        if let Routing::Step { error, .. } = &self.routing { Some(error) } else { None }
+    }
+
+    /// What templates see of `step` once a route has taken this failure of it.
+    pub(super) fn result(&self, step: &Step) -> Data {
+        let Routing::Step { error, output } = &self.routing else { return Data::Null };
+        let result = match output.clone() {
+            Some(output) if !step.kind.is_group() => Data::Null.with(OUTPUT, output),
+            group => group.unwrap_or_default(),
+        };
+        result.with(ERROR, error_value(error))
+    }
+
+    /// As the terminal shows a failure that has ended the run.
+    pub fn into_diagnostic(self) -> Diagnostic {
+        let note = self.error().map(|error| format!("no route took this `{}` error", error.kind));
+        note.into_iter().fold(*self.diagnostic, Diagnostic::note)
     }
 
     pub(super) fn related(self, span: Span, text: impl Into<String>) -> Self {
@@ -127,7 +220,7 @@ impl Failure {
     pub fn info(&self) -> ErrorInfo {
         let (error_type, message) =
             (self.cause.error_type().into(), self.diagnostic.message.clone());
-        ErrorInfo { error_type, message, ..(*self.details).clone() }
+        ErrorInfo { error_type, message, error: self.error().cloned(), ..(*self.details).clone() }
     }
 
     /// The same, with its places in the workflow.
@@ -136,7 +229,7 @@ impl Failure {
         ErrorInfo { diagnostic: Some(diagnostic), ..self.info() }
     }
 
-    pub(super) fn stored(&self) -> StoredFailure {
+    pub(super) fn stored(&self, is_unabsorbed: bool) -> StoredFailure {
         let Diagnostic { message, help, .. } = &*self.diagnostic;
         StoredFailure {
             error_type: self.cause.error_type().to_owned(),
@@ -144,6 +237,7 @@ impl Failure {
                 .as_ref()
                 .map_or_else(|| message.clone(), |help| format!("{message}\n\n{help}")),
             suggestion: help.clone(),
+            is_unabsorbed,
         }
     }
 

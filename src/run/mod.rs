@@ -2,18 +2,19 @@
 //!
 //! Each module imports only those before it:
 //!
-//! - `state`: all that a run knows, as one value. `options`, `effect`, `failure` and `host` are its other data.
+//! - `state`: all that a run knows, as one value. `options`, `error`, `effect`, `failure` and `host` are its other data.
 //! - `bindings`: what templates read.
 //! - `route`: the next step and the result, as functions of the state.
 //! - `context`: a run, a workflow and a step in progress, with their budgets and events.
 //! - `step`: one module for each kind of step that runs no other.
-//! - `exec`: the main loop, calls and groups. It holds the only recursion.
+//! - `exec`: the main loop, retries, calls and groups. It holds the only recursion.
 //!
 //! Whatever must be cancelled is dropped.
 
 mod bindings;
 mod context;
 pub mod effect;
+mod error;
 mod exec;
 mod failure;
 mod host;
@@ -28,6 +29,7 @@ mod tests;
 mod trim;
 
 pub use context::Run;
+pub use error::Raise;
 pub use exec::Outcome;
 #[cfg(test)]
 pub use failure::Cause;
@@ -38,4 +40,4 @@ pub use host::{
 pub use options::Options;
 pub use route::WorkflowResult;
 pub use state::{State, Totals};
-pub use step::script_output;
+pub use step::script::script_output;

@@ -1,12 +1,12 @@
 //! The next step, and the workflow's result. Both are functions of the frame.
 
-use super::bindings::{Bindings, Chance, Env};
+use super::bindings::{Bindings, Chance, Env, Item};
 use super::failure::{Cause, Failure};
 use super::state::Frame;
 use crate::data::{Data, Map};
-use crate::ir::scope::{OUTPUT, Scope, View};
+use crate::ir::scope::{ERROR, OUTPUT, Scope, View};
 use crate::ir::shape::QuestionsOutcome;
-use crate::ir::{Entries, Entry, Exit, Gate, Status, Step, StepId, StepKind, Target, Workflow};
+use crate::ir::{Entry, Exit, Gate, Status, Step, StepId, StepKind, Target, Workflow};
 use crate::template::convert;
 
 /// How a finished step is left.
@@ -14,6 +14,8 @@ pub struct Transition {
     pub from: StepId,
     pub exit: Exit,
     pub to: Target,
+    /// On an error route.
+    pub error_kind: Option<String>,
     /// The route's `output`, which goes over the result if the workflow ends here.
     overlay: Map,
     pub used_chance: bool,
@@ -33,28 +35,87 @@ pub struct Termination {
     pub reason: String,
 }
 
-/// Routes from `from`, the step that finished last.
-pub fn route(env: Env, frame: &Frame, from: StepId) -> Result<Transition, Failure> {
+/// An execution that has failed.
+#[derive(Clone, Copy)]
+pub struct Failed<'a> {
+    pub id: StepId,
+    /// See [`Failure::result`].
+    pub result: &'a Data,
+    pub retry: u32,
+    pub item: Option<&'a Item>,
+}
+
+/// Routes from `from`, the step that finished last. `None` if it failed, and an edit has since
+/// removed the route that took its error.
+pub fn route(env: Env, frame: &Frame, from: StepId) -> Result<Option<Transition>, Failure> {
     let (step, chance) = (&env.workflow[from], Chance::at(frame, "$route"));
-    let results = frame.untrimmed.as_ref().unwrap_or(&frame.results);
-    let stored = results.get(&*step.name);
-    let output = if step.kind.is_group() { stored } else { stored.and_then(|it| it.get(OUTPUT)) };
-    let output = &output.cloned().unwrap_or_default();
-    let bindings = Bindings::new(env, frame, env.workflow.view(from, Scope::Route));
-    let bindings = Bindings { results, own: Some(output), chance: Some(&chance), ..bindings };
-    let exit = choose_exit(step, output, &bindings)?;
-    let to = step.exits().find(|(written, _)| *written == exit).map_or(Target::End, |(_, to)| *to);
-    let overlay = match exit {
-        Exit::Route(index) => render_result(&step.routes[index].output, from, &bindings)?,
-        _ => Map::new(),
+    let (results, retry) = (frame.routed_results(), frame.last_retry.unwrap_or_default());
+    let result = results.get(&*step.name).unwrap_or(&Data::Null);
+    let (exit, bindings) = if result.get(ERROR).is_some() {
+        let failed = Failed { id: from, result, retry, item: None };
+        let leaves = |index: usize| step.error_routes[index].target().is_some();
+        let Some(index) = error_route(env, frame, failed, leaves)? else { return Ok(None) };
+        (Exit::Error(index), Bindings { chance: Some(&chance), ..failed.bindings(env, frame) })
+    } else {
+        let output = own_output(step, result).unwrap_or(&Data::Null);
+        let bindings = Bindings::new(env, frame, env.workflow.view(from, Scope::Route));
+        let bindings =
+            Bindings { results, own: Some(output), retry, chance: Some(&chance), ..bindings };
+        (choose_exit(step, output, &bindings)?, bindings)
     };
-    Ok(Transition { from, exit, to, overlay, used_chance: chance.draws() > 0 })
+    let to = step.exits().find(|(written, _)| *written == exit).map_or(Target::End, |(_, to)| *to);
+    let overlay = render_result(step.exit_output(exit), from, &bindings)?;
+    let error_kind = bindings.error.map(|error| kind_of(error).to_owned());
+    Ok(Some(Transition { from, exit, to, error_kind, overlay, used_chance: chance.draws() > 0 }))
+}
+
+/// The first of the step's error routes that `is_open`, takes the error's kind, and whose `when` holds.
+pub fn error_route(
+    env: Env,
+    frame: &Frame,
+    failed: Failed,
+    is_open: impl Fn(usize) -> bool,
+) -> Result<Option<usize>, Failure> {
+    let bindings = failed.bindings(env, frame);
+    let kind = bindings.error.map_or("", kind_of);
+    let routes = env.workflow[failed.id].error_routes.iter().enumerate();
+    for (index, route) in routes.filter(|(index, route)| route.takes(kind) && is_open(*index)) {
+        // Each has its own chance, so that it gives the same whichever of the others are open.
+        let item = failed.item.map(|item| item.index);
+        let chance = Chance::at(frame, &format!("$error {index} {} {item:?}", failed.retry));
+        let bindings = Bindings { chance: Some(&chance), ..bindings };
+        if route.when.as_ref().map_or(Ok(true), |when| bindings.holds(when))? {
+            return Ok(Some(index));
+        }
+    }
+    Ok(None)
+}
+
+impl<'a> Failed<'a> {
+    fn bindings(self, env: Env<'a>, frame: &'a Frame) -> Bindings<'a> {
+        Bindings {
+            results: frame.routed_results(),
+            own: own_output(&env.workflow[self.id], self.result),
+            error: self.result.get(ERROR),
+            retry: self.retry,
+            item: self.item,
+            ..Bindings::new(env, frame, env.workflow.view(self.id, Scope::ErrorRoute))
+        }
+    }
+}
+
+fn own_output<'a>(step: &Step, result: &'a Data) -> Option<&'a Data> {
+    if step.kind.is_group() { Some(result) } else { result.get(OUTPUT) }
+}
+
+fn kind_of(error: &Data) -> &str {
+    error.get("kind").and_then(Data::as_str).unwrap_or_default()
 }
 
 /// The result of a workflow that `last` has ended.
 pub fn result(env: Env, frame: &Frame, last: Transition) -> Result<WorkflowResult, Failure> {
     let (step, chance) = (&env.workflow[last.from], Chance::at(frame, "$result"));
-    let results = frame.untrimmed.as_ref().unwrap_or(&frame.results);
+    let results = frame.routed_results();
     let (mut entries, mut terminated) = (&env.workflow.output, None);
     if let StepKind::Terminate(terminate) = &step.kind {
         entries = terminate.output.as_ref().unwrap_or(entries);
@@ -101,7 +162,7 @@ fn choose_exit(step: &Step, output: &Data, bindings: &Bindings) -> Result<Exit, 
         .help("end its routes with one that has no `when`");
     let conditions = step.routes.iter().filter_map(|route| route.when.as_ref());
     let failure = conditions.fold(failure, |failure, when| failure.related(when.span, "false"));
-    Err(bindings.with_failed_scripts(failure, ""))
+    Err(bindings.with_failed_steps(failure, ""))
 }
 
 fn chosen_option(
@@ -123,7 +184,7 @@ fn chosen_option(
     })
 }
 
-fn render_result(entries: &Entries, last: StepId, bindings: &Bindings) -> Result<Map, Failure> {
+fn render_result(entries: &[Entry], last: StepId, bindings: &Bindings) -> Result<Map, Failure> {
     let Env { workflow, plan, .. } = bindings.env;
     let render = |Entry { name, value: template }: &Entry| {
         let text = bindings.render(template)?;

@@ -55,11 +55,14 @@ pub enum Work<V = Data> {
     Group(BTreeMap<String, Work<V>>),
     /// A member or an item that has finished.
     Done(V),
-    /// A member or an item whose failure the group absorbs. `work` is kept in case it is tried again.
+    /// A member or an item that has failed. `work` is kept in case it is tried again.
     Failed {
         #[serde(rename = "fault")]
         failure: StoredFailure,
         work: Box<Work<V>>,
+        /// As an error route would see it, if one could.
+        #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+        error: Option<V>,
     },
 }
 
@@ -92,6 +95,21 @@ pub struct Frame<V = Data> {
     /// `current` was chosen without `seed` and `untrimmed`, so routing again may not repeat the choice.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unseeded: bool,
+    /// Of the current step, by its name, and of its members or items, by their keys.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub retries: BTreeMap<String, Retries>,
+    /// Which retry it was that finished last, for its routes to read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_retry: Option<u32>,
+}
+
+/// How far the retry routes of one step, member or item have come.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Retries {
+    /// By the index of the error route.
+    pub taken: BTreeMap<usize, u32>,
+    /// When the next execution starts, while that is awaited.
+    pub due: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -115,6 +133,9 @@ pub struct StoredFailure {
     pub error_type: String,
     pub message: String,
     pub suggestion: Option<String>,
+    /// The group does not absorb it, so a resume tries again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unabsorbed: bool,
 }
 
 /// What all the workflows of a run add to.
@@ -202,7 +223,42 @@ impl<V> Frame<V> {
             option: self.option,
             seed: self.seed,
             is_unseeded: self.is_unseeded,
+            retries: self.retries.clone(),
+            last_retry: self.last_retry,
         })
+    }
+}
+
+impl Frame {
+    /// Ends the current step with `result`, which takes the place of any that it had.
+    pub fn store(&mut self, name: &str, result: Data, retry: u32) {
+        self.results.insert(name.to_owned(), result);
+        self.history.push(name.to_owned());
+        (self.current, self.work, self.untrimmed, self.is_unseeded) =
+            (None, Work::Fresh, None, false);
+        (self.retries, self.last_retry) = (BTreeMap::new(), Some(retry).filter(|retry| *retry > 0));
+    }
+
+    /// The results as they were when the last step finished.
+    pub fn routed_results(&self) -> &Map {
+        self.untrimmed.as_ref().unwrap_or(&self.results)
+    }
+
+    /// A copy of all that templates can read.
+    pub fn without_work(&self) -> Self {
+        let Self { inputs, results, history, seed, .. } = self;
+        let (inputs, results, history) = (inputs.clone(), results.clone(), history.clone());
+        Self { inputs, results, history, seed: *seed, ..Self::default() }
+    }
+}
+
+impl Retries {
+    pub fn taken_by(&self, route: usize) -> u32 {
+        self.taken.get(&route).copied().unwrap_or_default()
+    }
+
+    pub fn total(&self) -> u32 {
+        self.taken.values().sum()
     }
 }
 
@@ -233,9 +289,11 @@ impl<V> Work<V> {
                 Work::Group(parts.collect::<Result<_, E>>()?)
             }
             Self::Done(output) => Work::Done(convert(output)?),
-            Self::Failed { failure, work } => {
-                Work::Failed { failure: failure.clone(), work: Box::new(work.try_map(convert)?) }
-            }
+            Self::Failed { failure, work, error } => Work::Failed {
+                failure: failure.clone(),
+                work: Box::new(work.try_map(convert)?),
+                error: error.as_ref().map(convert).transpose()?,
+            },
         })
     }
 }

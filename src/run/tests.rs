@@ -74,7 +74,8 @@ impl ScriptedHost {
             Request::Script(request) => Ok(Response::Script(ScriptResponse {
                 stdout: request.args.join(" ").into(),
                 stderr: "".into(),
-                exit_code: 0,
+                exit_code: Some(0),
+                error_file: None,
             })),
             _ => Ok(Response::Workflow(None)),
         }

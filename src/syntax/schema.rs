@@ -32,6 +32,8 @@ pub fn schema() -> Value {
     }
     schema["definitions"]["Server"]["anyOf"] =
         json!([{"required": ["command"]}, {"required": ["url"]}]);
+    schema["definitions"]["Route"]["anyOf"] =
+        json!([{"required": ["to"]}, {"required": ["on_error", "retry"]}]);
     schema
 }
 

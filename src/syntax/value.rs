@@ -68,6 +68,8 @@ pub enum Either<A, B, const WHEN: usize> {
 }
 
 pub type OrMapping<A, B> = Either<A, B, { wire::IS_MAPPING }>;
+pub type OrScalar<A, B> = Either<A, B, { wire::IS_SCALAR }>;
+pub type OrName<A> = Either<A, Name, { wire::IS_TEXT }>;
 pub type OrText<A> = Either<A, Text, { wire::IS_TEXT }>;
 pub type OrTemplate<A> = Either<A, Text, { wire::IS_TEMPLATE }>;
 

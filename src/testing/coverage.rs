@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::mock_host::Trace;
-use crate::ir::{Exit, Step, Target, WorkflowId};
+use crate::ir::{Exit, Step, StepId, Target, WorkflowId};
 use crate::plan::Plan;
 use crate::run::Options;
 use crate::source::Spanned;
@@ -25,8 +25,8 @@ impl Coverage {
     pub(super) fn add(&mut self, plan: &Plan, options: &Options, trace: &Trace) {
         for &number in &trace.entered {
             let workflow = &plan.program[WorkflowId(number)];
-            for (id, step) in workflow.named_steps() {
-                for (exit, to, condition) in exits(step) {
+            for (id, step) in workflow.steps() {
+                for (exit, to, condition) in exits(step).chain(retries(id, step)) {
                     let key = (options.file_of(workflow), step.name.value.clone(), exit);
                     let route = self.0.entry(key).or_insert_with(|| {
                         let target = workflow.target_name(*to);
@@ -52,6 +52,15 @@ impl Coverage {
     }
 }
 
+/// Each retry route, as an exit that leads back to its step.
+fn retries(id: StepId, step: &Step) -> impl Iterator<Item = (Exit, Spanned<Target>, String)> {
+    let routes = step.error_routes.iter().enumerate().filter(|(_, route)| route.retry().is_some());
+    routes.map(move |(index, route)| {
+        let to = Spanned::new(Target::Step(id), route.span);
+        (Exit::Error(index), to, format!(", {}", route.describe()))
+    })
+}
+
 /// Each exit that a step writes, with its target and the words for when it is taken.
 fn exits(step: &Step) -> impl Iterator<Item = (Exit, Spanned<Target>, String)> {
     step.exits().filter_map(|(exit, to)| {
@@ -64,6 +73,7 @@ fn exits(step: &Step) -> impl Iterator<Item = (Exit, Spanned<Target>, String)> {
             }
             Exit::Abort => Some(", by aborting".to_owned()),
             Exit::End => return None,
+            Exit::Error(index) => Some(format!(", {}", step.error_routes[index].describe())),
         };
         Some((exit, to, condition.unwrap_or_default()))
     })

@@ -124,10 +124,12 @@ impl Expected {
             return Some(failed(self.failure.as_ref()?.span, "the run did not fail"));
         };
         // The run's own diagnostic says best what happened.
-        let mut found = Diagnostic { fix: None, ..*failure.diagnostic };
+        let kind = failure.error().map(|error| error.kind.clone());
+        let mut found = Diagnostic { fix: None, ..failure.into_diagnostic() };
         found.span = report.in_workflow(found.span);
         found.related.iter_mut().for_each(|label| label.span = report.in_workflow(label.span));
         match &self.failure {
+            Some(text) if kind.as_ref() == Some(&**text) => None,
             Some(text) if found.message.contains(&**text) || found.rule.name == **text => None,
             Some(text) => Some(found.related(text.span, "the case expects another failure")),
             None => Some(found.related(self.case, "this case expects no failure")),

@@ -76,6 +76,10 @@ pub struct StepResult {
     pub steps: Optional<Map<Results>>,
     /// The step fails with this message.
     pub fail: Optional<String>,
+    /// The step fails with this kind of error, as its error routes see it.
+    pub kind: Optional<String>,
+    /// The `details` of that error.
+    pub details: Optional<Map<Data>>,
     /// Whether to really ask the model, run the script, call the tool or wait.
     pub real: Optional<bool>,
 }
@@ -88,7 +92,7 @@ pub struct Expectation {
     pub path: Optional<List<String>>,
     /// Fields of the workflow's result. Others are not compared.
     pub output: Optional<Map<Data>>,
-    /// The run must fail, with this text in its message or as the name of its rule.
+    /// The run must fail, with this text in its message, or as its kind or the name of its rule.
     pub failure: Optional<String>,
     /// By step name, text that its prompt, command line or arguments must hold at least once.
     pub sent: Optional<Map<OrText<List<String>>>>,

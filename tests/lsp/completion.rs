@@ -68,6 +68,17 @@ fn values_are_words_and_steps() {
             ("text: {type: string}", "text: {type: ‸", "string number"),
             (STEP_LINE, "    retry: {retry_on: [timeout, ‸]}", "provider_error !timeout"),
             ("entry_point: plan", "entry_point: ‸", "plan publish !$end"),
+            (
+                LAST_ROUTE,
+                "      - to: $end\n      - on_error: ‸\n",
+                "step.render_failed true !script.exit",
+            ),
+            (
+                LAST_ROUTE,
+                "      - to: $end\n      - on_error: [step.‸]\n",
+                "step.render_failed !true",
+            ),
+            (LAST_ROUTE, "      - {on_error: true, retry: {‸}}\n", "max jitter !max_attempts"),
             ("to: review", "to: \"re‸", "review $end !upload"),
             (
                 "\noutput:",

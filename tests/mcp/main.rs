@@ -8,6 +8,7 @@ mod azure;
 mod commands;
 mod conformance;
 mod elicitation;
+mod error_kinds;
 mod failures;
 mod limits;
 mod lock;

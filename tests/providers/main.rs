@@ -8,6 +8,7 @@ mod claude;
 mod compaction;
 mod completions;
 mod endings;
+mod error_kinds;
 mod failures;
 mod keys;
 mod money;

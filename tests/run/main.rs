@@ -18,6 +18,8 @@ mod data;
 #[cfg(unix)]
 mod environments;
 #[cfg(unix)]
+mod errors;
+#[cfg(unix)]
 mod http;
 #[cfg(unix)]
 mod killed;

@@ -41,9 +41,8 @@ pub fn complete(workspace: &mut Workspace, file: &File, offset: usize) -> Vec<Co
     let request =
         Request { file, offset, roots: workspace.users(&file.path), texts: workspace.texts() };
     let Choices { typed, offers } = request.choices().unwrap_or_default();
-    // A model's name goes on past `-` and `.`.
-    let is_model = offers.first().is_some_and(Offer::names_a_model);
-    let ends_name = |next| !(is_word(next) || is_model && matches!(next, '-' | '.'));
+    let is_dotted = offers.first().is_some_and(Offer::is_dotted);
+    let ends_name = |next| !(is_word(next) || is_dotted && matches!(next, '-' | '.'));
     let rest = request.after().find(ends_name).unwrap_or(request.after().len());
     let end = if typed == 0 { offset } else { offset + rest };
     let start = offset.saturating_sub(typed).max(offset - request.before().len());

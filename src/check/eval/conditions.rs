@@ -27,9 +27,21 @@ impl<'p> WorkflowEval<'_, 'p> {
             }
             _ => Cond::FALSE,
         };
-        let routes = self.routes(id, aborted);
-        for edge in self.facts.flow.graph.leaving(node(id)) {
+        let (failed, implied) = (self.facts.failed(id), self.facts.success_implies(id));
+        let succeeded = self.facts.flow.logic.without(implied, failed);
+        let routes = self.routes(id, aborted, succeeded, implied);
+        // A member's error routes are checked where its group runs.
+        let graph = self.facts.flow.graph;
+        let errors = match graph.is_reached(node(id)) || graph.groups_of(id).is_empty() {
+            true => self.error_routes(id, self.frame(ProgramPoint::After(node(id)), id)),
+            false => vec![Cond::FALSE; self.facts.workflow[id].error_routes.len()],
+        };
+        for edge in graph.leaving(node(id)) {
             let taken = match (*edge.weight(), kind) {
+                (Exit::Error(at), _) => {
+                    self.facts.flow.set_condition(edge.id(), errors[at]);
+                    continue;
+                }
                 (Exit::Route(at), _) => routes[at],
                 (Exit::GateOption(at), StepKind::Gate(gate)) => {
                     self.facts.selects(id, gate, at).unwrap_or(Cond::TRUE)
@@ -37,12 +49,14 @@ impl<'p> WorkflowEval<'_, 'p> {
                 (Exit::Abort, _) => aborted,
                 _ => self.facts.flow.logic.not(aborted),
             };
+            let taken = self.facts.flow.logic.and(taken, succeeded);
             self.facts.flow.set_condition(edge.id(), taken);
         }
     }
 
     /// Checks a step's routes, and gives when each is taken. None is, once the step is `aborted`.
-    fn routes(&mut self, id: StepId, aborted: Cond) -> Vec<Cond> {
+    /// They are tried where it has `succeeded`, of which `implied` is what that says of its output.
+    fn routes(&mut self, id: StepId, aborted: Cond, succeeded: Cond, implied: Cond) -> Vec<Cond> {
         let step = &self.facts.workflow[id];
         let frame = self.frame(ProgramPoint::After(node(id)), id);
         let (mut open, mut taken) = (self.facts.flow.logic.not(aborted), Vec::new());
@@ -52,7 +66,8 @@ impl<'p> WorkflowEval<'_, 'p> {
             let mut holds = Cond::TRUE;
             if let Some(when) = &route.when {
                 let before = (self.state.diagnostics.len(), self.facts.hazards.len());
-                let found = self.condition(Frame { guard: open, ..frame }, when);
+                let guard = self.facts.flow.logic.and(open, succeeded);
+                let found = self.condition(Frame { guard, ..frame }, when);
                 let is_clean = self.state.diagnostics.len() == before.0
                     && self.facts.hazards[before.1..]
                         .iter()
@@ -62,11 +77,12 @@ impl<'p> WorkflowEval<'_, 'p> {
                 can_judge = can_judge && self.is_decisive(id, holds, open, &taken);
             }
             let here = self.facts.flow.logic.and(open, holds);
+            let guard = self.facts.flow.logic.and(here, succeeded);
             if *route.to == Target::End {
-                self.result_entries(&route.output, Frame { guard: here, ..frame });
+                self.result_entries(&route.output, Frame { guard, ..frame });
             } else {
                 self.check_all(
-                    Frame { guard: here, ..frame },
+                    Frame { guard, ..frame },
                     route.output.iter().map(|entry| &entry.value),
                 );
             }
@@ -74,6 +90,7 @@ impl<'p> WorkflowEval<'_, 'p> {
             open = self.facts.flow.logic.without(open, holds);
             can_judge &= route.when.is_some();
         }
+        let open = self.facts.flow.logic.and(open, implied);
         if can_judge && !step.routes.is_empty() && open != Cond::FALSE {
             self.facts.uncovered.push((id, open));
         }
@@ -114,7 +131,7 @@ impl<'p> WorkflowEval<'_, 'p> {
     }
 
     /// When a `when` holds, unless it cannot be read.
-    fn condition(&mut self, frame: Frame<'p>, when: &'p Template) -> Option<Cond> {
+    pub(super) fn condition(&mut self, frame: Frame<'p>, when: &'p Template) -> Option<Cond> {
         if !template::is_jinja_condition(&when.text) {
             let holds = self.eval(frame, when).bare(when)?;
             self.check_bare_slips(when);

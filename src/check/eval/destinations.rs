@@ -10,7 +10,7 @@ use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, Logic, Term, TermId};
 use crate::diagnostic::{Diagnostic, Edit, Fix, rules};
 use crate::ir::{
-    Bounds, Entries, Fields, Set, SetValue, StepId, StepKind, Template, Type, ValueKind,
+    Bounds, Entry, Fields, Set, SetValue, StepId, StepKind, Template, Type, ValueKind,
 };
 use crate::source::Span;
 use crate::template::convert::{self, OutputType};
@@ -115,7 +115,7 @@ impl<'p> WorkflowEval<'_, 'p> {
     }
 
     /// The entries of `output`, an `output_template` or a route's `output`.
-    pub(super) fn result_entries(&mut self, entries: &'p Entries, frame: Frame<'p>) {
+    pub(super) fn result_entries(&mut self, entries: &'p [Entry], frame: Frame<'p>) {
         for entry in entries {
             let Facts { program, workflow, id, .. } = *self.facts;
             let (template, mut is_text) = (&entry.value, false);

@@ -6,6 +6,7 @@
 mod calls;
 mod conditions;
 mod destinations;
+mod error_routes;
 mod rendered;
 mod steps;
 mod taint;

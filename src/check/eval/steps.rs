@@ -79,6 +79,9 @@ impl<'p> WorkflowEval<'_, 'p> {
     /// A step's own templates. A member or an inline step runs at its group's site.
     fn step(&mut self, id: StepId, mut frame: Frame<'p>) {
         frame.step = Some(id);
+        if frame.point.node() != node(id) {
+            self.error_routes(id, frame);
+        }
         frame.guard = self.input_list(id, frame);
         let step = &self.facts.workflow[id];
         let plain = step.kind.templates().filter(|&(role, _)| is_plain_text(role));

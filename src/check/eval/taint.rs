@@ -7,7 +7,7 @@ use super::template::{Piece, Printed};
 use crate::check::facts::interpreters::{self, Language};
 use crate::check::facts::{Frame, Location, Move, Slot};
 use crate::check::logic::{Term, TermId};
-use crate::ir::{Callee, Field, Script, Set, SetValue, StepId, StepKind, Type};
+use crate::ir::{Callee, Field, Script, Set, SetValue, StepId, StepKind, Type, scope};
 
 impl<'p> WorkflowEval<'_, 'p> {
     pub(super) fn script(&mut self, id: StepId, script: &'p Script, frame: Frame<'p>) {
@@ -86,6 +86,12 @@ impl<'p> WorkflowEval<'_, 'p> {
                 continue;
             }
             match self.facts.flow.logic.path(term) {
+                // An error's message and details may quote anything that the step was given or gave.
+                (&Term::Step(step), keys) if keys.first() == Some(&scope::ERROR) => {
+                    if !matches!(keys.get(1), Some(&("kind" | "path"))) {
+                        self.slots_of(step, &[], &mut slots);
+                    }
+                }
                 (&Term::Step(step), keys) => self.slots_of(
                     step,
                     &keys

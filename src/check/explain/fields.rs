@@ -49,6 +49,11 @@ impl<'p> Explain<'_, 'p> {
             |ty: &Type| ty.as_object().is_some_and(|object| object.members.contains_key(name));
         let is_wrapper = matches!(self.facts.flow.logic[owner].term, Term::Step(step) if !self.facts.workflow[step].kind.is_group())
             && name != "outputs";
+        let is_step = matches!(self.facts.flow.logic[owner].term, Term::Step(_));
+        let holds_it = |object: &Object| object.members.values().any(|member| has_it(&member.ty));
+        if is_step && name == scope::ERROR && !ty.as_object().is_some_and(holds_it) {
+            return found.help("only a step with error routes has one; a field is under `output`");
+        }
         let inside = ty.as_object().and_then(|object| {
             object.members.iter().find(|(_, member)| has_it(&member.ty) || is_wrapper)
         });

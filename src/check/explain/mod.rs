@@ -2,6 +2,7 @@
 
 mod fields;
 mod names;
+mod outcome;
 mod steps;
 
 use super::facts::{AbsenceReason, Absent, Facts, Frame, Hazard, Location, Witness};
@@ -25,6 +26,9 @@ impl<'p> Explain<'_, 'p> {
         let mut found = match absent.reason {
             AbsenceReason::NotRun(step) | AbsenceReason::NotLast(step) => {
                 self.not_run(hazard, absent, step, witness)
+            }
+            AbsenceReason::Outcome(step, term) => {
+                self.wrong_outcome(hazard, absent, (step, term), witness)
             }
             AbsenceReason::Optional(term) => self.optional(term, span, name, witness.is_certain),
             AbsenceReason::UnknownName if !witness.is_certain && is_set_somewhere(absent) => {
@@ -110,6 +114,7 @@ impl<'p> Explain<'_, 'p> {
             AbsenceReason::NotListed(_) | AbsenceReason::NoContext => true,
             AbsenceReason::NotLast(_)
             | AbsenceReason::Optional(_)
+            | AbsenceReason::Outcome(..)
             | AbsenceReason::NotPassed
             | AbsenceReason::InputNotGiven => false,
         };

@@ -70,6 +70,7 @@ impl<'p> Explain<'_, 'p> {
             "loop" => format!("`loop` exists only inside `{{% for %}}`; a for_each counts in `{}`", scope::INDEX),
             scope::KEY => format!("`{name}` exists only in a for_each that has `key_by`"),
             scope::INDEX => format!("`{name}` exists only in the step of a for_each"),
+            scope::ERROR => "`error` exists only in error routes; elsewhere, write `STEP.error`".to_owned(),
             scope::OUTPUT => "`output` exists only in routes; elsewhere, write `STEP.output`".to_owned(),
             _ => format!("the results of a for_each are under `{}.outputs`", *self.facts.workflow[inline_in?].name),
         };

@@ -70,7 +70,7 @@ impl<'p> Explain<'_, 'p> {
             return found.help(format!("test `{name} is defined` first"));
         };
         let otherwise = match (template.scope, template.quoting) {
-            (Scope::Route, _) => "false",
+            (Scope::Route | Scope::ErrorRoute, _) => "false",
             (_, Quoting::Single) => "\"\"",
             _ => "''",
         };

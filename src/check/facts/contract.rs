@@ -7,7 +7,7 @@ use super::{AbsenceReason, Facts};
 use crate::check::flow::graph::Graph;
 use crate::check::flow::{PathConstraints, ProgramPoint, SearchResult};
 use crate::check::logic::{Cond, Test};
-use crate::ir::{Entry, Exit, Object, Status, StepKind, Template, Type, Workflow, shape};
+use crate::ir::{Entry, Object, Status, StepKind, Template, Type, Workflow, shape};
 use crate::source::Span;
 
 #[derive(Clone)]
@@ -48,8 +48,7 @@ fn result_type(workflow: &Workflow, graph: &Graph, type_of: impl Fn(&Template) -
             (StepKind::Terminate(end), _) => {
                 [&end.output.as_ref().unwrap_or(&workflow.output)[..], &[]]
             }
-            (_, &Exit::Route(at)) => [&workflow.output[..], &step.routes[at].output],
-            _ => [&workflow.output[..], &[]],
+            (_, &exit) => [&workflow.output[..], step.exit_output(exit)],
         };
         let is_plain = |[base, extra]: &[&[Entry]; 2]| {
             std::ptr::eq(*base, &workflow.output[..]) && extra.is_empty()

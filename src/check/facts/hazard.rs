@@ -64,6 +64,8 @@ pub enum AbsenceReason {
     NoField(TermId),
     /// This key is declared, but not always there.
     Optional(TermId),
+    /// The step has this part only after a success, or only after a failure.
+    Outcome(StepId, TermId),
     /// A call of a macro leaves out this parameter.
     NotPassed,
     /// The workflow's `input` block lacks it.
@@ -85,7 +87,10 @@ pub struct Witness {
 impl HazardKind<'_> {
     pub fn is_about_route(&self) -> bool {
         let (Self::Absent(absent) | Self::InCollection(absent)) = self else { return false };
-        matches!(absent.reason, AbsenceReason::NotRun(_) | AbsenceReason::NotLast(_))
+        matches!(
+            absent.reason,
+            AbsenceReason::NotRun(_) | AbsenceReason::NotLast(_) | AbsenceReason::Outcome(..)
+        )
     }
 }
 

@@ -9,6 +9,7 @@ mod hazard;
 mod index;
 pub mod interpreters;
 mod location;
+mod outcome;
 mod taint;
 mod types;
 

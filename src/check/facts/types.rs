@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::outcome::with_error;
 use super::{Facts, Frame};
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::ir::shape::{self, Shape, refined};
@@ -116,9 +117,10 @@ impl<'p> Facts<'p> {
         // A step whose kind is unknown may be a group.
         let is_bare =
             step.kind.is_group() || (step.gaps.output && matches!(step.kind, StepKind::Set(_)));
-        self.flow.logic[term].ty =
-            if is_bare { output } else { Object::closed([(scope::OUTPUT, output)]).into() };
+        let ty = if is_bare { output } else { Object::closed([(scope::OUTPUT, output)]).into() };
+        self.flow.logic[term].ty = with_error(step, ty);
         self.types.terms[id.index()] = Some(term);
+        self.relate_outcome(id);
         match &step.kind {
             _ if step.gaps.routes || step.gaps.output => {}
             StepKind::Gate(gate) => self.relate_gate_fields(id, gate),
@@ -168,7 +170,7 @@ impl<'p> Facts<'p> {
 
     /// Each member is in either `outputs` or `errors`, and at least one is in `outputs`.
     fn relate_members(&mut self, id: StepId, group: &Parallel) {
-        let term = self.step_term(id);
+        let (term, failed) = (self.step_term(id), self.failed(id));
         let logic = &mut self.flow.logic;
         let (outputs, errors) = (logic.key(term, "outputs"), logic.key(term, "errors"));
         let mut succeeded = Vec::new();
@@ -183,7 +185,8 @@ impl<'p> Facts<'p> {
             succeeded.push(success);
         }
         let (all, some) = (logic.all(succeeded.iter().copied()), logic.any(succeeded));
-        logic[outputs].truth = Some(true.into());
+        let none_ended = logic.without(failed, some);
+        logic[outputs].truth = Some(logic.not(none_ended));
         if group.failure_mode == FailureMode::ContinueOnError {
             logic[errors].truth = Some(logic.not(all));
             let (count, members) =
@@ -191,7 +194,8 @@ impl<'p> Facts<'p> {
             let (some_failed, too_few) = (logic.not(all), logic.test(count, Test::less(members)));
             let (agree, differ) = (logic.and(some_failed, too_few), logic.without(all, too_few));
             let count_fits = logic.or(agree, differ);
-            self.flow.postconditions.insert(id, logic.and(some, count_fits));
+            let goes_on = logic.or(some, failed);
+            self.flow.postconditions.insert(id, logic.and(goes_on, count_fits));
         }
     }
 
@@ -339,8 +343,11 @@ impl<'p> Facts<'p> {
             names.extend(group.key_by.as_ref().map(|_| scope::KEY));
         }
         names.extend(frame.view.own_output.then_some(scope::OUTPUT));
+        names.extend(frame.view.own_error.then_some(scope::ERROR));
         names.extend(self.workflow.named_steps().map(|(_, step)| step.name.as_str()));
         names.extend([scope::WORKFLOW, scope::CONTEXT]);
+        let routes = frame.step.iter().flat_map(|&step| &self.workflow[step].error_routes);
+        names.extend(routes.filter_map(|route| route.retry()).next().map(|_| scope::CONDUCTOR));
         names
     }
 }

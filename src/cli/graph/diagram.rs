@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::analysis::Analysis;
 use crate::cli::{disk, render};
 use crate::diagnostic::{Diagnostic, Level};
-use crate::ir::{Chosen, Exit, Program, Route, Status, Step, StepId, StepKind, Target, Workflow};
+use crate::ir::{
+    Chosen, ErrorRoute, Exit, Program, Route, Status, Step, StepId, StepKind, Target, Workflow,
+};
 use crate::source::{FileId, Sources, Span};
 
 /// Characters in a line of a label, and lines in a condition.
@@ -100,6 +102,7 @@ impl Diagram {
                     Exit::Route(at) => route_label(&step.routes[..=at]),
                     Exit::GateOption(at) => &step.kind.gate_options()[at].label.0,
                     Exit::Abort => "abort",
+                    Exit::Error(at) => &error_label(&step.error_routes[at]),
                     Exit::End => {
                         // A terminate step is drawn as an end of its own.
                         let is_terminate = matches!(step.kind, StepKind::Terminate(_));
@@ -109,6 +112,9 @@ impl Diagram {
                 };
                 self.edges.push(Edge::route(&from, *to, text));
             }
+            for route in step.error_routes.iter().filter(|route| route.retry().is_some()) {
+                self.edges.push(Edge::route(&from, Target::Step(id), &error_label(route)));
+            }
             let to_member =
                 |member| Edge { membership: true, ..Edge::route(&from, Target::Step(member), "") };
             self.edges.extend(step.kind.members().into_iter().map(to_member));
@@ -116,13 +122,20 @@ impl Diagram {
 
         // A step without routes ends the workflow, unless it only ever runs in a group.
         let reached = |membership: bool| -> BTreeSet<&String> {
-            let edges = self.edges.iter().filter(|edge| edge.membership == membership);
+            let edges = self
+                .edges
+                .iter()
+                .filter(|edge| edge.membership == membership && edge.from != edge.to);
             edges.map(|edge| &edge.to).collect()
         };
         let (routed, grouped) = (reached(false), reached(true));
         ends.retain(|from| routed.contains(from) || !grouped.contains(from));
         self.edges.extend(ends.iter().map(|from| Edge::route(from, Target::End, "")));
     }
+}
+
+fn error_label(route: &ErrorRoute) -> String {
+    route.describe_with(route.when.as_ref().map(|when| without_braces(&when.text)))
 }
 
 /// The label of the last of these routes.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::cli::render::{self, Paint};
 use crate::cli::run::summary;
 use crate::data::Data;
-use crate::history::{Route, RunSummary};
+use crate::history::{Route, RunSummary, StepSummary};
 
 #[derive(Default)]
 pub struct Cell {
@@ -142,7 +142,14 @@ pub fn status(status: impl Serialize) -> Cell {
     Cell { text, colour: Some(colour) }
 }
 
-pub fn route(Route { target, condition }: &Route) -> String {
+/// `2`, or `2, retry 1`.
+pub fn round(step: &StepSummary) -> String {
+    let retry = step.retry.map(|number| format!(", retry {number}"));
+    format!("{}{}", step.round, retry.unwrap_or_default())
+}
+
+pub fn route(Route { target, condition, error_kind }: &Route) -> String {
+    let target = error_kind.as_ref().map_or(target.clone(), |kind| format!("{target}, on {kind}"));
     match condition {
         Some(condition) => {
             format!("→ {target}, when {}", Vec::from_iter(condition.split_whitespace()).join(" "))

@@ -70,7 +70,7 @@ fn row(depth: usize, step: &StepSummary) -> [Cell; 8] {
     [
         format!("{}{}", "  ".repeat(depth), step.step).into(),
         step.r#type.clone().into(),
-        step.round.to_string().into(),
+        format::round(step).into(),
         format::status(step.status),
         format::seconds(step.elapsed).into(),
         format::tokens(step.tokens).into(),

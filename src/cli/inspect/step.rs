@@ -11,7 +11,7 @@ use crate::history::{
 pub fn write(page: &mut Page, detail: &StepDetail) {
     for round in &detail.rounds {
         let step = &round.summary;
-        let title = format!("{} ({}), round {}", step.step, step.r#type, step.round);
+        let title = format!("{} ({}), round {}", step.step, step.r#type, format::round(step));
         let figures =
             format::figures(Some(format::seconds(step.elapsed)), step.tokens, step.cost_usd);
         page.section(&title, format::status(step.status), &figures, |page| {
@@ -52,6 +52,12 @@ fn write_round(page: &mut Page, Round { summary: step, details, output, notes }:
         page.data("Output", output);
     }
     page.optional("Error", step.error.as_ref());
+    if let Some(raised) = &step.raised {
+        page.field("Kind", &raised.kind);
+        if !raised.details.is_empty() {
+            page.data("Details", &raised.details.clone().into());
+        }
+    }
     page.optional("Route", step.route.as_ref().map(format::route).as_ref());
 }
 

@@ -233,7 +233,8 @@ impl McpContext {
         for text in error.notes.iter_mut().chain([&mut error.message]) {
             *text = self.terminal.redact(text);
         }
-        let rule = if error.timed_out { rules::TIMED_OUT } else { rules::SERVER_FAILED };
+        let timed_out = matches!(error.fault, crate::mcp::Fault::TimedOut(_));
+        let rule = if timed_out { rules::TIMED_OUT } else { rules::SERVER_FAILED };
         render::diagnostics(&[error.into_diagnostic(rule)], &self.sources);
         Stop::Reported
     }

@@ -85,7 +85,7 @@ impl Conclusion<'_> {
     }
 
     fn report_failure(&self, failure: Failure) {
-        let (found, sources) = ([*failure.diagnostic], &self.session.loaded.plan.sources);
+        let (found, sources) = ([failure.into_diagnostic()], &self.session.loaded.plan.sources);
         self.progress.log(&render::full(&found, sources, render::Paint::NONE));
         render::diagnostics(&found, sources);
     }

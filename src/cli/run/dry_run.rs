@@ -24,6 +24,8 @@ pub fn describe(plan: &Plan) -> String {
                     condition(step, exit)
                 ));
             }
+            let retries = step.error_routes.iter().filter(|route| route.retry().is_some());
+            lines.extend(retries.map(|route| format!("       ↻ {}", route.describe())));
         }
         let tidy = |line: &String| render::one_line(line.replace('\n', " ").trim_end()) + "\n";
         lines.iter().map(tidy).collect::<String>()
@@ -63,6 +65,7 @@ fn condition(step: &Step, exit: Exit) -> String {
         Exit::GateOption(at) => format!(" on \"{}\"", step.kind.gate_options()[at].label.0),
         Exit::Abort => " on abort".to_owned(),
         Exit::End => String::new(),
+        Exit::Error(at) => format!(" {}", step.error_routes[at].describe()),
     }
 }
 

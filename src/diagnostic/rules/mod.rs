@@ -2,6 +2,7 @@
 
 mod capability;
 mod environment;
+mod error;
 mod graph;
 mod mcp;
 mod model;
@@ -18,8 +19,8 @@ mod trap;
 use super::Rule;
 
 pub use {
-    capability::*, environment::*, graph::*, mcp::*, model::*, project::*, registry::*, run::*,
-    security::*, structure::*, syntax::*, template::*, test::*, trap::*,
+    capability::*, environment::*, error::*, graph::*, mcp::*, model::*, project::*, registry::*,
+    run::*, security::*, structure::*, syntax::*, template::*, test::*, trap::*,
 };
 
 /// The families, with their titles in the manual.
@@ -32,6 +33,7 @@ pub static FAMILIES: &[(&str, &[&Rule])] = &[
     ("Registries and plugins", registry::FAMILY),
     ("Environments", environment::FAMILY),
     ("Routes", graph::FAMILY),
+    ("Error routes", error::FAMILY),
     ("Templates", template::FAMILY),
     ("Traps", trap::FAMILY),
     ("Security", security::FAMILY),

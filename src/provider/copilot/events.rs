@@ -215,7 +215,7 @@ fn failure(error: &Value) -> Failure {
     let status = error["statusCode"].as_u64().and_then(|status| u16::try_from(status).ok());
     let failure = match (text(&error["errorType"]), status) {
         ("authentication" | "authorization" | "quota" | "context_limit", _) => {
-            Failure::fatal(message)
+            Failure { status, ..Failure::fatal(message) }
         }
         (_, Some(status)) => Failure::of_status(status, message),
         (_, None) => Failure::transient(message),

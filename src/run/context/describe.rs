@@ -14,11 +14,18 @@ use crate::run::route::{Termination, Transition, WorkflowResult};
 
 impl RouteInfo {
     pub fn leaving(step: &Step, workflow: &Workflow) -> impl Iterator<Item = Self> {
-        step.exits().filter(|(exit, _)| *exit != Exit::End).map(|(exit, to)| Self {
+        let route = move |exit, to: &str, retry| Self {
             from: step.name.value.clone(),
-            to: workflow.target_name(*to).to_owned(),
+            to: to.to_owned(),
             when: condition(step, exit),
-        })
+            on_error: caught_kinds(step, exit),
+            retry,
+        };
+        let exits = step.exits().filter(|(exit, _)| *exit != Exit::End);
+        let retries = step.error_routes.iter().enumerate().filter_map(move |(index, it)| {
+            Some(route(Exit::Error(index), &step.name, Some(it.retry()?.max.get())))
+        });
+        exits.map(move |(exit, to)| route(exit, workflow.target_name(*to), None)).chain(retries)
     }
 }
 
@@ -101,16 +108,25 @@ impl WorkflowRun<'_> {
         }
     }
 
-    pub fn report_route(&self, &Transition { from, exit, to, .. }: &Transition) {
+    pub fn report_route(&self, transition: &Transition) {
+        let &Transition { from, exit, to, ref error_kind, .. } = transition;
         let (step, step_ref) = (&self.workflow[from], self.step_ref(from));
         let to = self.workflow.target_name(to).to_owned();
-        if !matches!(step.kind, StepKind::Gate(_) | StepKind::Terminate(_)) {
-            let from_agent = step_ref.name.clone();
-            self.run.emit(&step_ref, event::RouteTaken { from_agent, to_agent: to.clone() });
+        if !matches!((exit, &step.kind), (Exit::GateOption(_), _) | (_, StepKind::Terminate(_))) {
+            let (from_agent, error_kind) = (step_ref.name.clone(), error_kind.clone());
+            self.run.emit(
+                &step_ref,
+                event::RouteTaken { from_agent, to_agent: to.clone(), error_kind },
+            );
         }
         self.run.emit(
             &step_ref,
-            event::StepRouted { to, exit: Some(exit), condition: condition(step, exit) },
+            event::StepRouted {
+                to,
+                exit: Some(exit),
+                condition: condition(step, exit),
+                error_kind: error_kind.clone(),
+            },
         );
     }
 
@@ -167,5 +183,11 @@ fn condition(step: &Step, exit: Exit) -> Option<String> {
         }
         Exit::Abort => Some("outcome == 'aborted'".to_owned()),
         Exit::End => None,
+        Exit::Error(index) => step.error_routes[index].when.as_ref().map(|when| when.text.clone()),
     }
+}
+
+fn caught_kinds(step: &Step, exit: Exit) -> Option<Vec<String>> {
+    let Exit::Error(index) = exit else { return None };
+    Some(step.error_routes[index].kinds.iter().map(|kind| kind.value.clone()).collect())
 }

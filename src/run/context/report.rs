@@ -13,7 +13,8 @@ impl StepRun<'_> {
         let kind = &self.step.kind;
         let (address, step_type) = (self.step_ref.address(), kind.name().to_owned());
         let item = self.item.map(|item| item.value.preview(80));
-        self.emit(event::StepStarted { address, step_type, round: self.round(), item });
+        let retry = Some(self.retry).filter(|retry| *retry > 0);
+        self.emit(event::StepStarted { address, step_type, round: self.round(), item, retry });
         if let Some(item) = self.item {
             self.emit(event::ForEachItemStarted { index: item.index });
         } else if self.group.is_none() && !kind.is_group() && !matches!(kind, StepKind::Model(_)) {
@@ -128,15 +129,17 @@ impl StepRun<'_> {
             (_, None) => self.emit(event::ParallelAgentFailed { elapsed, error: error() }),
             _ => self.emit(event::ForEachItemFailed { elapsed, error: error() }),
         }
-        let event::ErrorInfo { error_type, message, .. } = error();
+        let event::ErrorInfo { error_type, message, error, .. } = error();
+        let may_go_on = self.group.is_some() || !self.step.error_routes.is_empty();
         self.emit(event::StepFailed {
             elapsed,
             error_type,
             message,
             cost_usd: self.spent.get().cost_usd,
-            diagnostic: self
-                .group
-                .and_then(|_| failure.full_info(&self.run().plan.sources).diagnostic),
+            diagnostic: may_go_on
+                .then(|| failure.full_info(&self.run().plan.sources).diagnostic)
+                .flatten(),
+            error,
         });
     }
 

@@ -8,12 +8,13 @@ use super::{Run, WorkflowRun};
 use crate::data::Data;
 use crate::event::{self, Activity, EventKind, Spend, StepRef, Timestamp};
 use crate::ir::scope::Scope;
-use crate::ir::{Fields, Step, StepId, Template, check_output};
+use crate::ir::{Fields, Step, StepId, Template, check_output, error_kind};
 use crate::run::bindings::{Bindings, Chance, Env, Item};
 use crate::run::effect::{EffectError, EffectErrorKind, EffectId, FromResponse, Request};
+use crate::run::error::Raise;
 use crate::run::failure::{Cause, Failure, Halt};
 use crate::run::host::{Answer, Prompt, Reporter, Trigger};
-use crate::run::state::{Address, Work};
+use crate::run::state::{Address, Retries, Work};
 use crate::source::Span;
 use crate::template::Text;
 
@@ -27,6 +28,8 @@ pub struct StepRun<'a> {
     pub item: Option<&'a Item>,
     pub address: Address,
     pub started: Timestamp,
+    /// Which retry it is; 0 at first.
+    pub retry: u32,
     pub chance: Chance,
     /// Its own, and that of all that runs inside it.
     pub spent: Cell<Spend>,
@@ -66,6 +69,8 @@ impl<'a> StepRun<'a> {
         under: &[String],
         key: &str,
     ) -> Self {
+        let retry = parent.frame().retries.get(key).map_or(0, Retries::total);
+        let place = if retry == 0 { key } else { &format!("{key} {retry}") };
         Self {
             parent,
             id,
@@ -75,11 +80,41 @@ impl<'a> StepRun<'a> {
             item: None,
             address: [under, &[key.to_owned()]].concat(),
             started: parent.run.now(),
-            chance: Chance::at(&parent.frame(), key),
+            retry,
+            chance: Chance::at(&parent.frame(), place),
             spent: Cell::default(),
             model: RefCell::default(),
             iterations: Cell::new(1),
             shared_inputs: RefCell::default(),
+        }
+    }
+
+    /// Makes it the step's next execution, which has its own time, chance and cost.
+    pub fn restart(&mut self) {
+        let under = &self.address[..self.address.len() - 1];
+        let next = Self::at(self.parent, self.id, self.step_ref.clone(), under, self.key());
+        *self = Self { group: self.group, item: self.item, ..next };
+    }
+
+    /// Tells it from the others that run in its workflow now.
+    fn key(&self) -> &str {
+        self.address.last().map_or("", String::as_str)
+    }
+
+    pub fn retries(&self) -> Retries {
+        self.parent.frame().retries.get(self.key()).cloned().unwrap_or_default()
+    }
+
+    pub fn edit_retries(&self, change: impl FnOnce(&mut Retries)) {
+        self.parent.edit(|frame| change(frame.retries.entry(self.key().to_owned()).or_default()));
+    }
+
+    /// Forgets its own, and for a group those of all that ran in it.
+    pub fn forget_retries(&self) {
+        let is_own = |key: &String| self.group.is_none() || key == self.key();
+        // An edit of the frame saves all of it, which is too much for each item that fails.
+        if self.parent.frame().retries.keys().any(is_own) {
+            self.parent.edit(|frame| frame.retries.retain(|key, _| !is_own(key)));
         }
     }
 
@@ -135,7 +170,9 @@ impl<'a> StepRun<'a> {
         let mut rounds: Vec<_> =
             self.lineage().filter(|it| it.group.is_none()).map(Self::round).collect();
         rounds.reverse();
-        EffectId { step: self.step_ref.clone(), rounds, name: name.to_owned() }
+        let mut retries: Vec<_> = self.lineage().map(|it| it.retry).collect();
+        retries.reverse();
+        EffectId { step: self.step_ref.clone(), rounds, retries, name: name.to_owned() }
     }
 
     /// How far the step had come before a resume.
@@ -156,7 +193,12 @@ impl<'a> StepRun<'a> {
     pub fn read<T>(&self, scope: Scope, action: impl FnOnce(Bindings) -> T) -> T {
         let (frame, view) = (self.parent.frame(), self.parent.workflow.view(self.id, scope));
         let bindings = Bindings::new(self.parent.env(), &frame, view);
-        action(Bindings { item: self.item, chance: Some(&self.chance), ..bindings })
+        action(Bindings {
+            item: self.item,
+            retry: self.retry,
+            chance: Some(&self.chance),
+            ..bindings
+        })
     }
 
     pub fn render(&self, template: &Template) -> Result<String, Failure> {
@@ -201,6 +243,7 @@ impl<'a> StepRun<'a> {
             let message = format!("the {noun} of `{}`, {}", self.step_ref.slot(), error.message);
             Halt::of_effect(EffectError { message, ..error }, template.span).map_failure(|it| {
                 it.note(format!("a relative `{key}` starts at the workflow's folder"))
+                    .raising(Raise::of(error_kind::RENDER_FAILED, []))
             })
         })
     }
@@ -227,11 +270,14 @@ impl<'a> StepRun<'a> {
             output.as_map().map_or_else(|| output.to_value(), |map| declared(map).collect());
         check_output(fields, &value).map_err(|problem| {
             let slot = self.step_ref.slot();
-            self.failure(
-                Cause::BadValue,
-                format!("the output of `{slot}` does not fit its schema: {problem}"),
-            )
+            self.invalid_output(format!(
+                "the output of `{slot}` does not fit its schema: {problem}"
+            ))
         })
+    }
+
+    pub fn invalid_output(&self, message: String) -> Failure {
+        self.failure(Cause::BadValue, message).raising(Raise::of(error_kind::INVALID_OUTPUT, []))
     }
 
     pub fn failure(&self, cause: Cause, message: String) -> Failure {

@@ -3,10 +3,11 @@
 use super::{is_unrepeatable, run_workflow};
 use crate::data::{Data, Map};
 use crate::event;
-use crate::ir::{Call, Callee, Entry, ValueKind, WorkflowId};
+use crate::ir::{Call, Callee, Entry, ValueKind, WorkflowId, error_kind};
 use crate::limits::CALL_DEPTH;
 use crate::run::context::{StepRun, WorkflowRun};
 use crate::run::effect::Request;
+use crate::run::error::Raise;
 use crate::run::failure::{Cause, Failure, Halt};
 use crate::run::state::Work;
 use crate::template::convert;
@@ -99,11 +100,13 @@ async fn enter(this: &StepRun<'_>, call: &Call, id: WorkflowId, inputs: Map) -> 
     };
     let result = run_workflow(&child, std::future::pending())
         .await
-        .map_err(|halt| halt.map_failure(trace))?;
+        .map_err(|halt| halt.map_failure(|failure| trace(failure.in_caller())))?;
     child.forget_spend();
     let Some(failure) = result.failure(child.workflow) else { return Ok(result.output.into()) };
     // The child has reached its end, so only starting it again could give another result.
     let left = if is_unrepeatable(this) { Work::Started } else { Work::Fresh };
     this.run().edit(&this.address, |work| *work = left);
-    Err(trace(failure).into())
+    let reason = result.terminated.map(|end| end.reason).unwrap_or_default();
+    let error = Raise::of(error_kind::TERMINATED, [result.output.into()]).with_message(reason);
+    Err(trace(failure.raising_error(error)).into())
 }

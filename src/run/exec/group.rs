@@ -1,20 +1,22 @@
 //! Parallel and for_each groups: one sliding window over members or items.
 
+use std::cell::Ref;
 use std::collections::HashMap;
 use std::mem::take;
 
-use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 
+use super::retry::{self, Ending};
+use super::save_result;
 use super::window::Window;
-use super::{perform, save_result};
 use crate::data::{Data, Map};
 use crate::diagnostic::wording::truncate;
 use crate::event;
 use crate::ir::scope::Scope;
-use crate::ir::{FailureMode, ForEach, Parallel, StepId, StepKind, shape};
+use crate::ir::{FailureMode, ForEach, Parallel, StepId, StepKind, error_kind, shape};
 use crate::run::bindings::Item;
 use crate::run::context::StepRun;
+use crate::run::error::{Raise, error_value};
 use crate::run::failure::{Cause, Failure, Halt};
 use crate::run::host::Trigger;
 use crate::run::state::{StoredFailure, Work};
@@ -23,6 +25,8 @@ use crate::run::state::{StoredFailure, Work};
 struct Part<'a> {
     /// Under which its work is kept.
     key: String,
+    /// Under which `outputs` and `errors` have it.
+    name: &'a str,
     step: StepId,
     item: Option<&'a Item>,
 }
@@ -34,7 +38,7 @@ pub async fn parallel(this: &StepRun<'_>, group: &Parallel) -> Result<Data, Halt
         .map(|(index, (member, name))| {
             // A member may be listed twice.
             let repeat = names[..index].iter().filter(|earlier| *earlier == name).count();
-            Part { key: format!("{name}:{repeat}"), step: **member, item: None }
+            Part { key: format!("{name}:{repeat}"), name, step: **member, item: None }
         })
         .collect();
     let pending = unfinished(this, &parts, group.failure_mode);
@@ -42,31 +46,20 @@ pub async fn parallel(this: &StepRun<'_>, group: &Parallel) -> Result<Data, Halt
         agents: names.clone(),
         finished_count: parts.len() - pending.len(),
     });
-    let first_failure = run_parts(this, pending, parts.len(), group.failure_mode).await?;
-    let (mut outputs, mut errors) = (Map::new(), IndexMap::new());
-    for (name, outcome) in
-        names.into_iter().zip(conclude(this, &parts, group.failure_mode, first_failure)?)
-    {
-        match outcome {
-            Ok(output) => drop(outputs.insert(name, output)),
-            Err(StoredFailure { error_type: exception_type, message, suggestion }) => {
-                errors.insert(
-                    name.clone(),
-                    shape::MemberError { agent_name: name, exception_type, message, suggestion },
-                );
-            }
-        }
-    }
-    let result =
-        shape::ParallelResult { r#type: "parallel".into(), outputs: Default::default(), errors };
-    Ok(Data::from(result).with("outputs", outputs))
+    let ran = run_parts(this, pending, parts.len(), group.failure_mode).await;
+    conclude(this, &parts, group.failure_mode, ran)
 }
 
 pub async fn for_each(this: &StepRun<'_>, group: &ForEach) -> Result<Data, Halt> {
-    let items = items(this, group)?;
+    let items = items(this, group).map_err(|failure| failure.leaving(result(this, &[])))?;
     let parts: Vec<Part> = items
         .iter()
-        .map(|item| Part { key: identity(item), step: group.body, item: Some(item) })
+        .map(|item| Part {
+            key: identity(item),
+            name: &item.key,
+            step: group.body,
+            item: Some(item),
+        })
         .collect();
     let (count, failure_mode, max_concurrent) =
         (items.len(), group.failure_mode, group.max_concurrent.get());
@@ -80,31 +73,8 @@ pub async fn for_each(this: &StepRun<'_>, group: &ForEach) -> Result<Data, Halt>
             finished_count,
         });
     }
-    let first_failure = run_parts(this, pending, max_concurrent as usize, failure_mode).await?;
-    let outcomes = conclude(this, &parts, failure_mode, first_failure)?;
-    let (mut outputs, mut errors) = (Map::new(), IndexMap::new());
-    for (Item { key, .. }, outcome) in items.into_iter().zip(outcomes) {
-        match outcome {
-            Ok(output) => drop(outputs.insert(key, output)),
-            Err(StoredFailure { error_type: exception_type, message, suggestion }) => {
-                errors.insert(
-                    key.clone(),
-                    shape::ItemError { item_key: key, exception_type, message, suggestion },
-                );
-            }
-        }
-    }
-    let outputs: Data = match group.key_by {
-        Some(_) => outputs.into(),
-        None => Vec::from_iter(outputs.into_values()).into(),
-    };
-    let result = shape::ForEachResult {
-        r#type: "for_each".into(),
-        outputs: Default::default(),
-        errors,
-        count,
-    };
-    Ok(Data::from(result).with("outputs", outputs))
+    let ran = run_parts(this, pending, max_concurrent as usize, failure_mode).await;
+    conclude(this, &parts, failure_mode, ran)
 }
 
 /// Fails if two have the same key, since the result of one would be lost.
@@ -155,9 +125,7 @@ fn identity(item: &Item) -> String {
 fn unfinished<'p>(this: &StepRun, parts: &'p [Part<'p>], mode: FailureMode) -> Vec<&'p Part<'p>> {
     this.iterations.set(parts.len());
     this.run().edit(&this.address, |work| {
-        if mode != FailureMode::ContinueOnError {
-            forget_failures(work);
-        }
+        forget_failures(work, |it| it.is_unabsorbed || mode != FailureMode::ContinueOnError);
         let kept = work.parts_mut();
         let is_over =
             |part: &Part| matches!(kept.get(&part.key), Some(Work::Done(_) | Work::Failed { .. }));
@@ -222,24 +190,23 @@ fn is_fatal(group: &StepRun, failure: &Failure) -> bool {
 }
 
 async fn run_part(group: &StepRun<'_>, part: &Part<'_>, mode: FailureMode) -> Result<(), Halt> {
-    let this = StepRun::in_group(group, part.step, &part.key, part.item);
-    let failure = match perform(&this).await {
-        Ok(output) => {
+    let mut this = StepRun::in_group(group, part.step, &part.key, part.item);
+    let failure = match retry::execute(&mut this).await {
+        Ok(Ending::Output(output)) => {
             this.run().edit(&this.address, |work| *work = Work::Done(output));
             save_result(&this).await;
             return Ok(());
         }
         Err(Halt::Suspended) => return Err(Halt::Suspended),
-        Err(Halt::Failed(failure)) => failure,
+        Ok(Ending::Handled(failure)) | Err(Halt::Failed(failure)) => failure,
     };
-    if mode == FailureMode::ContinueOnError && !is_fatal(group, &failure) {
-        let failure = failure.stored();
-        this.run().edit(&this.address, |work| {
-            *work = Work::Failed { failure, work: Box::new(take(work)) }
-        });
-        if !matches!(this.step.kind, StepKind::Set(_)) {
-            this.save(Trigger::Progress).await;
-        }
+    let is_absorbed = mode == FailureMode::ContinueOnError && !is_fatal(group, &failure);
+    this.run().edit(&this.address, |work| {
+        let (error, failure) = (failure.error().map(error_value), failure.stored(!is_absorbed));
+        *work = Work::Failed { failure, error, work: Box::new(take(work)) }
+    });
+    if is_absorbed && !matches!(this.step.kind, StepKind::Set(_)) {
+        this.save(Trigger::Progress).await;
     }
     let place = match part.item {
         Some(item) => format!("in the item `{}` of this group", item.key),
@@ -248,21 +215,24 @@ async fn run_part(group: &StepRun<'_>, part: &Part<'_>, mode: FailureMode) -> Re
     Err(failure.related(group.span(), place).into())
 }
 
-/// The outcomes of all parts, in order, unless too many have failed.
+/// The group's result, unless too many parts have failed. `ran` is what [`run_parts`] gave.
 fn conclude(
     this: &StepRun,
     parts: &[Part],
     mode: FailureMode,
-    first_failure: Option<Failure>,
-) -> Result<Vec<Result<Data, StoredFailure>>, Failure> {
-    let outcome =
-        |part: &Part| match this.run().work(&this.address).at(std::slice::from_ref(&part.key)) {
-            Work::Done(output) => Some(Ok(output.clone())),
-            Work::Failed { failure, .. } => Some(Err(failure.clone())),
-            _ => None,
-        };
-    let outcomes: Vec<_> = parts.iter().filter_map(outcome).collect();
-    let (elapsed, success_count) = (this.elapsed(), outcomes.iter().flatten().count());
+    ran: Result<Option<Failure>, Halt>,
+) -> Result<Data, Halt> {
+    let first_failure = match ran {
+        Ok(first_failure) => first_failure,
+        Err(halt) => {
+            // Only what ended the group early is tried again by a resume.
+            let halt = halt.map_failure(|failure| as_group_failure(this, parts, failure));
+            this.run().edit(&this.address, |work| forget_failures(work, |it| it.is_unabsorbed));
+            return Err(halt);
+        }
+    };
+    let is_done = |part: &&Part| matches!(*work_of(this, part), Work::Done(_));
+    let (elapsed, success_count) = (this.elapsed(), parts.iter().filter(is_done).count());
     let failure_count = parts.len() - success_count;
     match &this.step.kind {
         _ if parts.is_empty() => {}
@@ -272,20 +242,88 @@ fn conclude(
         _ => this.emit(event::ForEachCompleted { elapsed, success_count, failure_count }),
     }
     if failure_count == 0 || (success_count > 0 && mode == FailureMode::ContinueOnError) {
-        return Ok(outcomes);
+        return Ok(result(this, parts));
     }
-    this.run().edit(&this.address, forget_failures);
     let summary = format!("{failure_count} of {} in `{}` failed", parts.len(), this.step_ref.name);
-    Err(match first_failure {
+    let failure = match first_failure {
         Some(failure) => failure.note(summary),
         None => this.failure(Cause::Execution, summary),
-    })
+    };
+    let failure = as_group_failure(this, parts, failure);
+    this.run().edit(&this.address, |work| forget_failures(work, |_| true));
+    Err(failure.into())
+}
+
+/// What templates see of the group: the outputs and errors of the parts that are over.
+fn result(this: &StepRun, parts: &[Part]) -> Data {
+    let (mut outputs, mut failures) = (Map::new(), Vec::new());
+    for part in parts {
+        match &*work_of(this, part) {
+            Work::Done(output) => drop(outputs.insert(part.name.to_owned(), output.clone())),
+            Work::Failed { failure, .. } => failures.push((part.name.to_owned(), failure.clone())),
+            _ => {}
+        }
+    }
+    let StepKind::ForEach(group) = &this.step.kind else {
+        let errors = failures.into_iter().map(|(agent_name, failure)| {
+            let StoredFailure { error_type: exception_type, message, suggestion, .. } = failure;
+            (
+                agent_name.clone(),
+                shape::MemberError { agent_name, exception_type, message, suggestion },
+            )
+        });
+        let (r#type, errors) = ("parallel".into(), errors.collect());
+        let result = shape::ParallelResult { r#type, outputs: Default::default(), errors };
+        return Data::from(result).with("outputs", outputs);
+    };
+    let errors = failures.into_iter().map(|(item_key, failure)| {
+        let StoredFailure { error_type: exception_type, message, suggestion, .. } = failure;
+        (item_key.clone(), shape::ItemError { item_key, exception_type, message, suggestion })
+    });
+    let outputs: Data = match group.key_by {
+        Some(_) => outputs.into(),
+        None => Vec::from_iter(outputs.into_values()).into(),
+    };
+    let (r#type, errors, count) = ("for_each".into(), errors.collect(), parts.len());
+    let result = shape::ForEachResult { r#type, outputs: Default::default(), errors, count };
+    Data::from(result).with("outputs", outputs)
+}
+
+/// Makes the failure that ended the group a `group.failed`, unless it or that of any part is one
+/// that no route may take.
+fn as_group_failure(this: &StepRun, parts: &[Part], failure: Failure) -> Failure {
+    let (mut errors, mut ended) = (Map::new(), 0);
+    for part in parts {
+        match &*work_of(this, part) {
+            Work::Failed { error: Some(error), .. } => {
+                errors.insert(part.name.to_owned(), error.clone());
+            }
+            Work::Failed { error: None, .. } => return failure.past_routes(),
+            Work::Done(_) => {}
+            _ => continue,
+        }
+        ended += 1;
+    }
+    if failure.cause == Cause::Budget {
+        return failure;
+    }
+    this.iterations.set(ended);
+    let (name, first) = (&this.step_ref.name, &failure.diagnostic.message);
+    let message = format!("{} of {} in `{name}` failed: {first}", errors.len(), parts.len());
+    let error = Raise::of(error_kind::GROUP_FAILED, [errors.into()]).with_message(message);
+    failure.raising_error(error).leaving(result(this, parts))
+}
+
+fn work_of<'a>(group: &StepRun<'a>, part: &Part) -> Ref<'a, Work> {
+    Ref::map(group.run().work(&group.address), |work| work.at(std::slice::from_ref(&part.key)))
 }
 
 /// Lets failed parts be tried again, from as far as they had come.
-fn forget_failures(group: &mut Work) {
+fn forget_failures(group: &mut Work, forgets: impl Fn(&StoredFailure) -> bool) {
     for part in group.parts_mut().values_mut() {
-        if let Work::Failed { work, .. } = part {
+        if let Work::Failed { work, failure, .. } = part
+            && forgets(failure)
+        {
             *part = take(&mut **work);
         }
     }

@@ -38,7 +38,8 @@ fn usage(workflow: &WorkflowRun) -> (usize, usize) {
 }
 
 fn members(this: &StepRun) -> Option<usize> {
-    if let StepKind::Parallel(group) = &this.step.kind { Some(group.members.len()) } else { None }
+    let kind = &this.group.unwrap_or(this).step.kind;
+    if let StepKind::Parallel(group) = kind { Some(group.members.len()) } else { None }
 }
 
 async fn ask_for_more(this: &StepRun<'_>, problem: &str) -> Result<u32, Halt> {
@@ -81,6 +82,7 @@ async fn ask_for_more(this: &StepRun<'_>, problem: &str) -> Result<u32, Halt> {
 fn out_of_iterations(this: &StepRun, message: String) -> Failure {
     let mut failure =
         this.failure(Cause::Iterations, message).help("raise `limits.max_iterations`");
+    failure.fatal_from_depth = Some(this.parent.path.len());
     if let recent @ [_, ..] = &recent_steps(this)[..] {
         failure = failure.note(format!("the last steps were {}", recent.join(" → ")));
     }

@@ -3,6 +3,7 @@
 mod call;
 mod group;
 mod iterations;
+mod retry;
 mod window;
 
 use std::mem::take;
@@ -13,6 +14,7 @@ use futures::future::{Either, select};
 
 use super::bindings::{shown_keys, wrapped};
 use super::context::{Run, StepRun, WorkflowRun};
+use super::error::Raise;
 use super::failure::{Cause, Failure, Halt};
 use super::host::{Prompt, Trigger};
 use super::route::{self, Transition, WorkflowResult};
@@ -24,6 +26,7 @@ use crate::ir::scope::Scope;
 use crate::ir::{
     ContextMode, DataPath, PathRoot, RestartMode, StepId, StepKind, Target, WorkflowId,
 };
+use retry::Ending;
 
 pub enum Outcome {
     Completed(WorkflowResult),
@@ -100,9 +103,12 @@ async fn run_workflow(
 async fn run_steps(this: &WorkflowRun<'_>) -> Result<WorkflowResult, Halt> {
     loop {
         this.check_budgets()?;
-        match next(this)? {
+        match next(this).map_err(Failure::of_workflow)? {
             Next::Step(id) => run_step(this, id).await?,
-            Next::End(last) => return Ok(route::result(this.env(), &this.frame(), last)?),
+            Next::End(last) => {
+                let result = route::result(this.env(), &this.frame(), last);
+                return Ok(result.map_err(Failure::of_workflow)?);
+            }
         }
         this.run.host.effects.yield_now().await;
     }
@@ -122,12 +128,12 @@ fn next(this: &WorkflowRun) -> Result<Next, Failure> {
     let begun = frame.current.as_ref().and_then(|name| this.find(name));
     let may_differ = || {
         this.workflow.context.max_tokens.is_some()
-            || transition.as_ref().is_ok_and(|it| it.used_chance)
+            || transition.as_ref().is_ok_and(|it| it.as_ref().is_some_and(|it| it.used_chance))
     };
     if let Some(begun) = begun.filter(|_| frame.is_unseeded && may_differ()) {
         return Ok(Next::Step(begun));
     }
-    let transition = transition?;
+    let Some(transition) = transition? else { return Ok(Next::Step(from)) };
     if begun.map(Target::Step) != Some(transition.to) {
         this.report_route(&transition);
     }
@@ -146,17 +152,24 @@ async fn run_step(parent: &WorkflowRun<'_>, id: StepId) -> Result<(), Halt> {
     if let Some(trimmed) = trimmed {
         parent.edit(|frame| frame.untrimmed = Some(std::mem::replace(&mut frame.results, trimmed)));
     }
-    let this = StepRun::new(parent, id);
-    let output = perform(&this).await?;
+    let mut this = StepRun::new(parent, id);
+    let ending = retry::execute(&mut this).await?;
+    let has_failed = matches!(ending, Ending::Handled(_));
+    let result = match ending {
+        Ending::Output(output) if this.step.kind.is_group() => output,
+        Ending::Output(output) => wrapped(output),
+        Ending::Handled(failure) => failure.result(this.step),
+    };
     parent.edit(|frame| {
-        let result = if this.step.kind.is_group() { output } else { wrapped(output) };
-        frame.results.insert(this.step.name.value.clone(), result);
+        frame.store(&this.step.name, result, this.retry);
         frame.iterations += this.iterations.get();
-        frame.history.extend(frame.current.take());
-        (frame.work, frame.untrimmed, frame.is_unseeded) = (Work::Fresh, None, false);
     });
     parent.count_round(id);
-    save_result(&this).await;
+    // A call or a group that has failed could not be worked out again from the last checkpoint.
+    match has_failed {
+        true => save_progress(&this).await,
+        false => save_result(&this).await,
+    }
     Ok(())
 }
 
@@ -167,6 +180,7 @@ fn begin(parent: &WorkflowRun, id: StepId) {
         if frame.current.as_ref() == Some(name) {
             return;
         }
+        frame.retries.clear();
         let begun = frame.current.replace(name.clone()).map(|begun| (begun, take(&mut frame.work)));
         let own = frame.displaced.take_if(|(displaced, _)| displaced == name);
         if let Some(begun) = begun.filter(|(_, work)| !matches!(work, Work::Fresh)) {
@@ -181,10 +195,15 @@ fn begin(parent: &WorkflowRun, id: StepId) {
     });
 }
 
-/// Does the work of a step, a member or an item, and gives its output.
+/// Executes a step, a member or an item once, and gives its output.
 async fn perform(this: &StepRun<'_>) -> Result<Data, Halt> {
     this.report_start();
-    let outcome = dispatch(this).await;
+    let outcome = dispatch(this).await.map_err(|halt| {
+        halt.map_failure(|failure| match this.step.kind {
+            StepKind::Terminate(_) => failure.of_workflow(),
+            _ => failure.through(&this.step.name),
+        })
+    });
     match &outcome {
         Ok(output) => this.report_completion(output),
         Err(Halt::Failed(failure)) => {
@@ -198,7 +217,10 @@ async fn perform(this: &StepRun<'_>) -> Result<Data, Halt> {
 
 // The futures are boxed, so that a small step does not have to move the largest.
 async fn dispatch(this: &StepRun<'_>) -> Result<Data, Halt> {
-    require_listed_inputs(this)?;
+    require_listed_inputs(this).map_err(|failure| match this.step.kind {
+        StepKind::Script(_) => failure.leaving(step::script::unstarted_output()),
+        _ => failure,
+    })?;
     if is_unrepeatable(this) {
         mark_started(this);
         this.save(Trigger::Unrepeatable).await;
@@ -222,11 +244,13 @@ async fn dispatch(this: &StepRun<'_>) -> Result<Data, Halt> {
 
 /// Saves a checkpoint, unless the result could be worked out again from the last one.
 async fn save_result(this: &StepRun<'_>) {
-    if is_unrepeatable(this) {
-        this.save(Trigger::Unrepeatable).await;
-    } else if has_effects(&this.step.kind) {
-        this.save(Trigger::Progress).await;
+    if is_unrepeatable(this) || has_effects(&this.step.kind) {
+        save_progress(this).await;
     }
+}
+
+async fn save_progress(this: &StepRun<'_>) {
+    this.save(if is_unrepeatable(this) { Trigger::Unrepeatable } else { Trigger::Progress }).await;
 }
 
 fn is_unrepeatable(this: &StepRun) -> bool {
@@ -277,12 +301,14 @@ fn out_of_time(this: &WorkflowRun) -> Failure {
     let name = &this.workflow[this.position()].name;
     let limit = this.workflow.limits.timeout_seconds.unwrap_or_default();
     let message = format!("the workflow was still at `{}` after {} s", name.value, *limit);
-    Failure::new(Cause::WorkflowTimeout, name.span, message)
-        .related(limit.span, "the limit")
-        .details(ErrorInfo {
-            elapsed_seconds: Some(this.elapsed()),
-            timeout_seconds: Some(*limit),
-            current_agent: Some(name.value.clone()),
-            ..ErrorInfo::default()
-        })
+    let mut failure = Failure::new(Cause::WorkflowTimeout, name.span, message);
+    if this.caller.is_some() {
+        failure = failure.raising(Raise::timeout(*limit as f64));
+    }
+    failure.related(limit.span, "the limit").details(ErrorInfo {
+        elapsed_seconds: Some(this.elapsed()),
+        timeout_seconds: Some(*limit),
+        current_agent: Some(name.value.clone()),
+        ..ErrorInfo::default()
+    })
 }

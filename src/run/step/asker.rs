@@ -11,6 +11,7 @@ use crate::run::context::StepRun;
 use crate::run::effect::{
     EffectErrorKind, FollowUp, ModelRequest, ModelResponse, Request, RequestKind,
 };
+use crate::run::error::Raise;
 use crate::run::failure::{Cause, Failure, Halt};
 use crate::run::host::{Answer, Prompt};
 use crate::source::{Span, Spanned};
@@ -148,6 +149,7 @@ impl<'a> Asker<'a> {
                 let message = format!("`{}` timed out after {} s", this.step_ref.slot(), *limit);
                 Err(this
                     .failure(Cause::StepTimeout, message)
+                    .raising(Raise::timeout(*limit))
                     .related(limit.span, "the limit")
                     .into())
             }

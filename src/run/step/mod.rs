@@ -14,8 +14,6 @@ pub mod wait;
 
 use std::time::Duration;
 
-pub use script::script_output;
-
 /// A limit too long to count is as good as none.
 fn seconds(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)

@@ -7,9 +7,10 @@ use indexmap::IndexMap;
 use crate::data::{Data, ReadError};
 use crate::diagnostic::wording::{tail, truncate};
 use crate::event::{self, ErrorInfo};
-use crate::ir::{Script, shape};
+use crate::ir::{Script, error_kind, shape};
 use crate::run::context::StepRun;
 use crate::run::effect::{EffectError, EffectErrorKind, Request, ScriptRequest, ScriptResponse};
+use crate::run::error::{Raise, read_error_file};
 use crate::run::failure::{Cause, Failure, Halt};
 
 pub async fn run(this: &StepRun<'_>, script: &Script) -> Result<Data, Halt> {
@@ -17,22 +18,16 @@ pub async fn run(this: &StepRun<'_>, script: &Script) -> Result<Data, Halt> {
     let request = render(this, script, &mut started);
     let (command, stdin_bytes) = (started.command.clone(), started.stdin.as_ref().map(String::len));
     this.emit(started);
-    let limit = script.timeout_seconds;
-    let deadline = limit.map(|limit| this.run().now() + Duration::from_secs(*limit));
-    let Some(finished) =
-        this.run().until(deadline, this.perform("script", Request::Script(request?))).await
-    else {
-        let limit = limit.unwrap_or_default();
-        let message = format!("the script `{}` timed out after {} s", this.step_ref.slot(), *limit);
-        return Err(this
-            .failure(Cause::ScriptTimeout, message)
-            .related(limit.span, "the limit")
-            .into());
-    };
-    let response = finished.map_err(|error| not_run(this, script, &command, error))?;
-    let output = checked_output(this, script, &response)
-        .map_err(|failure| with_streams(failure, &response))?;
-    let ScriptResponse { stdout, stderr, exit_code } = response;
+    let unstarted = |failure: Failure| failure.leaving(unstarted_output());
+    let finished = this.perform("script", Request::Script(request.map_err(unstarted)?)).await;
+    let response: ScriptResponse =
+        finished.map_err(|error| not_run(this, script, &command, error).map_failure(unstarted))?;
+    let (output, printed) =
+        script_output(response.stdout.clone(), response.stderr.clone(), response.exit_code);
+    let exit_code = ending(this, script, &response)
+        .and_then(|code| check(this, script, printed, &output).map(|()| code))
+        .map_err(|failure| with_streams(failure, &response).leaving(output.clone()))?;
+    let ScriptResponse { stdout, stderr, .. } = response;
     this.emit(event::ScriptCompleted {
         elapsed: this.elapsed(),
         stdin_bytes,
@@ -43,19 +38,60 @@ pub async fn run(this: &StepRun<'_>, script: &Script) -> Result<Data, Halt> {
     Ok(output)
 }
 
+/// What a script has that failed before it could start.
+pub fn unstarted_output() -> Data {
+    script_output("".into(), "".into(), None).0
+}
+
 /// A script's streams and exit code, under the fields of the JSON object that it printed.
 /// With it comes whether it printed one. The only error is JSON that is too deep.
-pub fn script_output(response: &ScriptResponse) -> Result<(Data, bool), ReadError> {
-    let ScriptResponse { stdout, stderr, exit_code } = response.clone();
+pub fn script_output(
+    stdout: Data,
+    stderr: Data,
+    exit_code: Option<i32>,
+) -> (Data, Result<bool, ReadError>) {
     let text = stdout.as_str().unwrap_or_default().trim_start_matches('\u{feff}').trim();
-    let printed = if text.starts_with('{') { crate::template::convert::json(text)? } else { None };
-    let streams = shape::ScriptOutput { stdout: String::new(), stderr: String::new(), exit_code };
-    let mut output = Data::from(streams).with("stdout", stdout).with("stderr", stderr);
-    let fields = printed.as_ref().and_then(Data::as_map);
-    output
-        .map_mut()
-        .extend(fields.into_iter().flatten().map(|(name, value)| (name.clone(), value.clone())));
-    Ok((output, fields.is_some()))
+    let printed =
+        if text.starts_with('{') { crate::template::convert::json(text) } else { Ok(None) };
+    let streams =
+        shape::ScriptOutput { stdout: String::new(), stderr: String::new(), exit_code: 0 };
+    let exit_code = exit_code.map_or(Data::Null, |code| Data::Int(code.into()));
+    let mut output = Data::from(streams)
+        .with("stdout", stdout)
+        .with("stderr", stderr)
+        .with("exit_code", exit_code);
+    let has_fields = printed.map(|printed| {
+        let fields = printed.as_ref().and_then(Data::as_map);
+        fields.map(|fields| output.map_mut().extend(fields.clone())).is_some()
+    });
+    (output, has_fields)
+}
+
+/// The exit code, unless the script timed out, raised an error, or has a route for that code.
+fn ending(this: &StepRun, script: &Script, response: &ScriptResponse) -> Result<i32, Failure> {
+    let slot = this.step_ref.slot();
+    let Some(code) = response.exit_code else {
+        let limit = script.timeout_seconds.unwrap_or_default();
+        let message = format!("the script `{slot}` timed out after {} s", *limit);
+        let failure = this.failure(Cause::ScriptTimeout, message).related(limit.span, "the limit");
+        return Err(failure.raising(Raise::timeout(*limit as f64)));
+    };
+    let failure = |message| this.failure(Cause::Execution, message);
+    match response.error_file.clone().map(|file| read_error_file(&file?)) {
+        Some(Ok(error)) => {
+            let message = truncate(error.message.trim(), 1000);
+            Err(failure(format!("`{slot}` raised `{}`: {message}", error.kind))
+                .raising_error(error))
+        }
+        Some(Err(problem)) => Err(failure(format!("the error file of `{slot}` {problem}"))
+            .help(r#"write JSON such as {"kind": "git.rejected", "message": "what went wrong"}"#)
+            .raising(Raise::of(error_kind::BAD_ERROR_FILE, [format!("it {problem}").into()]))),
+        None if code != 0 && this.step.names_error(error_kind::EXIT) => {
+            let raise = Raise::of(error_kind::EXIT, [Data::Int(code.into())]);
+            Err(failure(format!("`{slot}` exited with {code}")).raising(raise))
+        }
+        None => Ok(code),
+    }
 }
 
 /// Fills in `started` as far as rendering gets.
@@ -88,29 +124,33 @@ fn render(
         inherits_variables: profile.is_none_or(|profile| profile.inherits_variables),
         working_dir: started.working_dir.clone().map(Into::into),
         stdin: started.stdin.clone(),
+        timeout: script.timeout_seconds.map(|limit| Duration::from_secs(*limit)),
+        retry: this.retry,
     })
 }
 
-fn checked_output(
+fn check(
     this: &StepRun,
     script: &Script,
-    response: &ScriptResponse,
-) -> Result<Data, Failure> {
+    printed: Result<bool, ReadError>,
+    output: &Data,
+) -> Result<(), Failure> {
     let slot = this.step_ref.slot();
-    let (output, has_fields) = script_output(response).map_err(|error| {
-        this.failure(Cause::BadValue, format!("the JSON that `{slot}` printed {error}"))
-    })?;
-    let Some(fields) = &script.output else { return Ok(output) };
-    if !has_fields {
+    let printed = printed
+        .map_err(|error| this.invalid_output(format!("the JSON that `{slot}` printed {error}")))?;
+    let Some(fields) = &script.output else { return Ok(()) };
+    if !printed {
         let message = format!("`{slot}` declares an `output`, but did not print one JSON object");
-        return Err(this.failure(Cause::BadValue, message).help("print everything else to stderr"));
+        return Err(this.invalid_output(message).help("print everything else to stderr"));
     }
-    this.check_output(fields, &output).map(|()| output)
+    this.check_output(fields, output)
 }
 
-fn with_streams(failure: Failure, response: &ScriptResponse) -> Failure {
-    let ScriptResponse { stdout, stderr, exit_code } = response.clone();
-    let mut failure = failure.note(format!("it exited with {exit_code}"));
+fn with_streams(mut failure: Failure, response: &ScriptResponse) -> Failure {
+    let ScriptResponse { stdout, stderr, exit_code, .. } = response.clone();
+    if let Some(code) = exit_code {
+        failure = failure.note(format!("it exited with {code}"));
+    }
     let shown = [
         ("stdout", truncate(stdout.to_text().trim(), 500).into_owned()),
         ("stderr", tail(stderr.to_text().trim(), 500).into_owned()),
@@ -121,13 +161,16 @@ fn with_streams(failure: Failure, response: &ScriptResponse) -> Failure {
     failure.details(ErrorInfo {
         stdout: Some(stdout),
         stderr: Some(stderr),
-        exit_code: Some(exit_code),
+        exit_code,
         ..ErrorInfo::default()
     })
 }
 
 fn not_run(this: &StepRun, script: &Script, command: &str, mut error: EffectError) -> Halt {
     let mut span = script.command.span;
+    if error.raise.is_some() {
+        return Halt::of_effect(error, span);
+    }
     match (error.kind, &script.working_dir) {
         (EffectErrorKind::NoFolder, Some(folder)) => {
             span = folder.span;
@@ -152,5 +195,6 @@ fn not_run(this: &StepRun, script: &Script, command: &str, mut error: EffectErro
         truncate(command, 200),
         error.message
     );
+    error.raise = Some(Raise::of(error_kind::NOT_STARTED, [command.into()]).into());
     Halt::of_effect(error, span)
 }

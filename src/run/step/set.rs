@@ -2,8 +2,9 @@
 
 use crate::data::{Data, Map};
 use crate::event;
-use crate::ir::{Entry, Set, SetValue, Template};
+use crate::ir::{Entry, Set, SetValue, Template, error_kind};
 use crate::run::context::StepRun;
+use crate::run::error::Raise;
 use crate::run::failure::{Cause, Failure};
 use crate::template::convert::{self, OutputType};
 
@@ -32,5 +33,9 @@ pub fn run(this: &StepRun, set: &Set) -> Result<Data, Failure> {
 
 fn value(this: &StepRun, template: &Template, wanted: OutputType) -> Result<Data, Failure> {
     let value = convert::set_data(&this.render(template)?, wanted);
-    value.map_err(|problem| Failure::new(Cause::BadValue, template.span, problem))
+    let is_typed = wanted != OutputType::Auto;
+    let kind = if is_typed { error_kind::INVALID_OUTPUT } else { error_kind::RENDER_FAILED };
+    value.map_err(|problem| {
+        Failure::new(Cause::BadValue, template.span, problem).raising(Raise::of(kind, []))
+    })
 }

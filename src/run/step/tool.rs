@@ -6,10 +6,11 @@ use super::seconds;
 use crate::data::Data;
 use crate::diagnostic::wording::truncate;
 use crate::event;
-use crate::ir::{ToolArgument, ToolCall, shape};
+use crate::ir::{ToolArgument, ToolCall, error_kind, shape};
 use crate::run::context::StepRun;
 use crate::run::effect::{Request, ToolRequest};
-use crate::run::failure::{Failure, Halt};
+use crate::run::error::Raise;
+use crate::run::failure::{Cause, Failure, Halt};
 use crate::source::Spanned;
 
 pub async fn run(this: &StepRun<'_>, call: &ToolCall) -> Result<Data, Halt> {
@@ -35,6 +36,9 @@ pub async fn run(this: &StepRun<'_>, call: &ToolCall) -> Result<Data, Halt> {
     let output = output.map_err(|error| Halt::of_effect(error, call.tool.span))?;
     let output = if call.merges_structured { merged(output) } else { output };
     let is_error = output.get("is_error") == Some(&Data::Bool(true));
+    if is_error && this.step.names_error(error_kind::MCP_TOOL_ERROR) {
+        return Err(tool_error(this, server, tool, output).into());
+    }
     if let Some(fields) = &call.output {
         this.check_output(fields, &output).map_err(|failure| match is_error {
             true => failure.note(format!("the tool reported an error: {}", first_text(&output))),
@@ -58,6 +62,13 @@ fn first_text(output: &Data) -> String {
     let blocks = output.get("content").and_then(Data::as_list).unwrap_or_default();
     let text = blocks.iter().find_map(|block| block.get("text")?.as_str());
     truncate(text.unwrap_or("it gave no text"), 500).into_owned()
+}
+
+fn tool_error(this: &StepRun, server: String, tool: String, output: Data) -> Failure {
+    let message =
+        format!("the tool `{tool}` of `{server}` reported an error: {}", first_text(&output));
+    let raise = Raise::of(error_kind::MCP_TOOL_ERROR, [server.into(), tool.into()]);
+    this.failure(Cause::Execution, message).raising(raise).leaving(output)
 }
 
 fn render_map(

@@ -49,7 +49,7 @@ macro_rules! step {
             input: Optional<List<Name>>,
             $($(#[$key_doc])* pub $key: $type,)*
             $(
-                /// Where to go next: the first route that matches wins. With none, the workflow ends.
+                /// Where to go next: the first route that matches wins. With none, the workflow ends. Those with `on_error` are for when the step fails.
                 $routes: Optional<List<Route>>,
             )?
         }
@@ -178,6 +178,8 @@ step! {
         timeout: Nullable<Whole<1>>,
         /// The fields of the JSON object that the program must print.
         output: Nullable<Map<Field>>,
+        /// The kinds of error that the program may write to the file `$CONDUCTOR_ERROR_OUT`, so that `check` can hold routes to them.
+        raises: Nullable<List<Name>>,
         /// Where the step runs, and its secrets.
         execution: Nullable<Execution>,
         /// What `resume` does if the step began and has no result.
@@ -211,7 +213,7 @@ step! {
 
 step! {
     /// Asks a person to choose. Its output has `selected` and `additional_input`.
-    GateStep {
+    GateStep + routes {
         /// What to show above the options. A template.
         prompt: Required<Text>,
         /// The choices, each with its route. `--skip-gates` takes the first.
@@ -298,11 +300,31 @@ step! {
 #[derive(Deserialize, JsonSchema)]
 pub struct Route {
     /// The step or group to run next, or `$end`.
-    pub to: Required<Name>,
+    pub to: Optional<Name>,
     /// When to take it: `"{{ output.score > 7 }}"`, or in bare form `score > 7`. Default: always.
     pub when: Nullable<Text>,
     /// Templates for fields to add to the result. Used only on a route to `$end`.
     pub output: Nullable<Map<Text>>,
+    /// Takes the route when the step fails with this kind of error, one of a list, or with `true` any. Its `when` and `output` can read `error`.
+    pub on_error: Optional<OnError>,
+    /// On an error route, runs the step again in place of going `to` another.
+    pub retry: Optional<RouteRetry>,
+}
+
+/// A list of kinds, `true`, or one kind.
+pub type OnError = OrScalar<List<Name>, OrName<bool>>;
+
+/// How an error route runs its step again.
+#[derive(Deserialize, JsonSchema)]
+pub struct RouteRetry {
+    /// How many more times the step may run. Default: 3.
+    pub max: Optional<Whole<1, 10>>,
+    /// How the delay grows. Default: `exponential`.
+    pub backoff: Optional<Backoff>,
+    /// The first delay. Default: 5.
+    pub initial_seconds: Optional<Real<0, 300>>,
+    /// The share of a delay by which it may be longer or shorter. Default: 0.25.
+    pub jitter: Optional<Real<0, 1>>,
 }
 
 /// One field of a step's output.

@@ -65,6 +65,7 @@ pub fn main_key(mapping: &str) -> Option<&'static str> {
     Some(match mapping {
         "Input" | "Field" => "type",
         "Route" => "to",
+        "RouteRetry" => "max",
         "Question" => "text",
         "Reasoning" => "effort",
         "Context" | "Restart" => "mode",
@@ -98,8 +99,7 @@ pub fn origin(mapping: &str, key: &str) -> Option<&'static str> {
         ("Runtime", "telemetry") => Some("traces are set up by the `OTEL_*` variables"),
         ("Header", "notifications")
         | ("Endpoint", "codex")
-        | ("Step", "raises" | "stages" | "interactive_input")
-        | ("Route", "on_error") => Some(FROM_A_FORK),
+        | ("Step", "stages" | "interactive_input") => Some(FROM_A_FORK),
         _ => None,
     }
 }
@@ -135,7 +135,10 @@ pub fn key_synonyms(key: &str) -> impl Iterator<Item = &'static str> {
         "output" => &["output_template"],
         "question" => &["text"],
         "skill_directories" => &["skills"],
-        "attempts" | "max_retries" | "retries" => &["max_attempts"],
+        "attempts" | "max_retries" | "retries" => &["max_attempts", "max"],
+        "max_attempts" => &["max"],
+        "delay" | "delay_seconds" => &["initial_seconds", "delay_seconds"],
+        "on_failure" | "catch" => &["on_error"],
         "allowed_tools" | "allowedTools" => &["tools"],
         "concurrency" => &["max_concurrent"],
         _ => &[],

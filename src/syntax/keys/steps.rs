@@ -50,7 +50,7 @@ pub static KINDS: [StepKind; 9] = [
     kind!("set", SetStep, "a set step", ["value", "values"], []),
     kind!("wait", WaitStep, "a wait step", ["duration"], []),
     kind!("human_gate", GateStep, "a human gate", ["options"], [
-        "routes", "system_prompt", "provider", "model", "tools", "output", "max_session_seconds",
+        "system_prompt", "provider", "model", "tools", "output", "max_session_seconds",
         "max_agent_iterations", "retry", "command", "args", "env", "timeout", "workflow",
     ]),
     kind!("questions", QuestionsStep, "a questions step", ["questions"], [
@@ -166,7 +166,6 @@ pub fn diagnose(step: &Mapping, entry: &Entry) -> Option<KeyFinding> {
     let meant = step.synonym(key);
     let diagnostic = match (meant, kind.name, key) {
         (Some(meant), ..) => offer(diagnostic, key, meant, step.keys),
-        (_, "human_gate", "routes") => diagnostic.help("a gate follows its options' `route`"),
         (_, "human_gate", "output") => {
             diagnostic.help("a gate's output is always `selected` and `additional_input`")
         }

@@ -41,7 +41,7 @@ impl Effects for MockHost<'_> {
             (Request::Folder { written, base }, _) => Ok(Response::Folder(base.join(written))),
             (Request::Skills { .. }, _) => Ok(Response::Skills(Skills::default())),
             (Request::Model(request), _) => answer(step, *request, result),
-            (_, MockResult::Fail(message)) => Err(message.clone()),
+            (_, MockResult::Fail(message, _)) => Err(message.clone()),
             (Request::Script(_), _) => self.script(step, result),
             (Request::Tool(request), _) => {
                 Ok(Response::Tool(self.tool(step, &request.tool, result).into()))
@@ -51,7 +51,10 @@ impl Effects for MockHost<'_> {
             }
             (Request::Workflow { .. }, _) => Ok(Response::Workflow(None)),
         };
-        ready(response.map_err(|message| EffectError::new(kind, message))).boxed_local()
+        let raise = if let MockResult::Fail(_, raise) = result { raise.clone() } else { None };
+        let error =
+            |message| EffectError { raise: raise.map(Box::new), ..EffectError::new(kind, message) };
+        ready(response.map_err(error)).boxed_local()
     }
 
     fn now(&self) -> Timestamp {
@@ -74,15 +77,19 @@ impl Effects for MockHost<'_> {
 
 impl MockHost<'_> {
     fn script(&self, step: &StepRef, result: &MockResult) -> Result<Response, String> {
-        let (stdout, stderr, exit_code) = match result {
-            MockResult::Exit { stdout, stderr, code } => (stdout.clone(), stderr.as_str(), *code),
-            _ => (None, "", 0),
+        let (stdout, stderr, exit_code, error_file) = match result {
+            MockResult::Exit { stdout, stderr, code, error_file } => {
+                (stdout.clone(), stderr.as_str(), *code, error_file.clone())
+            }
+            _ => (None, "", 0, None),
         };
+        let stdout = stdout.or(error_file.as_ref().map(|_| String::new()));
         let stdout = stdout.map_or_else(|| self.default_stdout(step), Ok)?;
         Ok(Response::Script(ScriptResponse {
             stdout: stdout.into(),
             stderr: stderr.into(),
-            exit_code,
+            exit_code: Some(exit_code),
+            error_file: error_file.map(Ok),
         }))
     }
 
@@ -123,7 +130,7 @@ fn answer(step: &StepRef, request: ModelRequest, result: &MockResult) -> Result<
     let answer = match (request.kind, result, &request.output) {
         (RequestKind::Validator, ..) => json!({"passed": true, "issues": []}),
         (RequestKind::Dialog, ..) => json!({"trigger": false}),
-        (_, MockResult::Fail(message), _) => return Err(message.clone()),
+        (_, MockResult::Fail(message, _), _) => return Err(message.clone()),
         (_, MockResult::Reply(text), _) => text.as_str().into(),
         (_, MockResult::Output(fields), _) => fields.clone().into(),
         (.., Some(fields)) => made_from(fields, step)?,

@@ -124,6 +124,10 @@ impl EventSink for MockHost<'_> {
                 let (WorkflowId(workflow), id) = ids(&step);
                 self.trace.borrow_mut().exits.insert((workflow, id, exit));
             }
+            EventKind::StepRetrying(retrying) => {
+                let (WorkflowId(workflow), id) = ids(&step);
+                self.trace.borrow_mut().exits.insert((workflow, id, Exit::Error(retrying.route)));
+            }
             _ => {}
         }
     }

@@ -1,5 +1,6 @@
 //! A case's scripted results, matched to the workflow's steps.
 
+mod failure;
 mod result;
 mod values;
 
@@ -11,6 +12,7 @@ use serde_json::{Map, Value};
 use super::format::{Case, Results, TestFile, entries};
 use super::{CaseReport, failed, invalid};
 use crate::ir::{StepId, StepKind, Workflow};
+use crate::run::Raise;
 use crate::source::Span;
 use crate::syntax::{self, Either};
 use crate::template::Variables;
@@ -34,7 +36,7 @@ pub enum MockResult {
     /// What it would do if it were not scripted.
     Default,
     Real,
-    Fail(String),
+    Fail(String, Option<Raise>),
     Reply(String),
     /// The fields of a model's answer, or the result of a sub-workflow.
     Output(Map<String, Value>),
@@ -42,6 +44,7 @@ pub enum MockResult {
         stdout: Option<String>,
         stderr: String,
         code: i32,
+        error_file: Option<String>,
     },
     Tool {
         text: Option<String>,

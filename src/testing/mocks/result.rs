@@ -1,5 +1,6 @@
 //! Holds one scripted result to the kind of its step.
 
+use super::failure::error_file;
 use super::{MockResult, Resolver};
 use crate::diagnostic::wording::or_list;
 use crate::diagnostic::{Diagnostic, Level};
@@ -16,16 +17,21 @@ const RIVALS: [[&str; 2]; 2] = [["stdout", "output"], ["steps", "output"]];
 fn keys_for(kind: &StepKind) -> (&'static str, &'static [&'static str]) {
     match kind {
         StepKind::Model(model) if model.output.is_some() => {
-            ("a model step with an `output`", &["output", "fail", "real"])
+            ("a model step with an `output`", &["output", "fail", "kind", "details", "real"])
         }
-        StepKind::Model(_) => ("a model step without an `output`", &["reply", "fail", "real"]),
-        StepKind::Script(_) => {
-            ("a script", &["stdout", "output", "stderr", "exit_code", "fail", "real"])
+        StepKind::Model(_) => {
+            ("a model step without an `output`", &["reply", "fail", "kind", "details", "real"])
         }
-        StepKind::Tool(_) => ("an mcp step", &["text", "output", "is_error", "fail", "real"]),
+        StepKind::Script(_) => (
+            "a script",
+            &["stdout", "output", "stderr", "exit_code", "fail", "kind", "details", "real"],
+        ),
+        StepKind::Tool(_) => {
+            ("an mcp step", &["text", "output", "is_error", "fail", "kind", "details", "real"])
+        }
         StepKind::Gate(_) => ("a gate", &["choose", "text"]),
         StepKind::Questions(_) => ("a questions step", &["answers", "abort"]),
-        StepKind::Call(_) => ("a sub-workflow", &["steps", "output", "fail"]),
+        StepKind::Call(_) => ("a sub-workflow", &["steps", "output", "fail", "kind", "details"]),
         StepKind::Wait(_) => ("a wait", &["real"]),
         StepKind::Set(_)
         | StepKind::Terminate(_)
@@ -59,16 +65,19 @@ impl Resolver<'_, '_> {
         if let Some((key, span)) = written.iter().find(|(key, _)| !allowed.contains(key)) {
             return self.misfit(step, *span, &format!("`{key}`"));
         }
-        if let Some(found) = rivalry(&written) {
+        let failure = self.failure(step, given);
+        if let Some(found) = rivalry(&written, failure.is_some()) {
             return self.refuse(found);
         }
-        if let Some(message) = given.fail.get() {
-            return MockResult::Fail(message.clone());
+        if let Some(failure) = failure {
+            return failure;
         }
         if given.real.get() == Some(&true) {
             return MockResult::Real;
         }
-        self.check_output(step, given);
+        if given.kind.key().is_none() {
+            self.check_output(step, given);
+        }
         let output = given.output.get().map(object);
         match &step.kind {
             StepKind::Model(_) => {
@@ -80,6 +89,7 @@ impl Resolver<'_, '_> {
                     .or(given.stdout.get().cloned()),
                 stderr: given.stderr.get().cloned().unwrap_or_default(),
                 code: given.exit_code.get().copied().unwrap_or_default(),
+                error_file: error_file(step, given),
             },
             StepKind::Tool(_) => MockResult::Tool {
                 text: given.text.get().cloned(),
@@ -168,7 +178,7 @@ impl Resolver<'_, '_> {
         })
     }
 
-    fn refuse(&mut self, found: Diagnostic) -> MockResult {
+    pub(super) fn refuse(&mut self, found: Diagnostic) -> MockResult {
         self.report.add(found);
         MockResult::Default
     }
@@ -181,13 +191,18 @@ fn written_keys(given: &StepResult) -> Vec<(&'static str, Span)> {
             [$($key.key().map(|span| (stringify!($key), span))),*].into_iter().flatten().collect()
         }};
     }
-    keys!(reply output stdout stderr exit_code text is_error choose answers abort steps fail real)
+    keys!(reply output stdout stderr exit_code text is_error choose answers abort steps fail kind details real)
 }
 
-fn rivalry(written: &[(&str, Span)]) -> Option<Diagnostic> {
+/// A step that `fails` gives nothing else. A script that raises an error of its own still has its streams.
+fn rivalry(written: &[(&str, Span)], fails: bool) -> Option<Diagnostic> {
+    let is_failure = |key: &str| fails && matches!(key, "fail" | "kind" | "details");
     let pairs = written.iter().flat_map(|first| written.iter().map(move |second| (first, second)));
     let mut clashes = pairs.filter(|((first, _), (second, _))| {
-        first != second && (matches!(*first, "fail" | "real") || RIVALS.contains(&[first, second]))
+        first != second
+            && (*first == "real"
+                || is_failure(first) && !is_failure(second)
+                || RIVALS.contains(&[first, second]))
     });
     let ((first, span), (second, other)) = clashes.next()?;
     Some(

@@ -139,7 +139,7 @@ pub fn result_names(workflow: &Workflow) -> Vec<&str> {
             StepKind::Terminate(terminate) => terminate.output.as_ref(),
             _ => None,
         };
-        let added = step.routes.iter().map(|route| &route.output).chain(own).flatten();
+        let added = step.route_outputs().chain(own.into_iter().flatten());
         names.extend(added.map(|entry| entry.name.as_str()));
     }
     names.into_iter().collect()

@@ -125,6 +125,9 @@ impl<'p> TemplateEval<'_, 'p> {
             };
         };
         let member = object.members.get(&*name);
+        if member.is_none() && self.is_unread_error(owner.term, &name) {
+            return self.unknown();
+        }
         if member.is_none() && object.rest.is_none() {
             return missing(AbsenceReason::NoField(owner.term)).into();
         }
@@ -136,6 +139,9 @@ impl<'p> TemplateEval<'_, 'p> {
         let is_undeclared = is_input && member.is_none() && self.facts.declares_inputs();
         if !is_undeclared && self.is_hidden(term) {
             return missing(AbsenceReason::NotListed(term)).into();
+        }
+        if let Some(value) = member.and_then(|_| self.by_outcome(term, name.clone(), location)) {
+            return value;
         }
         let reason = match member {
             _ if is_undeclared => AbsenceReason::UndeclaredInput,

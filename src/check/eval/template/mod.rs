@@ -11,6 +11,7 @@ mod loops;
 mod members;
 mod names;
 mod namespaces;
+mod outcome;
 mod signatures;
 mod slips;
 mod statements;

@@ -94,7 +94,10 @@ impl<'p> TemplateEval<'_, 'p> {
             }
         }
         if let Some(step) = frame.step.filter(|_| frame.view.own_output && name == scope::OUTPUT) {
-            return Some((self.facts.output_term(step).into(), None));
+            return Some((self.own_output(step, location), None));
+        }
+        if let Some(step) = frame.step.filter(|_| frame.view.own_error && name == scope::ERROR) {
+            return Some((self.facts.error_term(step).into(), None));
         }
         if let Some(&step) = self.facts.steps_by_name.get(name) {
             let mut value = self.step(step, location);
@@ -115,6 +118,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let term = match name {
             scope::WORKFLOW => self.facts.workflow_term(),
             scope::CONTEXT => self.facts.context_term(),
+            scope::CONDUCTOR => self.conductor_term(),
             scope::SUMMARY if summarizes => {
                 let summary = self
                     .logic()
@@ -187,16 +191,18 @@ impl<'p> TemplateEval<'_, 'p> {
     /// A name in a bare condition, where a missing one fails at once.
     fn flattened(&mut self, name: &'p str, at: Extent) -> Value<'p> {
         let location = self.location(at);
-        let Some(own) = self.frame.step.map(|step| self.facts.output_term(step)) else {
-            return self.unknown();
-        };
-        let own_type = self.logic()[own].ty.clone();
-        let declares = own_type.as_object().is_some_and(|object| object.members.contains_key(name));
+        let Some(step) = self.frame.step else { return self.unknown() };
+        let (own, term) = (self.own_output(step, location), self.facts.output_term(step));
+        let own_type = self.logic()[term].ty.clone();
+        let is_of_error = self.frame.view.own_error
+            && ["error_kind", "error_message", "error_details", "error_path"].contains(&name);
+        let declares = !is_of_error
+            && own_type.as_object().is_some_and(|object| object.members.contains_key(name));
         let is_open = own_type.is_unknown()
             || own_type.as_object().is_some_and(|object| object.rest.is_some());
         if !declares {
             if name == scope::OUTPUT && own_type.as_object().is_none() {
-                return own.into();
+                return self.strict(own);
             }
             for (owner, key) in scope::flattened(name) {
                 let owner_location =
@@ -228,7 +234,8 @@ impl<'p> TemplateEval<'_, 'p> {
             || (is_path
                 && (self.global(name, location).is_some() || self.text_after(at).starts_with('(')));
         let value = if declares || (is_open && !is_typo) {
-            self.member(&own.into(), name.into(), location)
+            let own = self.strict(own);
+            self.member(&own, name.into(), location)
         } else if self.facts.workflow.gaps.steps && name.contains('_') {
             self.unknown()
         } else {

@@ -208,6 +208,16 @@ impl Progress {
             Kind::StepFailed(failed) => return line(Steps, '✗', Red, &failed.message),
             Kind::StepSuspended(_) => return line(per_step, '?', Yellow, "waits for an answer"),
             Kind::StepRouted(StepRouted { exit: Some(Exit::End), .. }) => return,
+            Kind::StepRouted(StepRouted { to, error_kind: Some(kind), .. }) => {
+                (Steps, format!("→ {to}, on {kind}"))
+            }
+            Kind::StepRetrying(it) => (
+                Steps,
+                format!(
+                    "retry {} of {} in {:.1}s, on {}",
+                    it.number, it.max, it.delay, it.error_kind
+                ),
+            ),
             Kind::StepRouted(StepRouted { to, condition: Some(condition), .. }) => {
                 (per_step, format!("→ {to}, as {condition}"))
             }
@@ -275,11 +285,13 @@ impl Progress {
 }
 
 /// "agent, round 2", or for an item "set, for {…}".
-fn describe_start(StepStarted { step_type, round, item, .. }: &StepStarted) -> String {
+fn describe_start(StepStarted { step_type, round, item, retry, .. }: &StepStarted) -> String {
+    let retry = retry.map(|number| format!(", retry {number}")).unwrap_or_default();
+    let step_type = format!("{step_type}{retry}");
     match item {
         Some(item) => render::one_line(&format!("{step_type}, for {item}")),
         None if *round > 1 => format!("{step_type}, round {round}"),
-        None => step_type.clone(),
+        None => step_type,
     }
 }
 

@@ -115,6 +115,7 @@ impl Endpoint {
         if let FailureKind::Transient { retry_after, .. } = &mut failure.kind {
             *retry_after = http::retry_after(headers);
         }
+        failure.status = Some(status);
         let failure = match status {
             300..=399 => failure.help("set `base_url` to where it leads: keys follow no redirect"),
             401 | 403 => failure.help(format!("check the key from {}", self.key_source)),

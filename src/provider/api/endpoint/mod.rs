@@ -148,6 +148,7 @@ impl Endpoint {
     async fn within_timeout<T>(&self, wait: impl Future<Output = T>) -> Result<T, Failure> {
         tokio::time::timeout(self.read_timeout, wait).await.map_err(|_| Failure {
             kind: FailureKind::Transient { timed_out: true, retry_after: None },
+            status: None,
             message: format!(
                 "the request timed out: {} was silent for {} s",
                 self.service(),
