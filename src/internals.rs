@@ -21,9 +21,9 @@ fn files(workflow: &str) -> MemoryFiles {
     files
 }
 
-/// Builds the YAML tree.
+/// Builds the YAML tree, on one thread.
 pub fn yaml(text: &str) {
-    std::hint::black_box(yaml::parse(FileId(0), text));
+    std::hint::black_box(yaml::parse_whole(FileId(0), text));
 }
 
 /// Whether the text parses as a template.

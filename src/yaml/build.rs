@@ -13,13 +13,24 @@ use crate::source::{FileId, Span};
 /// Up to this many keys, comparing each with each is quicker than hashing.
 const FEW_KEYS: usize = 16;
 
-/// Parses `input`, which is `text` with the `hidden` values masked.
+/// The text that the parser reads.
+#[derive(Clone, Copy, Default)]
+pub struct Input<'input> {
+    pub text: &'input str,
+    /// Where it starts in the file.
+    pub offset: usize,
+    /// How many collections enclose it there.
+    pub depth: usize,
+    /// The values that are masked in it.
+    pub hidden: &'input [Span],
+}
+
+/// Parses `input`, which is all or part of `text`.
 /// After a syntax error, the open collections are closed and kept. Past a limit, nothing is.
 pub fn build<'a, 'input>(
     file: FileId,
     text: &'a str,
-    input: &'input str,
-    hidden: &[Span],
+    Input { text: input, offset, depth, hidden }: Input<'input>,
     keep: impl Fn(Cow<'input, str>) -> Cow<'a, str>,
 ) -> (Document<'a>, Option<ScanError>) {
     let options = granit_parser::options! {
@@ -27,7 +38,7 @@ pub fn build<'a, 'input>(
         emit_unresolved_aliases: true,
         max_buffered_comment_events: usize::MAX,
     };
-    let mut tree = Builder { text, ..Builder::default() };
+    let mut tree = Builder { text, most_open: limits::YAML_DEPTH - depth, ..Builder::default() };
     tree.document.complete = true;
     let mut error = None;
 
@@ -36,12 +47,13 @@ pub fn build<'a, 'input>(
             error = event.err();
             break;
         };
-        let span = Span::new(file, place.byte_range().unwrap_or_default());
+        let range = place.byte_range().unwrap_or_default();
+        let span = Span::new(file, offset + range.start..offset + range.end);
         let properties = |anchor, tag: Option<Cow<Tag>>| Properties {
             anchor,
             tag: tag.map(|tag| {
                 let start = place.tag_start().and_then(|start| start.byte_offset());
-                (tag.original().into(), start.map_or(span.start, |start| start as u32))
+                (tag.original().into(), start.map_or(span.start, |start| (offset + start) as u32))
             }),
         };
         match event {
@@ -83,6 +95,7 @@ struct Builder<'a> {
     text: &'a str,
     document: Document<'a>,
     open: Vec<Open>,
+    most_open: usize,
     /// The children of all open collections, so that each collection is allocated once.
     children: Vec<Node<'a>>,
     anchors: FxHashMap<usize, (Node<'a>, Size)>,
@@ -145,7 +158,7 @@ impl<'a> Builder<'a> {
     }
 
     fn open(&mut self, is_map: bool, style: StructureStyle, span: Span, properties: Properties) {
-        if self.open.len() >= limits::YAML_DEPTH {
+        if self.open.len() >= self.most_open {
             return self.stop(errors::too_deep(span));
         }
         self.open.push(Open {
@@ -240,7 +253,7 @@ impl<'a> Builder<'a> {
             let message = "this alias is inside the value that it refers to";
             return self.invalid(Diagnostic::new(rules::INVALID_YAML, span, message));
         };
-        if self.open.len() + size.depth > limits::YAML_DEPTH {
+        if self.open.len() + size.depth > self.most_open {
             self.stop(errors::too_deep(span));
         } else if self.spend(size, span) {
             self.add(self.anchors[&anchor].0.clone());

@@ -32,7 +32,7 @@ pub fn to_data_refusing_tabs(text: &str) -> Result<Data, DataError> {
 }
 
 fn read(text: &str) -> (Document<'_>, Option<ScanError>) {
-    super::build::build(FileId(0), text, text, &[], |value| value)
+    super::build::build(FileId(0), text, super::Input { text, ..Default::default() }, |value| value)
 }
 
 fn data(document: &Document, error: Option<ScanError>) -> Result<Data, DataError> {

@@ -3,6 +3,7 @@
 mod build;
 mod data;
 mod errors;
+mod halves;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use std::borrow::Cow;
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::{FileId, Span};
+use build::Input;
 
 pub use data::{DataError, to_data_refusing_tabs, to_json};
 pub use errors::{quoted, too_deep};
@@ -19,7 +21,13 @@ pub use scalar::{Type, number};
 
 /// Reads `text` as one YAML document, with aliases and merge keys expanded.
 pub fn parse(file: FileId, text: &str) -> Document<'_> {
-    let (mut document, mut error) = build::build(file, text, text, &[], |value| value);
+    halves::parse(file, text).unwrap_or_else(|| parse_whole(file, text))
+}
+
+/// The same, on one thread.
+pub fn parse_whole(file: FileId, text: &str) -> Document<'_> {
+    let whole = Input { text, ..Input::default() };
+    let (mut document, mut error) = build::build(file, text, whole, |value| value);
 
     // A value that only lacks its quotes is hidden from the parser, so that the rest is still read.
     let mut unquoted: Vec<Diagnostic> = Vec::new();
@@ -31,8 +39,8 @@ pub fn parse(file: FileId, text: &str) -> Document<'_> {
         masked.to_mut().replace_range(range.clone(), &"x".repeat(range.len()));
         unquoted.push(found);
         let hidden: Vec<Span> = unquoted.iter().map(|found| found.span).collect();
-        (document, error) =
-            build::build(file, text, &masked, &hidden, |value| value.into_owned().into());
+        let input = Input { text: &masked, hidden: &hidden, ..whole };
+        (document, error) = build::build(file, text, input, |value| value.into_owned().into());
     }
 
     document.diagnostics.extend(unquoted);
