@@ -1,4 +1,4 @@
-# A changed prompt or sub-workflow can break a workflow that did not change, so both hooks check
+# A changed prompt or sub-workflow can break a workflow that did not change, so every hook takes
 # the whole repository rather than the files in the commit.
 - id: conductor-check
   name: conductor check
@@ -12,6 +12,22 @@
   name: conductor check
   description: The same, with the conductor on your PATH instead of one built from source.
   entry: conductor check .
+  language: system
+  pass_filenames: false
+  always_run: true
+
+- id: conductor-test
+  name: conductor test
+  description: Try Conductor workflows on the scripted results in their test files.
+  entry: conductor test --quiet
+  language: rust
+  pass_filenames: false
+  always_run: true
+
+- id: conductor-test-system
+  name: conductor test
+  description: The same, with the conductor on your PATH instead of one built from source.
+  entry: conductor test --quiet
   language: system
   pass_filenames: false
   always_run: true
