@@ -27,7 +27,13 @@ pub const FINDINGS_READ: usize = 100_000;
 pub const ALLOW_GAP_LINES: usize = 100;
 
 /// Rounds of `--fix`. One fix can reveal the next problem.
-pub const FIX_ROUNDS: usize = 16;
+pub const FIX_ROUNDS: usize = 100;
+
+/// Rounds in which `--unsafe` fixes the findings that one of its fixes has brought to light.
+pub const FIX_FOLLOW_UPS: usize = 32;
+
+/// Sets of fixes that `--unsafe` tries and takes back before it stops.
+pub const FIX_FAILED_TRIALS: usize = 500;
 
 /// Levels of sub-workflow calls in one run.
 pub const CALL_DEPTH: u32 = 10;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 
 use super::{Analysis, Settings};
-use crate::diagnostic::{Diagnostic, Rule, rules};
+use crate::diagnostic::{Diagnostic, Fix, Rule, rules};
 use crate::limits;
 use crate::source::{FileId, Sources, Span, normalize};
 
@@ -16,6 +16,8 @@ const MARKER: &str = "conductor:";
 struct Allow {
     rule: &'static Rule,
     name: Span,
+    /// The text that goes if it is not needed.
+    removable: Option<Span>,
     used: bool,
 }
 
@@ -30,12 +32,18 @@ pub fn apply(analysis: &mut Analysis, yaml_comments: &[Span], settings: &Setting
     for comment in comments(sources, yaml_comments) {
         let named = named_rules(&comment, sources, diagnostics);
         let reach = comment.covered_spans(sources, links);
+        let is_alone = named.len() == 1;
         for (rule, name) in named {
             for span in &reach {
                 let range = (span.start..span.end, allows.len());
                 covered.entry((span.file, rule.name)).or_default().push(range);
             }
-            allows.push(Allow { rule, name, used: false });
+            let removable = if is_alone {
+                comment.with_its_blanks(sources)
+            } else {
+                Some(with_its_comma(name, sources))
+            };
+            allows.push(Allow { rule, name, removable, used: false });
         }
     }
 
@@ -50,8 +58,7 @@ pub fn apply(analysis: &mut Analysis, yaml_comments: &[Span], settings: &Setting
     diagnostics.retain(|found| !is_allowed(found, &mut allows));
 
     // After an error that leaves part of the workflow unread, a comment may only seem to be unused.
-    let hides = |found: &Diagnostic| !found.rule.allowable && !rules::is_on_providers(found.rule);
-    if diagnostics.iter().any(hides) {
+    if diagnostics.iter().any(Diagnostic::may_hide_others) {
         return;
     }
     let other_provider = settings.lower.provider.is_some();
@@ -60,8 +67,9 @@ pub fn apply(analysis: &mut Analysis, yaml_comments: &[Span], settings: &Setting
         .filter(|allow| !(other_provider && rules::is_on_providers(allow.rule)))
         .map(|allow| {
             let message = format!("there is no `{}` here to allow", allow.rule.name);
-            Diagnostic::new(rules::UNUSED_ALLOW, allow.name, message)
-                .help("remove it, or move it to the line of the finding or the line above")
+            let found = Diagnostic::new(rules::UNUSED_ALLOW, allow.name, message)
+                .help("remove it, or move it to the line of the finding or the line above");
+            Diagnostic { fix: allow.removable.map(|span| Fix::suggested(span, "")), ..found }
         })
         .collect();
     diagnostics.extend(unused.into_iter().filter(|found| !is_allowed(found, &mut allows)));
@@ -148,7 +156,33 @@ fn named_rules(
     named
 }
 
+/// A name in a list of several.
+fn with_its_comma(name: Span, sources: &Sources) -> Span {
+    let text = &*sources[name.file].text;
+    let (before, after) = (&text[..name.start as usize], &text[name.end as usize..]);
+    match after.trim_start().strip_prefix(',') {
+        Some(rest) => Span { end: (text.len() - rest.trim_start().len()) as u32, ..name },
+        None => Span { start: before.trim_end().trim_end_matches(',').len() as u32, ..name },
+    }
+}
+
 impl Comment {
+    /// `None` if the comment does more than allow: it strips blanks, or other words precede ours.
+    fn with_its_blanks(&self, sources: &Sources) -> Option<Span> {
+        let (file, text) = (&sources[self.whole.file], sources.slice(self.whole));
+        if !self.in_yaml {
+            return (!text.starts_with("{#-") && !text.ends_with("-#}")).then_some(self.whole);
+        }
+        let line = file.line_of(self.whole.start);
+        let start = file.line_start(line);
+        let range = match file.text[start..self.whole.start as usize].trim_end().len() {
+            0 => start..file.line_start(line + 1),
+            code => start + code..self.whole.end as usize,
+        };
+        let is_ours = text.trim_start_matches(['#', ' ', '\t']).starts_with(MARKER);
+        is_ours.then(|| Span::new(self.whole.file, range))
+    }
+
     /// The text that it covers: its own line, or the next if it stands alone. On a key, that takes
     /// in the rest of a value of several lines, and a file given with `!file`.
     fn covered_spans(&self, sources: &Sources, links: &[(Span, PathBuf)]) -> Vec<Span> {

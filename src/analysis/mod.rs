@@ -2,13 +2,14 @@
 
 mod allow;
 mod config;
+mod remedies;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::check::{self, Inferred, Query};
 use crate::diagnostic::wording::count;
-use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::diagnostic::{Diagnostic, Level, Rule, rules};
 use crate::environment;
 use crate::ir::Program;
 use crate::limits;
@@ -26,6 +27,8 @@ pub struct Settings {
     pub levels: BTreeMap<String, Level>,
     /// The name or the path that `--environment` gave.
     pub environment: Option<PathBuf>,
+    /// Rules to report even if they are off, by default or in `conductor.toml`.
+    pub enabled: Vec<&'static Rule>,
     /// Whether to record the type of every step and result.
     pub types: bool,
     /// Whether to record every use of a name.
@@ -70,12 +73,15 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
 
     let mut levels =
         Config::levels_for(root, files, &mut analysis.sources, &mut analysis.diagnostics);
+    settings.enable(&mut levels);
     levels.extend(settings.levels.clone());
     analysis.set_levels(&levels);
     if settings.lower.purpose == Purpose::Compile {
         analysis.refuse_secrets();
     }
-    analysis.sorted_and_capped()
+    let mut analysis = analysis.sorted_and_capped();
+    remedies::resolve(&mut analysis);
+    analysis
 }
 
 /// Reads the text of a plan and checks it again, since anyone may have edited it.
@@ -100,7 +106,9 @@ pub fn analyze_plan(path: &Path, text: &str, files: &dyn Files, settings: &Setti
             for found in analysis.diagnostics.iter_mut().filter(|found| found.rule.allowable) {
                 found.level = found.level.min(Level::Warning);
             }
-            let mut levels = settings.levels.clone();
+            let mut levels = BTreeMap::new();
+            settings.enable(&mut levels);
+            levels.extend(settings.levels.clone());
             levels.extend(allowed.into_iter().map(|rule| (rule, Level::Off)));
             analysis.set_levels(&levels);
         }
@@ -139,6 +147,19 @@ fn query(settings: &Settings, sources: &Sources, files: &dyn Files) -> Query {
         Some((file, *offset))
     });
     Query { types: settings.types, uses: settings.uses, cursor }
+}
+
+impl Settings {
+    fn enable(&self, levels: &mut BTreeMap<String, Level>) {
+        for rule in &self.enabled {
+            if levels.get(rule.name) == Some(&Level::Off) {
+                levels.remove(rule.name);
+            }
+            if rule.level == Level::Off {
+                levels.entry(rule.name.to_owned()).or_insert(Level::Warning);
+            }
+        }
+    }
 }
 
 impl Analysis {

@@ -1,7 +1,7 @@
 //! Calls that leave out an input of the sub-workflow, or pass one that it does not have.
 
 use super::facts::ProgramFacts;
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::{Callee, Program, StepKind};
 
 pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
@@ -64,8 +64,15 @@ pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnost
             } else {
                 "without an `input_mapping`, a sub-workflow gets only the inputs of its caller"
             };
+            let passed_on = call.input_mapping.as_ref().and(workflow.input(&need.name)).map(|_| {
+                let value = format!("{{{{ workflow.input.{} }}}}", need.name);
+                Remedy::set(call.callee.span, &["input_mapping", &need.name], value)
+            });
             out.push(
-                Diagnostic::new(rule, span, message).related(need.read_at, "read here").help(help),
+                Diagnostic::new(rule, span, message)
+                    .related(need.read_at, "read here")
+                    .help(help)
+                    .remedy(passed_on),
             );
         }
     }

@@ -6,7 +6,7 @@ use super::facts::{Facts, ProgramFacts};
 use super::flow::ProgramPoint;
 use super::flow::graph::node;
 use super::logic::{Cond, OTHER_TEXT, Sample, Term, TermId, Test, as_number};
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::{Program, StepId, Type};
 use crate::template::python;
 
@@ -33,7 +33,8 @@ fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
         };
         let found = Diagnostic::new(rules::UNCOVERED_CASE, last.span, message)
             .label("if this is false too, the run fails");
-        out.push(found.help("end the list with a route that has no `when`"));
+        let to_end = Remedy::Append(step.name.span, "routes", serde_json::json!({"to": "$end"}));
+        out.push(found.help("end the list with a route that has no `when`").remedy(to_end));
     }
 }
 

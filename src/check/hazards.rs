@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::explain::Explain;
 use super::facts::{AbsenceReason, Facts, Frame, Hazard, HazardKind, ProgramFacts, Witness};
 use super::logic::Cond;
-use crate::diagnostic::{Diagnostic, Label, Level, rules};
+use crate::diagnostic::{Diagnostic, Guard, Label, Level, Remedy, rules};
 use crate::ir::error_kind::RENDER_FAILED;
 use crate::ir::{FailureMode, Program, StepKind};
 use crate::limits;
@@ -62,6 +62,7 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
                 .note("this happens for only some of the values that can come here")
         }
         HazardKind::Operation { found, null: Some(location) } => {
+            let guard = Remedy::Guard(facts.span(*location), Guard::NotNone);
             let written = location.text().unwrap_or(facts.sources.slice(found.span));
             let help = format!(
                 "test `{written} is not {}` first",
@@ -73,7 +74,7 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
             Diagnostic {
                 related: found.related.clone(),
                 help: location.text().map(|_| help),
-                ..maybe.label(format!("if it is, {}", found.message))
+                ..maybe.label(format!("if it is, {}", found.message)).remedy(guard)
             }
         }
     };

@@ -6,7 +6,7 @@ use petgraph::visit::{Bfs, EdgeRef, Reversed, Walker};
 
 use super::facts::ProgramFacts;
 use super::flow::graph::{Graph, Node, node};
-use crate::diagnostic::{Diagnostic, Fix, rules, wording};
+use crate::diagnostic::{Diagnostic, Fix, Remedy, rules, wording};
 use crate::ir::{Exit, MaxIterations, Program, Route, Step, StepId, StepKind, Target, Workflow};
 
 pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
@@ -35,6 +35,7 @@ fn dead_routes(step: &Step, graph: &Graph, out: &mut Vec<Diagnostic>) -> Vec<Ste
     };
     let leads_to =
         |route: &Route| if let Target::Step(next) = *route.to { Some(next) } else { None };
+    let is_only_catch_all = step.routes[last + 1..].iter().all(|route| route.when.is_some());
     for route in &step.routes[last + 1..] {
         let is_spare =
             route.when.is_none() && leads_to(route).is_none_or(|next| graph.is_reached(node(next)));
@@ -44,9 +45,11 @@ fn dead_routes(step: &Step, graph: &Graph, out: &mut Vec<Diagnostic>) -> Vec<Ste
             "this earlier route has no `when`, so it always wins",
         );
         out.push(
-            found.help(
-                "a step takes only its first route that holds; put the one without `when` last",
-            ),
+            found
+                .help(
+                    "a step takes only its first route that holds; put the one without `when` last",
+                )
+                .remedy(is_only_catch_all.then(|| Remedy::MoveLast(step.routes[last].to.span))),
         );
     }
     step.routes[last + 1..].iter().filter_map(leads_to).collect()
@@ -124,7 +127,12 @@ fn unreachable_steps(
         out.push(match before.filter(stops_early) {
             Some(before) => found
                 .related(before.name.span, "this step has no `routes`, so the run ends after it")
-                .help("steps do not run in the order in which they are written; add a route"),
+                .help("steps do not run in the order in which they are written; add a route")
+                .remedy(Remedy::Append(
+                    before.name.span,
+                    "routes",
+                    serde_json::json!({"to": *step.name}),
+                )),
             None => found.help("route to it, or remove it"),
         });
     }

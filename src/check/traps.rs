@@ -2,7 +2,7 @@
 
 use super::facts::ProgramFacts;
 use super::flow::graph::{Graph, node};
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::{Gate, Program, Script, Step, StepId, StepKind, Target, TrimStrategy, Workflow};
 
 pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
@@ -56,7 +56,8 @@ fn trimmed_output(workflow: &Workflow) -> Option<Diagnostic> {
     let message =
         format!("trimming may delete the output of `{}`, which the result needs", *step.name);
     let found = Diagnostic::new(rules::TRIMMED_OUTPUT, limit.span, message)
-        .related(entry.value.span, "read here");
+        .related(entry.value.span, "read here")
+        .remedy(Remedy::set(limit.span, &["trim_strategy"], "truncate"));
     Some(found.help("use `trim_strategy: truncate`, which keeps every output, or guard the read with `is defined`"))
 }
 
@@ -84,7 +85,8 @@ fn script_traps(step: &Step, script: &Script, out: &mut Vec<Diagnostic>) {
         let message = "a script's `working_dir` is relative to where `conductor` is started, not to the workflow";
         out.push(
             Diagnostic::new(rules::RELATIVE_SCRIPT_DIR, folder.span, message)
-                .help("start it with `{{ workflow.dir }}/`"),
+                .help("start it with `{{ workflow.dir }}/`")
+                .remedy(Remedy::surround(folder.span, "{{ workflow.dir }}/", "")),
         );
     }
 }

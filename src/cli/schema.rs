@@ -35,6 +35,8 @@ enum Kind {
     Config,
     /// What --environment names
     Environment,
+    /// What `conductor check --update-baseline` writes
+    Baseline,
     /// What `conductor test` reads
     Test,
     /// One line of the event log
@@ -54,6 +56,7 @@ impl Kind {
             Self::Lock => schema_for!(Lock).to_value(),
             Self::Config => schema_for!(Config).to_value(),
             Self::Environment => syntax::environment_schema(),
+            Self::Baseline => super::check::baseline_schema(),
             Self::Test => testing::schema(),
             Self::Events => crate::event::schema(),
         }

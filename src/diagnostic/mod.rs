@@ -1,11 +1,13 @@
 //! What is reported about a workflow: rules, diagnostics and fixes.
 
+mod remedy;
 mod rule;
 pub mod rules;
 pub mod wording;
 
 use crate::source::{Sources, Span};
 
+pub use remedy::{Guard, Remedy};
 pub use rule::{Level, Rule};
 
 /// One finding, at one place.
@@ -30,6 +32,8 @@ pub struct Diagnostic {
     pub fix: Option<Fix>,
     /// Fixes for what else the author may have meant, which the editor offers beside `fix`.
     pub other_fixes: Vec<Fix>,
+    /// A fix that is still to be fitted to its file.
+    pub remedy: Option<Box<Remedy>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +72,7 @@ impl Diagnostic {
             help: None,
             fix: None,
             other_fixes: Vec::new(),
+            remedy: None,
         }
     }
 
@@ -96,6 +101,11 @@ impl Diagnostic {
         self
     }
 
+    pub fn remedy(mut self, remedy: impl Into<Option<Remedy>>) -> Self {
+        self.remedy = remedy.into().map(Box::new);
+        self
+    }
+
     /// Offers the choice that `written`, the text at this diagnostic's span, most resembles.
     /// With none close, it lists the choices after `lead`, as in "it declares `a` and `b`".
     pub fn suggest<'a>(
@@ -118,6 +128,22 @@ impl Diagnostic {
 
     pub fn is_error(&self) -> bool {
         self.level == Level::Error
+    }
+
+    /// Whether it can leave part of the workflow unread, and so unchecked.
+    pub fn may_hide_others(&self) -> bool {
+        !self.rule.allowable && !rules::is_on_providers(self.rule)
+    }
+
+    pub fn has_certain_fix(&self) -> bool {
+        self.fix.as_ref().is_some_and(|fix| fix.certain)
+    }
+
+    /// Whether it has a fix that only `--fix --unsafe` applies.
+    pub fn has_likely_fix(&self) -> bool {
+        self.fix.as_ref().is_some_and(|fix| !fix.certain)
+            && self.other_fixes.is_empty()
+            && !rules::needs_a_person(self.rule)
     }
 }
 

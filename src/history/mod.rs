@@ -91,6 +91,11 @@ impl StoredRun {
         found.ok_or_else(|| Error::UnknownRun(id_or_path.to_owned()))
     }
 
+    /// The real path of its workflow or plan. A log alone does not tell it.
+    pub fn workflow_path(&self) -> Option<&Path> {
+        self.record.as_ref().map(|record| record.workflow_path.as_path())
+    }
+
     /// As this release would have written them.
     pub fn events(&self) -> Result<impl Iterator<Item = Event> + use<>, Error> {
         Ok(self.read_events()?.map_while(Result::ok))

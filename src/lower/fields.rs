@@ -4,7 +4,7 @@ use fancy_regex::Expr;
 use serde_json::{Number, Value};
 
 use super::Lowerer;
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, Edit, Fix, Remedy, rules};
 use crate::ir::{Field, Fields, StepGaps, ValueKind, compile_pattern};
 use crate::limits;
 use crate::source::{Span, Spanned};
@@ -24,7 +24,16 @@ impl Lowerer<'_> {
                 let message = "a step's own fields are always required";
                 let help =
                     "write `nullable: true`, or move the field into an object's `properties`";
-                self.report_with_help(rules::INVALID_VALUE, entry.whole, message, help);
+                let edits = [(entry.key, "nullable"), (entry.span, "true")]
+                    .map(|(span, text)| Edit { span, text: text.into() });
+                let fix = Fix {
+                    title: "write `nullable: true`".into(),
+                    edits: edits.into(),
+                    certain: false,
+                };
+                self.report(
+                    Diagnostic::new(rules::INVALID_VALUE, entry.whole, message).help(help).fix(fix),
+                );
             }
         }
         Some(self.fields(output, gaps))
@@ -92,7 +101,9 @@ impl Lowerer<'_> {
                 let diagnostic = Diagnostic::new(rule, key, message);
                 self.report(match (kind, name) {
                     (Array, _) => diagnostic.help("describe the array's items under `items`"),
-                    _ => diagnostic.help("remove it, or change the field's `type`"),
+                    _ => diagnostic
+                        .help("remove it, or change the field's `type`")
+                        .remedy(Remedy::Remove(key)),
                 });
             }
         }
@@ -120,15 +131,23 @@ impl Lowerer<'_> {
                 Data::Usual(Structure::Scalar(scalar)) => Some(scalar),
                 Data::Usual(_) => None,
             };
-            let help = match &value {
+            let (help, fix, remedy) = match &value {
                 Some(value) if ValueKind::of(value) == Some(kind) => return Some(value.clone()),
-                Some(Value::Null) => "write `nullable: true` to allow null",
-                Some(_) if kind == ValueKind::String => "put it in quotes",
-                _ => "remove it, or change the field's `type`",
+                Some(Value::Null) => ("write `nullable: true` to allow null", None, None),
+                Some(_) if kind == ValueKind::String => {
+                    let quoted = crate::yaml::quoted(self.reader.sources.slice(choice.span));
+                    ("put it in quotes", Some(Fix::suggested(choice.span, quoted)), None)
+                }
+                _ => (
+                    "remove it, or change the field's `type`",
+                    None,
+                    Some(Remedy::Remove(choice.span)),
+                ),
             };
             let message =
                 format!("this value of `enum` is not of the field's type, `{}`", kind.name());
-            self.report_with_help(rules::WRONG_TYPE, choice.span, message, help);
+            let found = Diagnostic::new(rules::WRONG_TYPE, choice.span, message).help(help);
+            self.report(Diagnostic { fix, ..found.remedy(remedy) });
             None
         };
         let read: Vec<_> = choices.into_iter().map(|entry| choice(entry.spanned()?)).collect();

@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use super::steps::StepContext;
-use crate::diagnostic::{Diagnostic, Level, rules};
+use crate::diagnostic::{Diagnostic, Level, Remedy, rules};
 use crate::ir::scope::Scope;
 use crate::ir::*;
 use crate::limits;
@@ -186,7 +186,8 @@ impl Lowerer<'_> {
         if retry.max_attempts.key().is_none() && entry.skipped == Level::Off {
             let message = "`retry` without `max_attempts` turns retries off";
             let help = "add `max_attempts: 3`, which is what a step without `retry` gets";
-            self.report_with_help(rules::RETRIES_OFF, entry.key, message, help);
+            let found = Diagnostic::new(rules::RETRIES_OFF, entry.key, message).help(help);
+            self.report(found.remedy(Remedy::set(entry.key, &["retry", "max_attempts"], 3)));
         }
         let retry = Retry {
             max_attempts: retry.max_attempts.number().map_or(Bounded::of::<1>(), |max| *max),

@@ -3,7 +3,7 @@
 use super::Lowerer;
 use super::execution::Consumer;
 use super::model::name_list;
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::{
     Grant, IdentityProvider, OAuth, Remote, Runtime, SecretScope, Server, ServerId, Transport,
 };
@@ -107,7 +107,13 @@ impl Lowerer<'_> {
             let mut diagnostic = Diagnostic::new(rules::MISSING_KEY, name.span, message);
             if let Some(key) = given_instead {
                 diagnostic = diagnostic.related(key, format!("this is for {other_type}"));
-                diagnostic = diagnostic.help(format!("to use `{instead}`, write {other_type}"));
+                diagnostic = diagnostic
+                    .help(format!("to use `{instead}`, write {other_type}"))
+                    .remedy(Remedy::set(
+                        key,
+                        &["type"],
+                        if instead == "url" { "http" } else { "stdio" },
+                    ));
             }
             self.report(diagnostic);
             return None;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::names::{is_identifier, is_word};
 use super::{Lowerer, Purpose};
-use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::diagnostic::{Diagnostic, Fix, Remedy, rules};
 use crate::ir::scope::Scope;
 use crate::ir::{FixedVariable, Offsets, Template, VariableUse};
 use crate::source::{Span, Spanned};
@@ -94,7 +94,11 @@ impl Lowerer<'_> {
                     || reference.name.contains(".output")
                 {
                     true => diagnostic
-                        .help(format!("a template writes `{{{{ {} }}}}`", reference.name.trim())),
+                        .help(format!("a template writes `{{{{ {} }}}}`", reference.name.trim()))
+                        .remedy(Remedy::replace(
+                            span,
+                            format!("{{{{ {} }}}}", reference.name.trim()),
+                        )),
                     false => offer_escape(diagnostic),
                 },
             );

@@ -23,11 +23,20 @@ pub struct SyntaxError {
     pub help: Option<String>,
     /// What to write at `at` instead, where the meaning is certain: `and` for `&&`.
     pub replacement: Option<String>,
+    /// The same, where it is only likely.
+    pub guess: Option<String>,
 }
 
 impl SyntaxError {
     fn new(at: Extent, message: impl Into<String>) -> Self {
-        Self { message: message.into(), at, opened: None, help: None, replacement: None }
+        Self {
+            message: message.into(),
+            at,
+            opened: None,
+            help: None,
+            replacement: None,
+            guess: None,
+        }
     }
 
     fn help(self, help: impl Into<String>) -> Self {

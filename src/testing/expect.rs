@@ -2,52 +2,57 @@
 
 use serde_json::Value;
 
+use super::calls::{self, ExpectedCall};
 use super::format::{self, Case, entries};
+use super::matching::{is_same, lack, shown};
 use super::mock_host::Trace;
-use super::mocks::{result_names, step_named};
+use super::mocks::result_names;
 use super::{CaseReport, failed, invalid};
 use crate::data::{Data, Map};
 use crate::diagnostic::{Diagnostic, wording};
 use crate::ir::StepId;
 use crate::run::{Failure, Outcome};
 use crate::source::{Span, Spanned};
-use crate::syntax::{Either, List};
+use crate::syntax::List;
 
+#[derive(Default)]
 pub struct Expected {
     case: Span,
     /// Spans the key.
     path: Option<Spanned<Vec<Spanned<StepId>>>>,
-    output: Vec<(String, Spanned<Value>)>,
+    path_contains: Vec<Spanned<StepId>>,
+    output: Vec<ExpectedField>,
     failure: Option<Spanned<String>>,
-    sent: Vec<(StepId, Spanned<String>)>,
+    calls: Vec<ExpectedCall>,
+}
+
+struct ExpectedField {
+    name: String,
+    value: Spanned<Value>,
+    is_partial: bool,
 }
 
 pub(super) fn resolve(report: &mut CaseReport, case: &Case) -> Expected {
-    let (path, output, failure, sent) = Default::default();
-    let mut expected = Expected { case: case.span(), path, output, failure, sent };
+    let mut expected = Expected { case: case.span(), ..Expected::default() };
     let Some(expect) = case.expect.get() else { return expected };
-    let workflow = report.root();
     expected.failure = expect.failure.clone().setting();
     expected.path =
         expect.path.clone().keyed().map(|names| names.map(|names| steps(report, names)));
-    let fields = result_names(workflow);
-    for (name, entry, data) in entries(expect.output.get()) {
-        if !fields.contains(&name) {
-            let found = invalid(entry.key, format!("the workflow's result has no field `{name}`"));
-            report.add(found.suggest(name, fields.iter().copied(), "it has"));
-        }
-        expected.output.push((name.into(), Spanned::new(format::json(data), entry.whole)));
-    }
-    for (name, entry, texts) in entries(expect.sent.get()) {
-        let Some(id) = step_named(report, workflow, name, entry.key) else { continue };
-        let texts = match texts {
-            Either::Special(one) => vec![Spanned::new(one.text.clone(), entry.span)],
-            Either::Usual(several) => {
-                several.iter().filter_map(|it| it.clone().spanned()).collect()
+    expected.path_contains =
+        steps(report, expect.path_contains.clone().value().unwrap_or_default());
+    let fields = result_names(report.root());
+    for (given, is_partial) in [(&expect.output, false), (&expect.output_contains, true)] {
+        for (name, entry, data) in entries(given.get()) {
+            if !fields.contains(&name) {
+                let found =
+                    invalid(entry.key, format!("the workflow's result has no field `{name}`"));
+                report.add(found.suggest(name, fields.iter().copied(), "it has"));
             }
-        };
-        expected.sent.extend(texts.into_iter().map(|text| (id, text)));
+            let value = Spanned::new(format::json(data), entry.whole);
+            expected.output.push(ExpectedField { name: name.into(), value, is_partial });
+        }
     }
+    expected.calls = calls::resolve(report, expect);
     expected
 }
 
@@ -77,13 +82,16 @@ impl Expected {
                 return trace.refused.iter().take(1).for_each(|it| report.add(it.clone()));
             }
         };
-        let (path, ending) =
-            (self.path_difference(report, trace), self.ending_difference(report, failure));
+        let path = self.path_difference(report, trace).or_else(|| self.missed_step(report, trace));
+        let ending = self.ending_difference(report, failure);
         let stopped_short = output.is_none() && self.is_on_the_way(trace);
         let first = if stopped_short { ending.or(path) } else { path.or(ending) };
         let found: Vec<_> = match trace.refused.first().cloned().or(first) {
             Some(first) => vec![first],
-            None => self.unsent(report, trace).chain(self.output_differences(output)).collect(),
+            None => (self.calls.iter())
+                .filter_map(|call| call.difference(trace, || path_note(report, trace)))
+                .chain(self.output_differences(output))
+                .collect(),
         };
         found.into_iter().for_each(|found| report.add(found));
     }
@@ -115,6 +123,17 @@ impl Expected {
         Some(found.note(path_note(report, trace)))
     }
 
+    fn missed_step(&self, report: &CaseReport, trace: &Trace) -> Option<Diagnostic> {
+        let name = |id: &StepId| report.root()[*id].name.as_str();
+        let mut taken = trace.path.iter();
+        let at = self.path_contains.iter().position(|wanted| !taken.any(|id| *id == **wanted))?;
+        let missed = &self.path_contains[at];
+        let after = self.path_contains[..at].last().map(|it| format!(" after `{}`", name(it)));
+        let message =
+            format!("the run did not go to `{}`{}", name(missed), after.unwrap_or_default());
+        Some(failed(missed.span, message).note(path_note(report, trace)))
+    }
+
     fn ending_difference(
         &self,
         report: &CaseReport,
@@ -136,34 +155,15 @@ impl Expected {
         }
     }
 
-    fn unsent<'a>(
-        &'a self,
-        report: &'a CaseReport,
-        trace: &'a Trace,
-    ) -> impl Iterator<Item = Diagnostic> {
-        self.sent.iter().filter_map(|(id, text)| {
-            let mut all = trace.sent.iter().filter(|(to, _)| to == id).map(|(_, sent)| sent);
-            if all.clone().any(|sent| sent.contains(&**text)) {
-                return None;
-            }
-            let message = format!("`{}` was never sent this text", *report.root()[*id].name);
-            Some(failed(text.span, message).note(match all.next_back() {
-                Some(last) => {
-                    format!("the last that it was sent is:\n{}", shorten(last.trim_end()))
-                }
-                None => path_note(report, trace),
-            }))
-        })
-    }
-
     fn output_differences<'a>(
         &'a self,
         output: Option<&'a Map>,
     ) -> impl Iterator<Item = Diagnostic> {
-        self.output.iter().filter_map(move |(name, wanted)| {
+        self.output.iter().filter_map(move |ExpectedField { name, value: wanted, is_partial }| {
             let message = match output.map(|output| output.get(name).map(Data::to_value)) {
+                Some(Some(actual)) if *is_partial => lack(&actual, wanted, name)?,
                 Some(Some(actual)) if is_same(&actual, wanted) => return None,
-                Some(Some(actual)) => format!("`{name}` is {}", shorten(&actual.to_string())),
+                Some(Some(actual)) => format!("`{name}` is {}", shown(&actual)),
                 Some(None) => format!("the result lacks `{name}`"),
                 None => format!("a run that fails in this way has no result, so no `{name}`"),
             };
@@ -174,25 +174,5 @@ impl Expected {
 
 fn path_note(report: &CaseReport, trace: &Trace) -> String {
     let names: Vec<_> = trace.path.iter().map(|id| report.root()[*id].name.as_str()).collect();
-    format!("its path was [{}]", shorten(&names.join(", ")))
-}
-
-/// Equality, but 2 is the same as 2.0.
-fn is_same(left: &Value, right: &Value) -> bool {
-    match (left, right) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
-            a.as_f64() == b.as_f64()
-        }
-        (Value::Array(a), Value::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
-        }
-        (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
-        }
-        _ => left == right,
-    }
-}
-
-fn shorten(text: &str) -> std::borrow::Cow<'_, str> {
-    wording::truncate(text, 2000)
+    format!("its path was [{}]", wording::truncate(&names.join(", "), 2000))
 }

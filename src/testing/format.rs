@@ -41,6 +41,8 @@ pub struct Case {
     pub variables: Optional<Map<String>>,
     /// By step name, a result, or a list with one for each time that the step runs. The last one repeats.
     pub steps: Optional<Map<Results>>,
+    /// How many more iterations are granted, for each time that `max_iterations` is reached. Default: none.
+    pub extra_iterations: Optional<List<u32>>,
     /// What must be true of the run. Without `failure`, it must succeed.
     pub expect: Optional<Expectation>,
 }
@@ -90,12 +92,36 @@ pub struct StepResult {
 pub struct Expectation {
     /// Every step and group that the workflow starts, in order, without what runs inside them.
     pub path: Optional<List<String>>,
+    /// Steps and groups that the path holds in this order, with any others around them.
+    pub path_contains: Optional<List<String>>,
     /// Fields of the workflow's result. Others are not compared.
     pub output: Optional<Map<Data>>,
+    /// Parts of those fields: some of a text, some keys of a mapping, some items of a list.
+    pub output_contains: Optional<Map<Data>>,
     /// The run must fail, with this text in its message, or as its kind or the name of its rule.
     pub failure: Optional<String>,
     /// By step name, text that its prompt, command line or arguments must hold at least once.
-    pub sent: Optional<Map<OrText<List<String>>>>,
+    pub sent: Optional<Map<Texts>>,
+    /// By step name, text that they must never hold.
+    pub not_sent: Optional<Map<Texts>>,
+    /// By step name, how many times it runs. `CALL/STEP` names a step of a sub-workflow.
+    pub calls: Optional<Map<Count>>,
+}
+
+/// One text or several.
+pub type Texts = OrText<List<String>>;
+
+/// An exact number, or bounds.
+pub type Count = OrMapping<u32, Bounds>;
+
+/// How many times a step may run.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Bounds {
+    /// Default: 0.
+    pub at_least: Optional<u32>,
+    /// Default: no limit.
+    pub at_most: Optional<u32>,
 }
 
 /// The entries of a mapping, with their values. A file with an unread value is never run.

@@ -1,11 +1,14 @@
 //! `conductor test`: runs a workflow on the real interpreter, with all that lies outside it scripted.
 
+mod calls;
 pub mod clock;
 mod coverage;
 mod expect;
 mod format;
+mod matching;
 mod mock_host;
 mod mocks;
+mod record;
 mod sample;
 
 use std::path::{Path, PathBuf};
@@ -19,13 +22,14 @@ use crate::ir::{Program, Workflow};
 use crate::plan::Plan;
 use crate::run::{self, Host, Options, Outcome, Run, State};
 use crate::source::{FileId, Files, Sources, Span, normalize};
-use crate::syntax::{self, Reader};
+use crate::syntax::{self, Optional, Reader};
 use crate::template::Variables;
 use clock::VirtualClock;
 pub use coverage::Coverage;
 pub use format::Case;
 use format::{TestFile, entries};
 use mock_host::MockHost;
+pub use record::Recording;
 
 /// The ends of a test file's name.
 pub const SUFFIXES: [&str; 2] = [".test.yaml", ".test.yml"];
@@ -45,6 +49,8 @@ pub struct Suite {
 pub struct Findings {
     pub diagnostics: Vec<Diagnostic>,
     pub sources: Sources,
+    /// False if they kept a case from running.
+    pub was_run: bool,
 }
 
 impl Suite {
@@ -56,7 +62,9 @@ impl Suite {
         diagnostics.extend(reader.unfixed.iter().map(|name| {
             invalid(name.span, format!("the variable `{}` cannot stand here", name.value))
         }));
-        let Some(file) = file else { return Err(Findings { diagnostics, sources }) };
+        let Some(file) = file else {
+            return Err(Findings { diagnostics, sources, was_run: false });
+        };
         let written = file.workflow.clone().spanned();
         let workflow = match &written {
             Some(written) => normalize(&path.with_file_name(&written.value)),
@@ -76,7 +84,7 @@ impl Suite {
             diagnostics = vec![invalid(version.span, message)];
         }
         if diagnostics.iter().any(Diagnostic::is_error) {
-            return Err(Findings { diagnostics, sources });
+            return Err(Findings { diagnostics, sources, was_run: false });
         }
         Ok(Self { workflow, file, sources })
     }
@@ -86,8 +94,15 @@ impl Suite {
     }
 
     pub fn variables(&self, case: &Case) -> Variables {
-        let all = entries(self.file.variables.get()).chain(entries(case.variables.get()));
-        all.map(|(name, _, value)| (name.to_owned(), value.clone())).collect()
+        self.shared_variables().into_iter().chain(variables(&case.variables)).collect()
+    }
+
+    pub fn shared_variables(&self) -> Variables {
+        variables(&self.file.variables).collect()
+    }
+
+    pub fn shared_inputs(&self) -> Vec<&str> {
+        entries(self.file.inputs.get()).map(|(name, ..)| name).collect()
     }
 
     /// Runs a case, and says what is wrong with it. `make_local` is called only if some step is real.
@@ -106,9 +121,11 @@ impl Suite {
         if !report.found.diagnostics.is_empty() {
             return report.found;
         }
+        report.found.was_run = true;
         let local = mocks.has_real_steps().then(|| make_local(&plan.program, &mut options));
         let clock = VirtualClock::default();
-        let mock = MockHost::new(&plan.program, &mocks, &clock, local.as_ref());
+        let extra = case.extra_iterations.get().into_iter().flatten().filter_map(|it| it.value);
+        let mock = MockHost::new(&plan.program, &mocks, &clock, local.as_ref(), extra.collect());
         let host = Host { effects: &mock, prompter: &mock, store: None, events: &mock };
         // One seed for all, so that a case that passes keeps passing.
         let run = Run::new(plan, &options, State::new(inputs, 0), host);
@@ -131,9 +148,19 @@ impl Case {
         self.name.get().map_or("", String::as_str)
     }
 
+    /// The field of `expect.output` that is written at `span`.
+    pub fn output_field_at(&self, span: Span) -> Option<&str> {
+        let mut fields = entries(self.expect.get()?.output.get());
+        fields.find(|(_, entry, _)| entry.whole == span).map(|(name, ..)| name)
+    }
+
     fn span(&self) -> Span {
         self.name.0.as_ref().map(|name| name.span).unwrap_or_default()
     }
+}
+
+fn variables(given: &Optional<syntax::Map<String>>) -> impl Iterator<Item = (String, String)> {
+    entries(given.get()).map(|(name, _, value)| (name.to_owned(), value.clone()))
 }
 
 fn workflow_beside(test: &Path, files: &dyn Files) -> PathBuf {
@@ -158,7 +185,11 @@ impl<'a> CaseReport<'a> {
         for (_, file) in plan.sources.iter() {
             sources.add(file.path.clone(), file.text.clone());
         }
-        Self { plan, found: Findings { diagnostics: Vec::new(), sources }, first_file }
+        Self {
+            plan,
+            found: Findings { diagnostics: Vec::new(), sources, was_run: false },
+            first_file,
+        }
     }
 
     fn root(&self) -> &'a Workflow {

@@ -2,11 +2,14 @@
 
 mod build;
 mod data;
+mod edit;
 mod errors;
 mod halves;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod trail;
+pub mod write;
 
 use std::borrow::Cow;
 
@@ -16,8 +19,10 @@ use crate::source::{FileId, Span};
 use build::Input;
 
 pub use data::{DataError, to_data_refusing_tabs, to_json};
+pub use edit::Editor;
 pub use errors::{quoted, too_deep};
 pub use scalar::{Type, number};
+pub use trail::Trail;
 
 /// Reads `text` as one YAML document, with aliases and merge keys expanded.
 pub fn parse(file: FileId, text: &str) -> Document<'_> {

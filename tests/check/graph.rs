@@ -38,3 +38,18 @@ agents:
 fn a_file_that_is_not_a_workflow_is_not_drawn() {
     assert_eq!(Project::new("- a\n").run(&["graph", "workflow.yaml"]).exits(1).stdout, "");
 }
+
+#[test]
+fn routes_and_error_routes_are_each_numbered_in_their_order() {
+    let routes = "routes: [{to: $end, when: result == 'a'}, {on_error: true, retry: {max: 1}}, \
+                  {on_error: true, to: $end}, {to: $end}]";
+    let dot = drawn(&crate::workflow("", routes), "dot");
+    for edge in [
+        "s0 -> finish [label=\"(1) result == 'a'",
+        "s0 -> finish [label=\"(2) otherwise",
+        "s0 -> s0 [label=\"(1) ",
+        "s0 -> finish [label=\"(2) on ",
+    ] {
+        assert!(dot.contains(edge), "no {edge} in {dot}");
+    }
+}

@@ -4,6 +4,7 @@
 pub mod support;
 
 mod allow;
+mod baseline;
 mod capabilities;
 mod commands;
 mod config;
@@ -15,6 +16,7 @@ mod limits;
 mod manual;
 mod models;
 mod plans;
+mod remedies;
 mod secrets;
 mod skills;
 #[cfg(unix)]

@@ -143,3 +143,54 @@ cases:
     call.env("ANTHROPIC_BASE_URL", model.url()).env("ANTHROPIC_API_KEY", "dummy").run().exits(0);
     assert_eq!(model.requests().len(), 1);
 }
+
+#[test]
+fn calls_and_parts_of_a_run_can_be_expected() {
+    let keys = "steps: {lint: [{exit_code: 1}, {}], polish: {steps: {attempt: [again, done]}}}
+    expect:
+      path_contains: [draft, draft, search, approve]
+      calls: {draft: 2, each_part: 1, lint: {at_least: 1}, praise: {at_most: 1}, polish/attempt: 2}
+      sent: {each_part/attempt: Say a word}
+      not_sent: {draft: [winds, storms], polish/attempt: tides}
+      output_contains: {draft: reply of, score: {parts: [{id: AA}]}, polished: [done], faults: 1.0}";
+    with_case(keys).run(&["test"]).exits(0);
+    assert_findings(
+        "test-failed",
+        &[
+            ("expect: {path_contains: [lint, ^draft]}", "did not go to `draft` after `lint`"),
+            ("expect: {calls: {^draft: 0}}", "`draft` ran 1 time"),
+            ("expect: {calls: {^polish/attempt: {at_least: 2}}}", "`polish/attempt` ran 1 time"),
+            ("expect: {not_sent: {draft: [winds, ^tides]}}", "Write about tides for"),
+            ("expect: {not_sent: {polish/attempt: ^word}}", "was sent this text"),
+            ("expect: {output_contains: {^draft: other}}", "`draft` is \"sample reply of draft\""),
+            ("expect: {output_contains: {^score: {mark: 1}}}", "`score` has no field `mark`"),
+            (
+                "expect: {output_contains: {^score: {parts: [{id: B}]}}}",
+                "`score.parts` has no item",
+            ),
+        ],
+    );
+    assert_findings(
+        "invalid-test",
+        &[
+            ("expect: {not_sent: {^drft: x}}", "did you mean `draft`?"),
+            ("expect: {calls: {^polish/atempt: 1}}", "did you mean `attempt`?"),
+            ("expect: {calls: {^draft/attempt: 1}}", "`draft` calls no workflow"),
+            ("expect: {calls: {^draft: {at_least: 2, at_most: 1}}}", "is more than"),
+            ("expect: {output_contains: {^fault: 1}}", "did you mean `faults`?"),
+        ],
+    );
+}
+
+#[test]
+fn results_are_written_as_junit() {
+    let more = "  - {name: \"<a> & \\\"b\\\" \\e\\uffff\", expect: {calls: {draft: 0}}}\n  \
+                - {name: unfit, steps: {drft: x}}";
+    let project = with_case(&format!("expect: {{}}\n{more}")).file("bad.test.yaml", "");
+    project.run(&["test", "--strict", "--junit", "out/results.xml"]).exits(1).says("1 case passed");
+    let xml = project.read("out/results.xml");
+    let pieces = xml.split(" time=\"").enumerate();
+    let timeless = pieces.map(|(at, it)| if at == 0 { it } else { it.split_once('"').unwrap().1 });
+    insta::assert_snapshot!(timeless.collect::<String>());
+    with_case("").run(&["test", "--junit", "."]).exits(1).says("cannot write");
+}

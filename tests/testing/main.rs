@@ -4,6 +4,8 @@
 pub mod support;
 
 mod cases;
+#[cfg(unix)]
+mod from_run;
 mod init;
 
 use std::fs;

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::facts::ProgramFacts;
 use crate::diagnostic::wording::{and_list, or_list};
-use crate::diagnostic::{Diagnostic, Rule};
+use crate::diagnostic::{Diagnostic, Remedy, Rule, rules};
 use crate::ir::{Capabilities, Choice, Chosen, Program, Provider};
 use crate::source::Span;
 
@@ -23,9 +23,10 @@ pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnost
             conflicts.entry(key).or_insert((conflict, choice, Vec::new())).2.push(&step.name);
         }
     }
-    out.extend(
-        conflicts.into_values().map(|(conflict, choice, steps)| conflict.report(choice, &steps)),
-    );
+    out.extend(conflicts.into_values().map(|(conflict, choice, steps)| {
+        let remedy = conflict.remedy(program, steps.len());
+        conflict.report(choice, &steps).remedy(remedy)
+    }));
     program.workflows.iter().for_each(|workflow| sessions::check(workflow, out));
     models::check(program, facts.sources, out);
     prices::check(program, facts.sources, out);
@@ -46,6 +47,20 @@ struct Conflict {
 }
 
 impl Conflict {
+    /// A setting is removed only if no step can use it. `affected` is how many cannot.
+    fn remedy(&self, program: &Program, affected: usize) -> Option<Remedy> {
+        if self.rule == rules::UNCAPPED_TOOL_OUTPUT {
+            return Some(Remedy::set(self.span, &["spill_to_file"], true));
+        }
+        let is_unused = || {
+            program.model_steps().count() == affected
+                || program
+                    .model_steps()
+                    .any(|(step, _)| step.span.touches(self.span.file, self.span.start))
+        };
+        (self.advice.starts_with("remove it") && is_unused()).then_some(Remedy::Remove(self.span))
+    }
+
     fn report(self, choice: Choice, steps: &[&str]) -> Diagnostic {
         let Self { rule, span, problem, label, advice, alternatives } = self;
         let message = match choice.chosen {

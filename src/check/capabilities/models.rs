@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use crate::catalogue::{self, ModelInfo, ModelUse, Origin, Wire};
 use crate::diagnostic::wording::or_list;
-use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::diagnostic::{Diagnostic, Fix, Remedy, rules};
 use crate::ir::{Effort, Model, Program, Provider, Setting, Step, Support, WireApi};
 use crate::source::{Sources, Span};
 
@@ -27,6 +27,13 @@ pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
         if let Some(used) = ModelUse::of_step(program, model) {
             let lost = [dropped_effort(used, model), tier(used, model)].into_iter().flatten();
             found.extend(lost.map(|it| with_model(it, used, place(used, step, sources))));
+        }
+    }
+    // The workflow's temperature is removed only if no step can use it.
+    if let Some(span) = program.runtime.temperature.map(|it| it.span) {
+        let ignored = Vec::from_iter(found.iter_mut().filter(|it| it.span == span));
+        if ignored.len() == program.model_steps().count() {
+            ignored.into_iter().for_each(|it| it.remedy = Some(Remedy::Remove(span).into()));
         }
     }
     // A setting in `runtime` is one mistake, however many steps it reaches.
@@ -97,6 +104,10 @@ fn settings(program: &Program, step: &Step, model: &Model, sources: &Sources) ->
         let message = format!("`{name}` is served only by the Responses API");
         Diagnostic::new(rules::UNSUPPORTED_BY_MODEL, place, message)
             .help("remove `wire_api: completions`")
+            .remedy(
+                super::place_of(runtime.provider)
+                    .map(|name| Remedy::set(name, &["wire_api"], "responses")),
+            )
     });
     let others = [
         model
@@ -159,7 +170,8 @@ fn effort(
         ),
         _ => return None,
     };
-    Some(Diagnostic::new(rules::UNSUPPORTED_BY_MODEL, span, message).help(help))
+    let remedy = efforts.is_empty().then_some(Remedy::Remove(span));
+    Some(Diagnostic::new(rules::UNSUPPORTED_BY_MODEL, span, message).help(help).remedy(remedy))
 }
 
 fn temperature(name: &str, entry: &ModelInfo, span: Span, has_effort: bool) -> Option<Diagnostic> {
@@ -185,5 +197,10 @@ fn max_tokens(name: &str, entry: &ModelInfo, span: Span, asked: u32) -> Option<D
         rules::IGNORED_SETTING
     };
     let found = Diagnostic::new(rule, span, message);
-    Some(found.label("this is more than it takes").help("lower it, or remove it"))
+    Some(
+        found
+            .label("this is more than it takes")
+            .help("lower it, or remove it")
+            .remedy(Remedy::set(span, &["max_tokens"], most)),
+    )
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::{ForEach, Parallel, Step, StepKind, Support, Workflow, scope};
 use crate::source::Spanned;
 use crate::template::{self, Text};
@@ -62,6 +62,7 @@ fn for_each(workflow: &Workflow, group: &ForEach) -> Option<Diagnostic> {
             "set `max_concurrent: 1`, or give each `{}` a `working_dir` of its own",
             *group.variable
         );
-        Diagnostic::new(rules::SHARED_SESSION, key.span, message).help(help)
+        let one_at_a_time = Remedy::set(group.variable.span, &["max_concurrent"], 1);
+        Diagnostic::new(rules::SHARED_SESSION, key.span, message).help(help).remedy(one_at_a_time)
     })
 }

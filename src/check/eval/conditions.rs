@@ -10,7 +10,7 @@ use crate::check::facts::{Frame, Location};
 use crate::check::flow::ProgramPoint;
 use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, Test};
-use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::diagnostic::{Diagnostic, Fix, Remedy, rules};
 use crate::ir::Exit;
 use crate::ir::{StepId, StepKind, Target, Template, Type, ValueKind};
 use crate::template::{self, BareSlip, convert, python};
@@ -211,7 +211,11 @@ impl<'p> WorkflowEval<'_, 'p> {
             };
             let message = format!("this condition is true even when it gives `{printed}`");
             let found = Diagnostic::new(rules::CONDITION_AS_TEXT, when.span, message)
-                .label(format!("this can be {}", article(ty)));
+                .label(format!("this can be {}", article(ty)))
+                .remedy(Remedy::Filter(
+                    when.span,
+                    if ty.kind().is_some() { "length > 0" } else { "default(false)" },
+                ));
             self.state.diagnostics.push(found.note("it is rendered as text, and all text but `false`, `0`, `no` or nothing counts as true").help(help));
         }
         Cond::TRUE

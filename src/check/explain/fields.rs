@@ -4,7 +4,7 @@ use super::related;
 use super::{Explain, article};
 use crate::check::facts::{Absent, Location};
 use crate::check::logic::{Term, TermId};
-use crate::diagnostic::{Diagnostic, Fix, rules, wording};
+use crate::diagnostic::{Diagnostic, Fix, Guard, Remedy, rules, wording};
 use crate::ir::{Object, StepKind, Type, scope};
 use crate::source::Span;
 
@@ -57,7 +57,9 @@ impl<'p> Explain<'_, 'p> {
         let inside = ty.as_object().and_then(|object| {
             object.members.iter().find(|(_, member)| has_it(&member.ty) || is_wrapper)
         });
-        let is_dotted = matches!(absent.location, Location::In(template, at) if template.text[..at.start as usize].ends_with('.'));
+        let dot = Span { start: span.start.saturating_sub(1), end: span.start, ..span };
+        let is_dotted = self.facts.sources.slice(dot) == ".";
+        let in_its_place = |text| is_dotted.then(|| Remedy::replace(dot.to(span), text));
         match (inside, self.facts.shape_hint(owner)) {
             (Some((outer, member)), _)
                 if wording::closest(name, fields.iter().copied()).is_none()
@@ -72,11 +74,11 @@ impl<'p> Explain<'_, 'p> {
                     ..found.help(format!("it is under `{outer}`: write `{outer}.{name}`"))
                 }
             }
-            _ if name == scope::OUTPUT && step.is_some() => {
-                found.help("a member's fields are directly under its name, with no `.output`")
-            }
+            _ if name == scope::OUTPUT && step.is_some() => found
+                .help("a member's fields are directly under its name, with no `.output`")
+                .remedy(in_its_place("")),
             _ if ["length", "size", "len"].contains(&name) && fields.is_empty() => {
-                found.help("for its size, write `| length`")
+                found.help("for its size, write `| length`").remedy(in_its_place(" | length"))
             }
             (_, Some(hint)) => found.help(hint),
             _ => found.suggest(name, fields, "it has"),
@@ -128,7 +130,9 @@ impl<'p> Explain<'_, 'p> {
             Some(declared) => found.related(declared, cause),
             None => found.note(cause),
         };
-        found.help("test that it `is defined` first, or give it a `| default(…)`")
+        found
+            .help("test that it `is defined` first, or give it a `| default(…)`")
+            .remedy((!is_certain).then_some(Remedy::Guard(span, Guard::Defined)))
     }
 
     /// How to name the value in which `absent` was sought.

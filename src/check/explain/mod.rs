@@ -7,7 +7,7 @@ mod steps;
 
 use super::facts::{AbsenceReason, Absent, Facts, Frame, Hazard, Location, Witness};
 use super::logic::Term;
-use crate::diagnostic::{Diagnostic, Level, rules, wording};
+use crate::diagnostic::{Diagnostic, Guard, Level, Remedy, rules, wording};
 use crate::ir::{Sequence, Type, ValueKind};
 use crate::source::Span;
 
@@ -30,7 +30,13 @@ impl<'p> Explain<'_, 'p> {
             AbsenceReason::Outcome(step, term) => {
                 self.wrong_outcome(hazard, absent, (step, term), witness)
             }
-            AbsenceReason::Optional(term) => self.optional(term, span, name, witness.is_certain),
+            AbsenceReason::Optional(term) => {
+                let found = self.optional(term, span, name, witness.is_certain);
+                match self.input_entry(hazard, span).filter(|_| !witness.is_certain) {
+                    Some(entry) => mark_optional(found, entry),
+                    None => found,
+                }
+            }
             AbsenceReason::UnknownName if !witness.is_certain && is_set_somewhere(absent) => {
                 Diagnostic::new(
                     rules::MAYBE_MISSING,
@@ -53,6 +59,7 @@ impl<'p> Explain<'_, 'p> {
                     );
                     related(found, self.facts.declaration(owner), "declared here")
                         .help("test that it `is not none` first")
+                        .remedy(Remedy::Guard(span, Guard::OwnerNotNone))
                 } else {
                     Diagnostic::new(
                         rules::MAYBE_MISSING,
@@ -123,6 +130,12 @@ impl<'p> Explain<'_, 'p> {
         Some(found.note("the guard keeps the run going, but never finds a value"))
     }
 
+    /// The path in the reader's `input` that holds `span`.
+    fn input_entry(&self, hazard: &Hazard, span: Span) -> Option<Span> {
+        let entries = &self.facts.workflow[hazard.frame.step?].input;
+        entries.iter().map(|entry| entry.path.span).find(|path| path.touches(span.file, span.start))
+    }
+
     /// For what is missing whatever the route.
     fn never_there(&mut self, absent: &Absent<'p>, frame: Frame<'p>, bare: bool) -> Diagnostic {
         let (span, name) = (self.facts.span(absent.location), &*absent.name);
@@ -155,6 +168,10 @@ impl<'p> Explain<'_, 'p> {
             _ => self.unknown_name(absent, frame, bare),
         }
     }
+}
+
+fn mark_optional(found: Diagnostic, entry: Span) -> Diagnostic {
+    found.help("mark the entry as optional with `?`").remedy(Remedy::surround(entry, "", "?"))
 }
 
 fn is_set_somewhere(absent: &Absent) -> bool {

@@ -2,8 +2,9 @@
 
 use super::Explain;
 use crate::check::facts::{Absent, Frame, Location};
-use crate::diagnostic::{Diagnostic, Fix, Rule, rules};
+use crate::diagnostic::{Diagnostic, Fix, Remedy, Rule, rules};
 use crate::ir::{Object, scope};
+use crate::source::Span;
 use crate::template::tree::Extent;
 
 impl<'p> Explain<'_, 'p> {
@@ -91,9 +92,14 @@ impl<'p> Explain<'_, 'p> {
         let span = self
             .facts
             .span(Location::In(template, Extent { end: at.start + whole.len() as u32, ..at }));
+        let is_field = template.text[..at.start as usize].ends_with('.');
+        let indexed = is_field.then(|| {
+            Remedy::replace(Span { start: span.start - 1, ..span }, format!("['{whole}']"))
+        });
         Some(
             Diagnostic::new(rule, span, format!("a template reads `{whole}` as a subtraction"))
-                .help(format!("write `['{whole}']`")),
+                .help(format!("write `['{whole}']`"))
+                .remedy(indexed),
         )
     }
 }

@@ -2,12 +2,12 @@
 
 use super::Explain;
 use super::related;
-use crate::check::facts::{AbsenceReason, Absent, Frame, Hazard, Location, Witness, end_of};
+use crate::check::facts::{AbsenceReason, Absent, Frame, Hazard, Location, Witness};
 use crate::check::flow::graph::node;
 use crate::check::logic::{Term, TermId};
-use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::diagnostic::{Diagnostic, Guard, Remedy, rules};
+use crate::ir::StepId;
 use crate::ir::scope::{Scope, Visible};
-use crate::ir::{Quoting, StepId};
 use crate::source::Span;
 
 impl<'p> Explain<'_, 'p> {
@@ -52,12 +52,8 @@ impl<'p> Explain<'_, 'p> {
             found = found.note("`default` and `is defined` cover only the last link of a path, not the step at its start");
         }
         let Location::In(template, _) = absent.location else {
-            let reader = hazard.frame.step.map(|reader| &self.facts.workflow[reader].input);
-            let entry = reader.into_iter().flatten().find(|entry| entry.path.root.span == span);
-            return match entry {
-                Some(entry) => found
-                    .help("mark the entry as optional with `?`")
-                    .fix(Fix::suggested(end_of(entry.path.span), "?")),
+            return match self.input_entry(hazard, span) {
+                Some(entry) => super::mark_optional(found, entry),
                 None => found.help(format!("route here only after `{name}`")),
             };
         };
@@ -66,17 +62,20 @@ impl<'p> Explain<'_, 'p> {
                 "write the condition inside `{{{{ }}}}`, starting with `{name} is defined and`"
             ));
         }
-        let Some(printed) = hazard.printed.filter(|_| !is_about_last || !witness.is_certain) else {
-            return found.help(format!("test `{name} is defined` first"));
+        let can_be_there = !is_about_last || !witness.is_certain;
+        let help = match hazard.printed {
+            Some(_)
+                if can_be_there
+                    && !hazard.in_guard
+                    && !matches!(template.scope, Scope::Route | Scope::ErrorRoute) =>
+            {
+                format!(
+                    "guard it: `… if {name} is defined else ''`, or `{{% if {name} is defined %}}`"
+                )
+            }
+            _ => format!("test `{name} is defined` first"),
         };
-        let otherwise = match (template.scope, template.quoting) {
-            (Scope::Route | Scope::ErrorRoute, _) => "false",
-            (_, Quoting::Single) => "\"\"",
-            _ => "''",
-        };
-        let guard = format!(" if {name} is defined else {otherwise}");
-        let help = format!("guard it: `…{guard}`, or `{{% if {name} is defined %}}`");
-        found.help(help).fix(Fix::suggested(end_of(self.facts.span(printed)), guard))
+        found.help(help).remedy(can_be_there.then_some(Remedy::Guard(span, Guard::Defined)))
     }
 
     pub(super) fn cannot_have_run(&self, step: StepId, span: Span) -> Diagnostic {
@@ -84,13 +83,22 @@ impl<'p> Explain<'_, 'p> {
         if let Some(group) =
             graph.groups_of(step).first().map(|&group| &self.facts.workflow[group].name)
         {
+            let read = Span { end: span.end + ".output".len() as u32, ..span };
+            let stored = format!("{}.outputs.{}", **group, **name);
+            let remedy = self
+                .facts
+                .sources
+                .slice(read)
+                .ends_with(".output")
+                .then(|| Remedy::replace(read, &stored));
             return Diagnostic::new(
                 rules::STEP_NOT_RUN,
                 span,
                 format!("`{}` is a member of a group, and has no result of its own", **name),
             )
             .related(group.span, "its result is stored here, once all members have finished")
-            .help(format!("after the group, read `{}.outputs.{}`", **group, **name));
+            .help(format!("after the group, read `{stored}`"))
+            .remedy(remedy);
         }
         let cause = if graph.is_reached(node(step)) {
             "it runs only later, or on other routes"
@@ -135,6 +143,11 @@ impl<'p> Explain<'_, 'p> {
             self.facts.workflow.context.mode_span,
             "so a step sees only what it lists",
         );
-        related(found, list, "the list").help(format!("add `{path}` to the step's `input`"))
+        let entry = frame.step.map(|step| {
+            Remedy::Append(self.facts.workflow[step].name.span, "input", path.as_str().into())
+        });
+        related(found, list, "the list")
+            .help(format!("add `{path}` to the step's `input`"))
+            .remedy(entry)
     }
 }

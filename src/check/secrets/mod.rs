@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 
 use super::facts::ProgramFacts;
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::{Program, StepKind, ToolArgument, Transport};
 use crate::source::{Sources, Span, Spanned};
 use crate::template::Text;
@@ -56,6 +56,7 @@ fn report(span: Span, name: Option<&str>) -> Diagnostic {
     Diagnostic::new(rules::LITERAL_SECRET, span, message)
         .label("anyone who can read the file has it")
         .help(format!("take it from the environment with `${{{variable}}}`, and revoke it if the file was shared"))
+        .remedy(Remedy::replace(span, format!("${{{variable}}}")))
 }
 
 /// A credential in a setting.

@@ -37,7 +37,7 @@ impl Format {
             Self::Json => {
                 let diagnostics: Vec<_> =
                     findings.map(|(part, found)| finding(part, found)).collect();
-                render::json(&serde_json::json!({ "version": 1, "diagnostics": diagnostics }))
+                render::json(&versioned(report, "diagnostics", diagnostics.into()))
             }
             Self::Github => findings.map(|(part, found)| annotation(part, found)).collect(),
             Self::Sarif => render::json(&sarif::log(report)),
@@ -47,6 +47,15 @@ impl Format {
     pub fn has_summary(self) -> bool {
         !matches!(self, Self::Json | Self::Sarif)
     }
+}
+
+/// The outer object of all JSON output.
+pub fn versioned(report: &Report, name: &str, value: serde_json::Value) -> serde_json::Value {
+    let mut all = serde_json::json!({ "version": 1, name: value });
+    if let Some(baselined) = report.baselined {
+        all["baselined"] = baselined.into();
+    }
+    all
 }
 
 /// A span as other programs want it. Lines and characters count from 1, and the end is exclusive.

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -19,6 +20,8 @@ const STACK_BYTES: usize = 8 << 20;
 pub struct Report {
     pub parts: Vec<Part>,
     workflows: usize,
+    /// How many findings a baseline has taken out.
+    pub baselined: Option<usize>,
 }
 
 /// The findings of one workflow and the files that it uses.
@@ -30,21 +33,13 @@ pub struct Part {
     real_paths: Vec<PathBuf>,
     /// Whether it names no provider and no server, and so takes a caller's without loss.
     inherits_all: bool,
+    /// Whether it could be read as a workflow at all.
+    pub was_read: bool,
 }
 
 impl Report {
-    pub fn of(targets: &[PathBuf], disk: &Disk, settings: &Settings) -> Self {
-        let check = |path: &PathBuf| Part::new(path, load::analyze(path, disk, settings));
-        let pool = || rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().ok();
-        let parts = match (targets.len() > 1).then(pool).flatten() {
-            Some(pool) => pool.install(|| targets.par_iter().with_max_len(1).map(check).collect()),
-            None => targets.iter().map(check).collect(),
-        };
-        Self::merge(parts)
-    }
-
     pub fn merge(parts: Vec<Part>) -> Self {
-        let mut report = Self { workflows: parts.len(), parts };
+        let mut report = Self { workflows: parts.len(), parts, baselined: None };
         if report.workflows > 1 {
             report.drop_sub_workflows();
             report.drop_repeats();
@@ -60,20 +55,38 @@ impl Report {
         self.findings().filter(|(_, found)| found.level == level).count()
     }
 
-    pub fn summary(&self) -> String {
-        let workflows = count(self.workflows, "workflow");
+    pub fn retain(&mut self, mut keep: impl FnMut(&Part, &Diagnostic) -> bool) {
+        for part in &mut self.parts {
+            let mut diagnostics = std::mem::take(&mut part.diagnostics);
+            diagnostics.retain(|found| keep(part, found));
+            part.diagnostics = diagnostics;
+        }
+    }
+
+    /// `were_fixed` and `were_fixed_unsafely` keep it from recommending what has just been tried.
+    pub fn summary(&self, were_fixed: bool, were_fixed_unsafely: bool) -> String {
         let counts = [Level::Error, Level::Warning].map(|level| (self.count(level), level.name()));
         let counts: Vec<_> =
             counts.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| count(n, noun)).collect();
-        if counts.is_empty() {
-            return format!("no problems in {workflows}");
-        }
-        let certain = |found: &Diagnostic| found.fix.as_ref().is_some_and(|fix| fix.certain);
-        let fixable = match self.findings().filter(|(_, found)| certain(found)).count() {
-            0 => String::new(),
-            fixable => format!("; `--fix` can fix {fixable}"),
+        let baselined = self.baselined.filter(|&baselined| baselined > 0);
+        let found = match (&counts[..], baselined) {
+            ([], None) => "no problems".to_owned(),
+            ([], Some(_)) => "no new problems".to_owned(),
+            _ => counts.join(" and "),
         };
-        format!("{} in {workflows}{fixable}", counts.join(" and "))
+        let with = |test: fn(&Diagnostic) -> bool| {
+            Some(self.findings().filter(|(_, found)| test(found)).count()).filter(|&n| n > 0)
+        };
+        let certain = with(Diagnostic::has_certain_fix).filter(|_| !were_fixed);
+        let likely = with(Diagnostic::has_likely_fix).filter(|_| !were_fixed_unsafely);
+        let more = if certain.is_some() { " more" } else { "" };
+        let clauses = [
+            Some(format!("{found} in {}", count(self.workflows, "workflow"))),
+            baselined.map(|n| format!("{n} in the baseline")),
+            certain.map(|n| format!("`--fix` can fix {n}")),
+            likely.map(|n| format!("`--fix --unsafe` may fix {n}{more}")),
+        ];
+        Vec::from_iter(clauses.into_iter().flatten()).join("; ")
     }
 
     /// A sub-workflow has been checked with its caller's provider and servers. Alone it has neither,
@@ -81,7 +94,7 @@ impl Report {
     fn drop_sub_workflows(&mut self) {
         let mut users = self.users();
         self.parts.retain(|part| {
-            let called = part.inherits_all && users[&part.real_paths[0]] > 1;
+            let called = part.inherits_all && users[part.root()] > 1;
             for path in part.files().filter(|_| called) {
                 users.entry(path.clone()).and_modify(|users| *users -= 1);
             }
@@ -101,19 +114,15 @@ impl Report {
         let users = self.users();
         let mut times: HashMap<_, usize> = HashMap::new();
         self.findings().for_each(|(part, found)| *times.entry(key(part, found)).or_default() += 1);
-        for part in &mut self.parts {
-            let mut diagnostics = std::mem::take(&mut part.diagnostics);
-            diagnostics.retain(|found| {
-                // A comment in a shared file is in use if any one workflow needs it.
-                let needed = if found.rule == rules::UNUSED_ALLOW {
-                    users[part.real_path(found.span)]
-                } else {
-                    1
-                };
-                times.remove(&key(part, found)).is_some_and(|times| times >= needed)
-            });
-            part.diagnostics = diagnostics;
-        }
+        self.retain(|part, found| {
+            // A comment in a shared file is in use if any one workflow needs it.
+            let needed = if found.rule == rules::UNUSED_ALLOW {
+                users[part.real_path(found.span)]
+            } else {
+                1
+            };
+            times.remove(&key(part, found)).is_some_and(|times| times >= needed)
+        });
     }
 
     /// How many of the workflows use each file.
@@ -127,6 +136,16 @@ impl Report {
 }
 
 impl Part {
+    /// Checks each of the workflows.
+    pub fn of_each(targets: &[PathBuf], disk: &Disk, settings: &Settings) -> Vec<Self> {
+        let check = |path: &PathBuf| Self::new(path, load::analyze(path, disk, settings));
+        let pool = || rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().ok();
+        match (targets.len() > 1).then(pool).flatten() {
+            Some(pool) => pool.install(|| targets.par_iter().with_max_len(1).map(check).collect()),
+            None => targets.iter().map(check).collect(),
+        }
+    }
+
     pub fn new(path: &Path, analysis: Analysis) -> Self {
         let inherits_all = analysis.program.as_ref().is_some_and(|program| {
             let runtime = &program.runtime;
@@ -139,6 +158,7 @@ impl Part {
         };
         let real_paths = analysis.sources.iter().map(|(_, file)| real_path(&file.path)).collect();
         Self {
+            was_read: analysis.program.is_some(),
             sources: analysis.sources,
             diagnostics: analysis.diagnostics,
             real_paths,
@@ -148,6 +168,17 @@ impl Part {
 
     pub fn real_path(&self, span: Span) -> &Path {
         &self.real_paths[span.file.0 as usize]
+    }
+
+    /// The real path of the workflow itself.
+    pub fn root(&self) -> &Path {
+        &self.real_paths[0]
+    }
+
+    /// Each file's real path, and its text when it was checked.
+    pub fn texts(&self) -> impl Iterator<Item = (&Path, &Arc<str>)> {
+        let texts = self.sources.iter().map(|(_, file)| &file.text);
+        self.real_paths.iter().map(PathBuf::as_path).zip(texts)
     }
 
     fn files(&self) -> impl Iterator<Item = &PathBuf> {

@@ -99,10 +99,12 @@ impl Diagram {
             let from = name(id);
             for (exit, to) in step.exits() {
                 let text = match exit {
-                    Exit::Route(at) => route_label(&step.routes[..=at]),
+                    Exit::Route(at) => {
+                        &numbered(at, step.routes.len(), route_label(&step.routes[..=at]))
+                    }
                     Exit::GateOption(at) => &step.kind.gate_options()[at].label.0,
                     Exit::Abort => "abort",
-                    Exit::Error(at) => &error_label(&step.error_routes[at]),
+                    Exit::Error(at) => &error_label(&step.error_routes, at),
                     Exit::End => {
                         // A terminate step is drawn as an end of its own.
                         let is_terminate = matches!(step.kind, StepKind::Terminate(_));
@@ -112,8 +114,14 @@ impl Diagram {
                 };
                 self.edges.push(Edge::route(&from, *to, text));
             }
-            for route in step.error_routes.iter().filter(|route| route.retry().is_some()) {
-                self.edges.push(Edge::route(&from, Target::Step(id), &error_label(route)));
+            for at in
+                (0..step.error_routes.len()).filter(|&at| step.error_routes[at].retry().is_some())
+            {
+                self.edges.push(Edge::route(
+                    &from,
+                    Target::Step(id),
+                    &error_label(&step.error_routes, at),
+                ));
             }
             let to_member =
                 |member| Edge { membership: true, ..Edge::route(&from, Target::Step(member), "") };
@@ -134,8 +142,17 @@ impl Diagram {
     }
 }
 
-fn error_label(route: &ErrorRoute) -> String {
-    route.describe_with(route.when.as_ref().map(|when| without_braces(&when.text)))
+fn error_label(routes: &[ErrorRoute], at: usize) -> String {
+    let when = routes[at].when.as_ref().map(|when| without_braces(&when.text));
+    numbered(at, routes.len(), &routes[at].describe_with(when))
+}
+
+/// Among several routes the first that holds is taken, and a drawing does not keep their order.
+fn numbered(at: usize, routes: usize, label: &str) -> String {
+    match routes {
+        1 => label.to_owned(),
+        _ => format!("({}) {label}", at + 1),
+    }
 }
 
 /// The label of the last of these routes.

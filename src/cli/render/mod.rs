@@ -12,7 +12,7 @@ use clap::builder::StyledStr;
 use clap::builder::styling::{AnsiColor, Style};
 
 use crate::diagnostic::{Diagnostic, Fix, Level};
-use crate::source::{SourceFile, Sources, Span};
+use crate::source::{Sources, Span};
 pub use json::{json, print_json};
 pub use streams::{
     Blocking, eprint, filtered, print, print_with, set_stderr_filter, stderr_was_lost,
@@ -149,19 +149,28 @@ impl Renderer<'_> {
     /// The lines as the fix would leave them.
     fn fix(&self, fix: &Fix, out: &mut String) {
         const LINES: usize = 6;
-        let [edit] = &fix.edits[..] else { return };
-        let replaces_secret = |file: &SourceFile| edit.span.range().any(|at| file.is_secret(at));
-        if self.sources.get(edit.span.file).is_some_and(replaces_secret) {
+        let (Some(first), Some(last)) = (fix.edits.first(), fix.edits.last()) else { return };
+        let whole = first.span.to(last.span);
+        let Some(file) = self.sources.get(whole.file) else { return };
+        // Several edits are shown as one if they are on one line.
+        let is_spread = fix.edits.len() > 1 && file.line_of(whole.start) != file.line_of(whole.end);
+        if is_spread || whole.range().any(|at| file.is_secret(at)) {
             return;
         }
-        let Some(line) = self.line(edit.span).filter(|_| !edit.text.is_empty()) else { return };
-        let rest = self.line(Span { start: edit.span.end, ..edit.span });
+        let kept = fix.edits.windows(2).map(|pair| {
+            self.sources.slice(Span { start: pair[0].span.end, end: pair[1].span.start, ..whole })
+        });
+        let pieces = fix.edits.iter().zip(kept.chain([""]));
+        let new: String = pieces.flat_map(|(edit, kept)| [&edit.text, kept]).collect();
+        let Some(line) = self.line(whole).filter(|_| !new.is_empty()) else { return };
+        let rest = self.line(Span { start: whole.end, ..whole });
         let (before, after) = (
-            &line.text[..line.offset(edit.span.start)],
-            rest.as_ref().map_or("", |rest| &rest.text[rest.offset(edit.span.end)..]),
+            &line.text[..line.offset(whole.start)],
+            rest.as_ref().map_or("", |rest| &rest.text[rest.offset(whole.end)..]),
         );
-        let changed = format!("{before}{}{after}", printable(&edit.text));
-        for (index, text) in changed.lines().take(LINES).enumerate() {
+        let changed = format!("{before}{}{after}", printable(&new));
+        let unchanged = usize::from(new.starts_with('\n') && after.is_empty());
+        for (index, text) in changed.lines().enumerate().skip(unchanged).take(LINES) {
             let number = line.index + index + 1;
             let _ = writeln!(
                 out,

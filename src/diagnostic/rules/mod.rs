@@ -72,3 +72,9 @@ pub fn allowable(name: &str) -> Result<&'static Rule, String> {
 pub fn is_on_providers(rule: &Rule) -> bool {
     capability::FAMILY.contains(&rule)
 }
+
+/// Whether its fix is a decision that no flag should make: what a workflow may use, where it ends,
+/// or the loss of a credential or of a feature from another tool.
+pub fn needs_a_person(rule: &Rule) -> bool {
+    [LITERAL_SECRET, UNMATCHED_TOOL_LIST, UNCOVERED_CASE, UNSUPPORTED_KEY].contains(&rule)
+}

@@ -6,7 +6,7 @@ mod steps;
 use serde::de::{Deserialize, Deserializer, Visitor};
 
 use super::read::Error;
-use crate::diagnostic::{Diagnostic, Fix, rules, wording};
+use crate::diagnostic::{Diagnostic, Fix, Remedy, rules, wording};
 use crate::source::{Sources, Span};
 use crate::yaml::{Entry, Node};
 
@@ -42,7 +42,8 @@ pub fn diagnose(mapping: &Mapping, entry: &Entry) -> Option<KeyFinding> {
         let rule = if is_open(mapping.name) { rules::IGNORED_KEY } else { rules::UNSUPPORTED_KEY };
         let diagnostic = Diagnostic::new(rule, span, format!("`{key}` is not supported"))
             .note(origin)
-            .help("remove it");
+            .help("remove it")
+            .remedy(Remedy::Remove(span));
         return Some(KeyFinding { diagnostic, read_as: None });
     }
     if mapping.name == steps::UNKNOWN_STRUCT {

@@ -3,7 +3,7 @@
 use schemars::{Schema, SchemaGenerator};
 
 use super::{KeyFinding, Mapping, keys_of, offer};
-use crate::diagnostic::{Diagnostic, Fix, rules, wording};
+use crate::diagnostic::{Diagnostic, Fix, Remedy, rules, wording};
 use crate::source::{Sources, Span};
 use crate::syntax::grammar as g;
 use crate::yaml::{Entry, Kind, Node};
@@ -118,7 +118,7 @@ fn add_type(diagnostic: Diagnostic, kind: &StepKind, key: &Node, sources: &Sourc
     let line = file.line_of(key.span.start);
     let indent = &file.text[file.line_starts()[line] as usize..key.span.start as usize];
     if !indent.trim().is_empty() || sources.slice(key.span).starts_with('"') {
-        return diagnostic;
+        return diagnostic.remedy(Remedy::set(key.span, &["type"], kind.name));
     }
     let line_end = if file.text.contains("\r\n") { "\r\n" } else { "\n" };
     let before = Span { end: key.span.start, ..key.span };

@@ -185,7 +185,10 @@ pub fn misplaced_tag(word: Name, open: Option<Open>) -> SyntaxError {
         }
         _ => {
             return match wording::closest(word, BLOCKS.into_iter().chain(OTHER_TAGS)) {
-                Some(close) => error.help(format!("did you mean `{close}`?")),
+                Some(close) => SyntaxError {
+                    guess: Some(close.into()),
+                    ..error.help(format!("did you mean `{close}`?"))
+                },
                 None => error.help(USE_RAW),
             };
         }

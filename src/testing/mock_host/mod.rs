@@ -22,12 +22,16 @@ pub struct MockHost<'a> {
     local: Option<&'a Local<'a>>,
     /// Each workflow that is being run, by the calls that lead to it.
     frames: RefCell<HashMap<Vec<String>, MockFrame<'a>>>,
+    /// The answers to the iteration limit that are still to be given.
+    extra_iterations: RefCell<std::vec::IntoIter<u32>>,
     trace: RefCell<Trace>,
 }
 
 #[derive(Default)]
 struct MockFrame<'a> {
     mocks: Option<&'a Mocks>,
+    /// The calls that lead here.
+    callers: Vec<StepId>,
     executions: HashMap<StepId, usize>,
     /// What each step, or each item of a group, is to give now.
     results: HashMap<(StepId, Option<String>), &'a MockResult>,
@@ -41,12 +45,18 @@ struct MockFrame<'a> {
 pub struct Trace {
     /// The steps and groups that the root workflow started.
     pub path: Vec<StepId>,
-    /// What the root workflow's steps were given.
-    pub sent: Vec<(StepId, String)>,
+    /// By the calls that lead to a step, and then the step.
+    pub calls: HashMap<Vec<StepId>, Calls>,
     pub entered: BTreeSet<u32>,
     pub exits: BTreeSet<(u32, StepId, Exit)>,
     /// Scripted answers that the run would not take.
     pub refused: Vec<Diagnostic>,
+}
+
+#[derive(Default)]
+pub struct Calls {
+    pub count: usize,
+    pub sent: Vec<String>,
 }
 
 impl<'a> MockHost<'a> {
@@ -55,8 +65,11 @@ impl<'a> MockHost<'a> {
         mocks: &'a Mocks,
         clock: &'a VirtualClock,
         local: Option<&'a Local<'a>>,
+        extra_iterations: Vec<u32>,
     ) -> Self {
-        Self { program, mocks, clock, local, frames: RefCell::default(), trace: RefCell::default() }
+        let (frames, trace) = Default::default();
+        let extra_iterations = RefCell::new(extra_iterations.into_iter());
+        Self { program, mocks, clock, local, frames, extra_iterations, trace }
     }
 
     pub fn trace(&self) -> Ref<'_, Trace> {
@@ -78,15 +91,21 @@ impl<'a> MockHost<'a> {
             frame.real_wait = is_real_wait.then(|| self.clock.real_time());
             result
         });
+        let callers = self.lineage(step);
+        self.trace.borrow_mut().calls.entry(callers.clone()).or_default().count += 1;
         // Each call of a sub-workflow starts its mocks afresh.
-        let inside = [&step.path[..], &[step.slot()]].concat();
-        match result {
-            MockResult::Enter(mocks) => self
-                .frames
+        if matches!(self.step(step).kind, StepKind::Call(_)) {
+            let inside = [&step.path[..], &[step.slot()]].concat();
+            let mocks = if let MockResult::Enter(mocks) = result { Some(mocks) } else { None };
+            self.frames
                 .borrow_mut()
-                .insert(inside, MockFrame { mocks: Some(mocks), ..MockFrame::default() }),
-            _ => self.frames.borrow_mut().remove(&inside),
-        };
+                .insert(inside, MockFrame { mocks, callers, ..MockFrame::default() });
+        }
+    }
+
+    /// The calls that lead to the step, and then the step.
+    fn lineage(&self, step: &StepRef) -> Vec<StepId> {
+        self.frame(step, |frame| [&frame.callers[..], &[ids(step).1]].concat())
     }
 
     fn frame<T>(&self, step: &StepRef, action: impl FnOnce(&mut MockFrame<'a>) -> T) -> T {
@@ -104,9 +123,7 @@ impl<'a> MockHost<'a> {
     }
 
     fn note_sent(&self, step: &StepRef, text: String) {
-        if step.path.is_empty() {
-            self.trace.borrow_mut().sent.push((ids(step).1, text));
-        }
+        self.trace.borrow_mut().calls.entry(self.lineage(step)).or_default().sent.push(text);
     }
 }
 

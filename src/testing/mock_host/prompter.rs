@@ -22,7 +22,10 @@ impl Prompter for MockHost<'_> {
             self.note_sent(&step, menu.prompt.clone());
         }
         let picked = match (prompt.kind, self.result(&step)) {
-            (QuestionKind::IterationLimit, _) => Some(picked(0, "0")),
+            (QuestionKind::IterationLimit, _) => {
+                let more = self.extra_iterations.borrow_mut().next().unwrap_or_default();
+                Some(picked(0, &more.to_string()))
+            }
             (QuestionKind::Gate, MockResult::Choose { option, text }) => {
                 Some(picked(*option, text))
             }

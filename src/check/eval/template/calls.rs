@@ -9,7 +9,7 @@ use crate::check::eval::value::{Callable, Case, Operand, Value};
 use crate::check::explain::article;
 use crate::check::facts::{AbsenceReason, Location};
 use crate::check::logic::{Cond, Term, TermId, Test};
-use crate::diagnostic::{Diagnostic, rules, wording};
+use crate::diagnostic::{Diagnostic, Remedy, rules, wording};
 use crate::ir::Type;
 use crate::template::builtins::{self, Builtin, kinds};
 use crate::template::python;
@@ -264,7 +264,8 @@ impl<'p> TemplateEval<'_, 'p> {
             } else if builtins::find(builtins::FILTERS, name.text).is_some() {
                 found = found.help(format!("there is a filter of that name: `| {}`", name.text));
             } else if let Some(meant) = wording::closest(name.text, methods) {
-                found = found.help(format!("did you mean `{meant}`?"));
+                let remedy = Remedy::replace(found.span, meant);
+                found = found.help(format!("did you mean `{meant}`?")).remedy(remedy);
             }
             eval.operation_hazard(found, operand, base.at)
         });

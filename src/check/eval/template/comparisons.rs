@@ -8,7 +8,7 @@ use crate::check::eval::value::{Operand, Value};
 use crate::check::explain::article;
 use crate::check::facts::{Candidate, CandidateKind};
 use crate::check::logic::{Cond, Term, TermId, Test, as_number};
-use crate::diagnostic::{Diagnostic, Fix, rules, wording};
+use crate::diagnostic::{Diagnostic, Remedy, rules, wording};
 use crate::ir::{Type, ValueKind};
 use crate::template::builtins::{self, Builtin, kinds};
 use crate::template::python;
@@ -220,10 +220,7 @@ impl<'p> TemplateEval<'_, 'p> {
         };
         if let Some(meant) = meant {
             found = found.help(format!("did you mean `{meant}`?"));
-            // In a quoted scalar the quotes of the literal are escaped, so only the help can be trusted.
-            if self.is_as_written(self.location(at)) {
-                found = found.fix(Fix::suggested(span, meant));
-            }
+            found = found.remedy(Remedy::replace(span, meant));
         }
         if same_kind { self.warn(found) } else { self.mismatches.push((variable, Some(found))) }
     }

@@ -8,7 +8,7 @@ use super::statements::find;
 use crate::check::eval::value::{Case, Operand, Value};
 use crate::check::facts::{AbsenceReason, Candidate, CandidateKind, Location, end_of};
 use crate::check::logic::{Cond, Term, TermId, Test};
-use crate::diagnostic::{Diagnostic, Fix, rules, wording};
+use crate::diagnostic::{Diagnostic, Fix, Remedy, rules, wording};
 use crate::ir::scope::Visible;
 use crate::ir::{FailureMode, Object, PathRoot, StepKind, Type, ValueKind};
 use crate::template::builtins::{self, Builtin, kinds};
@@ -45,7 +45,8 @@ impl<'p> TemplateEval<'_, 'p> {
                 format!("`{}` is a method here, and is not called", name.text),
             );
             self.warn(if may_be_field {
-                found.help(help)
+                let dotted = crate::source::Span { start: span.start - 1, ..span };
+                found.help(help).remedy(Remedy::replace(dotted, format!("['{}']", name.text)))
             } else {
                 found.help(help).fix(Fix::suggested(end_of(span), "()"))
             });

@@ -162,7 +162,8 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
             found = found.related(self.facts.span(Location::In(template, opened)), "opened here");
         }
         found.help = error.help;
-        found.fix = error.replacement.map(|text| Fix::certain(span, text));
+        found.fix = (error.replacement.map(|text| Fix::certain(span, text)))
+            .or_else(|| Some(Fix::suggested(span, error.guess?)));
         self.state.diagnostics.push(found);
         None
     }

@@ -1,10 +1,14 @@
 //! `conductor test`
 
+mod from_run;
+mod junit;
+
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use clap::builder::styling::AnsiColor;
 
@@ -12,13 +16,16 @@ use super::disk::{self, Disk};
 use super::load::{self, OfflineFlags};
 use super::render::{self, Paint};
 use super::{Outcome, Stop, Verbosity, block_on, check, run};
-use crate::diagnostic::Diagnostic;
 use crate::diagnostic::wording::count;
+use crate::diagnostic::{Diagnostic, rules};
 use crate::host::Local;
 use crate::ir::Program;
 use crate::lower::Purpose;
+use crate::plan::Plan;
 use crate::run::Options;
+use crate::template::Variables;
 use crate::testing::{Case, Coverage, Findings, SUFFIXES, Suite};
+use junit::{CaseResult, Problem};
 
 /// Try workflows on scripted results, without spending a token
 #[derive(clap::Args)]
@@ -26,25 +33,30 @@ use crate::testing::{Case, Coverage, Findings, SUFFIXES, Suite};
 Examples:
   conductor test
   conductor test review.test.yaml --case 'weak draft'
-  conductor test workflows/ --strict
+  conductor test workflows/ --strict --junit results.xml
+  conductor test --from-run 3f9a1c07 --case 'an empty diff'
 
 Exits with 0 if every case passes, and with 1 if not.")]
 pub struct Args {
-    /// Test files, workflows with a NAME.test.yaml beside them, or folders to search
-    #[arg(default_value = ".")]
+    /// Test files, workflows with a NAME.test.yaml beside them, or folders to search [default: .]
     paths: Vec<PathBuf>,
-    /// Run only the cases whose names hold this text
+    /// Run only the cases whose names hold this text; with --from-run, the name of the new case
     #[arg(long, value_name = "TEXT")]
     case: Option<String>,
     /// Fail if some route is taken by no case
     #[arg(long, conflicts_with = "case")]
     strict: bool,
+    /// Add a case that replays this stored run to its workflow's test file, and run it
+    #[arg(long, value_name = "RUN", conflicts_with = "strict")]
+    from_run: Option<String>,
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
     #[command(flatten)]
     flags: OfflineFlags,
 }
 
 pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
-    let files = test_files(&args.paths)?;
     let mut session = Session {
         args,
         terse: verbosity.quiet || verbosity.silent,
@@ -53,14 +65,22 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
         coverage: Coverage::default(),
         shown: HashSet::new(),
         tally: Tally::default(),
+        results: Vec::new(),
     };
     block_on(async {
         let signal = run::signal::listen();
         let work = async {
-            for file in &files {
-                session.file(file).await?;
+            if let Some(run) = &args.from_run {
+                let (file, name) = session.add_case(run, verbosity).await?;
+                session.file(&file, |title| title == name).await?;
+            } else {
+                let wanted = args.case.as_deref().unwrap_or_default();
+                for file in test_files(&args.paths)? {
+                    session.file(&file, |title| title.contains(wanted)).await?;
+                }
             }
-            session.summarize()
+            let code = session.summarize()?;
+            session.write_junit().map(|()| code)
         };
         // Dropping the work ends any real script.
         tokio::select! {
@@ -71,16 +91,19 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
     })
 }
 
+fn is_test_file(path: &Path) -> bool {
+    SUFFIXES.iter().any(|end| path.to_string_lossy().ends_with(end))
+}
+
 fn test_files(paths: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
-    let is_test = |path: &Path| SUFFIXES.iter().any(|end| path.to_string_lossy().ends_with(end));
-    let mut found = Vec::new();
-    for path in paths {
+    let (here, mut found) = ([PathBuf::from(".")], Vec::new());
+    for path in if paths.is_empty() { &here } else { paths } {
         let path = &super::remote::cached(path)?.0;
         let before = found.len();
         let problem = if path.is_dir() {
-            found.extend(check::files_under(path).filter(|file| is_test(file)));
+            found.extend(check::files_under(path).filter(|file| is_test_file(file)));
             "holds no `NAME.test.yaml`"
-        } else if is_test(path) || !path.exists() {
+        } else if is_test_file(path) || !path.exists() {
             found.push(path.clone());
             continue;
         } else {
@@ -116,6 +139,7 @@ struct Session<'a> {
     /// A fault in what several cases share is shown once.
     shown: HashSet<String>,
     tally: Tally,
+    results: Vec<CaseResult>,
 }
 
 #[derive(Default)]
@@ -126,19 +150,20 @@ struct Tally {
 }
 
 impl Session<'_> {
-    async fn file(&mut self, path: &Path) -> Outcome<()> {
+    async fn file(&mut self, path: &Path, is_wanted: impl Fn(&str) -> bool) -> Outcome<()> {
         let shown = disk::shown(path);
         let suite = match Suite::read(path, &self.disk) {
             Ok(suite) => suite,
             Err(findings) => {
                 self.tally.unread_files += 1;
+                self.note(&shown, "the file can be read", Duration::ZERO, &findings);
                 return self.fail(&shown, &findings);
             }
         };
-        let wanted = self.args.case.as_deref().unwrap_or_default();
-        for case in suite.cases().filter(|case| case.title().contains(wanted)) {
-            let (title, findings) =
-                (format!("{shown}: {}", case.title()), self.case(&suite, case).await);
+        for case in suite.cases().filter(|case| is_wanted(case.title())) {
+            let (title, start) = (format!("{shown}: {}", case.title()), Instant::now());
+            let findings = self.case(&suite, case).await;
+            self.note(&shown, case.title(), start.elapsed(), &findings);
             if findings.diagnostics.is_empty() {
                 self.tally.passed += 1;
                 if !self.terse {
@@ -154,15 +179,10 @@ impl Session<'_> {
 
     /// Each case has its own plan, since its variables may shape the workflow.
     async fn case(&mut self, suite: &Suite, case: &Case) -> Findings {
-        let mut settings = self.args.flags.settings(Purpose::Run);
-        settings.lower.defines.extend(suite.variables(case));
-        let mut analysis = load::analyze(&suite.workflow, &self.disk, &settings);
-        analysis.diagnostics.retain(Diagnostic::is_error);
-        let errors = Findings {
-            diagnostics: analysis.diagnostics.clone(),
-            sources: analysis.sources.clone(),
+        let (plan, variables) = match self.plan(&suite.workflow, suite.variables(case)) {
+            Ok(planned) => planned,
+            Err(errors) => return errors,
         };
-        let Some(plan) = analysis.into_plan() else { return errors };
         let options = Options {
             run_id: "test".into(),
             folder: disk::real_path(&suite.workflow)
@@ -170,10 +190,62 @@ impl Session<'_> {
                 .map(Path::to_owned)
                 .unwrap_or_default(),
             directory: disk::real_path(Path::new(".")),
-            variables: settings.lower.defines,
+            variables,
             ..Options::default()
         };
         suite.run(case, &plan, options, make_local, &mut self.coverage).await
+    }
+
+    /// With the variables of `-D` and of the test together.
+    fn plan(&self, workflow: &Path, variables: Variables) -> Result<(Plan, Variables), Findings> {
+        let mut settings = self.args.flags.settings(Purpose::Run);
+        settings.lower.defines.extend(variables);
+        let mut analysis = load::analyze(workflow, &self.disk, &settings);
+        analysis.diagnostics.retain(Diagnostic::is_error);
+        let errors = Findings {
+            diagnostics: analysis.diagnostics.clone(),
+            sources: analysis.sources.clone(),
+            was_run: false,
+        };
+        Ok((analysis.into_plan().ok_or(errors)?, settings.lower.defines))
+    }
+
+    fn note(&mut self, suite: &str, name: &str, time: Duration, findings: &Findings) {
+        let problem = findings.diagnostics.first().map(|first| Problem {
+            is_error: !findings.was_run,
+            rule: first.rule.name,
+            message: first.message.clone(),
+            details: render::full(&findings.diagnostics, &findings.sources, Paint::NONE),
+        });
+        self.results.push(CaseResult { suite: suite.into(), name: name.into(), time, problem });
+    }
+
+    fn write_junit(&mut self) -> Outcome<()> {
+        let Some(path) = &self.args.junit else { return Ok(()) };
+        if self.args.strict {
+            let untaken = self.untaken_routes();
+            let problem = (!untaken.is_empty()).then(|| Problem {
+                is_error: false,
+                rule: rules::TEST_FAILED.name,
+                message: format!("no case took {}", count(untaken.len(), "route")),
+                details: untaken.join("\n"),
+            });
+            let (suite, name) = ("routes".into(), "every route is taken".into());
+            self.results.push(CaseResult { suite, name, time: Duration::ZERO, problem });
+        }
+        let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+        folder.and_then(|()| disk::replace(path, junit::write(&self.results).as_bytes())).map_err(
+            |error| {
+                Stop::Failed(format!("cannot write `{}`: {}", path.display(), disk::reason(&error)))
+            },
+        )
+    }
+
+    fn untaken_routes(&self) -> Vec<String> {
+        let routes = self.coverage.untaken().into_iter();
+        routes
+            .map(|it| format!("{}:{}: {}", disk::shown(&it.file), it.line, it.description))
+            .collect()
     }
 
     fn fail(&mut self, title: &str, findings: &Findings) -> Outcome<()> {
@@ -202,16 +274,14 @@ impl Session<'_> {
         if unread_files > 0 {
             summary += &format!(", {} could not be read", count(unread_files, "file"));
         }
-        let (untaken, total) = (self.coverage.untaken(), self.coverage.total());
-        if self.args.case.is_none() && total > 0 {
+        let (untaken, total) = (self.untaken_routes(), self.coverage.total());
+        if self.args.case.is_none() && self.args.from_run.is_none() && total > 0 {
             summary += &format!("; {} of {} taken", total - untaken.len(), count(total, "route"));
             if !untaken.is_empty() {
                 render::print("\nRoutes that no case took:\n")?;
             }
             for route in &untaken {
-                let line =
-                    format!("{}:{}: {}", disk::shown(&route.file), route.line, route.description);
-                render::print(&format!("  {}\n", render::one_line(&line)))?;
+                render::print(&format!("  {}\n", render::one_line(route)))?;
             }
         }
         render::print(&format!("\n{}\n", self.paint.bold(&summary)))?;
