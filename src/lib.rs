@@ -19,6 +19,7 @@ mod ir;
 mod limits;
 mod lower;
 mod plan;
+mod plugins;
 mod prompt;
 mod registry;
 mod run;

@@ -4,11 +4,17 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::source::repository_folders;
-use crate::source::{Files, normalize};
+use serde_json::Value;
+
+use crate::plugins::Manifest;
+use crate::registry::cache;
+use crate::source::{Files, normalize, repository_folders};
 use crate::yaml;
 
 const MANIFEST: &str = "SKILL.md";
+
+pub const BUILTIN_NAME: &str = "conductor";
+pub const BUILTIN_TEXT: &str = include_str!("skills/conductor.md");
 
 #[derive(Clone, Debug)]
 pub struct Skill {
@@ -17,11 +23,19 @@ pub struct Skill {
     pub folder: PathBuf,
     /// The `name` in its front matter.
     pub declared_name: String,
-    pub discovered: bool,
+    pub origin: Origin,
     text: Arc<str>,
 }
 
-/// The skills of one step. Add the listed ones first, since the first of a name wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Builtin,
+    Listed,
+    Plugin,
+    Discovered,
+}
+
+/// The skills of one step. Add the listed ones, then those of plugins, then discover, since the first of a name wins.
 #[derive(Debug, Default)]
 pub struct Skills {
     pub found: Vec<Skill>,
@@ -63,6 +77,43 @@ impl Skills {
         Ok(())
     }
 
+    /// `folder` is where it has been written, for a provider that needs one.
+    pub fn add_builtin(
+        &mut self,
+        folder: Option<PathBuf>,
+        files: &dyn Files,
+    ) -> Result<(), String> {
+        if self.found.iter().any(|skill| skill.origin == Origin::Builtin) {
+            return Ok(());
+        }
+        let skill = Skill {
+            name: BUILTIN_NAME.into(),
+            folder: folder.unwrap_or_default(),
+            declared_name: BUILTIN_NAME.into(),
+            origin: Origin::Builtin,
+            text: BUILTIN_TEXT.into(),
+        };
+        self.insert(skill, files)
+    }
+
+    /// Adds the skills of the plugin in `root`. A listed one of the same name wins.
+    pub fn add_plugin(&mut self, root: &Path, files: &dyn Files) -> Result<(), String> {
+        let parent = root.join("skills");
+        for folder in subfolders(&parent, files.list(&parent).unwrap_or_default(), files) {
+            let Some(skill) = read(&folder, files)? else {
+                self.skipped.push(without_manifest(&folder));
+                continue;
+            };
+            let is_listed = |it: &Skill| it.name == skill.name && it.origin != Origin::Plugin;
+            let is_shadowed = self.found.iter().any(is_listed);
+            match self.insert(Skill { origin: Origin::Plugin, ..skill }, files) {
+                Err(clash) if is_shadowed => self.skipped.push(clash),
+                added => added?,
+            }
+        }
+        Ok(())
+    }
+
     /// Adds the skills in those of `folders` that exist, and says whether there were any.
     pub fn discover(&mut self, folders: &[PathBuf], exclude: &[String], files: &dyn Files) -> bool {
         let mut any = false;
@@ -74,7 +125,7 @@ impl Skills {
                 }
                 let added = read(&folder, files).and_then(|skill| {
                     let skill = skill.ok_or_else(|| without_manifest(&folder))?;
-                    self.insert(Skill { discovered: true, ..skill }, files)
+                    self.insert(Skill { origin: Origin::Discovered, ..skill }, files)
                 });
                 self.skipped.extend(added.err());
             }
@@ -91,7 +142,8 @@ impl Skills {
         for skill in &self.found {
             text += &format!("<skill name=\"{}\">\n{}\n", skill.name, skill.text.trim_end());
             let references = skill.folder.join("references");
-            for name in files.list(&references).unwrap_or_default() {
+            let names = (skill.origin != Origin::Builtin).then(|| files.list(&references).ok());
+            for name in names.flatten().unwrap_or_default() {
                 if name.ends_with(".md") {
                     let path = references.join(&name);
                     let content = files.read(&path).map_err(|error| unreadable(&path, &error))?;
@@ -107,16 +159,19 @@ impl Skills {
     }
 
     fn insert(&mut self, skill: Skill, files: &dyn Files) -> Result<(), String> {
-        let real = |skill: &Skill| files.canonical(&skill.folder).ok();
+        let real = |skill: &Skill| {
+            files.canonical(&skill.folder).ok().filter(|_| skill.origin != Origin::Builtin)
+        };
+        let place = |skill: &Skill| match skill.origin {
+            Origin::Builtin => "that is built in".to_owned(),
+            _ => format!("in `{}`", skill.folder.display()),
+        };
         match self.found.iter().find(|earlier| earlier.name == skill.name) {
             None => self.found.push(skill),
             Some(earlier) if real(earlier) == real(&skill) => {}
             Some(earlier) => {
-                return Err(format!(
-                    "the skill in `{}` has the same name as the one in `{}`",
-                    skill.folder.display(),
-                    earlier.folder.display()
-                ));
+                let (this, other) = (place(&skill), place(earlier));
+                return Err(format!("the skill {this} has the same name as the one {other}"));
             }
         }
         Ok(())
@@ -128,15 +183,18 @@ impl Skill {
     pub fn plugin(&self, files: &dyn Files) -> Option<PathBuf> {
         let folder = files.canonical(&self.folder).ok()?;
         let root = folder.parent().filter(|parent| parent.ends_with("skills"))?.parent()?;
-        let manifests = [".claude-plugin/plugin.json", ".github/plugin/plugin.json"];
-        manifests.iter().any(|name| files.read(&root.join(name)).is_ok()).then(|| root.to_owned())
+        Manifest::is_in(root, files).then(|| root.to_owned())
     }
 }
 
 /// Where `project` discovery looks, from a workflow's absolute folder up to its repository's root.
 /// Outside a repository it looks only beside the workflow.
 pub fn project_folders(folder: &Path, files: &dyn Files) -> Vec<PathBuf> {
-    repository_folders(folder, files)
+    let folders: Vec<&Path> = match cache::tree_of(folder) {
+        Some(tree) => folder.ancestors().take_while(|it| it.starts_with(tree)).collect(),
+        None => repository_folders(folder, files).collect(),
+    };
+    (folders.into_iter())
         .flat_map(|folder| [folder.join(".github/skills"), folder.join(".claude/skills")])
         .collect()
 }
@@ -172,23 +230,38 @@ fn read(folder: &Path, files: &dyn Files) -> Result<Option<Skill>, String> {
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned();
-    Ok(Some(Skill { name, folder: folder.to_owned(), declared_name, discovered: false, text }))
+    Ok(Some(Skill { name, folder: folder.to_owned(), declared_name, origin: Origin::Listed, text }))
 }
 
 fn declared_name(text: &str) -> Result<String, String> {
-    let is_fence = |line: &&str| line.trim_end() == "---";
-    let lines: Vec<&str> = text.lines().collect();
-    let end =
-        lines.iter().skip(1).position(is_fence).filter(|_| lines.first().is_some_and(is_fence));
-    let end = end.ok_or("does not start with front matter between two `---` lines")?;
-    let matter = yaml::to_json(&lines[1..=end].join("\n"))
-        .map_err(|_| "has front matter that is not valid YAML")?;
-    let field = |key: &str| {
-        let text = matter[key].as_str().map(str::trim).filter(|text| !text.is_empty());
+    let matter = FrontMatter::parse(text)?;
+    let name = matter.text("name")?;
+    matter.text("description").map(|_| name.to_owned())
+}
+
+/// A Markdown file that starts with YAML. Each error follows the file's name.
+pub struct FrontMatter {
+    pub fields: Value,
+    /// What follows it, trimmed.
+    pub body: String,
+}
+
+impl FrontMatter {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let is_fence = |line: &&str| line.trim_end() == "---";
+        let lines: Vec<&str> = text.lines().collect();
+        let end =
+            lines.iter().skip(1).position(is_fence).filter(|_| lines.first().is_some_and(is_fence));
+        let end = end.ok_or("does not start with front matter between two `---` lines")?;
+        let fields = yaml::to_json(&lines[1..=end].join("\n"))
+            .map_err(|_| "has front matter that is not valid YAML")?;
+        Ok(Self { fields, body: lines[end + 2..].join("\n").trim().to_owned() })
+    }
+
+    pub fn text(&self, key: &str) -> Result<&str, String> {
+        let text = self.fields[key].as_str().map(str::trim).filter(|text| !text.is_empty());
         text.ok_or_else(|| format!("has no `{key}` in its front matter"))
-    };
-    let name = field("name")?;
-    field("description").map(|_| name.to_owned())
+    }
 }
 
 fn without_manifest(folder: &Path) -> String {

@@ -1,4 +1,4 @@
-//! The skills that model steps list or discover. Only this pass reads files.
+//! The skills that model steps list, take from plugins or discover. Only this pass reads files.
 
 use std::path::{Path, PathBuf};
 
@@ -6,22 +6,24 @@ use rustc_hash::FxHashSet;
 
 use super::capabilities::with_choice;
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{self, Model, Program, SkillSupport, StepKind};
-use crate::skills::{self, Skill, Skills};
+use crate::ir::{self, Model, Program, Runtime, SkillSupport, StepKind};
+use crate::skills::{self, Origin, Skill, Skills};
 use crate::source::{Files, Sources, Span};
 
 pub fn check(program: &Program, sources: &Sources, files: &dyn Files, out: &mut Vec<Diagnostic>) {
     let mut seen = FxHashSet::default();
     for (workflow, step) in program.steps() {
         let StepKind::Model(model) = &step.kind else { continue };
-        let first = model.skills.first().map(|skill| skill.span);
-        let Some(place) = first.or(model.skill_discovery.as_ref().map(|discovery| discovery.span))
-        else {
-            continue;
-        };
+        let places = [
+            model.skills.first().map(|skill| skill.span),
+            model.plugins.first().map(|plugin| plugin.span),
+            model.skill_discovery.as_ref().map(|discovery| discovery.span),
+        ];
+        let Some(place) = places.into_iter().flatten().next() else { continue };
         // Steps that inherit the runtime's skills would all give the same findings.
-        if !step.gaps.provider && seen.insert((place, workflow.file, model.provider.name)) {
-            check_step(model, place, &folder_of(&sources[workflow.file].path, files), files, out);
+        if !step.gaps.provider && seen.insert((places, workflow.file, model.provider.name)) {
+            let folder = folder_of(&sources[workflow.file].path, files);
+            check_step(&program.runtime, model, place, &folder, files, out);
         }
     }
 }
@@ -35,6 +37,7 @@ fn folder_of(workflow: &Path, files: &dyn Files) -> PathBuf {
 }
 
 fn check_step(
+    runtime: &Runtime,
     model: &Model,
     place: Span,
     folder: &Path,
@@ -55,16 +58,26 @@ fn check_step(
     };
 
     for entry in &model.skills {
-        // The home folder and the variables are those of whoever runs the workflow.
-        let ir::Skill::Path(path) = &entry.value else { continue };
-        if path.starts_with("~") || path.to_string_lossy().contains("${") {
-            continue;
-        }
         let known = skills.found.len();
-        if let Err(message) = skills.add(&folder.join(path), files) {
-            out.push(Diagnostic::new(rules::INVALID_SKILL, entry.span, message));
-        }
+        let added = match &entry.value {
+            ir::Skill::Builtin => skills.add_builtin(None, files),
+            // The home folder and the variables are those of whoever runs the workflow.
+            ir::Skill::Path(path)
+                if path.starts_with("~") || path.to_string_lossy().contains("${") =>
+            {
+                continue;
+            }
+            ir::Skill::Path(path) => skills.add(&folder.join(path), files),
+        };
+        out.extend(added.err().map(|why| Diagnostic::new(rules::INVALID_SKILL, entry.span, why)));
         report(&mut skills, known, entry.span, out);
+    }
+
+    for used in model.plugin_uses.iter().filter(|used| used.parts.skills) {
+        let known = skills.found.len();
+        let added = skills.add_plugin(&runtime.plugin(used.plugin).root, files);
+        out.extend(added.err().map(|why| Diagnostic::new(rules::INVALID_PLUGIN, used.span, why)));
+        report(&mut skills, known, used.span, out);
     }
 
     let discovers = matches!(support, SkillSupport::Native | SkillSupport::InPlugins);
@@ -91,7 +104,9 @@ fn check_step(
 
 fn outside_plugin(skill: &Skill, span: Span, files: &dyn Files) -> Option<Diagnostic> {
     let name = &skill.name;
-    let (message, help) = if skill.plugin(files).is_none() {
+    let (message, help) = if matches!(skill.origin, Origin::Listed | Origin::Discovered)
+        && skill.plugin(files).is_none()
+    {
         (
             format!("the skill `{name}` is not in a plugin, so this provider cannot load it"),
             format!(
@@ -109,7 +124,11 @@ fn outside_plugin(skill: &Skill, span: Span, files: &dyn Files) -> Option<Diagno
     } else {
         return None;
     };
-    let rule = if skill.discovered { rules::SKIPPED_SKILL } else { rules::UNSUPPORTED_SKILLS };
+    let rule = if skill.origin == Origin::Discovered {
+        rules::SKIPPED_SKILL
+    } else {
+        rules::UNSUPPORTED_SKILLS
+    };
     Some(Diagnostic::new(rule, span, message).help(help))
 }
 

@@ -117,8 +117,8 @@ impl<'a> Pass<'a> {
             ),
             Some((server, tool)) => (self.not_in_lock(server, name, tool))
                 .or_else(|| self.hidden(rules::UNAVAILABLE_TOOL, server, name, tool)),
-            // Plugins bring servers that we do not see.
-            None if self.program.runtime.server_gap || !model.plugins.is_empty() => None,
+            // A plugin that is not at hand may bring the server.
+            None if self.program.runtime.server_gap || model.lacks_plugins() => None,
             None => match name.split_once(TOOL_SEPARATOR) {
                 Some((server, _)) => Some(self.unknown_server(name, server)),
                 None if model.provider.name.capabilities().lists_builtin_tools => {

@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use super::disk::{self, Disk};
 use super::load::{self, OfflineFlags};
 use super::{Outcome, Stop, Verbosity, relocate, remote, render};
-use crate::diagnostic::{Level, rules};
 use crate::host::preflight;
 use crate::limits;
 use crate::lower::Purpose;
@@ -31,7 +30,7 @@ pub struct Args {
 pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
     let (file, root_pin) = remote::cached(&args.workflow)?;
     let mut settings = args.flags.settings(Purpose::Compile);
-    settings.levels.entry(rules::NOT_FETCHED.name.into()).or_insert(Level::Error);
+    remote::require_all(&mut settings);
     let analysis = load::analyze(&file, &Disk::default(), &settings);
     if analysis.from_plan {
         return Err(Stop::Failed(format!("`{}` is a plan already", args.workflow.display())));

@@ -13,7 +13,7 @@ use super::{Outcome, Stop, Verbosity, render};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Lock, Pins};
 use crate::lower::Purpose;
-use crate::registry::Fallback;
+use crate::registry::{Fallback, cache};
 use crate::source::Files;
 
 /// Fetch the workflows and plugins that a workflow names, and pin their commits in NAME.lock.json
@@ -39,7 +39,7 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
     let mut remote = Remote::new(verbosity, Pins::new()).without_stale_commits();
     let file = remote.locate(&args.workflow)?;
     // The lock of a registry's workflow is the registry's to write.
-    let is_own = file == args.workflow;
+    let is_own = file == args.workflow && cache::tree_of(&disk::real_path(&file)).is_none();
     let fallback = if args.update && is_own { Fallback::None } else { Fallback::Lock };
     let mut analysis = remote.analyze(&file, settings, fallback);
 

@@ -18,6 +18,7 @@ mod load;
 #[cfg(feature = "lsp")]
 mod lsp;
 mod mcp;
+mod plugin;
 mod registry;
 mod relocate;
 mod remote;
@@ -113,6 +114,7 @@ enum Command {
     Mcp(mcp::Args),
     Fetch(fetch::Args),
     Registry(registry::Args),
+    Plugin(plugin::Args),
     Show(show::Args),
     Graph(graph::Args),
     Explain(explain::Args),
@@ -197,6 +199,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Command::Clean(args) => clean::run(&args, cli.verbosity),
         Command::Mcp(args) => mcp::run(&args, cli.verbosity),
         Command::Fetch(args) => fetch::run(&args, cli.verbosity),
+        Command::Plugin(args) => plugin::run(&args, cli.verbosity),
         Command::Registry(args) => registry::run(&args, cli.verbosity),
         Command::Show(args) => show::run(&args),
         Command::Graph(args) => graph::run(&args),

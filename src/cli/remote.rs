@@ -32,6 +32,13 @@ pub fn fetched(argument: &Path) -> Outcome<PathBuf> {
     Remote::new(Verbosity::default(), Pins::new()).locate(argument)
 }
 
+/// Makes an error of what is not on this machine, for a command that cannot do without it.
+pub fn require_all(settings: &mut Settings) {
+    for rule in [rules::NOT_FETCHED, rules::PLUGIN_NOT_INSTALLED] {
+        settings.levels.entry(rule.name.into()).or_insert(Level::Error);
+    }
+}
+
 fn reference(argument: &Path) -> Option<&str> {
     argument.to_str().filter(|text| Reference::is_meant(text) && !argument.exists())
 }
@@ -102,7 +109,7 @@ impl Remote {
         mut settings: Settings,
         otherwise: Fallback,
     ) -> Analysis {
-        settings.levels.entry(rules::NOT_FETCHED.name.into()).or_insert(Level::Error);
+        require_all(&mut settings);
         let mut supplied = HashSet::new();
         loop {
             settings.lower.commits = Commits { given: self.pins.clone(), otherwise };

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -34,7 +35,7 @@ const SETTINGS: [&str; 3] = ["protocol.ext.allow=never", "gc.auto=0", "maintenan
 pub struct Git {
     folder: PathBuf,
     url: String,
-    /// The user and the password, or the token, that the address holds.
+    /// The password or the token that the address holds.
     secret: Option<String>,
     has_stored_password: bool,
     /// A remote that let one command time out gets no other.
@@ -44,18 +45,20 @@ pub struct Git {
 impl Git {
     pub fn new(folder: &Path, repository: &Repository) -> io::Result<Self> {
         let url = repository.secret_url();
-        let credentials = Repository::credentials_in(url);
-        let secret = credentials.clone().map(|at| url[at.start..at.end - 1].to_owned());
-        // A password goes through a file, since a command line is public.
-        let has_stored_password =
-            url.starts_with("http") && secret.as_ref().is_some_and(|it| it.contains(':'));
-        if has_stored_password {
-            writeln!(private::append(&folder.join(CREDENTIALS))?, "{url}")?;
+        let at = Repository::secret_in(url);
+        // A secret goes through a file, since a command line is public.
+        let stored = at.clone().filter(|_| url.starts_with("http"));
+        let has_stored_password = stored.is_some();
+        if let Some(Range { start, end }) = stored {
+            // A token is a user with an empty password.
+            let colon = if url[..start].ends_with(':') { "" } else { ":" };
+            let mut file = private::append(&folder.join(CREDENTIALS))?;
+            writeln!(file, "{}{colon}{}", &url[..end], &url[end..])?;
         }
         Ok(Self {
             folder: folder.to_owned(),
             url: if has_stored_password { repository.to_string() } else { url.to_owned() },
-            secret: secret.filter(|secret| !secret.is_empty()),
+            secret: at.map(|at| url[at].to_owned()),
             has_stored_password,
             has_timed_out: Cell::new(false),
         })
@@ -79,6 +82,10 @@ impl Git {
             ["-c", "credential.helper=", "-c", "credential.helper=store --file=credentials"];
         let helpers = if self.has_stored_password { &helpers[..] } else { &[] };
         let mut command = self.command(&[helpers, arguments, &["--", &self.url], refs].concat());
+        // Git's helper for HTTP outlives git, so it needs a limit of its own.
+        command
+            .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
+            .env("GIT_HTTP_LOW_SPEED_TIME", seconds.to_string());
         let printed = read(self.run(&mut command, seconds).map_err(Error::Unreachable)?)?;
         Ok(String::from_utf8_lossy(&printed).into_owned())
     }

@@ -32,12 +32,22 @@ pub enum Error {
 #[derive(Default)]
 pub struct Fetcher {
     resolved: HashMap<GitSource, Result<Commit, Error>>,
+    /// A remote that is away costs one wait, however many of its versions are named.
+    unreachable: HashMap<Repository, Error>,
 }
 
 impl Fetcher {
     /// Finds the commit that a source stands for now, and puts it in the cache.
     pub fn fetch(&mut self, source: &GitSource) -> Result<Commit, Error> {
-        self.resolved.entry(source.clone()).or_insert_with(|| fetch_latest(source)).clone()
+        let fetch = || match self.unreachable.get(&source.repository) {
+            Some(error) => Err(error.clone()),
+            None => fetch_latest(source),
+        };
+        let fetched = self.resolved.entry(source.clone()).or_insert_with(fetch).clone();
+        if let Err(error @ Error::Unreachable(_)) = &fetched {
+            self.unreachable.insert(source.repository.clone(), error.clone());
+        }
+        fetched
     }
 }
 

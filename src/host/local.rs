@@ -10,7 +10,7 @@ use futures::future::LocalBoxFuture;
 use super::errors::{provider_error, script_error, server_error};
 use crate::data::map_of;
 use crate::event::{StepRef, Timestamp};
-use crate::ir::{Model, Program, Skill, SkillSupport, StepKind};
+use crate::ir::{Model, Program, StepKind};
 use crate::mcp::{self, Servers};
 use crate::process::{self, ErrorFile, Output, Script, Scripts};
 use crate::provider::{self, Answer, Providers, Reply, Setup};
@@ -19,9 +19,8 @@ use crate::run::effect::{
     ScriptRequest, ScriptResponse, Skills, ToolRequest,
 };
 use crate::run::{Effects, Options, Reporter};
-use crate::skills;
 use crate::source::{Files, normalize};
-use crate::template::{Text, Variables};
+use crate::template::Variables;
 use crate::trace::Tracer;
 
 /// Dropping it ends every process that it started.
@@ -102,6 +101,7 @@ impl<'a> Local<'a> {
             max_session: request.max_session,
             retry: request.retry.as_ref(),
             skills: &request.skills,
+            plugins: &request.plugins,
             keep_session: request.keep_session,
             session: request.session.as_deref(),
             keep_conversation: request.keep_conversation,
@@ -201,40 +201,7 @@ impl<'a> Local<'a> {
 
     /// The skills of a model step whose workflow lies in `folder`.
     pub fn skills(&self, model: &Model, folder: &Path) -> Result<Skills, String> {
-        let (files, mut loaded) = (&*self.files, skills::Skills::default());
-        for skill in &model.skills {
-            if let Skill::Path(path) = &skill.value {
-                let path = Text(path.to_string_lossy().into_owned()).resolve(&self.variables);
-                loaded.add(&locate(Path::new(&path), folder), files)?;
-            }
-        }
-        let support = model.provider.name.capabilities().skills;
-        if support == SkillSupport::Injected {
-            let text = loaded.injected_text(files)?;
-            return match model.skill_limits.max_bytes.filter(|most| text.len() as u64 > *most) {
-                Some(most) => Err(format!(
-                    "the skills take {} bytes, and `skill_injection.max_bytes` is {most}",
-                    text.len()
-                )),
-                None => Ok(Skills { text, folders: Vec::new() }),
-            };
-        }
-        if let Some(discovery) = &model.skill_discovery {
-            let project = discovery.project.then(|| skills::project_folders(folder, files));
-            let personal = std::env::home_dir()
-                .filter(|_| discovery.personal)
-                .map(|home| skills::personal_folders(&home));
-            loaded.discover(
-                &[project, personal].map(Option::unwrap_or_default).concat(),
-                &discovery.exclude,
-                files,
-            );
-        }
-        let can_load = |skill: &skills::Skill| {
-            support != SkillSupport::InPlugins || !skill.discovered || skill.plugin(files).is_some()
-        };
-        let folders = loaded.found.into_iter().filter(can_load).map(|skill| skill.folder).collect();
-        Ok(Skills { folders, text: String::new() })
+        super::skills::load(model, &self.program.runtime, folder, &self.variables, &*self.files)
     }
 }
 

@@ -14,6 +14,7 @@ pub mod preflight;
 pub mod record;
 pub mod run_folder;
 pub mod servers;
+mod skills;
 
 pub use events::Broadcast;
 pub use local::Local;

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::Local;
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{Callee, Chosen, Endpoint, Model, Program, Skill, Step, StepKind, VariableUse};
+use crate::ir::{Callee, Chosen, Endpoint, Model, Program, Step, StepKind, VariableUse};
 use crate::run::Options;
 use crate::source::Span;
 use crate::template::{Reference, Variables};
@@ -68,23 +68,10 @@ pub fn missing<'a>(
 /// What can be checked, but not run.
 pub fn unsupported(program: &Program) -> Vec<Diagnostic> {
     let mut places = BTreeSet::new();
-    for (_, step) in program.steps() {
-        match &step.kind {
-            StepKind::Model(model) => {
-                if !model.provider.name.capabilities().runs {
-                    let what = format!("the provider `{}`", model.provider.name);
-                    places.insert((provider_span(step, model), what));
-                }
-                places.extend(
-                    model.plugins.iter().map(|it| (it.span, format!("the plugin `{}`", it.value))),
-                );
-                let built_in =
-                    model.skills.iter().filter(|skill| matches!(skill.value, Skill::Builtin));
-                places.extend(
-                    built_in.map(|skill| (skill.span, "the built-in skill `conductor`".to_owned())),
-                );
-            }
-            _ => {}
+    for (step, model) in program.model_steps() {
+        if !model.provider.name.capabilities().runs {
+            let what = format!("the provider `{}`", model.provider.name);
+            places.insert((provider_span(step, model), what));
         }
     }
     let report = |(span, what)| {
@@ -93,19 +80,23 @@ pub fn unsupported(program: &Program) -> Vec<Diagnostic> {
     places.into_iter().map(report).chain(not_fetched(program)).collect()
 }
 
-/// What the program lacks because `not-fetched` was allowed.
+/// What the program lacks because `not-fetched` or `plugin-not-installed` was allowed.
 pub fn not_fetched(program: &Program) -> Vec<Diagnostic> {
-    let calls = program.steps().filter_map(|(_, step)| match &step.kind {
+    let missing = program.steps().filter_map(|(_, step)| match &step.kind {
         StepKind::Call(call) if *call.callee == Callee::Registry => {
-            Some((call.callee.span, &call.written))
+            Some((call.callee.span, format!("`{}` is not on this machine", call.written)))
+        }
+        StepKind::Model(model) if model.lacks_plugins() => {
+            Some((model.plugins[0].span, "not all of these plugins have been loaded".into()))
         }
         _ => None,
     });
-    let report = |(span, name)| {
-        Diagnostic::new(rules::CANNOT_RUN, span, format!("`{name}` is not on this machine"))
-            .help("`conductor fetch` gets it, or says what is missing")
+    let report = |(span, message)| {
+        Diagnostic::new(rules::CANNOT_RUN, span, message).help(
+            "`conductor fetch` gets what it can, and `conductor plugin list` shows the plugins",
+        )
     };
-    calls.map(report).collect()
+    BTreeSet::from_iter(missing).into_iter().map(report).collect()
 }
 
 /// Such a provider cannot be judged, and the variable is reported anyway.

@@ -28,7 +28,8 @@ pub async fn drift(
             program.steps().any(|(_, step)| match &step.kind {
                 StepKind::Tool(call) => *call.server == id && *call.tool == tool,
                 StepKind::Model(model) => {
-                    model.tools.allows(&server.name, tool, model.provider.name)
+                    server.is_for(&model.plugin_uses)
+                        && model.tools.allows(&server.name, tool, model.provider.name)
                 }
                 _ => false,
             })

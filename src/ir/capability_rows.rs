@@ -41,7 +41,7 @@ pub const CAPABILITY_ROWS: &[(&str, Cell)] = &[
         SkillSupport::Injected => "in the prompt".into(),
         SkillSupport::None => cell(Refused),
     }),
-    ("`plugins` (not run yet)", |can| cell(can.plugins)),
+    ("`plugins`", |can| cell(can.plugins)),
     ("Repairs of a structured answer", |can| can.recovery_attempts.to_string()),
     ("Default model", |can| can.default_model.map_or("its own".into(), |name| format!("`{name}`"))),
 ];

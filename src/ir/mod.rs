@@ -18,6 +18,7 @@ mod model;
 mod offsets;
 mod output;
 mod pin;
+mod plugin;
 mod raised;
 mod result;
 mod runtime;
@@ -39,8 +40,8 @@ use crate::source::Span;
 use crate::template::Text;
 pub use {
     ability::*, bounded::*, capability::*, capability_rows::*, claude_code::*, copilot::*,
-    error::*, execution::*, field::*, lock::*, model::*, offsets::*, output::*, pin::*, raised::*,
-    runtime::*, server::*, step::*, template::*, tool_list::*, types::*, workflow::*,
+    error::*, execution::*, field::*, lock::*, model::*, offsets::*, output::*, pin::*, plugin::*,
+    raised::*, runtime::*, server::*, step::*, template::*, tool_list::*, types::*, workflow::*,
 };
 
 /// A workflow and all that it calls.
@@ -126,7 +127,8 @@ impl Program {
         model: &'a Model,
     ) -> impl Iterator<Item = (ServerId, &'a Server)> {
         self.runtime.servers().filter(|(_, server)| {
-            model.tools.reaches(server, model.provider.name, &self.runtime.servers)
+            server.is_for(&model.plugin_uses)
+                && model.tools.reaches(server, model.provider.name, &self.runtime.servers)
         })
     }
 }

@@ -52,8 +52,11 @@ pub struct Model {
     /// Absent if the step lists its own skills.
     pub skill_discovery: Option<Spanned<SkillDiscovery>>,
     pub skill_limits: SkillLimits,
-    /// Names of plugins: understood, but not run yet.
+    /// The entries of `plugins`, as they are written.
     pub plugins: Vec<Spanned<String>>,
+    /// What those stand for. Empty if one of them could not be loaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plugin_uses: Vec<super::PluginUse>,
 }
 
 /// A provider, and how it came to apply.
@@ -147,7 +150,7 @@ pub struct Validator {
 pub enum Skill {
     /// A skill or a folder of them, as written: relative to the workflow's file, or under `~`.
     Path(PathBuf),
-    /// The skill `conductor`: understood, but not run yet.
+    /// The skill `conductor`.
     Builtin,
 }
 
@@ -194,6 +197,7 @@ impl Model {
             skill_discovery: _,
             skill_limits: _,
             plugins: _,
+            plugin_uses: _,
         } = self;
         out.add(TemplateRole::Prompt, [prompt].into_iter().chain(system_prompt));
         out.add(TemplateRole::Setting, model);

@@ -25,6 +25,11 @@ pub struct Runtime {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idle_recovery: Option<IdleRecovery>,
     pub servers: Vec<Server>,
+    /// The plugins of all workflows' steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plugins: Vec<super::Plugin>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plugin_sources: Vec<super::PluginSource>,
     pub tool_output: ToolOutput,
     pub checkpoint: Checkpointing,
     /// From `--environment`.

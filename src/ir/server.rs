@@ -21,6 +21,9 @@ pub struct Server {
     /// The tools that it offers; absent when it offers all, as with `["*"]`. Spans the key and the list.
     pub filter: Option<Spanned<Vec<Spanned<String>>>>,
     pub timeout_ms: Option<Spanned<u64>>,
+    /// The plugin that brings it. Only the steps with that plugin have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<super::PluginId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<SecretUse>,
 }

@@ -12,6 +12,7 @@ mod includes;
 mod model;
 mod names;
 mod paths;
+mod plugins;
 mod provider;
 mod references;
 mod routes;
@@ -47,6 +48,7 @@ pub fn lower(root: &Path, files: &dyn Files, options: &Options) -> Lowered {
         options,
         resolver: Resolver::new(files, &options.commits, Some(root)),
         wanted: Vec::new(),
+        plugins: plugins::Plugins::default(),
         variables: Vec::new(),
         callees: FxHashMap::default(),
         workflow_count: 0,
@@ -110,6 +112,7 @@ struct Lowerer<'a> {
     options: &'a Options,
     resolver: Resolver<'a>,
     wanted: Vec<Spanned<Wanted>>,
+    plugins: plugins::Plugins,
     variables: Vec<VariableUse>,
     /// Every file that was taken for a workflow, with its id if it is one.
     callees: FxHashMap<FileId, Option<WorkflowId>>,
@@ -133,7 +136,8 @@ impl Lowerer<'_> {
         while let Some(parsed) = self.waiting.pop_front() {
             workflows.push(self.workflow(parsed, &mut shared));
         }
-        let runtime::Shared { runtime, claude_code, .. } = shared?;
+        let runtime::Shared { mut runtime, claude_code, .. } = shared?;
+        self.load_plugins(&mut workflows, &mut runtime);
         let lock = runtime.servers.first().and_then(|first| self.lock(path, first.name.span));
         let variables = std::mem::take(&mut self.variables);
         let pins = std::mem::take(&mut self.resolver.pins);

@@ -138,8 +138,9 @@ impl Lowerer<'_> {
             skill_discovery: inherited.skill_discovery.clone().filter(|_| skills.is_none()),
             skills: skills.unwrap_or_else(|| inherited.skills.clone()),
             skill_limits: inherited.skill_limits,
-            plugins: (step.plugins.keyed().map(|plugins| self.plugins(plugins)))
+            plugins: (step.plugins.value().map(|plugins| self.plugin_list(plugins)))
                 .unwrap_or_else(|| inherited.plugins.clone()),
+            plugin_uses: Vec::new(),
         }
     }
 

@@ -45,7 +45,7 @@ impl Lowerer<'_> {
         let (routing, idle_recovery) =
             (self.default_routing(&runtime), copilot::idle_recovery(&runtime));
         let claude_code = self.claude_code_settings(&runtime.provider);
-        self.check_plugin_sources(runtime.plugin_sources.value().unwrap_or_default());
+        self.plugin_sources(runtime.plugin_sources.value().unwrap_or_default());
         let inherited = Inherited {
             tools: Tools::All,
             tools_gap: false,
@@ -56,7 +56,7 @@ impl Lowerer<'_> {
                 .keyed()
                 .and_then(|it| self.skill_discovery(it)),
             skill_limits: self.skill_limits(runtime.skill_injection),
-            plugins: runtime.plugins.keyed().map(|it| self.plugins(it)).unwrap_or_default(),
+            plugins: self.plugin_list(runtime.plugins.value().unwrap_or_default()),
         };
 
         let used = self.variables.len();
@@ -77,6 +77,8 @@ impl Lowerer<'_> {
                 timeout_seconds: runtime.timeout.number(),
                 idle_recovery: Some(idle_recovery),
                 servers,
+                plugins: Vec::new(),
+                plugin_sources: Vec::new(),
                 tool_output: self.tool_output(runtime.tool_output),
                 checkpoint: checkpointing(runtime.checkpoint.value().unwrap_or_default()),
                 environment: None,

@@ -34,7 +34,11 @@ impl Lowerer<'_> {
         (servers, has_gap)
     }
 
-    fn server(&mut self, name: Spanned<String>, entry: Entry<syntax::Server>) -> Option<Server> {
+    pub fn server(
+        &mut self,
+        name: Spanned<String>,
+        entry: Entry<syntax::Server>,
+    ) -> Option<Server> {
         let server = entry.value.filter(|server| !server.r#type.is_unread())?;
         let written_type = server.r#type.0.as_ref().map(|entry| entry.whole);
         let kind = server.r#type.get().copied().unwrap_or(syntax::Transport::Stdio);
@@ -73,6 +77,7 @@ impl Lowerer<'_> {
             name,
             filter: name_list(server.tools).filter(|tools| tools.iter().all(|tool| **tool != "*")),
             timeout_ms: server.timeout.number(),
+            plugin: None,
             secrets,
         })
     }

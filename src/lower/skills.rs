@@ -1,13 +1,13 @@
-//! How skills and plugins are named. What their folders hold is checked later.
+//! How skills are named. What their folders hold is checked later.
 
-use rustc_hash::FxHashSet;
+use std::path::Path;
 
 use super::Lowerer;
 use crate::diagnostic::rules;
 use crate::ir::{Skill, SkillDiscovery, SkillLimits};
-use crate::registry::{GitSource, is_local, is_safe_name};
-use crate::source::Spanned;
-use crate::syntax::{self, Either, Entry, List, Map, Name, Optional, OrMapping, SkillSource};
+use crate::skills::BUILTIN_NAME;
+use crate::source::{FileId, Spanned};
+use crate::syntax::{self, Entry, List, Name, Optional, SkillSource};
 
 const DEFAULT_WARN_BYTES: u64 = 64 << 10;
 const DEFAULT_MAX_BYTES: u64 = 160 << 10;
@@ -20,14 +20,10 @@ impl Lowerer<'_> {
     fn skill(&mut self, name: Spanned<String>) -> Option<Spanned<Skill>> {
         let (text, span) = (name.trim(), name.span);
         if is_path(text) {
-            return Some(Spanned::new(Skill::Path(text.into()), span));
+            let skill = Spanned::new(Skill::Path(text.into()), span);
+            return self.may_name_folder(self.names.file, &name).then_some(skill);
         }
-        if text == "conductor" {
-            self.report_message(
-                rules::NOT_RUN_YET,
-                span,
-                "the built-in skill `conductor` is not available yet",
-            );
+        if text == BUILTIN_NAME {
             return Some(Spanned::new(Skill::Builtin, span));
         }
         let help = format!("a skill's folder is written as a path, such as `./skills/{text}`");
@@ -90,88 +86,19 @@ impl Lowerer<'_> {
         SkillLimits { warn_bytes, max_bytes }
     }
 
-    /// `list` spans its key.
-    pub fn plugins(&mut self, list: Spanned<syntax::Plugins>) -> Vec<Spanned<String>> {
-        if !list.is_empty() {
-            self.report_message(
-                rules::NOT_RUN_YET,
-                list.span,
-                "plugins can be checked, but not run yet",
-            );
+    /// Reports a skill or a plugin that a fetched file names outside its repository.
+    /// One under `~` is plainly the user's own.
+    pub fn may_name_folder(&mut self, file: FileId, path: &Spanned<String>) -> bool {
+        let leaves = self.reader.leaves_its_repository(file, Path::new(path.trim()));
+        if leaves {
+            let message =
+                format!("`{}` lies outside the repository that this file was fetched from", **path);
+            self.report_message(rules::UNREADABLE_FILE, path.span, message);
         }
-        let name = |entry: Entry<OrMapping<Name, syntax::Plugin>>| match entry.value? {
-            Either::Usual(name) => Some(Spanned::new(name.0, entry.span)),
-            Either::Special(plugin) => plugin.name.name(),
-        };
-        let names: Vec<_> = list.value.into_iter().filter_map(name).collect();
-        let mut seen = FxHashSet::default();
-        for name in &names {
-            if !is_plugin(name.trim()) {
-                let message = format!("`{}` does not name a plugin", **name);
-                self.report_with_help(
-                    rules::INVALID_VALUE,
-                    name.span,
-                    message,
-                    "write a path, `PLUGIN` or `PLUGIN@MARKETPLACE`",
-                );
-            } else if !seen.insert(name.trim()) {
-                self.report_message(
-                    rules::INVALID_VALUE,
-                    name.span,
-                    format!("the plugin `{}` is listed twice", **name),
-                );
-            }
-        }
-        names
-    }
-
-    pub fn check_plugin_sources(&mut self, sources: Map<OrMapping<Name, syntax::PluginSource>>) {
-        for (name, entry) in sources.read() {
-            if !is_safe_name(&name) {
-                let message = format!("`{}` cannot name a marketplace", *name);
-                self.report_with_help(
-                    rules::INVALID_VALUE,
-                    name.span,
-                    message,
-                    "use letters, digits, `_`, `.` and `-`",
-                );
-            }
-            let source = match entry.value {
-                Either::Usual(source) => Some(Spanned::new(source.0, entry.span)),
-                Either::Special(written) => {
-                    let parts = [written.path.name(), written.plugin.name()].into_iter().flatten();
-                    for blank in parts.filter(|part| part.trim().is_empty()) {
-                        self.report_message(
-                            rules::INVALID_VALUE,
-                            blank.span,
-                            "this cannot be blank",
-                        );
-                    }
-                    written.source.name()
-                }
-            };
-            if let Some(source) = source.filter(|source| !is_plugin_source(source.trim())) {
-                let help =
-                    "write a path, `OWNER/REPO` or a git address; the last two may end in `#REF`";
-                let message = format!("`{}` is not a source of plugins", *source);
-                self.report_with_help(rules::INVALID_VALUE, source.span, message, help);
-            }
-        }
+        !leaves
     }
 }
 
-fn is_path(name: &str) -> bool {
+pub fn is_path(name: &str) -> bool {
     name.starts_with(['.', '~']) || name.contains(['/', '\\'])
-}
-
-fn is_plugin(name: &str) -> bool {
-    match name.split_once('@') {
-        _ if is_path(name) => true,
-        Some((plugin, marketplace)) => is_safe_name(plugin) && is_safe_name(marketplace),
-        None => !name.is_empty() && !name.contains(['*', '?', '[', ']']),
-    }
-}
-
-fn is_plugin_source(source: &str) -> bool {
-    if is_local(source) { !source.contains('#') } else { GitSource::parse(source).is_some() }
 }

@@ -32,7 +32,9 @@ use indexmap::IndexMap;
 
 use crate::diagnostic::wording;
 use crate::event::Activity;
-use crate::ir::{Lock, LockedServer, Provider, Runtime, ServerId, ToolSpec, Tools, shape};
+use crate::ir::{
+    Lock, LockedServer, PluginUse, Provider, Runtime, ServerId, ToolSpec, Tools, shape,
+};
 use crate::template::Variables;
 pub use arguments::Arguments;
 use call::Answer;
@@ -85,7 +87,8 @@ impl Servers {
     ) -> Self {
         let servers = runtime.servers.iter().map(|declared| {
             let lock = Baseline::new(lock, &declared.name, usage);
-            Rc::new(Server::new(&runtime.with_secrets(declared), lock, variables, user.clone()))
+            let declared = runtime.with_secrets(&runtime.located(declared));
+            Rc::new(Server::new(&declared, lock, variables, user.clone()))
         });
         let servers = servers.collect();
         let limit = Limit::new(&runtime.tool_output, variables, spill, user);
@@ -99,7 +102,7 @@ impl Servers {
         provider: Provider,
         dir: &Path,
     ) -> Result<Toolbox, Error> {
-        let servers = self.reached(tools, provider).cloned().collect();
+        let servers = self.reached(tools, &[], provider).cloned().collect();
         Toolbox::open(servers, tools, provider, dir, self.limit.clone()).await
     }
 
@@ -160,8 +163,15 @@ impl Servers {
     }
 
     /// With a lock, fails if what `tools` reaches has changed. For providers that start servers themselves.
-    pub async fn verify(&self, tools: &Tools, provider: Provider, dir: &Path) -> Result<(), Error> {
-        let locked = self.reached(tools, provider).filter(|it| it.lock.enforced().is_some());
+    pub async fn verify(
+        &self,
+        tools: &Tools,
+        plugins: &[PluginUse],
+        provider: Provider,
+        dir: &Path,
+    ) -> Result<(), Error> {
+        let locked =
+            self.reached(tools, plugins, provider).filter(|it| it.lock.enforced().is_some());
         let checks = locked.map(async |server| {
             let listing = server.preview(dir).await?;
             let is_used = |tool: &str| server.allows(tools, provider, tool);
@@ -233,10 +243,16 @@ impl Servers {
         &self.servers[id.0 as usize]
     }
 
-    fn reached(&self, tools: &Tools, provider: Provider) -> impl Iterator<Item = &Rc<Server>> {
+    fn reached(
+        &self,
+        tools: &Tools,
+        plugins: &[PluginUse],
+        provider: Provider,
+    ) -> impl Iterator<Item = &Rc<Server>> {
         let all = self.servers.iter().map(|server| server.declared());
         self.servers
             .iter()
+            .filter(|server| server.declared().is_for(plugins))
             .filter(move |server| tools.reaches(server.declared(), provider, all.clone()))
     }
 }

@@ -123,6 +123,7 @@ impl Walk<'_> {
             "StepId" => index(self.steps, "step"),
             "WorkflowId" => index(program.workflows.len(), "workflow"),
             "ServerId" => index(program.runtime.servers.len(), "server"),
+            "PluginId" => index(program.runtime.plugins.len(), "plugin"),
             "FileId" => index(sources.iter().count(), "file"),
             "Span" => {
                 let text = Span::deserialize(value)

@@ -59,6 +59,8 @@ pub struct Request<'a> {
     pub retry: Option<&'a Retry>,
     /// The folders of skills, for a provider that loads them itself.
     pub skills: &'a [PathBuf],
+    /// They bring subagents and servers. Their skills are among `skills`.
+    pub plugins: &'a [crate::ir::PluginUse],
     /// Whether the step has a `session_key`, so that its conversation must be kept.
     pub keep_session: bool,
     /// The conversation to continue, from an earlier [`Reply`].

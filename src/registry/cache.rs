@@ -52,7 +52,12 @@ pub fn from_home(path: &Path) -> Option<PathBuf> {
 
 fn folder(home: &Path, repository: &Repository) -> PathBuf {
     let address = repository.to_string();
-    let last = address.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
+    let last = address
+        .trim_end_matches('/')
+        .trim_end_matches("/.git")
+        .rsplit(['/', ':'])
+        .next()
+        .unwrap_or_default();
     let letters =
         last.trim_end_matches(".git").chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-');
     home.join(FOLDER).join(format!("{}-{}", String::from_iter(letters.take(32)), digest(&address)))

@@ -15,17 +15,11 @@ pub struct Reference<'a> {
 impl<'a> Reference<'a> {
     /// Whether text that names no existing file is meant as a reference.
     pub fn is_meant(text: &str) -> bool {
-        let before_ref = text.split('#').next().unwrap_or_default();
-        let is_file = |text: &str| {
-            let extension = Path::new(text).extension().unwrap_or_default();
-            ["yaml", "yml", "json"].iter().any(|end| extension.eq_ignore_ascii_case(end))
-        };
-        match before_ref.split_once('@') {
-            _ if text.is_empty() || text.contains('{') => false,
-            // As in `node_modules/@team/flow.yaml`.
-            Some(_) => !is_file(text),
-            None => !is_file(text) && !text.contains(['/', '\\']),
-        }
+        let extension = Path::new(text).extension().unwrap_or_default();
+        let is_file = ["yaml", "yml", "json"].iter().any(|end| extension.eq_ignore_ascii_case(end));
+        // An `@` does not make a reference of `node_modules/@team/flow.yaml`.
+        !(is_file || text.is_empty() || text.contains('{'))
+            && (text.contains('@') || !text.contains(['/', '\\']))
     }
 
     /// The error is a whole sentence.

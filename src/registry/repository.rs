@@ -71,11 +71,22 @@ impl Repository {
     }
 
     /// Where an address has credentials, with the `@` after them. The user of `ssh` is none.
-    pub fn credentials_in(address: &str) -> Option<Range<usize>> {
+    fn credentials_in(address: &str) -> Option<Range<usize>> {
         let (scheme, rest) = address.split_once("://")?;
         let (user, _) = rest.split('/').next()?.rsplit_once('@')?;
         let start = address.len() - rest.len();
         (scheme != "ssh" || user.contains(':')).then(|| start..start + user.len() + 1)
+    }
+
+    /// Where an address has a password or a token.
+    pub fn secret_in(address: &str) -> Option<Range<usize>> {
+        /// A user's name, which is no secret, is shorter.
+        const SHORTEST_TOKEN: usize = 20;
+        let Range { start, end } = Self::credentials_in(address)?;
+        let user = &address[start..end - 1];
+        let skipped =
+            user.find(':').map(|at| at + 1).or((user.len() >= SHORTEST_TOKEN).then_some(0))?;
+        Some(start + skipped..end - 1).filter(|secret| !secret.is_empty())
     }
 
     /// Any source as it may be shown or stored.

@@ -83,6 +83,7 @@ pub struct ModelRequest {
     pub retry: Option<Retry>,
     /// The folders of skills, for a provider that loads them itself.
     pub skills: Vec<PathBuf>,
+    pub plugins: Vec<crate::ir::PluginUse>,
     pub keep_session: bool,
     /// The conversation to continue.
     pub session: Option<String>,

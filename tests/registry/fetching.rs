@@ -207,3 +207,59 @@ fn a_missing_git_is_named() {
         .exits(1)
         .says("`git` is not installed");
 }
+
+/// Serves a repository's files over git's plain HTTP protocol, to a client with this `Authorization`.
+#[cfg(unix)]
+fn serve(folder: std::path::PathBuf, authorization: &'static str) -> std::net::SocketAddr {
+    use std::io::{BufRead, BufReader, Write};
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+            let Some(path) = head.first().and_then(|line| line.split([' ', '?']).nth(1)) else {
+                continue;
+            };
+            let (status, body) = match fs::read(folder.join(&path[1..])) {
+                _ if !head.iter().any(|line| line.ends_with(authorization)) => {
+                    ("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"git\"", Vec::new())
+                }
+                Ok(body) => ("200 OK", body),
+                Err(_) => ("404 Not Found", Vec::new()),
+            };
+            let head = format!(
+                "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            );
+            let _ = stream.write_all(&[head.as_bytes(), &body].concat());
+        }
+    });
+    address
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs git"]
+fn credentials_reach_the_server_and_no_command_line_lock_or_message() {
+    for (credentials, authorization) in [
+        ("me:hunter2%40", "Basic bWU6aHVudGVyMkA="),
+        ("hunter2hunter2hunter2", "Basic aHVudGVyMmh1bnRlcjJodW50ZXIyOg=="),
+    ] {
+        let (project, shelf) = Shelf::with_caller("greet@private");
+        shelf.git(&["update-server-info"]);
+        let address = serve(shelf.path.join(".git"), authorization);
+        project
+            .run(&["registry", "add", "private", &format!("http://{credentials}@{address}/")])
+            .exits(0);
+        let trace = project.tmp().join("trace");
+        let fetched =
+            project.call(&["fetch", "workflow.yaml"]).env("GIT_TRACE", &trace).run().exits(0);
+        let plan = project.run(&["compile", "workflow.yaml"]).exits(0);
+        let (commands, lock) =
+            (fs::read_to_string(trace).unwrap(), project.read("workflow.lock.json"));
+        assert!(commands.contains("remote-http"));
+        assert!(!format!("{fetched:?}{plan:?}{commands}{lock}").contains("hunter2"));
+    }
+}

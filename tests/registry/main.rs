@@ -7,7 +7,9 @@ mod commands;
 mod fetching;
 mod folders;
 mod pins;
+mod plugins;
 mod shelf;
+mod skill;
 
 use support::Project;
 

@@ -17,6 +17,7 @@ mod doctor;
 mod every_vendor;
 mod hermes;
 mod idle;
+mod plugins;
 mod processes;
 mod rig;
 mod servers;

@@ -22,7 +22,7 @@ pub fn files(request: &Request, trail: &Trail, slot: &Slot, typed: &str) -> Opti
         ("WorkflowStep", "workflow", 0) => {
             |path| cli::has_workflow_name(path) && !path.to_string_lossy().ends_with(".lock.json")
         }
-        ("ModelStep" | "Runtime", "skills", 1)
+        ("ModelStep" | "Runtime", "skills" | "plugins", 1)
         | ("ModelStep" | "Runtime", "working_dir" | "settings_dir", 0) => |_| false,
         _ => return None,
     };

@@ -23,6 +23,7 @@ pub fn conflicts(program: &Program, model: &Model) -> Vec<Conflict> {
         temperature(runtime, provider),
         effort(model),
         skills(model),
+        super::subagents::conflict(runtime, model),
         sandbox(model),
         builtin_tools(model),
         spill(runtime, provider),
@@ -171,7 +172,8 @@ fn tools(runtime: &Runtime, model: &Model) -> Option<Conflict> {
         };
         return Some(conflict("cannot limit a step to a list of tools", label, "remove the list"));
     }
-    let server = runtime.servers.first().filter(|_| can.stdio_servers == Honoured)?;
+    let server = runtime.servers.iter().find(|it| it.is_for(&model.plugin_uses));
+    let server = server.filter(|_| can.stdio_servers == Honoured)?;
     let problem = format!("cannot keep the tools of the server `{}` from a step", *server.name);
     Some(conflict(
         &problem,

@@ -4,6 +4,7 @@ mod features;
 mod models;
 mod prices;
 mod sessions;
+mod subagents;
 
 use indexmap::IndexMap;
 

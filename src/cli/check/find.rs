@@ -19,7 +19,7 @@ pub fn workflows(paths: &[&Path], disk: &Disk) -> Outcome<Vec<PathBuf>> {
     let mut found = Vec::new();
     let mut excludes = Excludes::default();
     for path in paths {
-        if disk.overlay.contains_key(&disk::real_path(path)) {
+        if !disk.overlay.is_empty() && disk.overlay.contains_key(&disk::real_path(path)) {
             found.push(path.to_path_buf());
             continue;
         }

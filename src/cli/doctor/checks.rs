@@ -99,6 +99,8 @@ fn no_settings() -> Runtime {
         retained_workspace: None,
         refuses_empty_folders: true,
         servers: Vec::new(),
+        plugins: Vec::new(),
+        plugin_sources: Vec::new(),
         tool_output: ToolOutput {
             span,
             enabled: false,

@@ -69,6 +69,10 @@ pub fn allowable(name: &str) -> Result<&'static Rule, String> {
     Err(format!("`{name}` cannot be allowed: {why}"))
 }
 
+pub fn is_on_registries(rule: &Rule) -> bool {
+    registry::FAMILY.contains(&rule)
+}
+
 pub fn is_on_providers(rule: &Rule) -> bool {
     capability::FAMILY.contains(&rule)
 }

@@ -10,8 +10,8 @@ rules! {
     /// A required input was not given, or its value is not of the declared type. The run does not start.
     INPUT_REFUSED = "input-refused", Error, fixed, "an input is missing or of the wrong type" {}
 
-    /// The `aca` provider, plugins, the built-in skill and registry references can be checked, but not run.
-    /// A run refuses them before its first step.
+    /// The `aca` provider, containers and durable workspaces can be checked but not run, and nor can a
+    /// workflow or a plugin that is not on this machine. A run refuses them before its first step.
     CANNOT_RUN = "cannot-run", Error, fixed, "the workflow uses something that cannot be run yet" {}
 
     /// A provider that some step uses lacks its key, its program or a login. The run does not start.

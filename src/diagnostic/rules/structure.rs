@@ -493,14 +493,14 @@ agents:
 ",
     }
 
-    /// The `aca` provider, plugins, the built-in skill `conductor` and registry references are
-    /// understood by `check`. `run` refuses them before the first step.
+    /// The `aca` provider, containers and durable workspaces are understood by `check`. `run` refuses
+    /// them before the first step.
     NOT_RUN_YET = "not-run-yet", Warning, allowable, "the workflow uses something that can be checked but not run" {
         bad: "\
 agents:
   - name: greet
     prompt: Say hello.
-    skills: [conductor]
+    provider: aca
 ",
         good: "\
 agents:

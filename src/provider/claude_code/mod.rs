@@ -106,7 +106,11 @@ impl ClaudeCode {
         let mut stdin = Some(stdin);
         // With this hook the program asks us between a batch of tool calls and its next request.
         let hooks = json!({"PostToolBatch": [{"hookCallbackIds": ["budget"]}]});
-        let settings = json!({"subtype": "initialize", "hooks": hooks});
+        let mut settings = json!({"subtype": "initialize", "hooks": hooks});
+        for subagent in self.setup.runtime.subagents(request.plugins) {
+            settings["agents"][subagent.name] =
+                json!({"description": subagent.description, "prompt": subagent.prompt});
+        }
         send(
             &mut stdin,
             json!({"type": "control_request", "request_id": "hooks", "request": settings}),

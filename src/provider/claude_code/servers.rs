@@ -94,7 +94,14 @@ mod tests {
             let remote = Remote { url: Spanned::default(), headers: IndexMap::new(), oauth: None };
             let name = Spanned::new(name.to_owned(), Default::default());
             let transport = Spanned::new(Transport::Http(remote), name.span);
-            Server { name, transport, filter: None, timeout_ms: None, secrets: Vec::new() }
+            Server {
+                name,
+                transport,
+                filter: None,
+                timeout_ms: None,
+                plugin: None,
+                secrets: Vec::new(),
+            }
         });
         let connection = || Connection::Http { url: String::new(), headers: IndexMap::new() };
         let attached = Attached::all(servers.iter().map(|server| (server, connection())).collect());

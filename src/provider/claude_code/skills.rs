@@ -11,6 +11,9 @@ use std::{fs, io};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use crate::plugins::{CLAUDE_FOLDER, COPILOT_FOLDER};
+use crate::source::decode;
+
 const MANIFEST: &str = ".claude-plugin/plugin.json";
 /// The plugin of a skill that has none.
 const FALLBACK: &str = "workflow";
@@ -32,9 +35,11 @@ pub fn as_plugins(skills: &[PathBuf], parent: &Path) -> io::Result<Vec<PathBuf>>
 
 /// The model knows a skill as `PLUGIN:SKILL`, and a prompt may name it so.
 fn plugin_name(skill: &Path) -> String {
-    let named = skill.ancestors().find_map(|folder| {
-        let manifest: Value =
-            serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()?;
+    let mut manifests = skill.ancestors().flat_map(|folder| {
+        [CLAUDE_FOLDER, COPILOT_FOLDER].map(|place| folder.join(place).join("plugin.json"))
+    });
+    let named = manifests.find_map(|path| {
+        let manifest: Value = serde_json::from_str(&decode(&fs::read(path).ok()?).ok()?).ok()?;
         manifest["name"].as_str().map(str::to_owned)
     });
     named.unwrap_or_else(|| FALLBACK.into())

@@ -53,6 +53,8 @@ impl<'a> Conversation<'a> {
         servers: &[(&Server, Connection)],
     ) -> Result<(), Failure> {
         let mut settings = session::settings(self.request, servers, &setup.runtime.servers);
+        settings["customAgents"] =
+            session::custom_agents(setup.runtime.subagents(self.request.plugins));
         settings["sessionId"] = json!(self.id);
         settings["provider"] = json!(route.provider);
         settings["largeOutput"] = self.large_output(setup)?;

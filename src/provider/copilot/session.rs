@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::allowlist;
-use crate::ir::{Provider, Server};
+use crate::ir::{Provider, Server, Subagent};
 use crate::mcp::Connection;
 use crate::provider::Request;
 use crate::provider::vendor::LITERAL_DOLLAR;
@@ -51,6 +51,16 @@ pub fn settings(
         "envValueMode": "direct",
         "mcpServers": Value::from_iter(servers),
     })
+}
+
+/// With `infer`, the model may choose one by its description.
+pub fn custom_agents(subagents: Vec<Subagent>) -> Value {
+    let agents = subagents.into_iter().map(|Subagent { name, description, prompt, tools }| {
+        without_nulls(json!({
+            "name": name, "description": description, "prompt": prompt, "tools": tools, "infer": true,
+        }))
+    });
+    json!(Some(Vec::from_iter(agents)).filter(|agents| !agents.is_empty()))
 }
 
 /// The object without the settings that are not made.

@@ -110,6 +110,7 @@ impl<'a> Asker<'a> {
             tools: Tools::Only { names: Spanned::default(), inherited: false },
             effort: None,
             skills: Vec::new(),
+            plugins: Vec::new(),
             keep_session: false,
             keep_conversation: false,
             settings_dir: None,

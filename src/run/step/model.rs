@@ -74,6 +74,7 @@ async fn prepare<'a>(this: &'a StepRun<'a>, step: &'a Model) -> Result<Asker<'a>
         max_session: step.max_session_seconds.map(|limit| seconds(*limit)),
         retry: step.retry.as_deref().cloned(),
         skills: skills.folders,
+        plugins: step.plugin_uses.clone(),
         keep_session: step.session_key.is_some(),
         session: None,
         keep_conversation: may_rerun && step.provider.name.capabilities().continues_rerun,
@@ -83,7 +84,7 @@ async fn prepare<'a>(this: &'a StepRun<'a>, step: &'a Model) -> Result<Asker<'a>
 }
 
 async fn skills(this: &StepRun<'_>, step: &Model) -> Result<Skills, Halt> {
-    if step.skills.is_empty() && step.skill_discovery.is_none() {
+    if step.skills.is_empty() && step.plugin_uses.is_empty() && step.skill_discovery.is_none() {
         return Ok(Skills::default());
     }
     let base = this.run().options.folder_of(this.parent.workflow);

@@ -53,9 +53,9 @@ pub struct Runtime {
     pub skill_injection: Optional<SkillInjection>,
     /// Where to look for more skills.
     pub skill_discovery: Optional<SkillDiscovery>,
-    /// Plugins for model steps that list none. Checked, but not run yet.
+    /// Plugins for model steps that list none.
     pub plugins: Optional<Plugins>,
-    /// Where plugins come from, by marketplace name. Checked, but not run yet.
+    /// Where plugins come from, by marketplace name.
     pub plugin_sources: Optional<Map<OrMapping<Name, PluginSource>>>,
 }
 
@@ -310,14 +310,11 @@ pub struct Plugin {
     /// A path, `PLUGIN` or `PLUGIN@MARKETPLACE`.
     pub name: Required<Name>,
     /// Whether to use its skills. Default: true.
-    #[serde(rename = "skills")]
-    pub _skills: Optional<bool>,
+    pub skills: Optional<bool>,
     /// Whether to use its subagents. Default: true.
-    #[serde(rename = "agents")]
-    pub _agents: Optional<bool>,
+    pub agents: Optional<bool>,
     /// Whether to use its MCP servers. Default: true.
-    #[serde(rename = "mcp")]
-    pub _mcp: Optional<bool>,
+    pub mcp: Optional<bool>,
 }
 
 /// A folder or a git repository that holds plugins.

@@ -148,7 +148,7 @@ step! {
         sandbox: Nullable<Sandbox>,
         /// The step's skills, instead of the runtime's and of discovered ones.
         skills: Nullable<List<Name>>,
-        /// The step's plugins, instead of the runtime's. Checked, but not run yet.
+        /// The step's plugins, instead of the runtime's.
         plugins: Nullable<Plugins>,
         /// Where the step and its stdio servers run, relative to the workflow's file. A template. It is not a sandbox.
         working_dir: Nullable<Text>,

@@ -143,6 +143,17 @@ impl Reader<'_> {
         self.real_path(file).parent().unwrap_or(Path::new(""))
     }
 
+    /// The folder that `path` names beside the file `base`, as it reads best.
+    pub fn folder_beside(&self, base: FileId, path: &Path) -> PathBuf {
+        let (short, real) =
+            (self.beside(base, &path.to_string_lossy()), self.real_folder(base).join(path));
+        if self.files.canonical(&short).ok() == self.files.canonical(&real).ok() {
+            short
+        } else {
+            real
+        }
+    }
+
     fn beside(&self, base: FileId, name: &str) -> PathBuf {
         normalize(&self.sources[base].path.with_file_name("").join(name))
     }

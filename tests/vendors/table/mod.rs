@@ -94,5 +94,8 @@ fn prepare(provider: Provider, model: Model, settings: Value) -> Rig {
         let skill = format!("---\nname: {name}\ndescription: All about {name}.\n---\n{body}\n");
         rig.project.write(&format!("kit/skills/{name}/SKILL.md"), skill);
     }
+    rig.project.write("ballads/.claude-plugin/plugin.json", r#"{"name": "ballads"}"#);
+    let skill = "---\nname: ballads\ndescription: All about ballads.\n---\nSing.\n";
+    rig.project.write("ballads/skills/ballads/SKILL.md", skill);
     rig
 }

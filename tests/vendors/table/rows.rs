@@ -129,7 +129,8 @@ pub fn of(provider: Provider, remote: &Listening) -> Vec<Row> {
             .shown_in(Scene::Overloaded, |seen| seen.outcome.stderr.contains("after 2 attempts")),
         row("dialog", dialog, step(json!({"dialog": {"trigger_prompt": "When in doubt."}})))
             .shown(|seen| seen.sent("When in doubt.")),
-        row("plugins", plugins, runtime(json!({"plugins": ["./kit"]}))),
+        row("plugins", plugins, runtime(json!({"plugins": ["./ballads"]})))
+            .shown(|seen| seen.sent("All about ballads.")),
         row("skills", allowed(skills != SkillSupport::None), skill()).shown(move |seen| {
             let injected = seen.first().mentions("Rhyme in couplets.");
             injected == (skills == SkillSupport::Injected)
@@ -171,7 +172,7 @@ fn row(name: &'static str, support: Support, setting: Value) -> Row {
 
 impl Row {
     pub fn runs(&self, provider: Provider) -> bool {
-        provider != Provider::Aca && self.name != "plugins"
+        provider != Provider::Aca
     }
 
     fn shown(self, took_effect: impl Fn(&Seen) -> bool + 'static) -> Self {
