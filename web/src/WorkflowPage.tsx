@@ -159,7 +159,12 @@ function CheckedGraph({ workflows, outline, findings, route, selected, focus }: 
       </Node>
     );
   };
-  const edge = (from: string, to: string): EdgeLook => ({ tone: failing.has(edgeKey(from, to)) ? "failing" : "plain" });
+  // A route names only its steps, so it is an error route where no other joins them.
+  const successes = new Set(outline.routes.filter((it) => !it.on_error).map((it) => edgeKey(it.from, it.to)));
+  const edge = (from: string, to: string, onError: boolean): EdgeLook => {
+    const key = edgeKey(from, to);
+    return { tone: failing.has(key) && !(onError && successes.has(key)) ? "failing" : "plain" };
+  };
   const root = workflows[0];
   const trail =
     root && root !== outline ? [{ label: root.name, open: () => go({ in: "", step: "", finding: "" }) }] : [];

@@ -112,6 +112,7 @@ scenario("questions, a dialog and the iteration limit are answered at a phone's 
   await page.getByLabel("Your reply").fill("Tuesday");
   await page.keyboard.press("Enter");
   await sees(pane(page, "Questions"), "Tuesday it is.");
+  await page.locator("textarea:focus").waitFor();
   await audit(page, "dialog");
   await button(page, "End the dialog").click();
 
@@ -160,6 +161,29 @@ scenario("groups show their items, several questions wait at once, and a killed 
   await node(page, "settle", "killed").waitFor();
   await button(page, "Resume").click();
   await node(page, "settle", "running").waitFor();
+});
+
+scenario("error routes are drawn apart from success routes, and each retry has its own details", async (project) => {
+  await project.run(0, ["run", "push.yaml"]);
+  const page = await project.open(project.start("replay", await project.newestRun()));
+  const details = pane(page, "Details");
+  await sees(page.locator(".edge-label.on-error.taken"), "retry ≤2 on script.exit×2", "on git.rejected");
+  assert.equal(await page.locator('.edge.faint[data-route="push $end"]').count(), 2);
+  assert.equal(await page.locator('.edge.on-error[data-route="push $end"]').count(), 1);
+  await sees(node(page, "fetch"), "2 steps", "retry 1");
+  assert.equal(await node(page, "sources").count(), 0);
+
+  await choose(page, "push");
+  await sees(details, "the branch has moved", "git.rejected", "Error route→ rebase", "Details of the error");
+  await audit(page, "error-routes");
+  await button(details, "Round 1, retry 1").click();
+  await sees(details, "Retried", "script.exit", "retry 2 of 2");
+  await page.getByRole("treeitem", { name: "Retried sources" }).click();
+  await sees(details, "cannot divide by zero");
+  // A group's retry repeats only what failed, and still counts the rest.
+  await choose(page, "notify");
+  await sees(node(page, "notify", "completed"), "2 items");
+  assert.equal(await details.getByRole("option").count(), 2);
 });
 
 scenario("half-typed text outlives a reload, a lost connection and another's answer", async (project) => {
@@ -222,6 +246,20 @@ scenario("a run's text stays text, and secrets and long numbers are shown right"
   await sees(pane(page, "Details"), "Standard output", "9007199254740993");
   assert(!(await page.content()).includes(SECRET));
 });
+
+scenario(
+  "a long question can be enlarged, and Markdown that is hard to parse does not hang the page",
+  async (project) => {
+    const table = `${"|a ".repeat(2000)}\n${"|- ".repeat(2000)}\n${"a\n".repeat(2000)}`;
+    const emphasis = `${"*a ".repeat(3000)}${"b* ".repeat(3000)}`;
+    for (const text of [[`${"[a](".repeat(50)} `.repeat(100), "_a* ".repeat(7000), emphasis].join("\n\n"), table]) {
+      const page = await project.open(project.start("run", "gate.yaml", "--web", "-i", `text=The plan\n\n${text}`));
+      await button(page, "Enlarge").click();
+      await sees(page.getByRole("dialog"), "The plan");
+      assert.equal(await page.getByRole("alert").count(), 0);
+    }
+  },
+);
 
 scenario("the keyboard alone stops, resumes and answers a run, and reaches its failure", async (project) => {
   const page = await project.open(project.start("run", "gate.yaml", "--web"));

@@ -133,7 +133,7 @@ async function measurePage(project: Project): Promise<void> {
     response(page, `${find("[data-step=each] .node-open")}.click()`, `${sample % 2 ? "!" : ""}${find(".node-rows")}`),
   );
   await response(page, `${find(".activity .choices button:nth-child(2)")}.click()`, find("[aria-label=Events]"));
-  await report("Searching the events", (sample) => {
+  await report("A key in the events' filter", (sample) => {
     const type = `Object.assign(${find("[type=search]")}, {value: "each[${sample}"}).dispatchEvent(new Event("input"))`;
     return response(page, type, "true");
   });

@@ -2,10 +2,20 @@
 // policy. With `--check` it writes nothing, and fails if `dist` is stale.
 
 import { createHash } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
-const LIBRARIES = ["preact", "marked", "@dagrejs/dagre", "@dagrejs/graphlib"];
+const LIBRARIES = [
+  "preact",
+  "@dagrejs/dagre",
+  "@dagrejs/graphlib",
+  "markdown-it",
+  "entities",
+  "linkify-it",
+  "mdurl",
+  "punycode.js",
+  "uc.micro",
+];
 
 async function bundle(entry: string): Promise<string> {
   const { outputFiles } = await build({
@@ -25,12 +35,18 @@ function emit(path: string, text: string): void {
   else if (readFileSync(path, "utf8") !== text) throw new Error(`web/${path} is stale: run \`npm run build\` in web`);
 }
 
+function licence(library: string): string {
+  const folder = `node_modules/${library}`;
+  const file = readdirSync(folder).find((name) => name.startsWith("LICENSE")) ?? "LICENSE";
+  return `${library}\n\n${readFileSync(`${folder}/${file}`, "utf8").trim()}\n`;
+}
+
 const hash = (text: string) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
 const style = await bundle("src/style/index.css");
 // After `<!--` an HTML parser may miss the end of a script.
 const script = (await bundle("src/main.tsx")).replaceAll("<!--", "\\x3c!--");
-const licences = LIBRARIES.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8").trim()}\n`);
+const licences = LIBRARIES.map(licence);
 const icon = encodeURIComponent(readFileSync("src/icon.svg", "utf8").trim());
 
 emit(

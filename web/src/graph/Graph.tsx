@@ -27,7 +27,7 @@ interface Props {
   /** The number of rows in each open group. */
   rows: ReadonlyMap<string, number>;
   node: (step: Step) => ComponentChildren;
-  edge: (from: string, to: string) => EdgeLook;
+  edge: (from: string, to: string, onError: boolean) => EdgeLook;
   /** The step to bring into view. */
   focus?: string;
   /** The way back from a sub-workflow. */
@@ -162,39 +162,42 @@ function Canvas({ layout, node, edge, focus }: Props & { layout: Layout }) {
 }
 
 function Edges({ layout, edge, hovered }: { layout: Layout; edge: Props["edge"]; hovered?: string }) {
-  const edges = layout.edges.map((it) => ({
-    ...it,
-    ...edge(it.from, it.to),
-    key: edgeKey(it.from, it.to),
-    near: (it.from === hovered || it.to === hovered) && "near",
-  }));
+  const edges = layout.edges.map((it) => {
+    const { tone, times = 0 } = edge(it.from, it.to, it.onError);
+    const look = classes(tone, it.onError && "on-error");
+    const style = classes(look, (it.from === hovered || it.to === hovered) && "near");
+    return { ...it, key: edgeKey(it.from, it.to, it.onError), times, look, style };
+  });
+  const markerOf = (look: string) => look.replace(" ", "-");
   return (
     <>
       <svg class="edges" width={layout.width} height={layout.height} aria-hidden="true">
-        {(["plain", "faint", "taken", "failing"] as const).map((tone) => (
-          <marker id={tone} class={tone} orient="auto" markerUnits="userSpaceOnUse" refX="7" overflow="visible">
+        {[...new Set(edges.map(({ look }) => look))].map((look) => (
+          <marker
+            id={markerOf(look)}
+            class={look}
+            orient="auto"
+            markerUnits="userSpaceOnUse"
+            refX="7"
+            overflow="visible"
+          >
             <path d="M0,-4L8,0L0,4z" />
           </marker>
         ))}
-        {edges.map(({ key, from, to, path, tone, near }) => (
+        {edges.map(({ key, from, to, path, look, style }) => (
           <path
             key={key}
-            class={classes("edge", tone, near)}
+            class={`edge ${style}`}
             data-route={`${from} ${to}`}
             d={path}
-            marker-end={`url(#${tone})`}
+            marker-end={`url(#${markerOf(look)})`}
           />
         ))}
       </svg>
       {edges
-        .filter(({ label, times = 0 }) => label || times > 1)
-        .map(({ key, label, title, middle, tone, near, times = 0 }) => (
-          <span
-            key={key}
-            class={classes("edge-label", tone, near)}
-            title={title}
-            style={pixels({ left: middle.x, top: middle.y })}
-          >
+        .filter(({ label, times }) => label || times > 1)
+        .map(({ key, label, title, middle, style, times }) => (
+          <span key={key} class={`edge-label ${style}`} title={title} style={pixels({ left: middle.x, top: middle.y })}>
             {label}
             {times > 1 && <b>×{times}</b>}
           </span>

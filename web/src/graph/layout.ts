@@ -2,6 +2,7 @@
 
 import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel, type Point } from "@dagrejs/dagre";
 import { clip, condition } from "../format";
+import type { RouteInfo } from "../model/events";
 import { edgeKey, END, START, type Outline, type Step } from "../model/outline";
 
 export const NODE = { width: 216, height: 54, row: 28 };
@@ -20,12 +21,15 @@ export interface Box {
 export interface Edge {
   from: string;
   to: string;
+  onError: boolean;
   path: string;
   /** The conditions in full, and as they are drawn. */
   title: string;
   label: string;
   middle: Point;
 }
+
+type Route = Omit<Edge, "path" | "middle">;
 
 export interface Layout {
   width: number;
@@ -39,7 +43,7 @@ export interface Layout {
 export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Layout {
   const steps = drawnSteps(outline);
   const routes = drawnRoutes(outline, steps);
-  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
+  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
   const ranker = steps.size > LARGE ? "tight-tree" : "network-simplex";
   graph.setGraph({ nodesep: 24, edgesep: 20, ranksep: 44, marginx: 20, marginy: 20, ranker });
   // Cycles are broken in the order of the nodes, so with the start first it is the routes back that point up.
@@ -53,7 +57,12 @@ export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Lay
   for (const route of routes) {
     const { from, label } = route;
     const width = label ? label.length * LABEL.characterWidth + 34 : 0;
-    graph.setEdge(nodeId(from), nodeId(targetOf(route)), { width, height: label ? LABEL.height : 0, labelpos: "c" });
+    graph.setEdge(
+      nodeId(from),
+      nodeId(targetOf(route)),
+      { width, height: label ? LABEL.height : 0, labelpos: "c" },
+      edgeName(route),
+    );
   }
   layout(graph);
 
@@ -64,7 +73,7 @@ export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Lay
   const names = [START, ...steps.keys(), ...ends];
   const nodes = names.map((name) => ({ name, step: steps.get(name), box: boxOf(name) }));
   const edges = routes.map((route) => {
-    const { points = [], x, y } = graph.edge(nodeId(route.from), nodeId(targetOf(route)));
+    const { points = [], x, y } = graph.edge(nodeId(route.from), nodeId(targetOf(route)), edgeName(route));
     const middle = x === undefined || y === undefined ? (points[points.length >> 1] ?? { x: 0, y: 0 }) : { x, y };
     const [from, to] = [boxOf(route.from), boxOf(targetOf(route))];
     return {
@@ -83,33 +92,45 @@ export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Lay
 const nodeId = (name: string) => `step ${name}`;
 
 /** Each step that ends the workflow has an end of its own, which spares many long lines. */
-const targetOf = ({ from, to }: Pick<Edge, "from" | "to">) => (to === END ? edgeKey(from, END) : to);
+const targetOf = ({ from, to, onError }: Route) => (to === END ? edgeKey(from, END, onError) : to);
+
+const edgeName = ({ onError }: Route) => (onError ? "error" : "success");
 
 /** A member is drawn in its group, and on its own only if a route leads to it. */
 function drawnSteps({ steps, routes, entry }: Outline): Map<string, Step> {
   const members = new Set(steps.flatMap((step) => step.members));
-  const targets = new Set([entry, ...routes.map((route) => route.to)]);
+  const targets = new Set([entry, ...routes.filter((route) => !route.retry).map((route) => route.to)]);
   return new Map(steps.filter(({ name }) => targets.has(name) || !members.has(name)).map((step) => [step.name, step]));
 }
 
-/** One edge for each pair of steps, with the conditions of all its routes. */
-function drawnRoutes({ routes, entry }: Outline, steps: Map<string, Step>) {
-  const sources = new Set(routes.map((route) => route.from));
-  const branching = new Set(routes.filter((route) => route.when).map((route) => route.from));
+/** One edge for the success routes between two steps, and one for their error routes, with all their conditions. */
+function drawnRoutes({ routes, entry }: Outline, steps: Map<string, Step>): Route[] {
+  const successes = routes.filter((route) => !route.on_error);
+  const sources = new Set(successes.map((route) => route.from));
+  const branching = new Set(successes.filter((route) => route.when).map((route) => route.from));
   const ends = [...steps.values()].filter(({ name, type }) => !sources.has(name) && type !== "terminate");
-  const all = [
+  const all: RouteInfo[] = [
     { from: START, to: entry ?? "", when: null },
     ...routes,
     ...ends.map(({ name }) => ({ from: name, to: END, when: null })),
   ];
-  const edges = new Map<string, Pick<Edge, "from" | "to" | "title" | "label">>();
-  for (const { from, to, when } of all) {
+  const edges = new Map<string, Route>();
+  for (const route of all) {
+    const { from, to } = route;
     if (!(from === START || steps.has(from)) || !(to === END || steps.has(to))) continue;
-    const text = when ? condition(when) : branching.has(from) ? "otherwise" : "";
-    const title = [edges.get(edgeKey(from, to))?.title, text].filter(Boolean).join(" | ");
-    edges.set(edgeKey(from, to), { from, to, title, label: clip(title.replace(/\s+/g, " "), LABEL.characters) });
+    const onError = Boolean(route.on_error);
+    const key = edgeKey(from, to, onError);
+    const text = describe(route) || (branching.has(from) ? "otherwise" : "");
+    const title = [edges.get(key)?.title, text].filter(Boolean).join(" | ");
+    edges.set(key, { from, to, onError, title, label: clip(title.replace(/\s+/g, " "), LABEL.characters) });
   }
   return [...edges.values()];
+}
+
+function describe({ when, on_error: kinds, retry }: RouteInfo): string {
+  if (!kinds) return condition(when ?? "");
+  const words = [retry && `retry ≤${retry}`, `on ${kinds.join(", ") || "any error"}`, when && `if ${condition(when)}`];
+  return words.filter(Boolean).join(" ");
 }
 
 /** A smooth line through `bends` that leaves and meets its boxes at right angles. */

@@ -44,18 +44,23 @@ export class Moment {
     return this.begun(round.children);
   }
 
+  /** The last try of each member or item of a group, or of each step of a call. */
+  parts(round: Round): Round[] {
+    return [...round.carried, ...this.children(round).filter((it) => it.replacedAt > this.at)];
+  }
+
   events(round: Round): ConductorEvent[] {
     return round.events.filter((at) => at <= this.at).flatMap((at) => this.run.events[at] ?? []);
   }
 
-  timesTaken(scope: Round, from: string, to: string): number {
-    return lastUpTo(scope.routes?.get(edgeKey(from, to)) ?? [], this.at, (at) => at) + 1;
+  timesTaken(scope: Round, from: string, to: string, onError: boolean): number {
+    return lastUpTo(scope.routes?.get(edgeKey(from, to, onError)) ?? [], this.at, (at) => at) + 1;
   }
 
   /** How many of a group's members or items are in each state. */
   tally(group: Round): Tally {
     const tally: Tally = {};
-    for (const child of this.children(group)) {
+    for (const child of this.parts(group)) {
       const status = this.status(child);
       tally[status] = (tally[status] ?? 0) + 1;
     }

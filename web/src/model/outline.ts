@@ -44,4 +44,5 @@ export function outlineOf(started: DataOf<"workflow_started">): Outline {
   return { name, entry, source: source ?? "", steps, routes };
 }
 
-export const edgeKey = (from: string, to: string): string => `${from}\n${to}`;
+/** An error route and a success route between the same steps are two edges. A retry leads to its own step. */
+export const edgeKey = (from: string, to: string, onError = false): string => `${from}\n${to}${onError ? "\n!" : ""}`;

@@ -8,8 +8,9 @@ type Events = { [E in ConductorEvent as E["type"]]: E };
 export type EventOf<T extends keyof Events> = Events[T];
 export type DataOf<T extends keyof Events> = Events[T]["data"];
 
-/** `problem` is a bad result that failed nothing, such as a script's exit code. */
-export type Status = "pending" | "running" | "waiting" | "completed" | "problem" | "failed" | "stopped" | "killed";
+/** `problem` is a bad result that failed nothing, such as a script's exit code. `retried` is a failure that a retry route took. */
+export type Status =
+  "pending" | "running" | "waiting" | "completed" | "problem" | "failed" | "retried" | "stopped" | "killed";
 
 /** In seconds. */
 const SHORTEST_PAUSE = 0.1;
@@ -45,6 +46,12 @@ export class Round {
   readonly spends: (Spend & { at: number })[] = [];
   /** Questions that are open in it, at any depth. */
   questions = 0;
+  /** Which retry of its round it is; 0 at first. */
+  retry = 0;
+  /** The index at which another try took its place. */
+  replacedAt = Infinity;
+  /** Of a group that is retried, the members or items that the earlier tries finished. */
+  carried: Round[] = [];
   /** Of a for_each group. */
   itemCount?: number;
   /** The workflow that it runs, if it is the whole run or a call. */
@@ -145,7 +152,11 @@ export class Run {
         end(round, at, "failed");
         break;
       case "step_routed":
-        this.route(event, at);
+        this.route(event, at, event.data.to, event.data.error_kind != null);
+        break;
+      case "step_retrying":
+        round.changes.push({ at, status: "retried" });
+        if (round.parent === round.scope) this.route(event, at, round.name, true);
         break;
       case "agent_usage":
         spend(round, at, event.data);
@@ -197,13 +208,18 @@ export class Run {
     const parent = group ?? this.scopeOf(event);
     const address = addressOf(event);
     const rounds = this.rounds.get(address) ?? [];
-    let round = rounds.at(-1);
+    const retry = event.data.retry ?? 0;
+    const before = rounds.at(-1);
+    const isUnfinished =
+      before?.parent === parent && before.number === number && !/running|completed|problem/.test(before.status);
+    const unfinished = isUnfinished ? before : undefined;
     // A resume takes up the round that it left, so that a group keeps its finished items.
-    const isResumed =
-      round?.parent === parent && round.number === number && !/running|completed|problem/.test(round.status);
-    if (!round || !isResumed) {
+    let round = unfinished?.retry === retry ? unfinished : undefined;
+    if (!round) {
       const name = item_key == null ? agent_name : `${group_name ?? ""}[${item_key}]`;
       round = new Round(at, address, name, step_type, number, parent, item);
+      round.retry = retry;
+      if (unfinished) replace(unfinished, round);
       parent.children.push(round);
       rounds.push(round);
       this.rounds.set(address, rounds);
@@ -211,13 +227,19 @@ export class Run {
     round.changes.push({ at, status: "running" });
   }
 
-  private route(event: EventOf<"step_routed">, at: number): void {
+  private route(event: ConductorEvent, at: number, to: string, onError: boolean): void {
     const routes = (this.scopeOf(event).routes ??= new Map<string, number[]>());
-    const key = edgeKey(event.data.agent_name, event.data.to);
+    const key = edgeKey(event.data.agent_name, to, onError);
     const taken = routes.get(key) ?? [];
     taken.push(at);
     routes.set(key, taken);
   }
+}
+
+function replace(earlier: Round, next: Round): void {
+  earlier.replacedAt = next.start;
+  if (next.type !== "parallel" && next.type !== "for_each") return;
+  next.carried = [...earlier.carried, ...earlier.children.filter((it) => /completed|problem/.test(it.status))];
 }
 
 /** Ends a round. What is still open inside it was cancelled, which has no event of its own. */

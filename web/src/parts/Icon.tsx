@@ -20,6 +20,7 @@ const PATHS = {
   completed: `${RING}M5.3 8.2l1.9 1.9 3.5-4`,
   problem: "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1",
   failed: `${RING}M5.8 5.8l4.4 4.4M10.2 5.8l-4.4 4.4`,
+  retried: "M13.5 8a5.5 5.5 0 1 1-1.9-4.2M12.3 1.5v3h-3",
   stopped: `${RING}M6.2 6.2h3.6v3.6H6.2z`,
   killed: `${RING}M3.7 12.3l8.6-8.6`,
   chevron: "M6 4l4 4-4 4",
@@ -59,6 +60,7 @@ export const STATUS_NAMES: Record<Status, string> = {
   completed: "Completed",
   problem: "Had a problem",
   failed: "Failed",
+  retried: "Retried",
   stopped: "Stopped",
   killed: "Killed",
 };

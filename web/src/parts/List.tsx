@@ -10,6 +10,8 @@ const SPARE_ROWS = 8;
 interface Props<T> {
   label: string;
   rows: readonly T[];
+  /** Shown when there are no rows. */
+  empty?: string;
   render: (row: T) => ComponentChildren;
   /** The row that stands for it is marked, and brought into view when it changes. */
   selection?: { value: unknown; of: (row: T) => unknown };
@@ -20,7 +22,16 @@ interface Props<T> {
   follow?: boolean;
 }
 
-export function List<T>({ label, rows, render, selection, onSelect, tree, follow }: Props<T>) {
+export function List<T>({
+  label,
+  rows,
+  empty = "Nothing to show.",
+  render,
+  selection,
+  onSelect,
+  tree,
+  follow,
+}: Props<T>) {
   const id = useId();
   const element = useRef<HTMLDivElement>(null);
   const isAtEnd = useRef(true);
@@ -66,7 +77,7 @@ export function List<T>({ label, rows, render, selection, onSelect, tree, follow
     event.preventDefault();
   };
 
-  if (!rows.length) return <p class="empty">Nothing to show.</p>;
+  if (!rows.length) return <p class="empty">{empty}</p>;
   const first = Math.max(0, Math.min(rows.length - 1, Math.floor(top / ROW_HEIGHT)) - SPARE_ROWS);
   const shown = rows.slice(first, first + Math.ceil(innerHeight / ROW_HEIGHT) + 2 * SPARE_ROWS);
   return (

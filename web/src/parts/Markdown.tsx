@@ -1,87 +1,102 @@
 // Markdown from a model, a tool or a workflow. Its tokens become elements, so none of it is ever parsed as HTML.
 
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
-import { createContext, type ComponentChildren } from "preact";
+import markdownIt, { type Token } from "markdown-it";
+import { createContext, h, type ComponentChildren } from "preact";
 import { useContext, useMemo } from "preact/hooks";
 import { Code } from "./Code";
 
-/** Longer text is shown as it is, since the lexer's time can grow with the square of its input. */
-const MAX_CHARACTERS = 30_000;
-const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'", nbsp: "\u00a0" };
+/** Past any of these, text is shown as it is, a part at a time. */
+const MAX_CHARACTERS = 200_000;
+const MAX_TOKENS = 50_000;
+/** A browser takes seconds to wrap a very long word, which is data rather than prose. */
+const MAX_WORD = 3000;
+/** Emphasis can be nested without end, and rendering it would overflow the stack. */
+const MAX_DEPTH = 100;
+
+const parser = markdownIt({ html: false, linkify: true });
+parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
+// `Link` decides what may be followed.
+parser.validateLink = () => true;
 
 /** Shows a file of the run. Where there is none, a link to a file is text. */
 export const OpenFile = createContext<((path: string) => void) | undefined>(undefined);
 
-export function Markdown({ text }: { text: string }) {
+/** Each line break is kept, as prompts and replies mean theirs, unless `reflow` is set. */
+export function Markdown({ text, reflow = false }: { text: string; reflow?: boolean }) {
   const content = useMemo(() => {
-    try {
-      return text.length > MAX_CHARACTERS ? undefined : nodes(Lexer.lex(text, { gfm: true, breaks: true }));
-    } catch {
-      // Deep nesting overflows the stack.
-      return undefined;
-    }
+    if (text.length > MAX_CHARACTERS || text.split(/\s/).some((word) => word.length > MAX_WORD)) return undefined;
+    const tokens = parser.parse(text, {}).flatMap((token) => token.children ?? token);
+    return tokens.length > MAX_TOKENS ? undefined : tree(tokens, reflow);
   }, [text]);
   return content ? <div class="markdown">{content}</div> : <Code text={text} />;
 }
 
 /** The start of a text, without its markup. */
 export function firstLine(text: string): string {
-  const words = (token: Token): string =>
-    "tokens" in token && token.tokens ? token.tokens.map(words).join("") : token.raw;
-  return Lexer.lex(text.trim().slice(0, 300).split("\n", 1).join("")).map(words).join("");
+  const tokens = parser.parse(text.trim().slice(0, 300).split("\n", 1).join(""), {});
+  return tokens
+    .flatMap((token) => token.children ?? [])
+    .map((token) => token.content)
+    .join("");
 }
 
-function nodes(tokens: Token[]): ComponentChildren[] {
-  return (tokens as MarkedToken[]).map(node);
+function tree(tokens: Token[], reflow: boolean): ComponentChildren[] {
+  const outer: { token: Token; siblings: ComponentChildren[] }[] = [];
+  let children: ComponentChildren[] = [];
+  for (const token of tokens) {
+    if (token.nesting > 0) {
+      outer.push({ token, siblings: children });
+      children = [];
+      continue;
+    }
+    const opened = token.nesting < 0 ? outer.pop() : undefined;
+    const node = opened ? element(opened.token, children, outer.length) : leaf(token, reflow);
+    children = opened?.siblings ?? children;
+    children.push(node);
+  }
+  return children;
 }
 
-function node(token: MarkedToken): ComponentChildren {
+function element(token: Token, children: ComponentChildren[], depth: number): ComponentChildren {
+  if (token.hidden || depth > MAX_DEPTH) return children.flat();
   switch (token.type) {
-    case "space":
-    case "def":
-      return null;
-    case "paragraph":
-      return <p>{nodes(token.tokens)}</p>;
-    case "heading":
-      return <p class={token.depth < 3 ? "heading large" : "heading"}>{nodes(token.tokens)}</p>;
-    case "blockquote":
-      return <blockquote>{nodes(token.tokens)}</blockquote>;
-    case "list":
-      return token.ordered ? <ol start={token.start || 1}>{nodes(token.items)}</ol> : <ul>{nodes(token.items)}</ul>;
-    case "list_item":
-      return <li>{nodes(token.tokens)}</li>;
-    case "checkbox":
-      return token.checked ? "☑ " : "☐ ";
-    case "code":
-      return <Code text={token.text} />;
-    case "table":
-      return <Table table={token} />;
-    case "hr":
-      return <hr />;
-    case "br":
-      return <br />;
-    case "strong":
-      return <strong>{nodes(token.tokens)}</strong>;
-    case "em":
-      return <em>{nodes(token.tokens)}</em>;
-    case "del":
-      return <del>{nodes(token.tokens)}</del>;
-    case "codespan":
-      return <code>{token.text}</code>;
-    case "link":
-      return <Link href={token.href}>{nodes(token.tokens)}</Link>;
-    case "image":
-      return <Link href={token.href}>[image: {token.text || token.href}]</Link>;
-    case "html":
-      return token.block ? <p class="verbatim">{token.text}</p> : token.text;
-    case "escape":
-      return token.text;
-    case "text":
-      return token.tokens ? nodes(token.tokens) : token.text.replace(/&(amp|lt|gt|quot|#39|nbsp);/g, entity);
+    case "heading_open":
+      return <p class={/h[12]/.test(token.tag) ? "heading large" : "heading"}>{children}</p>;
+    case "link_open":
+      return <Link href={String(token.attrGet("href"))}>{children}</Link>;
+    case "ordered_list_open":
+      return <ol start={Number(token.attrGet("start") ?? 1)}>{children}</ol>;
+    case "table_open":
+      return (
+        <div class="scrolls" tabIndex={0}>
+          <table>{children}</table>
+        </div>
+      );
+    default:
+      // The parser's own tags, such as `p` and `td`. Only a cell has a style, which is its alignment.
+      return h(token.tag, { class: String(token.attrGet("style") ?? "").replace("text-align:", "align-") }, children);
   }
 }
 
-const entity = (written: string, name: string) => ENTITIES[name] ?? written;
+function leaf(token: Token, reflow: boolean): ComponentChildren {
+  switch (token.type) {
+    case "fence":
+    case "code_block":
+      return <Code text={token.content} />;
+    case "code_inline":
+      return <code>{token.content}</code>;
+    case "image":
+      return <Link href={String(token.attrGet("src"))}>[image: {token.content || token.attrGet("src")}]</Link>;
+    case "softbreak":
+      return reflow ? " " : <br />;
+    case "hardbreak":
+      return <br />;
+    case "hr":
+      return <hr />;
+    default:
+      return token.content;
+  }
+}
 
 function Link({ href, children }: { href: string; children: ComponentChildren }) {
   const openFile = useContext(OpenFile);
@@ -107,25 +122,4 @@ function decoded(path: string): string {
   } catch {
     return path;
   }
-}
-
-function Table({ table }: { table: Tokens.Table }) {
-  return (
-    <div class="scrolls" tabIndex={0}>
-      <table>
-        <tr>
-          {table.header.map((cell) => (
-            <th style={{ textAlign: cell.align }}>{nodes(cell.tokens)}</th>
-          ))}
-        </tr>
-        {table.rows.map((row) => (
-          <tr>
-            {row.map((cell) => (
-              <td style={{ textAlign: cell.align }}>{nodes(cell.tokens)}</td>
-            ))}
-          </tr>
-        ))}
-      </table>
-    </div>
-  );
 }

@@ -1,6 +1,6 @@
 // The events as they are in the log.
 
-import { useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { clip, duration } from "../format";
 import type { ConductorEvent } from "../model/events";
 import type { Moment } from "../model/moment";
@@ -9,6 +9,9 @@ import { Modal } from "../parts/Frame";
 import { List } from "../parts/List";
 import { ValueSection } from "../parts/Value";
 
+/** Between two paints, so that typing stays smooth in a long log. */
+const SEARCHED_AT_ONCE = 20_000;
+
 /** The first of these that an event has stands for it in its row. */
 const HEADLINES = [
   "message",
@@ -16,6 +19,7 @@ const HEADLINES = [
   "content",
   "text",
   "tool_name",
+  "error_kind",
   "to",
   "selected_option",
   "prompt",
@@ -31,10 +35,16 @@ export function EventLog({ moment: { run, at }, filter }: { moment: Moment; filt
   // Each event is searched once, however often the run grows.
   const search = useMemo(() => ({ next: 0, found: new Array<number>() }), [filter]);
   const pattern = new RegExp(filter.replace(/[^\w ]/g, "\\$&"), "i");
-  for (; search.next < run.events.length; search.next++) {
+  const until = filter ? Math.min(run.events.length, search.next + SEARCHED_AT_ONCE) : run.events.length;
+  for (; search.next < until; search.next++) {
     const event = run.events[search.next];
     if (!filter || (event && (pattern.test(addressOf(event)) || holds(event, pattern)))) search.found.push(search.next);
   }
+  const isSearching = search.next < run.events.length;
+  const [, setSearched] = useState<object>();
+  useEffect(() => {
+    if (isSearching) setSearched({});
+  });
 
   const render = (index: number) => {
     const event = run.events[index];
@@ -44,7 +54,7 @@ export function EventLog({ moment: { run, at }, filter }: { moment: Moment; filt
           <span class="cell figure">{duration(run.clock[index] ?? 0)}</span>
           <span class="cell subject clip">{addressOf(event)}</span>
           <span class="cell clip">
-            <code class={/failed|warning/.test(event.type) ? "bad" : ""}>{event.type}</code>{" "}
+            <code class={/failed|retry|warning/.test(event.type) ? "bad" : ""}>{event.type}</code>{" "}
             <small>{headline(event)}</small>
           </span>
         </>
@@ -55,6 +65,7 @@ export function EventLog({ moment: { run, at }, filter }: { moment: Moment; filt
     <>
       <List
         label="Events"
+        empty={isSearching ? "Searching…" : undefined}
         rows={search.found.slice(0, lastUpTo(search.found, at, (it) => it) + 1)}
         render={render}
         onSelect={(index) => setOpened(run.events[index])}

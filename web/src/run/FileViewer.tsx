@@ -16,7 +16,7 @@ export function FileViewer({ api, path, onClose }: { api: Api; path: string; onC
       <OpenFile.Provider value={openBeside}>
         {value &&
           (/\.(md|markdown)$/i.test(path) ? (
-            <Markdown text={value.content} />
+            <Markdown reflow text={value.content} />
           ) : (
             <Source isYaml={/\.ya?ml$/i.test(path)} text={value.content} />
           ))}

@@ -3,7 +3,7 @@
 import { commandLine, duration, number } from "../format";
 import type { ConductorEvent } from "../model/events";
 import type { Moment } from "../model/moment";
-import type { Round } from "../model/run";
+import { isOpen, type Round } from "../model/run";
 import { StatusIcon } from "../parts/Icon";
 import { firstLine } from "../parts/Markdown";
 import { Section } from "../parts/Value";
@@ -12,12 +12,13 @@ import { select } from "./select";
 const MAX_SHOWN = 6;
 
 export function InProgress({ moment }: { moment: Moment }) {
-  const rounds = innermostRunning(moment, moment.run.root);
+  const { root } = moment.run;
+  const rounds = isOpen(moment.status(root)) ? innermostRunning(moment, root) : [];
   return rounds.length ? (
     <Section title="In progress">
       {rounds.slice(0, MAX_SHOWN).map((round) => (
         <button key={round.start} class="work" onClick={() => select(moment, round)}>
-          <StatusIcon status="running" />
+          <StatusIcon status={moment.status(round)} />
           <b class="clip">{round.address}</b>
           <small class="figure">{duration(moment.elapsed(round))}</small>
           <small class="clip doing">{moment.events(round).map(activityOf).findLast(Boolean)}</small>
@@ -29,10 +30,10 @@ export function InProgress({ moment }: { moment: Moment }) {
 }
 
 function innermostRunning(moment: Moment, parent: Round): Round[] {
-  return moment.children(parent).flatMap((round) => {
+  return moment.parts(parent).flatMap((round) => {
     const status = moment.status(round);
-    const inside = status === "running" || status === "waiting" ? innermostRunning(moment, round) : [];
-    return status === "running" && !inside.length ? round : inside;
+    const inside = isOpen(status) ? innermostRunning(moment, round) : [];
+    return (status === "running" || status === "retried") && !inside.length ? round : inside;
   });
 }
 
@@ -49,6 +50,8 @@ function activityOf({ type, data }: ConductorEvent): string | undefined {
       return `Reading the result of ${data.tool_name}`;
     case "agent_retry":
       return `Trying again after ${duration(data.delay)}: ${data.error}`;
+    case "step_retrying":
+      return `Failed with ${data.error_kind}; retry ${data.number} of ${data.max} begins after ${duration(data.delay)}`;
     case "agent_parse_recovery":
       return "Asking for a better answer";
     case "agent_validator_start":

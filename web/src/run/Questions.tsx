@@ -1,6 +1,6 @@
 // The questions that wait for an answer, one at a time.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { stepOf, type Api, type Question, type View } from "../api";
 import { classes } from "../format";
 import { useAction, useDraft } from "../hooks";
@@ -9,7 +9,7 @@ import type { Moment } from "../model/moment";
 import { addressOf } from "../model/run";
 import { Code } from "../parts/Code";
 import { Message } from "../parts/Diagnostic";
-import { Alert } from "../parts/Frame";
+import { Alert, Modal } from "../parts/Frame";
 import { Icon, StatusIcon } from "../parts/Icon";
 import { Markdown } from "../parts/Markdown";
 import { Conversation, ORIGINS } from "./Exchanges";
@@ -19,6 +19,7 @@ import type { Followed } from "./useRun";
 const FREE_TEXT = "__free_text__";
 const SUGGESTED_ITERATIONS = "10";
 const UNREAD_MS = 500;
+const LONG_PROMPT = 500;
 const CONTROLS = ["__back__", "__skip__", "__skip_all__", "__abort__"];
 
 interface Props {
@@ -65,6 +66,7 @@ export function Questions({ api, view, followed: { state, backlog = Infinity }, 
   }, [question?.prompt_id]);
 
   const answer = !isOwn && lastAnswer >= backlog && lastAnswer > dismissed ? answerAt(moment, lastAnswer) : undefined;
+  const [enlarged, setEnlarged] = useState<string>();
   const section = useRef<HTMLElement>(null);
   const send = async (body: object) => {
     if (!question) return;
@@ -116,6 +118,11 @@ export function Questions({ api, view, followed: { state, backlog = Infinity }, 
             <h2>
               {stepOf(question)} <small>needs an answer</small>
             </h2>
+            {question.prompt.length > LONG_PROMPT && (
+              <button class="quiet" onClick={() => setEnlarged(question.prompt_id)}>
+                <Icon name="fit" /> Enlarge
+              </button>
+            )}
             {questions.length > 1 && (
               <>
                 <small>
@@ -134,9 +141,12 @@ export function Questions({ api, view, followed: { state, backlog = Infinity }, 
               </>
             )}
           </div>
-          <div class="prompt" tabIndex={0}>
-            <Prompt question={question} moment={moment} />
-          </div>
+          <Prompt key={`prompt ${question.prompt_id}`} question={question} moment={moment} />
+          {enlarged === question.prompt_id && (
+            <Modal title={stepOf(question)} onClose={() => setEnlarged(undefined)}>
+              <Markdown text={question.prompt} />
+            </Modal>
+          )}
           {state?.can.answer ? (
             <AnswerForm key={question.prompt_id} question={question} draftKey={draftKey(question)} send={send} />
           ) : (
@@ -165,7 +175,16 @@ function answerAt({ run }: Moment, at: number): string | undefined {
 function Prompt({ question, moment }: { question: Question; moment: Moment }) {
   const round = moment.rounds(stepOf(question)).at(-1);
   const isTalk = question.kind === "dialog" && !question.options.length;
-  return round && isTalk ? <Conversation events={moment.events(round)} /> : <Markdown text={question.prompt} />;
+  const view = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const newest = view.current?.querySelector<HTMLElement>(".bubble:last-child");
+    if (newest) view.current?.scrollTo(0, newest.offsetTop - 12);
+  }, []);
+  return (
+    <div class="prompt" tabIndex={0} ref={view}>
+      {round && isTalk ? <Conversation events={moment.events(round)} /> : <Markdown text={question.prompt} />}
+    </div>
+  );
 }
 
 interface FormProps {
@@ -201,6 +220,8 @@ function AnswerForm({ question: { kind, option_details: options }, draftKey, sen
         {option.prompt_for && "…"}
       </button>
     ));
+  // A dialog's next turn keeps the keyboard, which `send` has parked on the section.
+  const hasFocus = document.activeElement?.matches(".questions");
   const form = { text, onInput: setText, busy };
 
   return (
@@ -246,6 +267,7 @@ function AnswerForm({ question: { kind, option_details: options }, draftKey, sen
         <TextForm
           {...form}
           label="Your reply"
+          focused={hasFocus}
           required={kind === "dialog"}
           onSend={() => answer({ additional_input: text })}
         >

@@ -14,7 +14,7 @@ import { addressIn, select } from "./select";
 
 /** The rows of an open group. Its panel lists the rest. */
 const MAX_ROWS = 8;
-const BY_URGENCY: Status[] = ["waiting", "failed", "running", "problem", "killed", "stopped", "completed"];
+const BY_URGENCY: Status[] = ["waiting", "failed", "running", "retried", "problem", "killed", "stopped", "completed"];
 
 interface Props {
   moment: Moment;
@@ -44,7 +44,7 @@ export function RunGraph({ moment, scope, step: selected, questions }: Props) {
       key={name}
       name={name}
       label={round?.label}
-      caption={round && duration(moment.elapsed(round))}
+      caption={round && joined(round.retry > 0 && `retry ${round.retry}`, duration(moment.elapsed(round)))}
       mark={<StatusIcon status={moment.status(round)} />}
       selected={selected === addressIn(scope, name)}
       onSelect={() => show(name)}
@@ -55,7 +55,7 @@ export function RunGraph({ moment, scope, step: selected, questions }: Props) {
   const parts = (step: Step, round?: Round) => {
     const size = sizeOf(step);
     const room = size > MAX_ROWS ? MAX_ROWS - 1 : size;
-    const children = round ? moment.children(round) : [];
+    const children = round ? moment.parts(round) : [];
     const urgent = () =>
       BY_URGENCY.flatMap((status) => children.filter((it) => moment.status(it) === status).slice(0, room));
     return (
@@ -78,10 +78,11 @@ export function RunGraph({ moment, scope, step: selected, questions }: Props) {
     const [round, size] = [rounds.at(-1), sizeOf(step)];
     const status = asking.has(addressIn(scope, step.name)) ? "waiting" : moment.status(round);
     const tally = round && size ? moment.tally(round) : undefined;
+    const visits = rounds.filter((it) => it.replacedAt > moment.at).length;
     const spent = rounds.map((it) => moment.spend(it)).reduce<Spend | undefined>(addSpend, undefined);
     const caption = round
       ? joined(
-          rounds.length > 1 && `×${rounds.length}`,
+          visits > 1 && `×${visits}`,
           tally && progress(tally, size, step.type === "for_each" ? "item" : "step"),
           !tally?.failed && duration(rounds.reduce((sum, it) => sum + moment.elapsed(it), 0)),
           !tally && cost(spent?.cost),
@@ -110,8 +111,8 @@ export function RunGraph({ moment, scope, step: selected, questions }: Props) {
     );
   };
 
-  const edge = (from: string, to: string): EdgeLook => {
-    const times = from === START ? 1 : moment.timesTaken(scope, from, to);
+  const edge = (from: string, to: string, onError: boolean): EdgeLook => {
+    const times = from === START ? 1 : moment.timesTaken(scope, from, to, onError);
     return { tone: times ? "taken" : "faint", times };
   };
 

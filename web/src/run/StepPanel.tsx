@@ -47,6 +47,7 @@ function Details({ moment, round }: { moment: Moment; round: Round }) {
     last(events, "mcp_started"),
   ];
   const streams = last(current, "script_completed") ?? last(current, "script_failed");
+  const [raised, retrying] = [last(current, "step_failed")?.error, last(current, "step_retrying")];
   const wait = last(events, "wait_started");
   const { tokens, cost: dollars } = moment.spend(round);
   const started =
@@ -76,7 +77,9 @@ function Details({ moment, round }: { moment: Moment; round: Round }) {
           "Exit code": streams?.exit_code,
           Environment: script?.env.join(", "),
           Item: round.item,
-          Route: routed && (
+          "Error kind": raised?.kind,
+          Next: retrying && `retry ${retrying.number} of ${retrying.max}, after ${duration(retrying.delay)}`,
+          [routed?.error_kind ? "Error route" : "Route"]: routed && (
             <>
               → {routed.to} {routed.condition && <code>{condition(routed.condition)}</code>}
             </>
@@ -90,6 +93,7 @@ function Details({ moment, round }: { moment: Moment; round: Round }) {
       )}
       <Parts moment={moment} round={round} />
       <Exchanges events={events} />
+      <ValueSection title="Details of the error" value={raised?.details} />
       <ValueSection title="Output" value={completed?.output} />
       <ValueSection title="Inputs" value={inputsOf(moment, round)} />
       <ValueSection title="Arguments" value={tool?.arguments} />
@@ -108,15 +112,18 @@ function Rounds({ moment, round }: { moment: Moment; round: Round }) {
   const rounds = moment.rounds(round.address);
   const choose = (chosen?: Round) => chosen && select(moment, chosen);
   if (rounds.length < 2) return null;
+  let visits = 0;
+  const names = new Map(
+    rounds.map((it) => [it, it.retry ? `Round ${visits}, retry ${it.retry}` : `Round ${++visits}`]),
+  );
   if (rounds.length <= ROUND_BUTTONS) {
-    const render = (it: Round) => `Round ${rounds.indexOf(it) + 1}`;
-    return <Choices label="Rounds" options={rounds} chosen={round} onChoose={choose} render={render} />;
+    return <Choices label="Rounds" options={rounds} chosen={round} onChoose={choose} render={(it) => names.get(it)} />;
   }
   return (
     <select aria-label="Round" onChange={(event) => choose(rounds[event.currentTarget.selectedIndex])}>
-      {rounds.map((it, index) => (
+      {rounds.map((it) => (
         <option selected={it === round}>
-          Round {index + 1}: {STATUS_NAMES[moment.status(it)]}
+          {names.get(it)}: {STATUS_NAMES[moment.status(it)]}
         </option>
       ))}
     </select>
@@ -131,7 +138,7 @@ function Failures({ moment, round, events }: { moment: Moment; round: Round; eve
     return event?.type === "workflow_failed" ? event.data : [];
   });
   const failures = events.flatMap((event) => (event.type === "step_failed" ? event.data : []));
-  const isFailed = moment.status(round) === "failed";
+  const isFailed = /failed|retried/.test(moment.status(round));
   return (
     <>
       {failures.map(({ message, diagnostic }, index) =>
@@ -154,7 +161,7 @@ function Failures({ moment, round, events }: { moment: Moment; round: Round; eve
 /** The members or items of a group, or the steps of a call. */
 function Parts({ moment, round }: { moment: Moment; round: Round }) {
   const [only, setOnly] = useState<Status>();
-  const [parts, tally] = [moment.children(round), moment.tally(round)];
+  const [parts, tally] = [moment.parts(round), moment.tally(round)];
   if (!parts.length) return null;
   const statuses = Object.keys(tally) as Status[];
   const label = (status?: Status) =>

@@ -66,6 +66,7 @@ export function Timeline({ moment, selected, filter }: { moment: Moment; selecte
         <StatusIcon status={moment.status(round)} />
         <span class="clip">{filter ? round.address : round.label}</span>
         {round.number > 1 && round.parent === round.scope && <small>#{round.number}</small>}
+        {round.retry > 0 && <small class="figure">retry {round.retry}</small>}
       </span>
       <span class="cell track">
         <span
