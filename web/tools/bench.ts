@@ -1,7 +1,6 @@
 // Measures the page on a real run of 200 steps with a for_each of 10,000 items, and 150,000 events in all.
 // Usage: CONDUCTOR=BINARY CHROMIUM=BROWSER npm run bench [-- page | reader]
 
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import type { Page } from "playwright-core";
@@ -52,6 +51,10 @@ interface Sample {
 async function report(what: string, measure: (sample: number) => Promise<Sample>): Promise<void> {
   const samples: Sample[] = [];
   for (let sample = 0; sample < SAMPLES; sample++) samples.push(await measure(sample));
+  print(what, samples);
+}
+
+function print(what: string, samples: Sample[]): void {
   const summary = (kind: keyof Sample) => {
     const times = samples
       .flatMap((it) => it[kind] ?? [])
@@ -148,20 +151,22 @@ async function measurePage(project: Project): Promise<void> {
   await page.close();
 }
 
+/** The runs take turns, so that a change in the machine's load falls on both kinds. */
 async function measureReader(project: Project): Promise<void> {
-  for (const isStalled of [false, true]) {
-    await report(`The run, with ${isStalled ? "a reader that never reads" : "no reader"}`, async () => {
-      const start = Date.now();
-      const run = project.start("run", "large.yaml", "--web", "--silent");
-      run.child.stdin.write(`${2 * ITEMS}\nend\n`);
-      const { port, search } = new URL(await run.url());
-      const reader = isStalled ? connect(Number(port), "127.0.0.1").pause() : undefined;
-      reader?.write(`GET /api/events${search} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n`);
-      await once(run.child.stdout, "data");
-      reader?.destroy();
-      return { wall: Date.now() - start };
-    });
+  const [alone, stalled]: [Sample[], Sample[]] = [[], []];
+  for (let sample = 0; sample < 2 * SAMPLES; sample++) {
+    const start = Date.now();
+    const run = project.start("run", "large.yaml", "--web", "--silent");
+    run.child.stdin.write(`${2 * ITEMS}\nend\n`);
+    const { port, search } = new URL(await run.url());
+    const reader = sample % 2 ? connect(Number(port), "127.0.0.1").pause() : undefined;
+    reader?.write(`GET /api/events${search} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n`);
+    await run.prints(/./, "stdout");
+    (reader ? stalled : alone).push({ wall: Date.now() - start });
+    reader?.destroy();
   }
+  print("The run, with no reader", alone);
+  print("The run, with a reader that never reads", stalled);
 }
 
 const browser = await launch();

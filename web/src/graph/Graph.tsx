@@ -106,10 +106,7 @@ function Canvas({ layout, node, edge, focus }: Props & { layout: Layout }) {
   }, [focus, layout, !chosenZoom]);
 
   // Hovering and zooming leave the cards as they are.
-  const cards = useMemo(
-    () => layout.nodes.map(({ name, step }) => (step ? node(step) : name === START ? "start" : "end")),
-    [layout, node],
-  );
+  const cards = useMemo(() => layout.nodes.map(({ step, sign }) => (step ? node(step) : sign)), [layout, node]);
 
   return (
     <div class="canvas">

@@ -4,6 +4,7 @@ import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel, type Po
 import { clip, condition } from "../format";
 import type { RouteInfo } from "../model/events";
 import { edgeKey, END, START, type Outline, type Step } from "../model/outline";
+import { jumpsAmong } from "./jumps";
 
 export const NODE = { width: 216, height: 54, row: 28 };
 const TERMINAL = { width: 64, height: 26 };
@@ -34,8 +35,8 @@ type Route = Omit<Edge, "path" | "middle">;
 export interface Layout {
   width: number;
   height: number;
-  /** `step` is absent at the start and the ends. */
-  nodes: { name: string; step?: Step; box: Box }[];
+  /** Each is a step, or a sign: the start, an end, or the name of a step that is far away. */
+  nodes: { name: string; step?: Step; sign?: string; box: Box }[];
   edges: Edge[];
 }
 
@@ -52,8 +53,17 @@ export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Lay
     const count = rows.get(name) ?? 0;
     graph.setNode(nodeId(name), { width: NODE.width, height: NODE.height + (count && count * NODE.row + 8) });
   }
-  const ends = new Set(routes.filter(({ to }) => to === END).map(targetOf));
-  for (const name of ends) graph.setNode(nodeId(name), { ...TERMINAL });
+  // A route to the end, or one that is too long, leads to a sign of its own, which spares many long lines.
+  const jumps = jumpsAmong(routes.filter(({ to }) => to !== END));
+  const signs = new Map([[START, "start"]]);
+  const targetOf = (route: Route) =>
+    route.to === END || jumps.has(route) ? edgeKey(route.from, route.to, route.onError) : route.to;
+  for (const route of routes.filter((it) => targetOf(it) !== it.to)) {
+    const sign = route.to === END ? "end" : `→ ${clip(route.to, LABEL.characters)}`;
+    const width = Math.max(TERMINAL.width, sign.length * LABEL.characterWidth + 24);
+    signs.set(targetOf(route), sign);
+    graph.setNode(nodeId(targetOf(route)), { ...TERMINAL, width });
+  }
   for (const route of routes) {
     const { from, label } = route;
     const width = label ? label.length * LABEL.characterWidth + 34 : 0;
@@ -70,8 +80,8 @@ export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Lay
     const { x = 0, y = 0, width, height } = graph.node(nodeId(name));
     return { left: x - width / 2, top: y - height / 2, width, height };
   };
-  const names = [START, ...steps.keys(), ...ends];
-  const nodes = names.map((name) => ({ name, step: steps.get(name), box: boxOf(name) }));
+  const names = [...steps.keys(), ...signs.keys()];
+  const nodes = names.map((name) => ({ name, step: steps.get(name), sign: signs.get(name), box: boxOf(name) }));
   const edges = routes.map((route) => {
     const { points = [], x, y } = graph.edge(nodeId(route.from), nodeId(targetOf(route)), edgeName(route));
     const middle = x === undefined || y === undefined ? (points[points.length >> 1] ?? { x: 0, y: 0 }) : { x, y };
@@ -90,9 +100,6 @@ export function layOut(outline: Outline, rows: ReadonlyMap<string, number>): Lay
 
 /** The library keeps nodes in plain objects, where a step named `constructor` would already exist. */
 const nodeId = (name: string) => `step ${name}`;
-
-/** Each step that ends the workflow has an end of its own, which spares many long lines. */
-const targetOf = ({ from, to, onError }: Route) => (to === END ? edgeKey(from, END, onError) : to);
 
 const edgeName = ({ onError }: Route) => (onError ? "error" : "success");
 
