@@ -9,7 +9,6 @@ use super::{Outcome, render, target};
 use crate::event::{OpenQuestion, QuestionKind};
 use crate::host::record::Record;
 use crate::prompt::Choice;
-use crate::web;
 
 /// List the runs that are going or wait for an answer
 #[derive(clap::Args)]
@@ -40,11 +39,12 @@ pub fn run(args: &Args) -> Outcome {
 
 /// The command that answers a question, with its values to choose from.
 pub fn respond_command(run_id: &str, question: &OpenQuestion) -> String {
-    let values = question.options.iter().filter(|value| *value != Choice::FREE_TEXT);
+    // Beside free text, a question has choices such as `__skip__`, which are no answers.
+    let is_free = question.options.iter().any(|value| value == Choice::FREE_TEXT);
+    let values = question.options.iter().filter(|value| !is_free || !value.starts_with("__"));
     let values: Vec<_> = values.map(quoted).collect();
     let answer = match &values[..] {
         _ if question.kind == QuestionKind::IterationLimit => "--choice NUMBER".to_owned(),
-        _ if values.len() < question.options.len() => "--input TEXT".to_owned(),
         [] => "--input TEXT".to_owned(),
         [only] => format!("--choice {only}"),
         _ => format!("--choice <{}>", values.join("|")),
@@ -64,7 +64,7 @@ fn entry(record: &Record) -> Value {
         "event_log": record.event_log,
         "stderr_log": record.stderr_log,
         "stdout_log": record.stdout_log,
-        "url": url(record),
+        "url": live.and_then(|it| it.url.as_ref()),
         "status": record.status,
         "step": record.step,
         "token": live.and_then(|it| it.token.as_ref()),
@@ -72,15 +72,11 @@ fn entry(record: &Record) -> Value {
     })
 }
 
-fn url(record: &Record) -> Option<String> {
-    Some(web::url(record.port.filter(|_| record.is_live())?, record.token.as_deref()))
-}
-
 fn table(records: &[Record]) -> String {
     let row = |record: &Record| {
         let status = if record.is_put_aside() { "put aside" } else { record.status.name() };
         let (workflow, step) = (record.workflow.to_string_lossy(), record.step.as_deref());
-        let (started, url) = (time(&record.started_at), url(record).unwrap_or_default());
+        let (started, url) = (time(&record.started_at), record.url.clone().unwrap_or_default());
         [&record.run_id, status, &workflow, step.unwrap_or("-"), &started, &url]
             .map(render::one_line)
     };

@@ -1,5 +1,7 @@
 //! Finding the run that a command is meant for.
 
+use rayon::prelude::*;
+
 use super::{Outcome, Stop};
 use crate::host::record::Record;
 use crate::host::run_folder::RunFolder;
@@ -40,7 +42,8 @@ pub fn by_id(id: &str) -> Outcome<(RunFolder, Record)> {
 
 /// Of all stored runs, oldest first.
 pub fn records() -> Vec<Record> {
-    let mut records: Vec<_> = RunFolder::all().filter_map(|it| Record::read(&it)).collect();
+    let folders = Vec::from_iter(RunFolder::all()).into_par_iter();
+    let mut records: Vec<_> = folders.filter_map(|it| Record::read(&it)).collect();
     records.sort_by(|a, b| a.started_at.cmp(&b.started_at));
     records
 }

@@ -46,6 +46,7 @@ pub struct Record {
     /// Of its server, for as long as that lives.
     pub port: Option<u16>,
     pub token: Option<String>,
+    pub url: Option<String>,
     /// Of a run in the background.
     pub stdout_log: Option<PathBuf>,
     pub stderr_log: Option<PathBuf>,
@@ -108,8 +109,7 @@ impl Record {
         let stored = || {
             let record: Self = serde_json::from_slice(&fs::read(folder.record()).ok()?).ok()?;
             let is_served = record.port.is_some_and(|port| folder.is_served_on(port));
-            let record =
-                if is_served { record } else { Self { port: None, token: None, ..record } };
+            let record = if is_served { record } else { record.unserved() };
             // A folder that was copied goes by its new name.
             (record.version == VERSION).then(|| Self { run_id: folder.id.clone(), ..record })
         };
@@ -121,6 +121,11 @@ impl Record {
         stored().map(
             |it| if it.ended_at.is_some() { it } else { Self { status: Status::Killed, ..it } },
         )
+    }
+
+    /// Without its server's address and token.
+    pub fn unserved(self) -> Self {
+        Self { port: None, token: None, url: None, ..self }
     }
 
     pub fn folder(&self) -> RunFolder {
@@ -198,6 +203,10 @@ impl Recorder {
     pub fn write(&self) -> io::Result<()> {
         self.is_dirty.set(false);
         self.record.borrow().write(&self.folder)
+    }
+
+    pub fn status(&self) -> Status {
+        self.record.borrow().status
     }
 
     pub fn run_id(&self) -> &str {

@@ -58,21 +58,28 @@ impl RunFolder {
         let is_taken =
             |(made, folder): &(io::Result<()>, Self)| made.is_err() && folder.path.exists();
         let (made, folder) = made.find(|it| !is_taken(it)).expect("there is no end to random ids");
-        let claim = made.and_then(|()| folder.claim());
+        let claim = made.and_then(|()| folder.claim_to_run());
         (folder, claim)
     }
 
     /// Fails with [`io::ErrorKind::WouldBlock`] if the run is alive.
     pub fn claim(&self) -> io::Result<Claim> {
         let _lock = lock(&self.path.join("lock"))?;
-        Ok(Claim { _holder: holder::become_it(&self.path.join("holder")).ok(), _lock })
+        let _ = fs::remove_file(self.path.join("holder"));
+        Ok(Claim { _holder: None, _lock })
+    }
+
+    /// The same, and makes this the process that `stop` signals.
+    pub fn claim_to_run(&self) -> io::Result<Claim> {
+        let claim = self.claim()?;
+        Ok(Claim { _holder: holder::become_it(&self.path.join("holder")).ok(), ..claim })
     }
 
     pub fn is_alive(&self) -> bool {
         is_locked(&self.path.join("lock"))
     }
 
-    /// The other process that has claimed the run, if it can be seen from this one.
+    /// The other process that is running it, if it can be seen from this one.
     pub fn holder(&self) -> Option<u32> {
         holder::find(&self.path.join("holder")).filter(|_| self.is_alive())
     }
@@ -175,7 +182,7 @@ mod holder {
     }
 }
 
-/// Each claim rewrites the file.
+/// Each claim removes the file, so it is never stale while the run is alive.
 #[cfg(not(unix))]
 mod holder {
     use super::{File, Path, fs, io};

@@ -29,6 +29,8 @@ pub struct Workflow {
     pub context: Context,
     pub limits: Limits,
     pub cost: Cost,
+    #[serde(default, skip_serializing_if = "Exposure::is_default")]
+    pub mcp: Exposure,
     #[serde(skip)]
     pub gaps: WorkflowGaps,
 }
@@ -132,6 +134,42 @@ pub struct Price {
     pub output: f64,
     pub cache_read: f64,
     pub cache_write: f64,
+}
+
+/// How `conductor mcp serve` offers a workflow.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Exposure {
+    pub expose: bool,
+    pub mode: CallMode,
+    pub read_only: bool,
+    pub destructive: Option<bool>,
+    pub estimated_minutes: Option<usize>,
+}
+
+/// Whether a call of a workflow's tool waits for the result, if it does not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CallMode {
+    /// It returns the run's id at once.
+    #[default]
+    Async,
+    /// It waits as long as the server allows.
+    Sync,
+    /// The same as `async`.
+    Auto,
+}
+
+impl Default for Exposure {
+    fn default() -> Self {
+        let (mode, read_only, destructive, estimated_minutes) = Default::default();
+        Self { expose: true, mode, read_only, destructive, estimated_minutes }
+    }
+}
+
+impl Exposure {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Workflow {

@@ -9,8 +9,8 @@ use super::steps::StepContext;
 use crate::diagnostic::{Diagnostic, Fix, rules};
 use crate::ir::scope::Scope;
 use crate::ir::{
-    Bounded, BudgetMode, Context, Cost, Input, Limits, Price, StepGaps, StepId, ValueKind,
-    Workflow, WorkflowGaps,
+    Bounded, BudgetMode, Context, Cost, Exposure, Input, Limits, Price, StepGaps, StepId,
+    ValueKind, Workflow, WorkflowGaps,
 };
 use crate::source::{Span, Spanned};
 use crate::syntax::{self, Data, Entry, Structure};
@@ -79,6 +79,7 @@ impl Lowerer<'_> {
             context,
             limits: self.limits(header.limits.value().unwrap_or_default()),
             cost: self.cost(header.cost.value().unwrap_or_default()),
+            mcp: exposure(header.mcp.value().unwrap_or_default()),
             gaps: WorkflowGaps { entry: entry.is_none(), steps: self.names.has_gap, ..gaps },
         };
         if !complete {
@@ -215,6 +216,16 @@ fn context(context: syntax::Context) -> Context {
         mode_span: mode.map(|mode| mode.span),
         max_tokens: context.max_tokens.number(),
         trim: context.trim_strategy.value().unwrap_or_default(),
+    }
+}
+
+fn exposure(mcp: syntax::Exposure) -> Exposure {
+    Exposure {
+        expose: mcp.expose.value().unwrap_or(true),
+        mode: mcp.mode.value().unwrap_or_default(),
+        read_only: mcp.read_only.value().unwrap_or_default(),
+        destructive: mcp.destructive.value(),
+        estimated_minutes: mcp.estimated_minutes.number().map(|minutes| minutes.value),
     }
 }
 

@@ -76,6 +76,13 @@ pub async fn recover(folder: &Path) -> Vec<String> {
     ended.into_iter().chain(gone).collect()
 }
 
+/// Gracefully ends all that the run's earlier processes left, services too.
+pub async fn end_left_behind(folder: &Path) {
+    let groups = read(folder).unwrap_or_default().into_values().map(|(group, _)| group);
+    groups.filter(Group::survives).for_each(|group| ending::start(group, false, None));
+    ending::settle().await;
+}
+
 /// The children that have not ended, each with its step if it is a service.
 fn read(folder: &Path) -> io::Result<IndexMap<String, (Group, Option<String>)>> {
     let mut children = IndexMap::new();

@@ -22,7 +22,7 @@ use tokio::sync::Mutex;
 
 pub use ending::{forward_interrupt, settle, skip_grace};
 pub use error_file::ErrorFile;
-pub use ledger::{record_children_in, recover};
+pub use ledger::{end_left_behind, record_children_in, recover};
 pub use script::{Output, Script, Scripts};
 use system::Group;
 pub use system::watch_process;

@@ -132,25 +132,41 @@ async fn resume(
     started.map_err(|refused| Refusal::conflict(refused.reason()))
 }
 
-fn not_running(record: &Record) -> Refusal {
+pub fn not_running(record: &Record) -> Refusal {
     let (id, status) = (&record.run_id, record.status.name());
     let hint =
         record.is_interrupted().then(|| format!("; `conductor resume {id}` goes on with it"));
     Refusal::conflict(format!("the run {id} has ended as `{status}`{}", hint.unwrap_or_default()))
 }
 
-/// Asks, then signals, then kills, and returns once the process is gone.
+/// Returns once the run has neither a process nor a question that can be answered.
 pub async fn stop(folder: &RunFolder) -> (StopOutcome, Rung) {
+    loop {
+        let (outcome, rung) = stop_process(folder).await;
+        // Another command was resuming it meanwhile, or its process put it aside before it ended.
+        let is_gone = matches!(outcome, StopOutcome::Stopped | StopOutcome::AlreadyExited);
+        match Record::read(folder).filter(|_| is_gone) {
+            Some(record) if record.is_live() => {}
+            Some(record) if record.is_put_aside() && (rung != Rung::None || folder.is_alive()) => {}
+            _ => return (outcome, rung),
+        }
+    }
+}
+
+/// Asks, then signals, then kills.
+async fn stop_process(folder: &RunFolder) -> (StopOutcome, Rung) {
+    // A command that only edits the run's files holds its lock for a moment.
+    let since = Instant::now();
+    while folder.is_alive() && folder.holder().is_none() && since.elapsed() < STOP_TIME {
+        sleep(POLL).await;
+    }
     let holder = folder.holder();
     let client = Record::read(folder).as_ref().and_then(Client::of);
     let is_served = || client.as_ref().is_some_and(|client| folder.is_served_on(client.port));
     let is_held = || holder.map_or_else(|| folder.is_alive(), |pid| folder.holder() == Some(pid));
     if !is_held() && !is_served() {
-        let outcome = if mark_stopped(folder, Record::is_put_aside) {
-            StopOutcome::Stopped
-        } else {
-            StopOutcome::AlreadyExited
-        };
+        let was_waiting = clean_up(folder, Record::is_put_aside).await;
+        let outcome = if was_waiting { StopOutcome::Stopped } else { StopOutcome::AlreadyExited };
         return (outcome, Rung::None);
     }
     let exits = async |since: Instant| loop {
@@ -176,7 +192,7 @@ pub async fn stop(folder: &RunFolder) -> (StopOutcome, Rung) {
     };
     if background::terminate(pid) && exits(Instant::now()).await {
         // The signal may have come before the run listened for it.
-        mark_stopped(folder, |record| record.status == Status::Killed);
+        clean_up(folder, |record| record.status == Status::Killed).await;
         return (StopOutcome::Stopped, Rung::Signal);
     }
     if is_held() {
@@ -185,20 +201,20 @@ pub async fn stop(folder: &RunFolder) -> (StopOutcome, Rung) {
     if !exits(Instant::now()).await {
         return (StopOutcome::Survived, Rung::Terminate);
     }
-    if let Ok(_claim) = folder.claim() {
-        process::recover(&folder.work()).await;
-    }
-    mark_stopped(folder, |record| record.status == Status::Killed);
+    clean_up(folder, |record| record.status == Status::Killed).await;
     (StopOutcome::Stopped, Rung::Terminate)
 }
 
-/// For a run without a process. Its questions stay, for `resume --answer`.
-fn mark_stopped(folder: &RunFolder, applies: fn(&Record) -> bool) -> bool {
-    let Some(seen) = Record::read(folder).filter(applies) else { return false };
+/// Ends the scripts and services of a run that has no process and no result. If `is_stopped` holds
+/// for it, it is marked so, which this returns. Its questions stay, for `resume --answer`.
+async fn clean_up(folder: &RunFolder, is_stopped: fn(&Record) -> bool) -> bool {
+    let Some(seen) = Record::read(folder).filter(|record| !record.has_result) else { return false };
     let Ok(_claim) = folder.claim() else { return false };
     let Some(record) = Record::read(folder).filter(|record| record.pid == seen.pid) else {
         return false;
     };
     let stopped = Record { status: Status::Stopped, ended_at: Some(record::now()), ..record };
-    stopped.write(folder).is_ok()
+    let is_marked = is_stopped(&seen) && stopped.write(folder).is_ok();
+    process::end_left_behind(&folder.work()).await;
+    is_marked
 }

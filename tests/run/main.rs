@@ -24,6 +24,8 @@ mod http;
 #[cfg(unix)]
 mod killed;
 #[cfg(unix)]
+mod mcp_serve;
+#[cfg(unix)]
 mod operating;
 #[cfg(unix)]
 mod processes;

@@ -226,6 +226,22 @@ fn a_service_outlives_a_run_that_is_put_aside() {
 }
 
 #[test]
+fn stop_ends_the_services_that_earlier_processes_of_the_run_left() {
+    for is_resumed in [false, true] {
+        let project = approval_after(
+            "(trap 'touch ended; exit' TERM; touch up; while test -e up; do sleep 0.05; done) > /dev/null 2>&1 &",
+        );
+        project.first_run("").run().exits(3);
+        wait_until(|| project.path("up").exists());
+        if is_resumed {
+            project.conductor("resume first --web-bg").exits(0);
+        }
+        project.conductor("stop --run-id first").exits(0);
+        assert!(project.path("ended").exists());
+    }
+}
+
+#[test]
 fn guidance_reaches_later_prompts_even_after_a_kill() {
     let project = approval();
     edit(

@@ -1,9 +1,10 @@
-//! `conductor mcp`: a workflow's servers, without running the workflow.
+//! `conductor mcp`: a workflow's servers, without running the workflow; and workflows as a server.
 
 mod call;
 mod list;
 mod lock;
 mod login;
+mod serve;
 mod terminal;
 
 use std::path::{Path, PathBuf};
@@ -27,7 +28,7 @@ use crate::run::Options;
 use crate::source::Sources;
 pub use terminal::Terminal;
 
-/// List, try and lock the tools of a workflow's MCP servers, and log in to them
+/// List, try and lock the tools of a workflow's MCP servers, and log in to them; or serve workflows as tools
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -67,6 +68,12 @@ Examples:
 Examples:
   conductor mcp logout workflow.yaml tracker")]
     Logout(login::Target),
+    /// Offer workflows as tools to an MCP client, over standard input and output
+    #[command(after_help = "\
+Examples:
+  conductor mcp serve --workflow-dir workflows
+  conductor mcp serve --workflow-dir workflows --allow 'review-*' --max-concurrent-runs 2")]
+    Serve(serve::Args),
 }
 
 #[derive(clap::Args)]
@@ -105,6 +112,7 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
         Command::Login(login::Args { target, .. }) | Command::Logout(target) => {
             (&target.workflow, None, EnvironmentFlag::default())
         }
+        Command::Serve(args) => return serve::run(args, verbosity),
     };
     let lock_use = match args.command {
         Command::Lock(lock::Args { check: true, .. }) => LockUse::Compare,
@@ -119,6 +127,7 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
                 Command::Lock(args) => lock::run(&context, args).await,
                 Command::Login(args) => login::log_in(&context, args).await,
                 Command::Logout(target) => login::log_out(&context, target).await,
+                Command::Serve(_) => unreachable!("it needs no workflow"),
             }
         };
         let outcome = tokio::select! {

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use super::signal;
 use crate::cli::{Outcome, Stop, block_on, render};
-use crate::host::background::{self, Handover, Started};
+use crate::host::background::{self, Handover, Refused, Started};
 
 pub fn run() -> Outcome {
     let mut arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
@@ -15,7 +16,18 @@ pub fn run() -> Outcome {
         arguments[..=command].rotate_right(1);
     }
     let handover = Handover::default();
-    match block_on(async { Ok(background::start(arguments, &handover).await) })? {
+    block_on(async {
+        // A child whose starter has gone does not begin the run.
+        tokio::select! {
+            biased;
+            code = signal::listen() => Ok(code.into()),
+            started = background::start(arguments, &handover) => report(started),
+        }
+    })
+}
+
+fn report(started: Result<Started, Refused>) -> Outcome {
+    match started {
         Ok(started) => {
             render::eprint(&started.notices);
             announce(&started);

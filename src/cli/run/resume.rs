@@ -21,7 +21,7 @@ use crate::private;
 use crate::registry::Reference;
 use crate::run::restart;
 use crate::source::{normalize, relative};
-use crate::web::Refusal;
+use crate::web::{Refusal, control};
 
 /// Go on with a run that failed, was stopped or waits for an answer, without repeating finished work
 #[derive(clap::Args)]
@@ -82,7 +82,7 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     };
     let Saved { origin, folder, .. } =
         peek(&chosen).map_err(|problem| unusable(&chosen, &problem))?;
-    let _claim = folder.claim().map_err(|error| match error.kind() {
+    let _claim = folder.claim_to_run().map_err(|error| match error.kind() {
         io::ErrorKind::WouldBlock => {
             Stop::Failed(format!("the run {} is still going, so it cannot be resumed", folder.id))
         }
@@ -152,11 +152,12 @@ fn handed_answer(serving: &Serving, folder: &RunFolder) -> Outcome<Option<(Strin
     else {
         return Ok(None);
     };
-    let is_open = |record: Record| {
-        record.is_put_aside()
-            && (prompt_id.is_none() || record.prompt_ids.get(address) == prompt_id.as_ref())
-    };
-    match Record::read(folder).is_some_and(is_open) {
+    let record = control::read(folder)?;
+    if record.status == Status::Stopped {
+        return Err(control::not_running(&record).into());
+    }
+    let is_meant = prompt_id.is_none() || record.prompt_ids.get(address) == prompt_id.as_ref();
+    match record.is_put_aside() && is_meant {
         true => Ok(Some((address.clone(), reply.clone()))),
         false => Err(Refusal::answered(address).into()),
     }

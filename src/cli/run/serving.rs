@@ -127,6 +127,7 @@ impl Serving {
         recorder.edit(|record| {
             record.mode = if self.is_in_background() { Mode::Bg } else { Mode::FgWeb };
             (record.port, record.token) = (Some(*port), Some(token.clone()));
+            record.url = Some(web::url(*port, Some(token)));
             (record.stdout_log, record.stderr_log) = logs.unzip();
         });
         recorder.write().map_err(unwritable)?;
@@ -239,7 +240,7 @@ impl Serving {
             && let Ok(_claim) = folder.claim()
             && let Some(record) = is_ours()
         {
-            let _ = Record { port: None, token: None, ..record }.write(folder);
+            let _ = record.unserved().write(folder);
         }
     }
 }

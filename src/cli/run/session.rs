@@ -23,7 +23,7 @@ use crate::event::SystemInfo;
 use crate::host::answers::{GivenAnswers, Reply};
 use crate::host::checkpoint::{self, Checkpoints, Origin};
 use crate::host::log::EventLog;
-use crate::host::record::{self, Record, Recorder};
+use crate::host::record::{self, Record, Recorder, Status};
 use crate::host::run_folder::RunFolder;
 use crate::host::{Broadcast, Local, Mask, environment, preflight, servers};
 use crate::run::{self, Host, Options, Run, State, inputs};
@@ -92,6 +92,12 @@ impl Session<'_> {
                 None => self.execute(state, &options, &local, &prompter, &mut signal).await,
             };
             local.shutdown().await;
+            let status = prompter.recorder.status();
+            if matches!(start, Start::Resumed { .. })
+                && matches!(status, Status::Failed | Status::Stopped)
+            {
+                process::end_left_behind(&self.folder.work()).await;
+            }
             // A signal that came during the shutdown still ends the serving.
             signal.now_or_never();
             self.tidy(was_refused, &start);

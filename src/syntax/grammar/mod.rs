@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::value::*;
-use crate::ir::{BudgetMode, ContextMode, FailureMode, TrimStrategy, ValueKind};
+use crate::ir::{BudgetMode, CallMode, ContextMode, FailureMode, TrimStrategy, ValueKind};
 pub use {execution::*, runtime::*, step::*};
 
 /// A workflow: steps that call models, run scripts and ask people, and the routes between them.
@@ -58,6 +58,8 @@ pub struct Header {
     pub bundle: Nullable<Bundle>,
     /// The folder that a run's steps share. Only the root workflow may have this.
     pub workspace: Nullable<Workspace>,
+    /// How `conductor mcp serve` offers the workflow as a tool. It has no effect on a run.
+    pub mcp: Optional<Exposure>,
     /// Accepted for older workflows. Hooks have no effect.
     pub hooks: Nullable<Hooks>,
     /// The provider, the MCP servers and the defaults for model steps.
@@ -75,6 +77,21 @@ pub struct Input {
     pub default: Nullable<Data>,
     /// What the input is for.
     pub description: Nullable<String>,
+}
+
+/// How `conductor mcp serve` offers the workflow as a tool.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Exposure {
+    /// Whether it is offered. Default: true.
+    pub expose: Optional<bool>,
+    /// Whether a call waits for the result, if it does not say. Default: `async`.
+    pub mode: Optional<CallMode>,
+    /// Tells the client that a run changes nothing. Default: false.
+    pub read_only: Optional<bool>,
+    /// Tells the client whether a run may delete or overwrite something.
+    pub destructive: Optional<bool>,
+    /// Tells the model how long a run takes.
+    pub estimated_minutes: Nullable<Whole<1>>,
 }
 
 /// Which earlier outputs a step can read.

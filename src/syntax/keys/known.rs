@@ -95,7 +95,6 @@ pub fn proper_parent(mapping: &str, key: &str) -> Option<&'static str> {
 pub fn origin(mapping: &str, key: &str) -> Option<&'static str> {
     let mapping = if super::steps::kind_of(mapping).is_some() { "Step" } else { mapping };
     match (mapping, key) {
-        ("Header", "mcp") => Some("it belongs to versions of microsoft/conductor after 0.1.33"),
         ("Runtime", "telemetry") => Some("traces are set up by the `OTEL_*` variables"),
         ("Header", "notifications")
         | ("Endpoint", "codex")
