@@ -13,6 +13,8 @@ pub enum Remedy {
     Set(Span, Vec<String>, Value),
     /// Adds an item to the list under this key of the innermost mapping around the span.
     Append(Span, &'static str, Value),
+    /// Moves the entry whose key is at the span to the mapping under these keys of the file.
+    Move(Span, &'static [&'static str]),
     /// Moves the list item around the span to the end of its list.
     MoveLast(Span),
     /// Replaces pieces of one template or text. The new pieces are escaped as their scalar needs.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::Lowerer;
 use super::names::{Body, Declared, NameKind, is_identifier};
 use super::steps::StepContext;
-use crate::diagnostic::{Diagnostic, rules};
+use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::scope::{CONTEXT, INDEX, KEY, OUTPUT, WORKFLOW};
 use crate::ir::{Bounded, ForEach, Parallel, PathRoot, Step, StepGaps, StepId, StepKind};
 use crate::source::{Span, Spanned};
@@ -52,12 +52,8 @@ impl Lowerer<'_> {
             } else {
                 let message =
                     format!("`{}` is listed twice, and only one result is kept", *step.name);
-                self.report_with_help(
-                    rules::DUPLICATE_STEP,
-                    member.span,
-                    message,
-                    "remove this one",
-                );
+                let found = Diagnostic::new(rules::DUPLICATE_STEP, member.span, message);
+                self.report(found.help("remove this one").remedy(Remedy::Remove(member.span)));
             }
         }
         StepKind::Parallel(Parallel {

@@ -1,7 +1,7 @@
 //! A step's routes, for success and for errors, and a script's `raises`.
 
 use super::Lowerer;
-use crate::diagnostic::{Diagnostic, Fix, Level, rules};
+use crate::diagnostic::{Diagnostic, Fix, Level, Remedy, rules};
 use crate::ir::scope::Scope;
 use crate::ir::{
     Bounded, ErrorAction, ErrorRoute, RetryPolicy, Route, StepGaps, Template, error_kind,
@@ -165,7 +165,12 @@ impl Lowerer<'_> {
             } else if let Some(&first) = kinds.get(&*kind) {
                 let message = format!("`{}` is listed twice", *kind);
                 let found = Diagnostic::new(rules::INVALID_VALUE, kind.span, message);
-                self.report(found.related(first, "first listed here").help("remove this one"));
+                self.report(
+                    found
+                        .related(first, "first listed here")
+                        .help("remove this one")
+                        .remedy(Remedy::Remove(kind.span)),
+                );
             } else {
                 kinds.insert(kind.value, kind.span);
             }

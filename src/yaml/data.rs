@@ -72,7 +72,7 @@ fn spans_that_allow_tabs(node: &Node, text: &str, out: &mut Vec<Span>) {
     }
 }
 
-fn value(node: &Node) -> Result<Data, DataError> {
+pub(super) fn value(node: &Node) -> Result<Data, DataError> {
     match &node.kind {
         Kind::Scalar(Scalar { ty: Type::Float(_), text, .. })
             if let Some(whole) = Data::integer(text) =>

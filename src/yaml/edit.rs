@@ -104,6 +104,31 @@ impl<'a> Editor<'a> {
         Some(vec![removal, addition])
     }
 
+    /// Moves the entry at the end of `trail` to the mapping under `home`, unless that has its key.
+    /// The value is written anew, so it must be plain data without a comment.
+    pub fn move_entry(&self, trail: &Trail, home: &[&str]) -> Option<Vec<Edit>> {
+        let &(parent, Some(key)) = trail.levels.last()? else { return None };
+        let keys = [home, &[key]].concat();
+        let (removal, value) = (self.remove(trail)?, super::data::value(parent.get(key)?).ok()?);
+        let removed = removal.span.range();
+        if keys.iter().try_fold(&self.root, |map, key| map.get(key)).is_some()
+            || self.comments.iter().any(|comment| removed.contains(&(comment.start as usize)))
+            || removed.clone().any(|at| self.source.is_secret(at))
+        {
+            return None;
+        }
+        let addition = self.set(&self.root, &keys, value.to_value())?;
+        let at = addition.span.start as usize;
+        Some(match addition.text.strip_prefix('\n') {
+            _ if at < removed.start => vec![addition, removal],
+            _ if at > removed.end => vec![removal, addition],
+            // It was the last entry of the mapping that gains one.
+            Some(lines) => vec![self.edit(removed, format!("{lines}\n"))],
+            None if at == removed.end => vec![self.edit(removed, addition.text)],
+            None => return None,
+        })
+    }
+
     /// Whether the node stands between brackets.
     pub fn is_in_flow(&self, trail: &Trail) -> bool {
         trail.levels.last().is_some_and(|(parent, _)| self.is_flow(parent))

@@ -53,10 +53,11 @@ pub fn pieces(
             let at = scalar.offsets.span(expr.at.range());
             at.start <= span.start && span.end <= at.end
         };
+        let is_whole = |expr: &Expr| scalar.offsets.span(expr.at.range()) == span;
         let found = roots.iter().find(|(root, _)| holds(root));
-        let Some((chain, used)) =
-            found.and_then(|&(root, used)| Some((chain_to_subject(root, holds, guard)?, used)))
-        else {
+        let Some((chain, used)) = found.and_then(|&(root, used)| {
+            Some((chain_to_subject(root, holds, is_whole, guard)?, used))
+        }) else {
             first_test.as_ref()?;
             continue;
         };
@@ -124,6 +125,7 @@ fn collect_roots<'e>(nodes: &'e [Node<'e>], printed: Use, out: &mut Vec<(&'e Exp
 fn chain_to_subject<'e>(
     root: &'e Expr<'e>,
     holds: impl Fn(&Expr) -> bool,
+    is_whole: impl Fn(&Expr) -> bool,
     guard: Guard,
 ) -> Option<Vec<&'e Expr<'e>>> {
     let (mut chain, mut next) = (Vec::new(), Some(root));
@@ -131,8 +133,14 @@ fn chain_to_subject<'e>(
         chain.push(expr);
         expr.for_each_child(|child| next = next.or(holds(child).then_some(child)));
     }
-    // The key in `a['b']`.
-    chain.pop_if(|last| matches!(last.kind, ExprKind::Literal(_)));
+    // A finding on `a[key]` underlines the key.
+    if let [.., Expr { kind: ExprKind::Index(_, key), .. }, last] = chain[..]
+        && ptr::eq(&**key, last)
+        && guard != Guard::NotNone
+        && (is_whole(last) || matches!(last.kind, ExprKind::Literal(_)))
+    {
+        chain.pop();
+    }
     if guard == Guard::OwnerNotNone {
         chain.push(owner(chain.last()?)?);
     }
@@ -178,6 +186,7 @@ fn wrap<'e>(chain: &[&'e Expr<'e>], used: Use, test: &str, quoting: Quoting) -> 
         ExprKind::Filter(subject, ..) | ExprKind::Test(subject, ..) => ptr::eq(&**subject, child),
         ExprKind::Binary(op, ..) => *op != BinaryOp::Concat,
         ExprKind::Compare(..)
+        | ExprKind::Call(..)
         | ExprKind::Not(_)
         | ExprKind::Unary(..)
         | ExprKind::Index(..)

@@ -45,6 +45,7 @@ fn place(remedy: &Remedy) -> Option<Span> {
         Remedy::Remove(span)
         | Remedy::Set(span, ..)
         | Remedy::Append(span, ..)
+        | Remedy::Move(span, _)
         | Remedy::MoveLast(span)
         | Remedy::Filter(span, _)
         | Remedy::Guard(span, _) => Some(*span),
@@ -76,6 +77,11 @@ fn fix(
             (format!("guard it with `{test}`"), scalar.edits(pieces)?)
         }
         Remedy::Remove(_) => ("remove it".to_owned(), vec![editor?.remove(&trail?)?]),
+        Remedy::Move(_, keys) => {
+            // The keys start at the top of a workflow, not of a file that it includes.
+            let editor = editor.filter(|editor| editor.root.get("workflow").is_some())?;
+            ("move it there".to_owned(), editor.move_entry(&trail?, keys)?)
+        }
         Remedy::MoveLast(_) => {
             ("move it to the end".to_owned(), editor?.move_last(&trail?.parent()?)?)
         }

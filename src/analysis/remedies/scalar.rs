@@ -113,6 +113,10 @@ impl<'a> Scalar<'a> {
         }
         new += self.source.get(copied..self.span.end as usize)?;
         let new = Vec::from_iter(new.lines().map(str::trim)).join(" ");
+        // Python's parsers end a plain scalar between brackets at a `?`.
+        if self.in_flow && new.contains('?') {
+            return Some(false);
+        }
         let list = if self.in_flow { format!("[{new}]") } else { format!("- {new}") };
         Some(yaml::to_json(&list).is_ok_and(|read| read == serde_json::json!([new])))
     }

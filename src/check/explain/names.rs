@@ -27,7 +27,13 @@ impl<'p> Explain<'_, 'p> {
         if let Some((help, meant)) = self.name_hint(absent, frame, bare) {
             let is_certain = ["null", "nil", "true", "false", "none"].contains(&name);
             let fix = meant.map(|meant| Fix { certain: is_certain, ..Fix::suggested(span, meant) });
-            return Diagnostic { fix, ..found.help(help) };
+            let in_braces = match absent.location {
+                Location::In(template, _) if bare && fix.is_none() && names.contains(&name) => {
+                    Some(Remedy::surround(template.span, "{{ ", " }}"))
+                }
+                _ => None,
+            };
+            return Diagnostic { fix, ..found.help(help).remedy(in_braces) };
         }
         match frame.step.filter(|_| bare).map(|step| self.facts.output_type(step)) {
             Some(own) => found.suggest(

@@ -83,13 +83,13 @@ impl<'p> Explain<'_, 'p> {
         if let Some(group) =
             graph.groups_of(step).first().map(|&group| &self.facts.workflow[group].name)
         {
+            let members = self.facts.workflow[graph.groups_of(step)[0]].kind.members();
+            let is_inside = members
+                .iter()
+                .any(|&it| self.facts.workflow[it].span.touches(span.file, span.start));
             let read = Span { end: span.end + ".output".len() as u32, ..span };
             let stored = format!("{}.outputs.{}", **group, **name);
-            let remedy = self
-                .facts
-                .sources
-                .slice(read)
-                .ends_with(".output")
+            let remedy = (!is_inside && self.facts.sources.slice(read).ends_with(".output"))
                 .then(|| Remedy::replace(read, &stored));
             return Diagnostic::new(
                 rules::STEP_NOT_RUN,

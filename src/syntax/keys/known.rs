@@ -76,13 +76,13 @@ pub fn main_key(mapping: &str) -> Option<&'static str> {
 }
 
 /// Where a key belongs that stands in the wrong one of the workflow's outer mappings.
-pub fn proper_parent(mapping: &str, key: &str) -> Option<&'static str> {
-    let homes = [
-        ("Root", "at the top level", keys_of::<Root>()),
-        ("Limits", "under `workflow.limits`", keys_of::<Limits>()),
-        ("Header", "under `workflow`", keys_of::<Header>()),
-        ("Runtime", "under `workflow.runtime`", keys_of::<Runtime>()),
-        ("Context", "under `workflow.context`", keys_of::<Context>()),
+pub fn proper_parent(mapping: &str, key: &str) -> Option<&'static [&'static str]> {
+    let homes: [(_, &'static [&'static str], _); 5] = [
+        ("Root", &[], keys_of::<Root>()),
+        ("Limits", &["workflow", "limits"], keys_of::<Limits>()),
+        ("Header", &["workflow"], keys_of::<Header>()),
+        ("Runtime", &["workflow", "runtime"], keys_of::<Runtime>()),
+        ("Context", &["workflow", "context"], keys_of::<Context>()),
     ];
     let is_step = super::steps::kind_of(mapping).is_some();
     if !is_step && homes.iter().all(|(name, ..)| *name != mapping) {

@@ -83,7 +83,15 @@ pub fn diagnose(mapping: &Mapping, entry: &Entry) -> Option<KeyFinding> {
     };
     let diagnostic = match (meant, home) {
         (Some(meant), _) => offer(diagnostic, key, meant, mapping.keys),
-        (None, Some(home)) => diagnostic.help(format!("`{key}` belongs {home}")),
+        (None, Some(home)) => {
+            let place = match home {
+                [] => "at the top level".to_owned(),
+                _ => format!("under `{}`", home.join(".")),
+            };
+            // From a step, it would come to apply to all steps.
+            let moved = steps::kind_of(mapping.name).is_none().then_some(Remedy::Move(span, home));
+            diagnostic.help(format!("`{key}` belongs {place}")).remedy(moved)
+        }
         (None, None) => diagnostic.help(format!("its keys are {}", all_of(mapping.keys))),
     };
     Some(KeyFinding { diagnostic, read_as: meant.filter(|_| refused) })

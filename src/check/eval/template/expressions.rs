@@ -8,7 +8,7 @@ use crate::check::eval::value::{Case, Operand, Value};
 use crate::check::explain::article;
 use crate::check::facts::end_of;
 use crate::check::logic::{Cond, Real, Term, TermId, Test, as_number};
-use crate::diagnostic::{Diagnostic, Fix, rules};
+use crate::diagnostic::{Diagnostic, Fix, Remedy, rules};
 use crate::ir::{Bounds, Object, Sequence, Type, ValueKind};
 use crate::template::builtins::kinds;
 use crate::template::tree::{BinaryOp, Expr, ExprKind, Extent, Literal, UnaryOp};
@@ -338,9 +338,27 @@ impl<'p> TemplateEval<'_, 'p> {
                 found =
                     found.related(eval.span(other_at), format!("this is {}", article(&other.ty)));
                 found.help = help.map(str::to_owned);
+                found = found.remedy(help.and_then(|_| eval.clash_remedy(symbol, sides)));
             }
             eval.operation_hazard(found, operand, at)
         });
+    }
+
+    /// `~` for a `+` that joins text, and the size of a list that is compared.
+    fn clash_remedy(&mut self, symbol: &str, sides: [(&Operand, Extent); 2]) -> Option<Remedy> {
+        if self.mode.bare {
+            return None;
+        }
+        if symbol == "+" {
+            let between = self.span(Extent { start: sides[0].1.end, end: sides[1].1.start });
+            let start = between.start + self.facts.sources.slice(between).find('+')? as u32;
+            return Some(Remedy::replace(
+                crate::source::Span { start, end: start + 1, ..between },
+                "~",
+            ));
+        }
+        let (_, list) = sides.iter().find(|(side, _)| side.ty.kind() == Some(ValueKind::Array))?;
+        Some(Remedy::surround(self.span(*list), "", " | length"))
     }
 }
 
