@@ -10,7 +10,7 @@ use futures::future::LocalBoxFuture;
 use super::errors::{provider_error, script_error, server_error};
 use crate::data::map_of;
 use crate::event::{StepRef, Timestamp};
-use crate::ir::{Model, Program, StepKind};
+use crate::ir::{self, Model, Program, StepKind};
 use crate::mcp::{self, Servers};
 use crate::process::{self, ErrorFile, Output, Script, Scripts};
 use crate::provider::{self, Answer, Providers, Reply, Setup};
@@ -142,8 +142,8 @@ impl<'a> Local<'a> {
             EffectError::new(EffectErrorKind::Failed, message)
         })?;
         let for_errors = [
-            ("CONDUCTOR_ERROR_OUT".to_owned(), error_file.path().to_string_lossy().into_owned()),
-            ("CONDUCTOR_RETRY_ATTEMPT".to_owned(), retry.to_string()),
+            (ir::ERROR_FILE_VARIABLE.to_owned(), error_file.path().to_string_lossy().into_owned()),
+            (ir::RETRY_VARIABLE.to_owned(), retry.to_string()),
         ];
         let env = self
             .script_env

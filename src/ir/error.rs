@@ -6,6 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::{Backoff, Bounded, Entries, Target, Template};
 use crate::source::{Span, Spanned};
 
+/// Tells a script where it may write an error.
+pub const ERROR_FILE_VARIABLE: &str = "CONDUCTOR_ERROR_OUT";
+/// Tells a script which retry it is; 0 at first.
+pub const RETRY_VARIABLE: &str = "CONDUCTOR_RETRY_ATTEMPT";
+
 /// A route with `on_error`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ErrorRoute {

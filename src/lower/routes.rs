@@ -112,6 +112,8 @@ impl Lowerer<'_> {
     fn caught_kinds(&mut self, on: Entry<OnError>) -> Option<Vec<Spanned<String>>> {
         let written = match on.value? {
             Either::Special(Either::Usual(true)) => return Some(Vec::new()),
+            // As any boolean may be, it is quoted or comes from a variable.
+            Either::Special(Either::Special(word)) if word.0 == "true" => return Some(Vec::new()),
             Either::Special(Either::Usual(false)) => Vec::new(),
             Either::Special(Either::Special(kind)) => vec![Some(Spanned::new(kind.0, on.span))],
             Either::Usual(list) => list.into_iter().map(Entry::name).collect(),

@@ -8,7 +8,9 @@ use super::names::{is_identifier, is_word};
 use super::{Lowerer, Purpose};
 use crate::diagnostic::{Diagnostic, Fix, Remedy, rules};
 use crate::ir::scope::Scope;
-use crate::ir::{FixedVariable, Offsets, Template, VariableUse};
+use crate::ir::{
+    ERROR_FILE_VARIABLE, FixedVariable, Offsets, RETRY_VARIABLE, Template, VariableUse,
+};
 use crate::source::{Span, Spanned};
 use crate::syntax;
 use crate::template::tree::Extent;
@@ -135,6 +137,8 @@ impl Lowerer<'_> {
                 continue;
             } else if env_names.contains(&name) {
                 "the step's `env` comes too late for this"
+            } else if [ERROR_FILE_VARIABLE, RETRY_VARIABLE].contains(&name) {
+                "it is set only when the script starts"
             } else if assigned.contains(name) {
                 "the code around it sets it too late"
             } else if looks_local && default.is_none() && !is_one_word {

@@ -78,6 +78,14 @@ fn values_are_words_and_steps() {
                 "      - to: $end\n      - on_error: [step.‸]\n",
                 "step.render_failed !true",
             ),
+            (LAST_ROUTE, "      - {on_error: true, to: $end, when: \"{{ e‸ }}\"}\n", "error"),
+            (
+                LAST_ROUTE,
+                "      - {on_error: true, to: $end, when: \"{{ error.‸ }}\"}\n",
+                "kind details",
+            ),
+            (LAST_ROUTE, "      - {on_error: true, to: $end, when: e‸}\n", "error_kind"),
+            (LAST_ROUTE, "      - {to: $end, when: \"{{ e‸ }}\"}\n", "output !error"),
             (LAST_ROUTE, "      - {on_error: true, retry: {‸}}\n", "max jitter !max_attempts"),
             ("to: review", "to: \"re‸", "review $end !upload"),
             (

@@ -15,6 +15,19 @@ fn says(editor: &mut Editor, name: &str, around: &str, wanted: &[&str]) {
 }
 
 #[test]
+fn error_routes() {
+    in_each_style(|editor| {
+        editor.open(MAIN);
+        let route =
+            "      - {on_error: step.render_failed, when: \"{{ error.path }}\", to: $end}\n";
+        editor.replace(MAIN, "      - to: $end\n", &format!("      - to: $end‸\n{route}"));
+        says(editor, MAIN, "on_‸error", &["when the step fails"]);
+        says(editor, MAIN, "step.ren‸der_failed", &["built-in error", "own templates"]);
+        says(editor, MAIN, "{{ err‸or.path", &["kind", "message", "details"]);
+    });
+}
+
+#[test]
 fn keys_values_providers_and_tools() {
     in_each_style(|editor| {
         editor.open(MAIN);
