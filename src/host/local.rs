@@ -212,7 +212,8 @@ impl Effects for Local<'_> {
         request: Request,
         reporter: &'a dyn Reporter,
     ) -> LocalBoxFuture<'a, Result<Response, EffectError>> {
-        if id.is_repeat() {
+        // A run that has gone on from the failure of a server may have repaired it.
+        if !id.is_one_of_many() {
             self.servers.forget_failures();
         }
         match request {

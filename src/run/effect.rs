@@ -207,9 +207,11 @@ pub enum EffectErrorKind {
 }
 
 impl EffectId {
-    /// Whether the step, or one in which it runs, has been executed before.
-    pub fn is_repeat(&self) -> bool {
-        self.rounds.iter().any(|round| *round > 1) || self.retries.iter().any(|retry| *retry > 0)
+    /// Whether it is on a group's first pass, at any depth, so that others beside it meet the same faults.
+    pub fn is_one_of_many(&self) -> bool {
+        (self.step.is_in_group() || self.step.path.iter().any(|call| call.ends_with(']')))
+            && self.rounds.iter().all(|round| *round == 1)
+            && self.retries.iter().all(|retry| *retry == 0)
     }
 }
 

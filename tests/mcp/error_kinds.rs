@@ -52,16 +52,14 @@ fn a_tools_error_is_data_unless_a_route_names_it() {
 
 #[cfg(unix)]
 #[test]
-fn a_retry_starts_a_server_again_that_could_not_start() {
-    let program = stdio(&[])["command"].take();
-    let second_time = r#"test -e tried && exec "$0"; touch tried"#;
-    let runtime =
-        json!({"mcp_servers": {"t": {"command": "sh", "args": ["-c", second_time, program]}}});
-    let error = result(&routed(runtime.clone(), "tool: count", ""))["error"].take();
-    assert_eq!(
-        (&error["kind"], &error["details"]),
-        (&json!("mcp.unavailable"), &json!({"server": "t"}))
-    );
-    let retry = "{on_error: mcp.unavailable, retry: {max: 1, initial_seconds: 0}},";
-    assert_eq!(result(&routed(runtime, "tool: count", retry))["output"]["content"][0]["text"], "1");
+fn a_server_that_could_not_start_is_tried_again_after_a_handler() {
+    let (program, once_ready) = (stdio(&[])["command"].take(), r#"test -e ready && exec "$0""#);
+    let server = json!({"command": "sh", "args": ["-c", once_ready, program]});
+    let steps = "agents:
+  - {name: first, type: mcp, server: t, tool: count, routes: [{to: $end}, {on_error: mcp.unavailable, to: repair}]}
+  - {name: repair, type: script, command: touch, args: [ready], routes: [{to: second}]}
+  - {name: second, type: mcp, server: t, tool: count}
+output: {all: '{{ [first.error.details, second.output.content[0].text] | tojson if second is defined }}'}";
+    let project = Project::new(&workflow(json!({"mcp_servers": {"t": server}}), steps));
+    assert_eq!(result(&project), json!([{"server": "t"}, "1"]));
 }

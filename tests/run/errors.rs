@@ -55,7 +55,7 @@ fn an_error_file_fails_the_step_whatever_its_exit_code_and_schema() {
 
 #[test]
 fn the_error_file_is_private_and_leaves_nothing_behind() {
-    let text = r#"test ! -e "$CONDUCTOR_ERROR_OUT" && ls -ld "${CONDUCTOR_ERROR_OUT%/*}" > log"#;
+    let text = r#"test ! -e "$CONDUCTOR_ERROR_OUT" && ls -ld "$${CONDUCTOR_ERROR_OUT%/*}" > log"#;
     let project =
         project("", &format!("agents: [{{name: a, {}}}]", sh(&format!("{text}; {RAISE}"))));
     project.run(RUN).exits(1).says("`a` raised `git.rejected`: behind");
@@ -163,7 +163,7 @@ fn a_step_holds_only_its_last_execution_also_in_explicit_mode() {
 #[test]
 fn each_retry_route_has_its_own_count_which_a_route_to_the_step_resets() {
     let script = sh(&format!(
-        "printf $CONDUCTOR_RETRY_ATTEMPT{{{{ conductor.retry_attempt }}}}. >> log; {RAISE}"
+        "printf $CONDUCTOR_RETRY_ATTEMPT''{{{{ conductor.retry_attempt }}}}. >> log; {RAISE}"
     ));
     let steps = format!(
         "agents:
