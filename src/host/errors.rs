@@ -73,6 +73,7 @@ pub fn script_error(error: io::Error) -> EffectError {
         }
         io::ErrorKind::NotADirectory => EffectErrorKind::NoFolder,
         io::ErrorKind::ArgumentListTooLong => EffectErrorKind::ArgumentsTooLong,
+        io::ErrorKind::FileTooLarge => EffectErrorKind::BadOutput,
         _ => EffectErrorKind::Failed,
     };
     EffectError::new(kind, error.to_string())

@@ -90,7 +90,8 @@ impl<S: Stream> Drop for Pipe<S> {
 fn reserve(bytes: &mut Vec<u8>) -> io::Result<()> {
     let limit = SCRIPT_OUTPUT_BYTES as usize;
     if bytes.len() > limit {
-        return Err(io::Error::other(format!("it wrote more than {} MiB", limit >> 20)));
+        let message = format!("it wrote more than {} MiB", limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
     if bytes.len() == bytes.capacity() {
         let wanted = (bytes.len() * GROWTH).max(FIRST_CAPACITY);

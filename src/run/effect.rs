@@ -192,7 +192,7 @@ pub enum EffectErrorKind {
     /// Of a script, a server or a call.
     Failed,
     Provider,
-    /// A model's answer does not fit the request's `output`.
+    /// A model's answer does not fit the request's `output`, or a script printed too much.
     BadOutput,
     /// [`super::Reporter::may_spend`] refused a request.
     OverBudget,

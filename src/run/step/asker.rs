@@ -6,7 +6,7 @@ use super::seconds;
 use crate::data::{Data, Map};
 use crate::diagnostic::wording::and_list;
 use crate::event::{self, Timestamp};
-use crate::ir::{ClaudeCodeOptions, Field, Fields, Model, Tools, ValueKind, shape};
+use crate::ir::{ClaudeCodeOptions, Field, Fields, Model, Tools, ValueKind, error_kind, shape};
 use crate::run::context::StepRun;
 use crate::run::effect::{
     EffectErrorKind, FollowUp, ModelRequest, ModelResponse, Request, RequestKind,
@@ -168,6 +168,7 @@ impl<'a> Asker<'a> {
         );
         Err(this
             .failure(Cause::Execution, message)
+            .raising(Raise::of(error_kind::RENDER_FAILED, []))
             .help("give steps that run at the same time different keys"))
     }
 

@@ -195,6 +195,9 @@ fn not_run(this: &StepRun, script: &Script, command: &str, mut error: EffectErro
         truncate(command, 200),
         error.message
     );
-    error.raise = Some(Raise::of(error_kind::NOT_STARTED, [command.into()]).into());
+    error.raise = Some(Box::new(match error.kind {
+        EffectErrorKind::BadOutput => Raise::of(error_kind::INVALID_OUTPUT, []),
+        _ => Raise::of(error_kind::NOT_STARTED, [command.into()]),
+    }));
     Halt::of_effect(error, span)
 }
