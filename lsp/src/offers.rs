@@ -1,17 +1,23 @@
 //! The keys and values that could stand at a place in YAML. Completion lists them all, and hover
 //! describes the one that is written.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use tower_lsp_server::ls_types::CompletionItemKind as Icon;
 
 use super::grammar::Slot;
 use super::trail::Trail;
 use super::view::View;
 use super::{error_kinds, markdown};
-use crate::catalogue;
+use crate::cli::Disk;
+use crate::diagnostic::wording;
 use crate::ir::{
-    Callee, Program, Provider, Server, Step, StepKind, TOOL_SEPARATOR, ToolSpec, Type, Workflow,
+    Callee, Environment, Program, Provider, Server, Step, StepKind, TOOL_SEPARATOR, ToolSpec, Type,
+    Workflow,
 };
 use crate::source::FileId;
+use crate::{catalogue, environment};
 
 #[derive(Clone)]
 pub struct Offer {
@@ -30,6 +36,8 @@ pub struct YamlPosition<'a> {
     pub slot: Slot,
     /// Absent while the file is too new to be a workflow.
     pub known: Option<(&'a Program, &'a Workflow)>,
+    /// The file of the root workflow.
+    root: Option<&'a Path>,
 }
 
 impl Offer {
@@ -68,7 +76,7 @@ impl<'a> YamlPosition<'a> {
         let program = view.and_then(|view| view.analysis.program.as_ref());
         let known =
             program.and_then(|it| Some((it, it.workflows.iter().find(|it| it.file == *host)?)));
-        Self { slot: top.follow(&trail), trail, known }
+        Self { slot: top.follow(&trail), trail, known, root: view.map(|view| view.path(FileId(0))) }
     }
 
     /// The keys of a mapping here.
@@ -111,6 +119,10 @@ impl<'a> YamlPosition<'a> {
                 })
                 .map(step_offer)
                 .collect(),
+            ("Execution" | "DefaultExecution", "profile", 0) => {
+                self.environment_offers(|it| it.profiles.keys().collect())
+            }
+            ("SecretUse", "ref", 0) => self.environment_offers(|it| it.secrets.keys().collect()),
             ("McpStep", "server", 0) => servers.map(|server| server_offer(server, "")).collect(),
             ("McpStep", "tool", 0) => {
                 self.server().map(|server| tool_offers(program, server, "")).unwrap_or_default()
@@ -139,6 +151,23 @@ impl<'a> YamlPosition<'a> {
         let written = mapping.get("provider").map(|it| it.get("name").unwrap_or(it));
         let inherited = self.known.map(|(program, _)| program.runtime.provider.name);
         Some(written.and_then(|name| name.text()?.parse().ok()).or(inherited).unwrap_or_default())
+    }
+
+    /// The `names` of all environments within reach, each with those that have it.
+    fn environment_offers(&self, names: fn(&Environment) -> Vec<&String>) -> Vec<Offer> {
+        let found = self.root.map(|root| environment::reachable(root, &Disk::default()));
+        let environments = found.unwrap_or_default().environments;
+        let mut owners = BTreeMap::<_, Vec<_>>::new();
+        for environment in &environments {
+            for name in names(environment) {
+                owners.entry(name).or_default().push(&environment.name);
+            }
+        }
+        let offer = |(name, owners): (&String, _)| {
+            Offer::new(name, Icon::ENUM_MEMBER)
+                .documented(format!("In {}.", wording::and_list(owners)))
+        };
+        owners.into_iter().map(offer).collect()
     }
 
     fn words(&self) -> Vec<Offer> {

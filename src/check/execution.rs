@@ -5,7 +5,7 @@ use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Backend, Environment, Program, SecretUse, Step, StepKind};
 
 pub fn check(program: &Program, _: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
-    out.extend(program.needs_other_backends().map(|(span, what)| {
+    out.extend(program.other_backends().map(|(span, what)| {
         let message = format!("{what} can be checked, but not run yet");
         Diagnostic::new(rules::NOT_RUN_YET, span, message)
     }));

@@ -70,15 +70,7 @@ pub fn check_names(program: &Program, root: &Path, files: &dyn Files, out: &mut 
     if profiles.is_empty() && secrets.is_empty() {
         return;
     }
-    let mut environments = Vec::new();
-    let mut unusable = Vec::new();
-    for path in documents(&folders(root, files), files) {
-        let read = |text| read::read(&path, text, files, &mut Sources::default(), &mut Vec::new());
-        match files.read(&path).ok().and_then(read) {
-            Some(environment) => environments.push(environment),
-            None => unusable.push(shown(&path, root, files).display().to_string()),
-        }
-    }
+    let Reachable { environments, unusable } = reachable(root, files);
     let mut report = |noun: &str, used: Vec<&Spanned<String>>, known: BTreeSet<&String>| {
         for name in used.into_iter().filter(|name| !known.contains(&name.value)) {
             let message = format!("no environment has the {noun} `{}`", **name);
@@ -95,6 +87,30 @@ pub fn check_names(program: &Program, root: &Path, files: &dyn Files, out: &mut 
     };
     report("profile", profiles, environments.iter().flat_map(|it| it.profiles.keys()).collect());
     report("secret", secrets, environments.iter().flat_map(|it| it.secrets.keys()).collect());
+}
+
+/// The documents that `--environment` could name.
+#[derive(Default)]
+pub struct Reachable {
+    pub environments: Vec<Environment>,
+    /// The paths of those that have mistakes.
+    unusable: Vec<String>,
+}
+
+pub fn reachable(root: &Path, files: &dyn Files) -> Reachable {
+    let mut found = Reachable::default();
+    let mut paths = documents(&folders(root, files), files);
+    let mut seen = BTreeSet::new();
+    // A nearer document of the same name hides the others.
+    paths.retain(|path| seen.insert(path.file_name().map(ToOwned::to_owned)));
+    for path in paths {
+        let read = |text| read::read(&path, text, files, &mut Sources::default(), &mut Vec::new());
+        match files.read(&path).ok().and_then(read) {
+            Some(environment) => found.environments.push(environment),
+            None => found.unusable.push(shown(&path, root, files).display().to_string()),
+        }
+    }
+    found
 }
 
 /// Where a name is looked for, nearest first.

@@ -2,29 +2,47 @@
 
 use crate::check;
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{DEFAULT_PROFILE, Program, Runtime, SecretUse};
+use crate::ir::{DEFAULT_PROFILE, Program, Runtime, SecretUse, Step, StepKind};
+use crate::source::Span;
 use crate::template::Variables;
 
 const CHOOSE: &str = "name the environment that has it with `--environment`";
 
 /// Profiles that cannot be run, and secrets that have no value.
 pub fn refusals(program: &Program, variables: &Variables) -> Vec<Diagnostic> {
-    let backends = program.needs_other_backends().map(|(span, what)| {
-        Diagnostic::new(rules::CANNOT_RUN, span, format!("{what} cannot be run yet"))
-    });
-    let profiles = (program.executable_steps())
-        .filter_map(|step| step.execution.profile.as_ref())
-        .filter(|name| program.runtime.environment.is_none() && ***name != DEFAULT_PROFILE)
-        .map(|name| {
-            let message = format!("without an environment there is no profile `{}`", **name);
-            Diagnostic::new(rules::UNKNOWN_PROFILE, name.span, message).help(CHOOSE)
-        });
-    let secrets = secrets(&program.runtime, program.secrets_in_use(), variables);
-    let mut found: Vec<_> = backends.chain(profiles).chain(secrets).collect();
+    let runtime = &program.runtime;
+    let mut found: Vec<_> = program.other_backends().map(cannot_run).collect();
+    found.extend(program.executable_steps().filter_map(|step| missing_profile(runtime, step)));
+    found.extend(secrets(runtime, program.secrets_in_use(), variables));
     // A default is one mistake, however many steps it reaches.
     found.sort_by_key(|found| found.span);
     found.dedup();
     found
+}
+
+/// The first of those for one step, where a test runs only some steps for real.
+pub fn refusal(program: &Program, step: &Step, variables: &Variables) -> Option<Diagnostic> {
+    let runtime = &program.runtime;
+    let servers = match &step.kind {
+        StepKind::Model(model) => program.servers_of(model).map(|(_, server)| server).collect(),
+        StepKind::Tool(call) => vec![runtime.server(*call.server)],
+        _ => Vec::new(),
+    };
+    let uses = step.execution.secrets.iter().chain(servers.iter().flat_map(|it| &it.secrets));
+    (runtime.other_backend(step).map(cannot_run))
+        .or_else(|| missing_profile(runtime, step))
+        .or_else(|| secrets(runtime, uses, variables).into_iter().next())
+}
+
+fn cannot_run((span, what): (Span, String)) -> Diagnostic {
+    Diagnostic::new(rules::CANNOT_RUN, span, format!("{what} cannot be run yet"))
+}
+
+fn missing_profile(runtime: &Runtime, step: &Step) -> Option<Diagnostic> {
+    let name = step.execution.profile.as_ref();
+    let name = name.filter(|name| runtime.environment.is_none() && ***name != DEFAULT_PROFILE)?;
+    let message = format!("without an environment there is no profile `{}`", **name);
+    Some(Diagnostic::new(rules::UNKNOWN_PROFILE, name.span, message).help(CHOOSE))
 }
 
 /// Why any of `uses` cannot be delivered.

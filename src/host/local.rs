@@ -10,7 +10,7 @@ use futures::future::LocalBoxFuture;
 use super::errors::{provider_error, script_error, server_error};
 use crate::data::map_of;
 use crate::event::{StepRef, Timestamp};
-use crate::ir::{self, Model, Program, StepKind};
+use crate::ir::{self, Model, Program, Step, StepKind};
 use crate::mcp::{self, Servers};
 use crate::process::{self, ErrorFile, Output, Script, Scripts};
 use crate::provider::{self, Answer, Providers, Reply, Setup};
@@ -77,6 +77,14 @@ impl<'a> Local<'a> {
             self.servers.shutdown().await;
         };
         futures::join!(helpers, self.scripts.shutdown());
+    }
+
+    /// Fails if the step lacks its profile or a secret. `run` has asked that of all steps beforehand.
+    pub fn admit(&self, step: &Step) -> Result<(), EffectError> {
+        super::environment::refusal(self.program, step, &self.variables).map_or(Ok(()), |found| {
+            let error = EffectError::new(EffectErrorKind::Failed, found.message);
+            Err(EffectError { help: found.help, ..error })
+        })
     }
 
     async fn ask_model(

@@ -134,6 +134,14 @@ impl Runtime {
         })
     }
 
+    /// If the step needs a container: the place that says so, and what it is.
+    pub fn other_backend(&self, step: &Step) -> Option<(Span, String)> {
+        let environment = self.environment.as_ref()?;
+        let (name, profile) = (environment.profile_name(step)?, environment.profile_of(step)?);
+        let what = || format!("the profile `{}`, on `{}`,", **name, profile.backend.name());
+        (*profile.backend != Backend::Local).then(|| (name.span, what()))
+    }
+
     /// The server with its secrets in its `env` or its `headers`.
     pub fn with_secrets(&self, server: &Server) -> Server {
         let mut bound = server.clone();
@@ -154,23 +162,17 @@ impl Program {
         steps.filter(|step| matches!(step.kind, Model(_) | Script(_) | Tool(_) | Call(_)))
     }
 
+    /// Each place that needs a container or a retained workspace, and what it is.
+    pub fn other_backends(&self) -> impl Iterator<Item = (Span, String)> {
+        let profiles = self.executable_steps().filter_map(|step| self.runtime.other_backend(step));
+        let workspace = self.runtime.retained_workspace;
+        profiles.chain(workspace.map(|span| (span, "a retained workspace".to_owned())))
+    }
+
     /// The secrets of all steps, and of the servers that some step can reach.
     pub fn secrets_in_use(&self) -> impl Iterator<Item = &SecretUse> {
         let servers = self.servers_in_use().into_iter().map(|id| self.runtime.server(id));
         let of_steps = self.executable_steps().flat_map(|step| &step.execution.secrets);
         of_steps.chain(servers.flat_map(|server| &server.secrets))
-    }
-
-    /// Each place that needs a container or a retained workspace, and what it is.
-    pub fn needs_other_backends(&self) -> impl Iterator<Item = (Span, String)> {
-        let environment = self.runtime.environment.as_ref();
-        let profiles = self.executable_steps().filter_map(move |step| {
-            let (name, profile) =
-                (environment?.profile_name(step)?, environment?.profile_of(step)?);
-            let what = || format!("the profile `{}`, on `{}`,", **name, profile.backend.name());
-            (*profile.backend != Backend::Local).then(|| (name.span, what()))
-        });
-        let workspace = self.runtime.retained_workspace;
-        profiles.chain(workspace.map(|span| (span, "a retained workspace".to_owned())))
     }
 }

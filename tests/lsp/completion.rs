@@ -268,3 +268,17 @@ fn models_are_those_that_the_provider_has_in_service() {
     let replaced = editor.bytes(MAIN, &items[0]["textEdit"]["range"]);
     assert_eq!(&editor.text(MAIN)[replaced], "claude-sonnet-4-5");
 }
+
+#[test]
+fn profiles_and_secrets_come_from_the_environments() {
+    let document = "{profiles: {clean: {backend: local}}, secrets: {token: {source: {env: T}}}}";
+    let files = [&FILES[..], &[(".conductor/environments/prod.yaml", document)]].concat();
+    let mut editor = Editor::plain(&files);
+    for (new, label) in [
+        ("    execution: {profile: ‸}", "clean"),
+        ("    execution: {secrets: [{ref: ‸}]}", "token"),
+    ] {
+        let items = items(&mut editor, MAIN, STEP_LINE, new);
+        assert_eq!(Vec::from_iter(items.iter().map(|item| &item["label"])), [label]);
+    }
+}

@@ -184,3 +184,33 @@ fn a_working_dir_that_renders_empty_fails_its_step() {
     project.run(RUN).exits(1).says("the `working_dir` of `a` is empty");
     assert!(!project.path("seen").exists());
 }
+
+#[test]
+fn a_test_runs_a_real_step_only_with_its_profile_and_secrets() {
+    let cases = "version: 1\ncases: [{name: mocked}, {name: real, steps: {a: {real: true}}}]";
+    let project = deploying(SECRET).file("workflow.test.yaml", cases);
+    project.run(&["test"]).exits(1).says("1 case passed").says("`deploy` needs an environment");
+    assert!(!project.path("seen").exists());
+    in_prod(&project, &["test"]).run().exits(0);
+    assert_eq!(project.read("seen"), "swordfish|ambient|own|1\n");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_fetched_workflow_cannot_bring_its_own_environment() {
+    let project = Project::empty().file(&format!("../home/{DOCUMENT}"), PROD);
+    project.write("shelf/index.yaml", "workflows: {deploy: {path: w.yaml}}");
+    project.write("shelf/w.yaml", deploying("profile: bare").read("workflow.yaml"));
+    project.write(&format!("shelf/{DOCUMENT}"), "profiles: {bare: {backend: local}}");
+    let commit =
+        "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a";
+    let mut git = std::process::Command::new("sh");
+    git.args(["-c", commit]).current_dir(project.path("shelf")).env("HOME", project.home());
+    assert!(git.status().unwrap().success());
+    let source = format!("file://{}", project.path("shelf").display());
+    project.run(&["registry", "add", "team", &source]).exits(0);
+
+    in_prod(&project, &["run", "deploy@team"]).run().exits(0);
+
+    assert_eq!(project.read("seen"), "||own|1\n");
+}

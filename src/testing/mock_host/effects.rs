@@ -28,6 +28,9 @@ impl Effects for MockHost<'_> {
             matches!((result, &request), (MockResult::Real, _) | (_, Request::Skills { .. }));
         if let Some(local) = self.local.filter(|_| is_real) {
             return Box::pin(async move {
+                if matches!(result, MockResult::Real) {
+                    local.admit(self.step(&id.step))?;
+                }
                 let _real = self.clock.real_time();
                 local.perform(id, request, reporter).await
             });
