@@ -28,8 +28,12 @@ impl Search<'_> {
     }
 
     fn step(&mut self, workflow: &Workflow, step: &Step, work: &Work) {
-        if matches!(work, Work::Fresh | Work::Done(_) | Work::Failed { .. }) {
-            return;
+        match work {
+            Work::Failed { failure, work, .. } if failure.is_unabsorbed => {
+                return self.step(workflow, step, work);
+            }
+            Work::Fresh | Work::Done(_) | Work::Failed { .. } => return,
+            _ => {}
         }
         let is_new = || self.found.iter().all(|found| found.span != step.name.span);
         if *step.execution.restart == RestartMode::Fail && is_new() {

@@ -79,3 +79,39 @@ fn a_call_that_failed_is_not_started_afresh() {
     project.run(RUN).exits(1);
     project.run(RESUME).exits(1).says("restart-refused");
 }
+
+#[test]
+fn a_failure_that_a_route_took_is_a_result() {
+    let steps = format!(
+        "agents:
+  - {{name: a, type: script, command: missing-program, {FAIL},
+     routes: [{{to: $end}}, {{on_error: true, retry: {{max: 1, initial_seconds: 0}}}}, {{to: b, on_error: true}}]}}
+  - {{name: b, {}}}",
+        pay("KILL")
+    );
+    let project = project("", &steps);
+    project.run(RUN);
+    project.run(RESUME).exits(0);
+}
+
+#[test]
+fn a_failed_item_is_not_tried_again_after_a_kill() {
+    let call = "type: workflow, workflow: child.yaml, input_mapping: {row: '{{ row }}'}";
+    let root = format!(
+        "agents: []
+for_each:
+  - {{name: a, type: for_each, source: workflow.input.rows, as: row, max_concurrent: 1,
+     failure_mode: all_or_nothing, agent: {{name: one, {call}}}}}"
+    );
+    let child = format!(
+        "agents:
+  - {{name: a, type: set, value: '1', routes: [{{to: broken, when: '{{{{ workflow.input.row == 1 }}}}'}}, {{to: pay}}]}}
+  - {{name: broken, type: script, command: missing-program, {FAIL}}}
+  - {{name: pay, {}}}",
+        pay("KILL")
+    );
+    let project = project("input: {rows: {type: array, default: [1, 2]}}", &root)
+        .file("child.yaml", workflow("input: {row: {type: number}}", &child));
+    project.run(RUN);
+    project.run(RESUME).exits(1).says("`broken` began");
+}
