@@ -28,6 +28,8 @@ mod mcp_serve;
 #[cfg(unix)]
 mod operating;
 #[cfg(unix)]
+mod page;
+#[cfg(unix)]
 mod processes;
 #[cfg(unix)]
 mod restart;
