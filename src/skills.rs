@@ -253,8 +253,9 @@ impl FrontMatter {
         let end =
             lines.iter().skip(1).position(is_fence).filter(|_| lines.first().is_some_and(is_fence));
         let end = end.ok_or("does not start with front matter between two `---` lines")?;
-        let fields = yaml::to_json(&lines[1..=end].join("\n"))
-            .map_err(|_| "has front matter that is not valid YAML")?;
+        let fields = yaml::to_json(&lines[1..=end].join("\n")).map_err(
+            |_| "has front matter that is not valid YAML; a value with `: ` needs quotes",
+        )?;
         Ok(Self { fields, body: lines[end + 2..].join("\n").trim().to_owned() })
     }
 

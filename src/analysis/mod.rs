@@ -68,7 +68,6 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
         check::skills(program, sources, files, out);
     }
     analysis.hide_secrets();
-    analysis.drop_fixes_in_cache();
     allow::apply(&mut analysis, &comments, settings);
 
     let mut levels =
@@ -81,6 +80,7 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
     }
     let mut analysis = analysis.sorted_and_capped();
     remedies::resolve(&mut analysis);
+    analysis.drop_fixes_in_cache();
     analysis
 }
 

@@ -161,12 +161,33 @@ fn a_fetched_file_reaches_its_whole_tree_and_nothing_else() {
 #[ignore = "needs git"]
 fn fixes_leave_the_cache_alone() {
     let (project, shelf) = Shelf::with_caller("greet@team");
-    shelf.write("flows/greet.yaml", &greeter("hi").replace("entry_point", "entry_pont"));
+    let misspelt = greeter("hi").replace("entry_point", "entry_pont");
+    for broken in
+        [misspelt, greeter("hi").replace("say.output", "workflow.input.name ~ say.outputs")]
+    {
+        shelf.write("flows/greet.yaml", &broken);
+        shelf.commit();
+        project.run(&["fetch", "workflow.yaml", "--update"]).exits(0);
+        let before = contents(&cache(&project));
+        project.run(&["check", "workflow.yaml", "--fix", "--unsafe"]).exits(1).says("fixed 0");
+        assert_eq!(contents(&cache(&project)), before);
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_baseline_knows_a_fetched_finding_under_any_home() {
+    let (project, shelf) = Shelf::with_caller("greet@team");
+    shelf.write(
+        "flows/greet.yaml",
+        &greeter("hi").replace("  entry_point", "  hooks: {}\n  entry_point"),
+    );
     shelf.commit();
-    project.run(&["fetch", "workflow.yaml"]);
-    let before = contents(&cache(&project));
-    project.run(&["check", "workflow.yaml", "--fix"]).exits(1).says("fixed 0");
-    assert_eq!(contents(&cache(&project)), before);
+    project.run(&["fetch", "workflow.yaml"]).exits(0);
+    project.run(&["check", "--strict"]).exits(1);
+    project.run(&["check", "--update-baseline"]).exits(0);
+    assert!(project.read("conductor-baseline.json").contains("$CONDUCTOR_HOME/cache/git/"));
+    project.run(&["check", "--strict"]).exits(0);
 }
 
 #[test]

@@ -63,17 +63,11 @@ fn pins_and_servers_share_a_lock() {
 #[test]
 fn a_lock_names_the_registry_to_add_and_holds_only_commits() {
     let project = Project::new(&caller("greet@team"));
-    let pin = |commit: &str| {
-        let pins = json!({"greet@team": {"url": "file:///srv/flows", "commit": commit}});
-        project.write(
-            "workflow.lock.json",
-            json!({"version": 2, "servers": {}, "pins": pins}).to_string(),
-        );
-    };
-    pin(&"a".repeat(40));
+    let stored = include_str!("../../fixtures/lock/v2-pins.lock.json");
+    project.write("workflow.lock.json", stored);
     project.run(&["check", "workflow.yaml"]).exits(0).says("registry add team file:///srv/flows");
     project.run(&["registry", "add", "team", "file:///srv/flows"]).exits(0);
-    pin("../../elsewhere");
+    project.write("workflow.lock.json", stored.replace("5d1c0f", "../../"));
     project.run(&["check", "workflow.yaml"]).exits(1).says("not the full id of a commit");
 }
 

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use super::file::Entry;
 use crate::cli::check::find::has_workflow_name;
 use crate::cli::check::report::Report;
+use crate::cli::relocate;
 use crate::diagnostic::wording::truncate;
 use crate::source::{SourceFile, relative};
 use crate::yaml::{self, Kind, Node, Trail};
@@ -77,7 +78,11 @@ fn entries(report: &Report, folder: &Path) -> (Vec<Entry>, HashMap<String, HashS
     let (mut entries, mut steps, mut trees) = (Vec::new(), HashMap::new(), HashMap::new());
     for (part, found) in report.findings() {
         let (path, source) = (part.real_path(found.span), &part.sources[found.span.file]);
-        let file = relative(folder, path);
+        // A fetched file lies elsewhere on each machine.
+        let file = match path == part.root() {
+            true => relative(folder, path),
+            false => relocate::portable(path, folder).to_string_lossy().into_owned(),
+        };
         let tree = trees.entry(path).or_insert_with(|| {
             let is_yaml = path == part.root() || has_workflow_name(path);
             let root = is_yaml.then(|| yaml::parse(found.span.file, &source.text).root).flatten();
