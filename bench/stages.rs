@@ -8,9 +8,11 @@ use std::hint::black_box;
 use conductor::internals;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
+const POLICIES: &str = include_str!("policies.toml");
+
 /// A chain of rounds, each of which may take a detour and may start again.
 fn generated(rounds: usize) -> String {
-    let mut text = "workflow:\n  name: rounds\n  entry_point: draft_0\n  limits: {max_iterations: 500}\nagents:\n".to_owned();
+    let mut text = "workflow:\n  name: rounds\n  entry_point: draft_0\n  limits: {max_iterations: 500}\n  runtime: {provider: claude}\n  input: {ticket: {type: string}}\nagents:\n".to_owned();
     for n in 0..rounds {
         let next = if n + 1 < rounds { format!("draft_{}", n + 1) } else { "$end".to_owned() };
         let _ = write!(
@@ -52,6 +54,12 @@ fn stages(criterion: &mut Criterion) {
     });
     group.bench_function("passes", |bench| bench.iter(|| internals::passes(black_box(&lowered))));
     group.bench_function("whole check", |bench| bench.iter(|| internals::check(black_box(&text))));
+    if std::env::var_os("BENCH_WORKFLOW").is_none() {
+        assert_eq!(internals::check_under(&text, POLICIES), 0, "the policies should be proved");
+        group.bench_function("whole check with ten policies", |bench| {
+            bench.iter(|| internals::check_under(black_box(&text), POLICIES))
+        });
+    }
     group.finish();
 
     let template = "Notes: {% for note in review.output.notes if note.open %}{{ loop.index }}. {{ note.text | trim }}\n{% endfor %}";

@@ -69,6 +69,13 @@ pub fn check(workflow: &str) -> usize {
     analysis.diagnostics.len()
 }
 
+/// All of `check`, with `settings` as the project's `conductor.toml`. Gives the number of findings.
+pub fn check_under(workflow: &str, settings: &str) -> usize {
+    let mut files = files(workflow);
+    files.insert(analysis::Config::FILE_NAME, settings);
+    analysis::analyze(Path::new(ROOT), &files, &Settings::default()).diagnostics.len()
+}
+
 /// Whether the text is a plan that could be run.
 pub fn plan(text: &str) -> bool {
     let (path, files) = (Path::new("plan.json"), MemoryFiles::default());

@@ -212,6 +212,12 @@ pub const FLOW_EDGES_PER_SEARCH: usize = 20_000;
 /// Steps by which a route that the flow search follows may be longer than twice the workflow.
 pub const FLOW_LOOP_STEPS: u32 = 60;
 
+/// Routes that the searches for one policy may follow, beyond a few dozen for each step.
+pub const POLICY_EDGES: usize = 300_000;
+/// Levels of calls through which `after` is followed, which is more than any run has.
+pub const POLICY_CALL_DEPTH: u32 = 32;
+/// Findings on one clause of a policy. A further one says that the rest was not judged.
+pub const POLICY_FINDINGS: usize = 50;
 /// Findings on the templates of one workflow.
 pub const FLOW_FINDINGS: usize = 1000;
 

@@ -1,4 +1,4 @@
-//! `conductor.toml`: a project's rule levels, and the files that `check` leaves out.
+//! `conductor.toml`: a project's rule levels and policies, and the files that `check` leaves out.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::Analysis;
 use crate::diagnostic::{Diagnostic, Level, rules};
-use crate::source::{Files, Sources, Span};
+use crate::source::{Files, Span};
 
 /// Settings for the workflows in this folder and below it.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -27,6 +28,10 @@ pub struct Config {
     #[schemars(with = "BTreeMap<String, Level>", !default)]
     #[serde(default)]
     rules: BTreeMap<Spanned<String>, Level>,
+    /// Rules that `check` proves for every run.
+    #[schemars(!default)]
+    #[serde(default)]
+    pub(super) policy: Vec<super::policy::Table>,
 }
 
 type ConfigError = (Range<usize>, String);
@@ -72,30 +77,33 @@ impl Config {
         let errors = version.chain(levels).collect();
         (config, errors)
     }
+}
 
-    /// The levels that apply to `workflow`. An invalid settings file is added to the sources, and reported.
-    pub(super) fn levels_for(
+impl Analysis {
+    /// Reads the settings that apply to `workflow`, adds their policies, and gives their levels.
+    /// The file is added to the sources only if findings may point into it.
+    pub(super) fn apply_config(
+        &mut self,
         workflow: &Path,
         files: &dyn Files,
-        sources: &mut Sources,
-        out: &mut Vec<Diagnostic>,
     ) -> BTreeMap<String, Level> {
         let real = files.canonical(workflow).ok();
-        let Some(path) = real.and_then(|real| Self::nearest(real.parent()?, files)) else {
+        let Some(path) = real.and_then(|real| Config::nearest(real.parent()?, files)) else {
             return BTreeMap::new();
         };
         let (text, (config, errors)) = match files.read(&path) {
-            Ok(text) => (text.clone(), Self::parse(&text)),
+            Ok(text) => (text.clone(), Config::parse(&text)),
             Err(error) => {
-                let problem = (0..0, format!("cannot read `{}`: {error}", Self::FILE_NAME));
-                ("".into(), (Self::default(), vec![problem]))
+                let problem = (0..0, format!("cannot read `{}`: {error}", Config::FILE_NAME));
+                ("".into(), (Config::default(), vec![problem]))
             }
         };
-        if !errors.is_empty() {
-            let file = sources.add(path, text);
-            out.extend(errors.into_iter().map(|(at, message)| {
+        if !errors.is_empty() || !config.policy.is_empty() {
+            let file = self.sources.add(path, text);
+            self.diagnostics.extend(errors.into_iter().map(|(at, message)| {
                 Diagnostic::new(rules::INVALID_CONFIG, Span::new(file, at), message)
             }));
+            self.add_project_policies(config.policy, file, workflow, files);
         }
         config.rules.into_iter().map(|(name, level)| (name.into_inner(), level)).collect()
     }

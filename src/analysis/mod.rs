@@ -2,6 +2,7 @@
 
 mod allow;
 mod config;
+mod policy;
 mod remedies;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +20,7 @@ use crate::registry::{Wanted, cache};
 use crate::source::{Files, Sources, Span, Spanned};
 
 pub use config::Config;
+pub use policy::Carried;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -35,6 +37,11 @@ pub struct Settings {
     pub uses: bool,
     /// A file and an offset in it, for which to list what could stand there.
     pub cursor: Option<(PathBuf, u32)>,
+    /// The files given with `--policy`.
+    pub policy_files: Vec<PathBuf>,
+    /// The policies of a run that is being resumed.
+    pub carried: Carried,
+    pub policies: check::policy::Query,
 }
 
 #[derive(Debug, Default)]
@@ -52,6 +59,8 @@ pub struct Analysis {
     pub from_plan: bool,
     /// The rules whose findings were overridden.
     allowed: BTreeSet<String>,
+    /// Findings on `--policy` files, kept apart while others are being allowed.
+    mandatory: Vec<Diagnostic>,
 }
 
 /// Checks the workflow at `root`, under the nearest `conductor.toml`.
@@ -60,6 +69,9 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
         lower::lower(root, files, &settings.lower);
     let mut analysis =
         Analysis { sources, program, diagnostics, links, wanted, ..Analysis::default() };
+    let mut levels = analysis.apply_config(root, files);
+    analysis.add_given_policies(&settings.policy_files, Some(root), files);
+    analysis.add_carried_policies(&settings.carried);
     if let Some(program) = &mut analysis.program {
         let (sources, out) = (&mut analysis.sources, &mut analysis.diagnostics);
         choose_environment(program, root, files, settings, sources, out);
@@ -70,11 +82,10 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
     analysis.hide_secrets();
     allow::apply(&mut analysis, &comments, settings);
 
-    let mut levels =
-        Config::levels_for(root, files, &mut analysis.sources, &mut analysis.diagnostics);
     settings.enable(&mut levels);
     levels.extend(settings.levels.clone());
     analysis.set_levels(&levels);
+    analysis.settle_policies(&levels);
     if settings.lower.purpose == Purpose::Compile {
         analysis.refuse_secrets();
     }
@@ -98,19 +109,29 @@ pub fn analyze_plan(path: &Path, text: &str, files: &dyn Files, settings: &Setti
         Ok(Plan { mut program, allowed, mut sources, .. }) => {
             let out = &mut analysis.diagnostics;
             choose_environment(&mut program, path, files, settings, &mut sources, out);
-            let query = Query { types: settings.types, uses: settings.uses, cursor: None };
-            analysis.inferred = check::check(&program, &sources, &query, &mut analysis.diagnostics);
             analysis = Analysis { program: Some(program), sources, from_plan: true, ..analysis };
+            analysis.add_given_policies(&settings.policy_files, None, files);
+            analysis.add_carried_policies(&settings.carried);
+            if let Some(program) = &analysis.program {
+                let query = Query { cursor: None, ..query(settings, &analysis.sources, files) };
+                analysis.inferred =
+                    check::check(program, &analysis.sources, &query, &mut analysis.diagnostics);
+            }
             analysis.hide_secrets();
             // The plan passed the rules of its day, so a newer or stricter one only warns.
-            for found in analysis.diagnostics.iter_mut().filter(|found| found.rule.allowable) {
+            // Its policies stand, but for the findings that each records as allowed.
+            let is_lowered = |rule: &Rule| rule.allowable && !rules::is_on_policies(rule);
+            for found in analysis.diagnostics.iter_mut().filter(|found| is_lowered(found.rule)) {
                 found.level = found.level.min(Level::Warning);
             }
             let mut levels = BTreeMap::new();
             settings.enable(&mut levels);
             levels.extend(settings.levels.clone());
-            levels.extend(allowed.into_iter().map(|rule| (rule, Level::Off)));
+            let allowed =
+                allowed.into_iter().filter(|name| rules::named(name).is_some_and(is_lowered));
+            levels.extend(allowed.map(|rule| (rule, Level::Off)));
             analysis.set_levels(&levels);
+            analysis.settle_policies(&levels);
         }
         Err(reason) => {
             let whole = Span::new(analysis.sources.add(path.to_owned(), "".into()), 0..0);
@@ -146,7 +167,9 @@ fn query(settings: &Settings, sources: &Sources, files: &dyn Files) -> Query {
             .find(|(_, file)| files.canonical(&file.path).is_ok_and(|real| real == path))?;
         Some((file, *offset))
     });
-    Query { types: settings.types, uses: settings.uses, cursor }
+    let earlier = settings.carried.exposures.clone();
+    let policies = check::policy::Query { earlier, ..settings.policies.clone() };
+    Query { types: settings.types, uses: settings.uses, cursor, policies }
 }
 
 impl Settings {

@@ -18,6 +18,7 @@ pub mod execution;
 mod hazards;
 mod index;
 mod injection;
+pub mod policy;
 mod routes;
 pub mod secrets;
 mod skills;
@@ -54,6 +55,8 @@ const PASSES: &[Pass] = &[
     // After every pass whose findings depend on a search.
     complexity::check,
     index::build,
+    // Last, because it has limits of its own and must not use up those of the others.
+    policy::check,
 ];
 
 /// Runs every pass that needs only the program, so that a plan can be checked again.

@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use tempfile::NamedTempFile;
 
+use crate::ir::policy::file_matcher;
 use crate::limits;
 use crate::source::{Files, decode, normalize, relative};
 
@@ -15,6 +16,8 @@ use crate::source::{Files, decode, normalize, relative};
 #[derive(Default)]
 pub struct Disk {
     read: Mutex<HashMap<PathBuf, Arc<OnceLock<Content>>>>,
+    /// Whether a policy's `workflows` match any file, since every workflow of a check may ask.
+    matches: Mutex<HashMap<(PathBuf, Vec<String>), bool>>,
     /// Text that stands in for a file's own, by the file's real path.
     pub overlay: BTreeMap<PathBuf, Arc<str>>,
 }
@@ -51,6 +54,22 @@ impl Files for Disk {
             .collect::<io::Result<Vec<_>>>()?;
         names.sort();
         Ok(names)
+    }
+
+    fn has_match(&self, folder: &Path, patterns: &[String]) -> bool {
+        let mut known = self.matches.lock().unwrap_or_else(PoisonError::into_inner);
+        *known.entry((folder.to_owned(), patterns.to_vec())).or_insert_with(|| {
+            let Ok(matcher) = file_matcher(patterns.iter().map(String::as_str)) else {
+                return true;
+            };
+            let entries = ignore::WalkBuilder::new(folder).hidden(false).build().flatten();
+            let mut files = entries.filter(|it| it.file_type().is_some_and(|kind| !kind.is_dir()));
+            let is_match = |file: ignore::DirEntry| {
+                let path = file.path().strip_prefix(folder);
+                path.is_ok_and(|path| matcher.matched_path_or_any_parents(path, false).is_ignore())
+            };
+            files.by_ref().take(limits::WORKSPACE_ENTRIES).any(is_match) || files.next().is_some()
+        })
     }
 
     fn user_home(&self) -> Option<PathBuf> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::disk::{self, Disk};
 use super::remote::Remote;
 use super::{Outcome, Stop, Verbosity, relocate, render};
-use crate::analysis::{self, Analysis, Settings};
+use crate::analysis::{self, Analysis, Carried, Settings};
 use crate::diagnostic::{Diagnostic, Level, Rule, rules};
 use crate::ir::{Pins, Provider};
 use crate::limits;
@@ -26,6 +26,12 @@ pub struct CheckFlags {
     /// Do not report this rule; repeat it, or separate rules with commas
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rules::allowable)]
     pub allow: Vec<&'static Rule>,
+    /// Also prove the policies in this file, whose findings nothing can allow; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub policy: Vec<PathBuf>,
+    /// The policies of a run that is being resumed.
+    #[arg(skip)]
+    pub carried: Carried,
     /// The commits of the run that is resumed.
     #[arg(skip)]
     pub pins: Pins,
@@ -54,6 +60,8 @@ pub struct Loaded {
     pub file: PathBuf,
     /// The real, absolute folder of the workflow or the plan. The workflows' paths are relative to it.
     pub folder: PathBuf,
+    /// What its checkpoints keep of its policies.
+    pub carried: Carried,
 }
 
 /// Loads a workflow, a plan or a reference, with shaping variables from the environment, and
@@ -69,18 +77,21 @@ pub fn load_showing(
     shown: fn(&Diagnostic) -> bool,
     verbosity: Verbosity,
 ) -> Outcome<Loaded> {
-    let settings = flags.settings(Purpose::Run, environment());
+    let mut settings = flags.settings(Purpose::Run, environment());
+    settings.policies.exposures = true;
     let mut remote = Remote::new(verbosity, flags.pins.clone());
     let path = &remote.locate(path)?;
     let mut analysis = remote.analyze(path, settings, Fallback::Lock);
     analysis.diagnostics.retain(shown);
     render::diagnostics(&analysis.diagnostics, &analysis.sources);
+    let exposures = std::mem::take(&mut analysis.inferred.policies.exposures);
     let plan = analysis.into_plan().ok_or(Stop::Reported)?;
     for pin in relocate::needed_trees(&plan.program, &plan.sources) {
         // The run may never reach the step that needs it.
         remote.restore(pin).unwrap_or_else(|message| render::warning(&message));
     }
     Ok(Loaded {
+        carried: Carried::new(&plan, exposures),
         plan,
         file: disk::real_path(path),
         folder: disk::real_path(path).parent().map(Path::to_owned).unwrap_or_default(),
@@ -129,6 +140,8 @@ impl CheckFlags {
             },
             levels: self.allow.iter().map(|rule| (rule.name.to_owned(), Level::Off)).collect(),
             environment: self.environment.chosen.clone(),
+            policy_files: self.policy.clone(),
+            carried: self.carried.clone(),
             ..Settings::default()
         }
     }

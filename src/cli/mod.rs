@@ -19,6 +19,7 @@ mod load;
 mod lsp;
 mod mcp;
 mod plugin;
+mod policy;
 mod registry;
 mod relocate;
 mod remote;
@@ -116,6 +117,7 @@ enum Command {
     Registry(registry::Args),
     Plugin(plugin::Args),
     Show(show::Args),
+    Policy(policy::Args),
     Graph(graph::Args),
     Explain(explain::Args),
     Schema(schema::Args),
@@ -202,6 +204,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Command::Plugin(args) => plugin::run(&args, cli.verbosity),
         Command::Registry(args) => registry::run(&args, cli.verbosity),
         Command::Show(args) => show::run(&args),
+        Command::Policy(args) => policy::run(&args),
         Command::Graph(args) => graph::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Schema(args) => schema::run(&args),

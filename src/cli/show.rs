@@ -10,6 +10,7 @@ use super::load::{self, OfflineFlags};
 use super::render::{self, Paint, one_line};
 use super::{Outcome, Stop};
 use crate::analysis::Settings;
+use crate::check::policy::{WorstCase, dollars};
 use crate::check::{Signature, secrets};
 use crate::ir::{Model, Program, Step, StepKind, Tools, Type, Workflow};
 use crate::lower::Purpose;
@@ -31,14 +32,22 @@ pub struct Args {
 const WIDTH: usize = 72;
 
 pub fn run(args: &Args) -> Outcome {
-    let settings = Settings { types: true, ..args.flags.settings(Purpose::Check) };
+    let mut settings = Settings { types: true, ..args.flags.settings(Purpose::Check) };
+    settings.policies.worst_case = true;
     let file = super::remote::fetched(&args.workflow)?;
     let mut analysis = load::analyze(&file, &Disk::default(), &settings);
     analysis.diagnostics.retain(|found| found.is_error());
     if let (Some(program), Some(signature)) =
         (&analysis.program, analysis.inferred.workflows.first())
     {
-        let text = describe(program, signature, Paint::for_stream(&std::io::stdout()));
+        let paint = Paint::for_stream(&std::io::stdout());
+        let mut text = describe(program, signature, paint);
+        let worst = analysis.inferred.policies.worst_case.as_ref();
+        text.extend(
+            worst
+                .filter(|_| program.model_steps().next().is_some())
+                .map(|it| worst_case(it, paint)),
+        );
         render::print(&secrets::masked(program, text))?;
     }
     render::diagnostics(&analysis.diagnostics, &analysis.sources);
@@ -93,6 +102,20 @@ fn describe(program: &Program, signature: &Signature, paint: Paint) -> String {
         out += &table(rows, 4);
     }
     out
+}
+
+fn worst_case(WorstCase { calls, usd }: &WorstCase, paint: Paint) -> String {
+    let row = |label: &str, bound: Result<String, &String>| {
+        (
+            label.to_owned(),
+            bound.map_or_else(|why| format!("no bound: {why}"), |most| format!("at most {most}")),
+        )
+    };
+    let rows = vec![
+        row("model calls", calls.as_ref().map(f64::to_string)),
+        row("cost", usd.as_ref().copied().map(dollars)),
+    ];
+    format!("\n{}\n{}", paint.bold("Worst case"), table(rows, 2))
 }
 
 fn details(program: &Program, step: &Step) -> Vec<(String, String)> {

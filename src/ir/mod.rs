@@ -19,6 +19,7 @@ mod offsets;
 mod output;
 mod pin;
 mod plugin;
+pub mod policy;
 mod raised;
 mod result;
 mod runtime;
@@ -58,6 +59,9 @@ pub struct Program {
     pub pins: Pins,
     /// Every `${VAR}` that is left for the run to bind.
     pub variables: Vec<VariableUse>,
+    /// Those of the root's `conductor.toml`, and any from `--policy`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<policy::Policy>,
 }
 
 /// An index into the program's workflows.

@@ -169,6 +169,10 @@ pub struct SkillLimits {
 }
 
 impl Model {
+    /// Without `retry`, and without `max_agent_iterations` on claude and openai.
+    pub const DEFAULT_ATTEMPTS: u32 = 3;
+    pub const DEFAULT_REQUESTS: u32 = 50;
+
     pub(super) fn list_templates<'a>(&'a self, out: &mut TemplateList<'a>) {
         let Self {
             provider: _,

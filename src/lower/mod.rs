@@ -141,7 +141,7 @@ impl Lowerer<'_> {
         let lock = runtime.servers.first().and_then(|first| self.lock(path, first.name.span));
         let variables = std::mem::take(&mut self.variables);
         let pins = std::mem::take(&mut self.resolver.pins);
-        let program = Program { workflows, runtime, lock, pins, variables };
+        let program = Program { workflows, runtime, lock, pins, variables, policies: Vec::new() };
         self.check_native_tools(&program, &claude_code);
         Some(program)
     }

@@ -12,7 +12,10 @@ pub struct Migration {
 }
 
 /// The first takes version 1 to 2.
-pub const MIGRATIONS: &[Migration] = &[];
+pub const MIGRATIONS: &[Migration] = &[
+    // The first release ignores what it does not know, and must not run a plan without its policies.
+    Migration { covers: &[], apply: |_| () },
+];
 
 pub fn upgrade(plan: &mut Value, migrations: &[Migration]) -> Result<(), String> {
     let version = plan.get("plan_version").ok_or("it is damaged: it has no `plan_version`")?;

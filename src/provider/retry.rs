@@ -98,7 +98,11 @@ impl<'a> Attempts<'a> {
 fn policy(provider: Provider, declared: Option<&Retry>) -> Retry {
     let retries = provider.capabilities().retry == Support::Honoured;
     declared.filter(|_| retries).cloned().unwrap_or_else(|| Retry {
-        max_attempts: if retries { Bounded::of::<3>() } else { Bounded::of::<1>() },
+        max_attempts: if retries {
+            Bounded::of::<{ crate::ir::Model::DEFAULT_ATTEMPTS }>()
+        } else {
+            Bounded::of::<1>()
+        },
         backoff: Backoff::Exponential,
         delay_seconds: 1.0,
         retry_on: vec![RetryOn::ProviderError, RetryOn::Timeout],

@@ -55,6 +55,7 @@ pub enum Cause {
     WorkflowTimeout,
     Iterations,
     Budget,
+    Policy,
     Interrupted,
     StaleCheckpoint,
 }
@@ -79,6 +80,7 @@ impl Cause {
             Self::WorkflowTimeout => (rules::TIMED_OUT, "TimeoutError"),
             Self::Iterations => (rules::OUT_OF_ITERATIONS, "MaxIterationsError"),
             Self::Budget => (rules::OVER_BUDGET, "BudgetExceededError"),
+            Self::Policy => (rules::POLICY_BROKEN, "PolicyError"),
             Self::Interrupted => (rules::INTERRUPTED, "InterruptError"),
             Self::StaleCheckpoint => (rules::CANNOT_RESUME, "CheckpointError"),
         }

@@ -19,6 +19,7 @@ mod exec;
 mod failure;
 mod host;
 pub mod inputs;
+mod ledger;
 mod options;
 pub mod restart;
 mod route;

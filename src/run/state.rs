@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::ledger::Ledger;
 use crate::data::{Data, Map};
 use crate::event::{Spend, Timestamp};
 use crate::ir::shape::AnswerSource;
@@ -149,6 +150,8 @@ pub struct Totals {
     pub(super) against_budget: BTreeMap<String, f64>,
     /// Conversation ids, by `session_key` and working directory.
     pub(super) sessions: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Ledger::is_empty")]
+    pub(super) ledger: Ledger,
 }
 
 /// Standing instructions from files. They are read once, and a resumed run keeps them.
@@ -307,6 +310,24 @@ impl Work {
             _ => None,
         });
         found.unwrap_or(&FRESH)
+    }
+
+    /// The names of the steps of which something is kept, in this workflow and those that are running in it.
+    pub fn steps_begun(&self) -> std::collections::BTreeSet<&str> {
+        match self {
+            Self::Workflow(frame) => {
+                let current = frame.current.iter().filter(|_| !matches!(frame.work, Self::Fresh));
+                let names = frame
+                    .history
+                    .iter()
+                    .chain(current)
+                    .chain(frame.displaced.iter().map(|(name, _)| name));
+                names.map(String::as_str).chain(frame.work.steps_begun()).collect()
+            }
+            Self::Group(parts) => parts.values().flat_map(Self::steps_begun).collect(),
+            Self::Failed { work, .. } => work.steps_begun(),
+            _ => Default::default(),
+        }
     }
 
     /// Makes the groups on the way that are not there yet.

@@ -13,6 +13,11 @@ pub trait Files {
     /// The names in a folder, sorted.
     fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
 
+    /// Whether a file under `folder` matches patterns as in `.gitignore`. True if that cannot be told.
+    fn has_match(&self, _folder: &Path, _patterns: &[String]) -> bool {
+        true
+    }
+
     /// The user's home folder, which `~` stands for.
     fn user_home(&self) -> Option<PathBuf>;
 

@@ -117,3 +117,15 @@ fn a_file_that_was_never_saved_is_checked() {
     editor.splice("new.yaml", 0..0, "workflow: {name: a, entry_point: b}\nagents: []\n");
     editor.expect("new.yaml", &["unknown-target new.yaml:1 b"]);
 }
+
+#[test]
+fn a_policy_is_proved_again_at_each_edit() {
+    let workflow =
+        "workflow: {name: demo, entry_point: ask}\nagents:\n  - {name: ask, prompt: Hi}\n";
+    let policy = "[[policy]]\nname = 'reads'\nsteps = ['ask']\nmay = ['read']\n";
+    let mut editor = Editor::plain(&[(MAIN, workflow), ("conductor.toml", policy)]);
+    editor.open(MAIN);
+    editor.expect(MAIN, &["policy-broken workflow.yaml:3 ask"]);
+    editor.replace(MAIN, "Hi}", "Hi, builtin_tools: [read]}");
+    editor.expect(MAIN, &[]);
+}

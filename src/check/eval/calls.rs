@@ -37,6 +37,10 @@ impl<'p> WorkflowEval<'_, 'p> {
             if destination == (Destination::Mapping { is_text: false }) {
                 self.check_mapped(entry, &given.ty, input, frame);
             }
+            if let Some(step) = frame.step.filter(|_| !self.facts.program.policies.is_empty()) {
+                let key = (step, entry.name.value.clone());
+                self.facts.for_policies.mapped_inputs.insert(key, given.cases.clone());
+            }
             if let Some(input) = input {
                 let value = self.facts.flow.logic.unique(Type::of_kind(input.kind), []).into();
                 TemplateEval::new(self, frame).note_use(

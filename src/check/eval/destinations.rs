@@ -18,7 +18,7 @@ use crate::template::tree::{ExprKind, Node};
 
 /// What a template gives once its text is read.
 pub struct Converted {
-    cases: Vec<(Cond, TermId)>,
+    pub cases: Vec<(Cond, TermId)>,
     pub ty: Type,
 }
 

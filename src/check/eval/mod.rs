@@ -7,6 +7,7 @@ mod calls;
 mod conditions;
 mod destinations;
 mod error_routes;
+mod policies;
 mod rendered;
 mod steps;
 mod taint;
@@ -57,6 +58,7 @@ pub fn evaluate<'p>(
         let facts = &mut workflows[id.0 as usize];
         facts.callees = contracts;
         WorkflowEval { facts, state: &mut state }.walk();
+        WorkflowEval { facts, state: &mut state }.excuses();
         state.imported_macros.clear();
         facts.is_partial = state.fuel == 0;
         facts.contract = facts.infer_contract();

@@ -87,6 +87,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         let plain = step.kind.templates().filter(|&(role, _)| is_plain_text(role));
         self.check_all(frame, plain.map(|(_, template)| template));
         match &step.kind {
+            StepKind::Model(model) => self.model_names(id, model, frame),
             StepKind::Script(script) => self.script(id, script, frame),
             StepKind::Set(set) => self.set(id, set, frame),
             StepKind::Questions(questions) => {

@@ -14,6 +14,7 @@ pub struct Query {
     pub uses: bool,
     /// A place inside a name, a field or a string literal, for which to list what could stand there.
     pub cursor: Option<(FileId, u32)>,
+    pub policies: crate::check::policy::Query,
 }
 
 /// The types that the checker worked out.
@@ -25,6 +26,7 @@ pub struct Inferred {
     pub uses: Vec<Use>,
     /// Empty unless asked for.
     pub candidates: Vec<Candidate>,
+    pub policies: crate::check::policy::Judged,
 }
 
 #[derive(Debug, Default)]

@@ -62,7 +62,19 @@ pub struct Facts<'p> {
     pub uses: Vec<PendingUse<'p>>,
     /// Whether evaluation reached its limit, so that some templates were not read.
     pub is_partial: bool,
+    pub for_policies: PolicyFacts,
     spans: SpanFinder<'p>,
+}
+
+/// What is recorded only for a program that has policies.
+#[derive(Default)]
+pub struct PolicyFacts {
+    /// In the root: for each policy, when its `unless` is true.
+    pub excuses: Vec<Cond>,
+    /// For each templated `model`, the names that it can give, unless they cannot be listed.
+    pub models: FxHashMap<StepId, Option<Vec<String>>>,
+    /// What each entry of a step's `input_mapping` gives: each term under its condition.
+    pub mapped_inputs: FxHashMap<(StepId, String), Vec<(Cond, super::logic::TermId)>>,
 }
 
 impl<'p> Facts<'p> {
@@ -95,6 +107,7 @@ impl<'p> Facts<'p> {
             inputs_read: FxHashSet::default(),
             uses: Vec::new(),
             is_partial: false,
+            for_policies: PolicyFacts::default(),
             spans: SpanFinder::default(),
         }
     }

@@ -103,6 +103,11 @@ impl Graph {
         self.is_reached(earlier) && (first < second || (first == second && in_loop))
     }
 
+    /// The place of the node's loop, or of the node alone, in an order that every edge keeps.
+    pub fn component(&self, node: Node) -> u32 {
+        self.rank[node.index()].0
+    }
+
     pub fn in_same_loop(&self, a: Node, b: Node) -> bool {
         self.rank[a.index()] == self.rank[b.index()] && self.rank[a.index()].1
     }

@@ -212,7 +212,7 @@ impl<'p> Flow<'p> {
     }
 
     /// What must hold before the step that `edge` leaves, for `needs` to hold at its end.
-    fn precondition(&mut self, edge: Edge, needs: Cond, constraints: &PathConstraints) -> Cond {
+    pub fn precondition(&mut self, edge: Edge, needs: Cond, constraints: &PathConstraints) -> Cond {
         self.fuel = self.fuel.saturating_sub(1);
         let from = self.graph.edges.raw_edges()[edge.index()].source();
         let constraint = |point| constraints.get(&point).copied().unwrap_or(Cond::TRUE);
@@ -278,13 +278,18 @@ impl<'p> Flow<'p> {
     }
 
     fn holds_at_start(&mut self, cond: Cond) -> bool {
-        let cond = self.logic.rewrite(cond, &mut |logic, term, _| match logic[term].term {
+        let cond = self.at_start(cond);
+        self.logic.is_possible(cond)
+    }
+
+    /// `cond` before any step has run.
+    pub fn at_start(&mut self, cond: Cond) -> Cond {
+        self.logic.rewrite(cond, &mut |logic, term, _| match logic[term].term {
             // Counters are only ever asked whether they are less than a positive bound.
             Term::Runs(_) | Term::Iteration => Some(Cond::TRUE),
             Term::Recent(_) => Some(Cond::FALSE),
             _ => None,
-        });
-        self.logic.is_possible(cond)
+        })
     }
 
     /// As in `triage → reject → $end`.

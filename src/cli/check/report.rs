@@ -12,7 +12,7 @@ use crate::cli::load;
 use crate::diagnostic::wording::count;
 use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::Chosen;
-use crate::source::{Sources, Span};
+use crate::source::{FileId, Sources, Span};
 
 /// As much as the main thread has, so that a workflow checks the same alone and among others.
 const STACK_BYTES: usize = 8 << 20;
@@ -35,12 +35,18 @@ pub struct Part {
     inherits_all: bool,
     /// Whether it could be read as a workflow at all.
     pub was_read: bool,
+    /// The files of its workflows, and the parts of policies that match something in them.
+    workflows: Vec<FileId>,
+    matched: Vec<Span>,
+    /// The files that were given with `--policy`.
+    policy_files: Vec<FileId>,
 }
 
 impl Report {
     pub fn merge(parts: Vec<Part>) -> Self {
         let mut report = Self { workflows: parts.len(), parts, baselined: None };
         if report.workflows > 1 {
+            report.judge_policies_together();
             report.drop_sub_workflows();
             report.drop_repeats();
         }
@@ -87,6 +93,34 @@ impl Report {
             likely.map(|n| format!("`--fix --unsafe` may fix {n}{more}")),
         ];
         Vec::from_iter(clauses.into_iter().flatten()).join("; ")
+    }
+
+    /// A file that another calls is judged only through its callers, and a name in a policy has
+    /// to match in only one workflow.
+    fn judge_policies_together(&mut self) {
+        let mut callers: HashMap<PathBuf, usize> = HashMap::new();
+        self.parts
+            .iter()
+            .flat_map(Part::callees)
+            .for_each(|path| *callers.entry(path.clone()).or_default() += 1);
+        let place = |part: &Part, span: Span| (part.real_path(span).to_owned(), span.range());
+        let matched =
+            self.parts.iter().flat_map(|part| part.matched.iter().map(|&span| place(part, span)));
+        let matched: HashSet<_> = matched.collect();
+        for part in &mut self.parts {
+            let is_called = callers.get(&part.real_paths[0]).is_some_and(|callers| *callers > 0);
+            // Of files that call each other, the last is judged.
+            for path in part.callees().filter(|_| is_called) {
+                callers.entry(path.clone()).and_modify(|callers| *callers -= 1);
+            }
+            let mut diagnostics = std::mem::take(&mut part.diagnostics);
+            diagnostics.retain(|found| {
+                let is_unmatched =
+                    || matched.contains(&place(part, found.span)) && found.related.is_empty();
+                !rules::is_on_policies(found.rule) || !(is_called || is_unmatched())
+            });
+            part.diagnostics = diagnostics;
+        }
     }
 
     /// A sub-workflow has been checked with its caller's provider and servers. Alone it has neither,
@@ -157,8 +191,17 @@ impl Part {
             false => disk::real_path(source),
         };
         let real_paths = analysis.sources.iter().map(|(_, file)| real_path(&file.path)).collect();
+        let workflows = analysis.program.iter().flat_map(|program| &program.workflows);
+        let outcomes = analysis.inferred.policies.outcomes.iter();
+        let policies = analysis.program.iter().flat_map(|program| &program.policies);
         Self {
             was_read: analysis.program.is_some(),
+            workflows: workflows.map(|workflow| workflow.file).collect(),
+            matched: outcomes.flat_map(|outcome| outcome.matched.iter().copied()).collect(),
+            policy_files: policies
+                .filter(|it| it.is_mandatory)
+                .map(|it| it.name.span.file)
+                .collect(),
             sources: analysis.sources,
             diagnostics: analysis.diagnostics,
             real_paths,
@@ -179,6 +222,17 @@ impl Part {
     pub fn texts(&self) -> impl Iterator<Item = (&Path, &Arc<str>)> {
         let texts = self.sources.iter().map(|(_, file)| &file.text);
         self.real_paths.iter().map(PathBuf::as_path).zip(texts)
+    }
+
+    /// Whether the finding is on a policy from `--policy`, so that nothing may hide it.
+    pub fn is_mandatory(&self, found: &Diagnostic) -> bool {
+        let mut places = found.related.iter().map(|it| it.span).chain([found.span]);
+        rules::is_on_policies(found.rule) && places.any(|it| self.policy_files.contains(&it.file))
+    }
+
+    /// The files of the workflows that it calls, at any depth.
+    fn callees(&self) -> impl Iterator<Item = &PathBuf> {
+        self.workflows.iter().skip(1).map(|file| &self.real_paths[file.0 as usize])
     }
 
     fn files(&self) -> impl Iterator<Item = &PathBuf> {

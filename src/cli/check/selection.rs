@@ -22,6 +22,7 @@ impl Selection {
     /// Whatever is selected, a check that could not be made must not look like one that passed.
     pub fn shows(&self, part: &Part, found: &Diagnostic) -> bool {
         self.includes(found)
+            || (found.is_error() && part.is_mandatory(found))
             || (found.is_error() && !part.was_read)
             || (is_about_the_check(found) && (found.is_error() || !self.errors_only))
     }

@@ -72,7 +72,8 @@ impl RunPrompter {
             is_stopping: false.into(),
             mask,
             skip_gates,
-            has_input_ended: false.into(),
+            // A gate that a policy keeps from being skipped waits, as if nobody could be asked.
+            has_input_ended: skip_gates.into(),
             open: RefCell::default(),
             unconfirmed: RefCell::default(),
             elicitation: Mutex::default(),

@@ -107,6 +107,11 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     flags.check.allow.extend(origin.allow.iter().filter_map(|name| rules::named(name)));
     flags.check.allow.sort_by_key(|rule| rule.name);
     flags.check.allow.dedup();
+    // Only the steps that have run can hold a source's text.
+    let newest = peek(&path).map_err(|problem| unusable(&path, &problem))?;
+    let begun = newest.state.root.steps_begun();
+    flags.check.carried = newest.origin.policies.clone();
+    flags.check.carried.exposures.retain(|it| begun.contains(it.step.as_str()));
     let workflow = PathBuf::from(disk::shown(&file));
     let mask = serving.mask.clone();
     let loaded = flags.load(&workflow, verbosity, &mask)?;
@@ -277,6 +282,7 @@ fn enter_directory(origin: &Origin, file: &Path, flags: &mut Flags) -> Outcome<(
         return Ok(());
     }
     // These were named from where the user stands.
+    flags.check.policy.iter_mut().for_each(|path| *path = here.join(&*path));
     flags.log_file = flags
         .log_file
         .take()

@@ -263,6 +263,7 @@ impl Session<'_> {
             event_log_path: options.event_log.clone(),
             provider: self.flags.check.provider,
             environment: self.flags.check.environment.chosen.clone(),
+            policies: self.loaded.carried.clone(),
             allow: self.flags.check.allow.iter().map(|rule| rule.name.to_owned()).collect(),
             metadata: options.metadata.clone(),
             pins: self.loaded.plan.program.pins.clone(),

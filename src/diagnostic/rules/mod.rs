@@ -6,6 +6,7 @@ mod error;
 mod graph;
 mod mcp;
 mod model;
+mod policy;
 mod project;
 mod registry;
 mod run;
@@ -19,8 +20,8 @@ mod trap;
 use super::Rule;
 
 pub use {
-    capability::*, environment::*, error::*, graph::*, mcp::*, model::*, project::*, registry::*,
-    run::*, security::*, structure::*, syntax::*, template::*, test::*, trap::*,
+    capability::*, environment::*, error::*, graph::*, mcp::*, model::*, policy::*, project::*,
+    registry::*, run::*, security::*, structure::*, syntax::*, template::*, test::*, trap::*,
 };
 
 /// The families, with their titles in the manual.
@@ -37,6 +38,7 @@ pub static FAMILIES: &[(&str, &[&Rule])] = &[
     ("Templates", template::FAMILY),
     ("Traps", trap::FAMILY),
     ("Security", security::FAMILY),
+    ("Policies", policy::FAMILY),
     ("Project", project::FAMILY),
     ("Run time", run::FAMILY),
     ("Tests", test::FAMILY),
@@ -81,4 +83,8 @@ pub fn is_on_providers(rule: &Rule) -> bool {
 /// or the loss of a credential or of a feature from another tool.
 pub fn needs_a_person(rule: &Rule) -> bool {
     [LITERAL_SECRET, UNMATCHED_TOOL_LIST, UNCOVERED_CASE, UNSUPPORTED_KEY].contains(&rule)
+}
+
+pub fn is_on_policies(rule: &Rule) -> bool {
+    policy::FAMILY.contains(&rule)
 }

@@ -33,8 +33,9 @@ agents:
 ",
     }
 
-    /// `conductor.toml` takes `version`, `exclude` and a `[rules]` table, in which each rule is
-    /// `"off"`, `"warning"` or `"error"`. The nearest one at or above a workflow's folder applies.
+    /// `conductor.toml` takes `version`, `exclude`, `[[policy]]` tables and a `[rules]` table, in
+    /// which each rule is `"off"`, `"warning"` or `"error"`. The nearest one at or above a
+    /// workflow's folder applies. A file given with `--policy` is held to the same form.
     INVALID_CONFIG = "invalid-config", Error, fixed, "`conductor.toml` is not valid" {
         bad: "\
 agents:

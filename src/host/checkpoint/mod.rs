@@ -57,6 +57,8 @@ pub struct Origin {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<PathBuf>,
     pub allow: Vec<String>,
+    #[serde(default, skip_serializing_if = "crate::analysis::Carried::is_empty")]
+    pub policies: crate::analysis::Carried,
     pub metadata: Map,
     /// The commits of all that it fetched.
     #[serde(default, skip_serializing_if = "Pins::is_empty")]

@@ -21,8 +21,6 @@ use crate::provider::retry::Attempts;
 use crate::provider::structured::{self, Recoveries, Rejection, convert_leniently};
 use crate::provider::{Answer, Failure, FailureKind, Reply, Request};
 
-const DEFAULT_REQUESTS: u32 = 50;
-
 const EMPTY: &str = "Your reply was empty. Give your answer now.";
 const ALREADY_MADE: &str = "You have already made this call, so it was not made again. Its result \
                             is above. Only your answer needs to be corrected.";
@@ -141,7 +139,7 @@ impl Offer {
 
 impl Conversation<'_> {
     async fn answer(&mut self) -> Result<Answer, Failure> {
-        let limit = self.request.max_agent_iterations.unwrap_or(DEFAULT_REQUESTS);
+        let limit = self.request.max_agent_iterations.unwrap_or(ir::Model::DEFAULT_REQUESTS);
         let mut made = 0;
         while made < limit {
             if made > 0 && self.toolbox.refresh().await? {

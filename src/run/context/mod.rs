@@ -2,6 +2,7 @@
 
 mod budget;
 mod describe;
+mod guard;
 mod report;
 mod step;
 mod workflow;
@@ -26,6 +27,7 @@ pub struct Run<'a> {
     pub(super) options: &'a Options,
     pub(super) host: Host<'a>,
     pub(super) state: RefCell<State>,
+    pub(super) guard: guard::Guard<'a>,
     engine: Engine,
     /// Renders each variable as its reference, for text that is only reported.
     masking_engine: OnceCell<Engine>,
@@ -38,11 +40,12 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(plan: &'a Plan, options: &'a Options, state: State, host: Host<'a>) -> Self {
+    pub fn new(plan: &'a Plan, options: &'a Options, mut state: State, host: Host<'a>) -> Self {
         Self {
             plan,
             options,
             host,
+            guard: guard::Guard::new(&plan.program, &mut state),
             state: RefCell::new(state),
             engine: Engine::new(options.variables.clone()),
             masking_engine: OnceCell::new(),

@@ -18,7 +18,10 @@ pub async fn run(this: &StepRun<'_>, call: &Call) -> Result<Data, Halt> {
     let mocked = this.perform("workflow", Request::Workflow { inputs: inputs.clone() }).await;
     let output: Data =
         match (mocked.map_err(|error| Halt::of_effect(error, this.span()))?, *call.callee) {
-            (Some(output), _) => output,
+            (Some(output), _) => {
+                this.run().guard.is_blind.set(true);
+                output
+            }
             (None, Callee::Local(id)) => enter(this, call, id, inputs).await?,
             (None, Callee::Registry) => {
                 let message =

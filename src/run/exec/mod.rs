@@ -204,6 +204,7 @@ async fn perform(this: &StepRun<'_>) -> Result<Data, Halt> {
             _ => failure.through(&this.step.name),
         })
     });
+    this.guard_end(&outcome);
     match &outcome {
         Ok(output) => this.report_completion(output),
         Err(Halt::Failed(failure)) => {
@@ -217,6 +218,7 @@ async fn perform(this: &StepRun<'_>) -> Result<Data, Halt> {
 
 // The futures are boxed, so that a small step does not have to move the largest.
 async fn dispatch(this: &StepRun<'_>) -> Result<Data, Halt> {
+    this.guard_start()?;
     require_listed_inputs(this).map_err(|failure| match this.step.kind {
         StepKind::Script(_) => failure.leaving(step::script::unstarted_output()),
         _ => failure,

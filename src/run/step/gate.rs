@@ -43,7 +43,7 @@ pub(super) async fn present(
         prompt_id: prompt_id.clone(),
         step_type: step_type.clone(),
     });
-    let answer = match this.run().options.skip_gates {
+    let answer = match this.is_skipped() {
         true => {
             this.notice(format!(
                 "--skip-gates takes the first option, {}",
@@ -51,7 +51,14 @@ pub(super) async fn present(
             ));
             Answer { picked: Picked { index: 0, text: None }, origin: AnswerOrigin::SkipGates }
         }
-        false => this.ask(&prompt.menu.question.clone().unwrap_or_default(), prompt).await?,
+        false => {
+            if this.run().options.skip_gates {
+                this.notice(
+                    "--skip-gates cannot give this answer, since a policy asks for it".to_owned(),
+                );
+            }
+            this.ask(&prompt.menu.question.clone().unwrap_or_default(), prompt).await?
+        }
     };
     let chosen = option_details.swap_remove(answer.picked.index);
     let additional_input = chosen.prompt_for.zip(answer.picked.text.clone()).into_iter().collect();

@@ -80,7 +80,7 @@ impl Interview<'_> {
         if self.questions.is_empty() {
             return Ok(QuestionsOutcome::Completed);
         }
-        if self.this.run().options.skip_gates {
+        if self.this.is_skipped() {
             return Ok(self.skip_the_rest());
         }
         let (mut refusal, mut wants_review) = (None, self.step.allow_back);

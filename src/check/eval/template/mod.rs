@@ -135,6 +135,13 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         Some(holds)
     }
 
+    /// When a bare condition holds whose names are those of a template, as in a policy's `unless`.
+    pub fn unflattened(mut self, template: &'p Template) -> Option<Cond> {
+        self.files = Some((template, template));
+        let expr = self.parsed(template, template::parse_bare)?;
+        Some(self.condition(&expr))
+    }
+
     fn run(&mut self, template: &'p Template, inspect: impl FnOnce(&[Node])) -> Option<()> {
         self.files = Some((template, template));
         let nodes = self.parsed(template, template::parse)?;

@@ -140,8 +140,9 @@ impl Baseline<'_> {
         let (gone, old) = (self.entries.len() - kept.len(), kept.len());
 
         if self.flags.update_baseline {
-            for ((_, finding), (entry, is_known)) in report.findings().zip(&mut found) {
-                if !*is_known && selection.includes(finding) && !is_about_the_check(finding) {
+            for ((part, finding), (entry, is_known)) in report.findings().zip(&mut found) {
+                let must_show = is_about_the_check(finding) || part.is_mandatory(finding);
+                if !*is_known && selection.includes(finding) && !must_show {
                     kept.push(entry.clone());
                     *is_known = true;
                 }
@@ -158,8 +159,8 @@ impl Baseline<'_> {
         }
 
         let (mut known, mut hidden) = (found.iter().map(|(_, is_known)| *is_known), 0);
-        report.retain(|_, finding| {
-            let is_known = known.next() == Some(true);
+        report.retain(|part, finding| {
+            let is_known = known.next() == Some(true) && !part.is_mandatory(finding);
             hidden += usize::from(is_known && selection.includes(finding));
             !is_known
         });

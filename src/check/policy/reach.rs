@@ -1,0 +1,125 @@
+//! Which steps a run can come to, and inside which groups and calls.
+
+use crate::check::facts::Facts;
+use crate::check::flow::graph::{Graph, node};
+use crate::ir::policy::{PerStep, Place};
+use crate::ir::{Callee, Program, Step, StepId, StepKind, WorkflowId};
+
+pub struct Reach<'p> {
+    pub program: &'p Program,
+    graphs: Vec<&'p Graph>,
+    /// The steps that some route leads to. Those of a workflow are together, in the order of its routes.
+    pub live: Vec<Place>,
+    is_live: PerStep<bool>,
+    /// For each workflow: its part of `live`, and the live steps that call it.
+    workflows: Vec<(std::ops::Range<usize>, Vec<Place>)>,
+    incomplete: Option<WorkflowId>,
+}
+
+impl<'p> Reach<'p> {
+    pub fn new(program: &'p Program, facts: &[Facts<'p>]) -> Self {
+        let mut this = Self {
+            program,
+            graphs: facts.iter().map(|facts| facts.flow.graph).collect(),
+            live: Vec::new(),
+            is_live: PerStep::new(program, |_| false),
+            workflows: vec![Default::default(); facts.len()],
+            incomplete: None,
+        };
+        let mut pending = std::collections::VecDeque::from([WorkflowId::ROOT]);
+        while let Some(workflow) = pending.pop_front() {
+            let (graph, start) = (this.graph(workflow), this.live.len());
+            this.incomplete = this.incomplete.or((!graph.complete).then_some(workflow));
+            let mut steps: Vec<_> = (program[workflow].steps())
+                .map(|(step, _)| Place { workflow, step })
+                .filter_map(|place| {
+                    Some((graph.component(node(this.hosts(place).next()?.step)), place))
+                })
+                .collect();
+            steps.sort_by_key(|&(component, _)| component);
+            for (_, place) in steps {
+                this.is_live[place] = true;
+                this.live.push(place);
+                if let Some(callee) = callee(&program[place]) {
+                    let callers = &mut this.workflows[callee.0 as usize].1;
+                    pending.extend(
+                        (callers.is_empty() && callee != WorkflowId::ROOT).then_some(callee),
+                    );
+                    callers.push(place);
+                }
+            }
+            this.workflows[workflow.0 as usize].0 = start..this.live.len();
+        }
+        this
+    }
+
+    pub fn graph(&self, workflow: WorkflowId) -> &'p Graph {
+        self.graphs[workflow.0 as usize]
+    }
+
+    pub fn is_live(&self, place: Place) -> bool {
+        self.is_live[place]
+    }
+
+    pub fn live_in(&self, workflow: WorkflowId) -> &[Place] {
+        &self.live[self.workflows[workflow.0 as usize].0.clone()]
+    }
+
+    pub fn callers(&self, workflow: WorkflowId) -> &[Place] {
+        &self.workflows[workflow.0 as usize].1
+    }
+
+    /// Whether a route leads to the step itself. Where routes were lost, any may.
+    pub fn is_routed(&self, place: Place) -> bool {
+        let graph = self.graph(place.workflow);
+        graph.is_reached(node(place.step))
+            || !graph.complete && self.program[place].inline_in.is_none()
+    }
+
+    /// The steps that routes lead to and that run this one: itself, and its groups.
+    pub fn hosts(&self, place: Place) -> impl Iterator<Item = Place> {
+        let groups = self.graph(place.workflow).groups_of(place.step).iter().copied();
+        let all = [place.step].into_iter().chain(self.program[place].inline_in).chain(groups);
+        all.map(move |step| place.with(step)).filter(|&host| self.is_routed(host))
+    }
+
+    /// The steps in `selected`, and all that runs inside them.
+    pub fn with_insides(&self, selected: &PerStep<bool>) -> PerStep<bool> {
+        let mut covered = selected.clone();
+        let mut pending =
+            Vec::from_iter(self.live.iter().copied().filter(|&place| selected[place]));
+        let mut is_entered = vec![false; self.graphs.len()];
+        while let Some(place) = pending.pop() {
+            let step = &self.program[place];
+            let entered =
+                callee(step).filter(|it| !std::mem::replace(&mut is_entered[it.0 as usize], true));
+            let called =
+                entered.into_iter().flat_map(|callee| self.live_in(callee).iter().copied());
+            for inner in members(step).map(|member| place.with(member)).chain(called) {
+                if !std::mem::replace(&mut covered[inner], true) {
+                    pending.push(inner);
+                }
+            }
+        }
+        covered
+    }
+
+    /// A live workflow whose graph lacks a step or a route.
+    pub fn incomplete(&self) -> Option<WorkflowId> {
+        self.incomplete
+    }
+}
+
+pub fn callee(step: &Step) -> Option<WorkflowId> {
+    let StepKind::Call(call) = &step.kind else { return None };
+    if let Callee::Local(id) = *call.callee { Some(id) } else { None }
+}
+
+pub fn members(step: &Step) -> impl Iterator<Item = StepId> {
+    step.kind.members().into_iter()
+}
+
+/// How often the step can start each time that it is reached: once, and once for each retry.
+pub fn executions(step: &Step) -> u32 {
+    1 + step.error_routes.iter().filter_map(|route| Some(route.retry()?.max.get())).sum::<u32>()
+}

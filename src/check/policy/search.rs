@@ -1,0 +1,304 @@
+//! A backward search over the whole program, like that of `Flow`, which also tracks a number.
+//!
+//! What the number means is up to a [`Tracker`]: the milestones that must be unmet, or the starts
+//! that are still to be found.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::rc::Rc;
+
+use petgraph::visit::EdgeRef;
+use rustc_hash::FxHashMap;
+
+use super::Prover;
+use crate::check::flow::graph::{Edge, Node, node};
+use crate::check::logic::Cond;
+use crate::ir::policy::Place;
+use crate::ir::{Exit, WorkflowId};
+use crate::limits;
+
+pub trait Tracker {
+    /// The ways back over a step that was left by `exit`, with `state` after it.
+    fn cross(&mut self, prover: &mut Prover, place: Place, exit: Exit, state: u64) -> Vec<Way>;
+
+    /// The state before `host`, given that at the start of the workflow that `call` runs there.
+    fn climb(&self, _call: Place, _host: Place, state: u64) -> u64 {
+        state
+    }
+}
+
+#[derive(Clone)]
+pub struct Way {
+    /// The state before the step.
+    pub state: u64,
+    /// What must hold of the step's result, and before it starts.
+    pub after: Cond,
+    pub before: Cond,
+    pub length: u32,
+    /// The steps that a route shows after this one: those of a call, or its own retries.
+    pub inside: Option<Rc<[Place]>>,
+}
+
+impl Way {
+    pub fn to(state: u64) -> Self {
+        Self { state, after: Cond::TRUE, before: Cond::TRUE, length: 1, inside: None }
+    }
+}
+
+/// The moment before a node, with a state.
+pub type Point = (WorkflowId, Node, u64);
+
+/// For each point, when it has been searched from.
+pub type Searched = FxHashMap<Point, Cond>;
+
+pub struct OutOfFuel;
+
+pub struct Search<'a> {
+    visits: Vec<Visit>,
+    queue: BinaryHeap<Reverse<(u32, usize)>>,
+    /// The visits in the queue, so that routes of one length share one.
+    waiting: FxHashMap<(Point, u32), usize>,
+    pub searched: Searched,
+    /// What earlier searches have shown that no run comes to.
+    pub ruled_out: Option<&'a Searched>,
+    /// Whether it goes on from the start of a workflow into its callers, and so to the start of the run.
+    climbs: bool,
+    pub longest: u32,
+    fuel: usize,
+}
+
+struct Visit {
+    point: Point,
+    needs: Cond,
+    /// The links that lead towards the goal, each with the visit at its end.
+    onward: Vec<(Link, usize)>,
+}
+
+#[derive(Clone)]
+enum Link {
+    Edge(WorkflowId, Edge, Way),
+    Call { call: Place, host: Place },
+}
+
+/// The search has come to the start.
+pub struct Arrival {
+    visit: usize,
+    pub state: u64,
+    pub length: u32,
+    /// What must hold there.
+    pub needs: Cond,
+}
+
+pub struct Route {
+    /// Without the goal.
+    pub steps: Vec<Place>,
+    /// The node at which the goal was set.
+    pub goal: Node,
+    links: Vec<Link>,
+}
+
+impl Search<'_> {
+    pub fn new(prover: &Prover, climbs: bool) -> Self {
+        Self {
+            visits: Vec::new(),
+            queue: BinaryHeap::new(),
+            waiting: FxHashMap::default(),
+            searched: Searched::default(),
+            ruled_out: None,
+            climbs,
+            longest: u32::MAX,
+            fuel: limits::FLOW_EDGES_PER_SEARCH + 16 * prover.reach.live.len(),
+        }
+    }
+
+    pub fn add_goal(&mut self, point: Point, length: u32) {
+        if length <= self.longest {
+            self.queue.push(Reverse((length, self.visits.len())));
+            self.visits.push(Visit { point, needs: Cond::TRUE, onward: Vec::new() });
+        }
+    }
+
+    /// The next arrival, by the length of its routes.
+    pub fn next(
+        &mut self,
+        prover: &mut Prover,
+        tracker: &mut dyn Tracker,
+    ) -> Result<Option<Arrival>, OutOfFuel> {
+        while let Some(Reverse((length, visit))) = self.queue.pop() {
+            let Visit { point, needs, .. } = self.visits[visit];
+            self.waiting.remove(&(point, length));
+            let (workflow, node, state) = point;
+            let ruled_out = self.ruled_out.and_then(|it| it.get(&point)).copied();
+            let searched = self.searched.entry(point).or_insert(ruled_out.unwrap_or(Cond::FALSE));
+            let wider = prover.logic(workflow).or(*searched, needs);
+            if std::mem::replace(searched, wider) == wider {
+                continue;
+            }
+            self.expand(prover, tracker, visit, length)?;
+            let is_start = node == prover.reach.graph(workflow).entry
+                && (!self.climbs || workflow == WorkflowId::ROOT);
+            if is_start {
+                let needs = prover.flow(workflow).at_start(needs);
+                if prover.logic(workflow).is_possible(needs) {
+                    return Ok(Some(Arrival { visit, state, length, needs }));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// A shortest route to a goal, from a start at which `given` holds.
+    pub fn route(
+        &mut self,
+        prover: &mut Prover,
+        tracker: &mut dyn Tracker,
+        given: Cond,
+    ) -> Result<Option<Route>, OutOfFuel> {
+        while let Some(arrival) = self.next(prover, tracker)? {
+            let logic = prover.logic(self.visits[arrival.visit].point.0);
+            let both = logic.and(arrival.needs, given);
+            if logic.is_possible(both) {
+                return Ok(Some(self.retrace(prover, &arrival, given)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn expand(
+        &mut self,
+        prover: &mut Prover,
+        tracker: &mut dyn Tracker,
+        visit: usize,
+        length: u32,
+    ) -> Result<(), OutOfFuel> {
+        let ((workflow, here, state), reach) = (self.visits[visit].point, prover.reach);
+        let graph = reach.graph(workflow);
+        for edge in graph.arriving(here) {
+            let ways = match graph.step(edge.source()) {
+                Some(step) => {
+                    tracker.cross(prover, Place { workflow, step }, *edge.weight(), state)
+                }
+                None => vec![Way { length: 0, ..Way::to(state) }],
+            };
+            for way in ways {
+                let (point, length) =
+                    ((workflow, edge.source(), way.state), length.saturating_add(way.length));
+                self.follow(prover, visit, Link::Edge(workflow, edge.id(), way), point, length)?;
+            }
+        }
+        let callers =
+            if self.climbs && here == graph.entry { reach.callers(workflow) } else { &[] };
+        for &call in callers {
+            for host in reach.hosts(call) {
+                let point = (host.workflow, node(host.step), tracker.climb(call, host, state));
+                self.follow(
+                    prover,
+                    visit,
+                    Link::Call { call, host },
+                    point,
+                    length.saturating_add(1),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn follow(
+        &mut self,
+        prover: &mut Prover,
+        from: usize,
+        link: Link,
+        point: Point,
+        length: u32,
+    ) -> Result<(), OutOfFuel> {
+        if length > self.longest {
+            return Ok(());
+        }
+        self.fuel = self.fuel.checked_sub(1).filter(|_| prover.spend()).ok_or(OutOfFuel)?;
+        let needs = link.back(prover, self.visits[from].needs);
+        if needs == Cond::FALSE {
+            return Ok(());
+        }
+        let at = *self.waiting.entry((point, length)).or_insert_with(|| {
+            self.queue.push(Reverse((length, self.visits.len())));
+            self.visits.push(Visit { point, needs: Cond::FALSE, onward: Vec::new() });
+            self.visits.len() - 1
+        });
+        let visit = &mut self.visits[at];
+        visit.needs = prover.logic(point.0).or(visit.needs, needs);
+        visit.onward.push((link, from));
+        Ok(())
+    }
+
+    /// Walks from the start to the goal, taking at each fork a link that fits `given` and the route so far.
+    pub fn retrace(&self, prover: &mut Prover, arrival: &Arrival, given: Cond) -> Route {
+        let (mut at, mut links) = (arrival.visit, Vec::<Link>::new());
+        let workflow = self.visits[at].point.0;
+        while let Some((last, others)) = self.visits[at].onward.split_last() {
+            let fits = |(link, next): &&(Link, usize)| {
+                let mut needs = link.back(prover, self.visits[*next].needs);
+                for earlier in links.iter().rev() {
+                    if needs.is_constant() || !prover.spend() {
+                        return needs != Cond::FALSE;
+                    }
+                    needs = earlier.back(prover, needs);
+                }
+                let needs = prover.flow(workflow).at_start(needs);
+                let both = prover.logic(workflow).and(needs, given);
+                prover.logic(workflow).is_possible(both)
+            };
+            let (link, next) = others.iter().find(fits).unwrap_or(last);
+            links.push(link.clone());
+            at = *next;
+        }
+        let mut steps = Vec::new();
+        for link in &links {
+            match link {
+                Link::Call { call, host } => {
+                    steps.extend([*host].into_iter().chain((call != host).then_some(*call)))
+                }
+                Link::Edge(workflow, edge, way) => {
+                    let graph = prover.reach.graph(*workflow);
+                    let step = graph.step(graph.edges.raw_edges()[edge.index()].source());
+                    steps.extend(step.map(|step| Place { workflow: *workflow, step }));
+                    steps.extend(way.inside.iter().flat_map(|inside| inside.iter()));
+                }
+            }
+        }
+        Route { steps, goal: self.visits[at].point.1, links }
+    }
+}
+
+impl Route {
+    /// What must hold before its first step, for a run to be able to take it.
+    pub fn needs(&self, prover: &mut Prover) -> Cond {
+        self.links.iter().rev().fold(Cond::TRUE, |needs, link| link.back(prover, needs))
+    }
+
+    /// The steps that it leaves by an error route.
+    pub fn failures(&self, prover: &Prover) -> Vec<Place> {
+        let failed = |link: &Link| {
+            let &Link::Edge(workflow, edge, _) = link else { return None };
+            let graph = prover.reach.graph(workflow);
+            let edge = &graph.edges.raw_edges()[edge.index()];
+            let step =
+                graph.step(edge.source()).filter(|_| matches!(edge.weight, Exit::Error(_)))?;
+            Some(Place { workflow, step })
+        };
+        self.links.iter().filter_map(failed).collect()
+    }
+}
+
+impl Link {
+    /// What must hold before it, for `needs` to hold at its end.
+    fn back(&self, prover: &mut Prover, needs: Cond) -> Cond {
+        match self {
+            Self::Edge(workflow, edge, way) => {
+                let after = prover.logic(*workflow).and(needs, way.after);
+                let before = prover.before_edge(*workflow, *edge, after);
+                prover.logic(*workflow).and(before, way.before)
+            }
+            Self::Call { call, .. } => prover.before_call(*call, needs),
+        }
+    }
+}

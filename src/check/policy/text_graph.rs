@@ -1,0 +1,477 @@
+//! How text can move through a program: from inputs and tools, through what steps see, to their results.
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+use super::reach::{Reach, callee, members};
+use super::reads::{Key, LONGEST_PATH, Read, printed};
+use crate::check::facts::{Facts, Location};
+use crate::ir::policy::{PerStep, Place};
+use crate::ir::scope::{self, ERROR, OUTPUT, Visible};
+use crate::ir::{
+    DataPath, Field, Fields, ForEach, PathRoot, Program, QuestionList, SetValue, StepId, StepKind,
+    Template, ValueKind, WorkflowId,
+};
+use crate::source::Span;
+use crate::template::convert::OutputType;
+
+/// Past this many slots, paths are no longer followed into `set` values and mapped inputs.
+const MOST_EXACT_SLOTS: usize = 200_000;
+
+pub type Path<'p> = Vec<Key<'p>>;
+
+/// Where text can be.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Slot<'p> {
+    /// An input of the run.
+    Given(Path<'p>),
+    /// What a server's tool returns; without a name, any of its tools.
+    Tool(&'p str, Option<&'p str>),
+    /// What a template prints that could not be read.
+    Unreadable(Span),
+    Seen(Place),
+    /// A part of what a step's name stands for in a template.
+    Result(Place, Path<'p>),
+    Input(WorkflowId, Path<'p>),
+    /// Any error that can end a workflow.
+    Errors(WorkflowId),
+    Session(&'p str),
+}
+
+#[derive(Clone, Copy)]
+pub struct Move<'p> {
+    pub from: u32,
+    pub to: u32,
+    /// The expression that prints it, if one does.
+    pub carrier: Option<Location<'p>>,
+}
+
+pub struct TextGraph<'p> {
+    pub slots: IndexSet<Slot<'p>, FxBuildHasher>,
+    /// In the order of `from`, with the place of each slot's first.
+    moves: Vec<Move<'p>>,
+    first_moves: Vec<u32>,
+    /// The slot of what each live step sees.
+    pub seen: PerStep<u32>,
+}
+
+impl<'p> TextGraph<'p> {
+    /// It has what each live step sees, the slots in `more`, and all that feeds those.
+    pub fn new(reach: &Reach<'p>, facts: &[Facts<'p>], more: Vec<Slot<'p>>) -> Self {
+        let program = reach.program;
+        let keys = program.model_steps().filter_map(|(_, model)| model.session_key.as_ref());
+        let shares_sessions = keys.into_iter().any(|key| key.literal().is_none());
+        let (slots, moves) = Default::default();
+        let mut builder = Builder { reach, program, facts, slots, moves, to: 0, shares_sessions };
+        let mut seen = PerStep::new(program, |_| u32::MAX);
+        for &place in &reach.live {
+            seen[place] = builder.slots.insert_full(Slot::Seen(place)).0 as u32;
+        }
+        builder.slots.extend(more);
+        while let Some(slot) = builder.slots.get_index(builder.to as usize).cloned() {
+            builder.feed(slot);
+            builder.to += 1;
+        }
+        let Builder { slots, mut moves, .. } = builder;
+        moves.sort_by_key(|it| it.from);
+        let mut first_moves = vec![0; slots.len() + 1];
+        moves.iter().for_each(|it| first_moves[it.from as usize + 1] += 1);
+        (1..first_moves.len()).for_each(|at| first_moves[at] += first_moves[at - 1]);
+        Self { slots, moves, first_moves, seen }
+    }
+
+    pub fn moves_from(&self, slot: u32) -> &[Move<'p>] {
+        &self.moves
+            [self.first_moves[slot as usize] as usize..self.first_moves[slot as usize + 1] as usize]
+    }
+}
+
+/// Finds what feeds one slot after another.
+struct Builder<'a, 'p> {
+    reach: &'a Reach<'p>,
+    program: &'p Program,
+    facts: &'a [Facts<'p>],
+    slots: IndexSet<Slot<'p>, FxBuildHasher>,
+    moves: Vec<Move<'p>>,
+    /// The slot that is being fed.
+    to: u32,
+    /// A key with a variable may be the same as any other.
+    shares_sessions: bool,
+}
+
+type Carrier<'p> = Option<Location<'p>>;
+
+impl<'p> Builder<'_, 'p> {
+    fn add(&mut self, from: Slot<'p>, carrier: Carrier<'p>) {
+        if !matches!(from, Slot::Seen(place) | Slot::Result(place, _) if !self.reach.is_live(place))
+        {
+            let from = self.slots.insert_full(from).0 as u32;
+            self.moves.push(Move { from, to: self.to, carrier });
+        }
+    }
+
+    fn feed(&mut self, slot: Slot<'p>) {
+        match slot {
+            Slot::Given(_) | Slot::Tool(..) | Slot::Unreadable(_) | Slot::Session(_) => {}
+            Slot::Seen(place) => self.seen(place),
+            Slot::Input(workflow, path) => self.input(workflow, &path),
+            Slot::Errors(workflow) => {
+                let reach = self.reach;
+                for &place in reach.live_in(workflow) {
+                    self.add(Slot::Result(place, vec![named(ERROR)]), None);
+                }
+                self.result_entries(workflow, &[]);
+            }
+            Slot::Result(place, path) => {
+                let (step, (first, rest)) = (&self.program[place], split(&path));
+                if first == Some(ERROR) || first.is_none() && !step.error_routes.is_empty() {
+                    self.error(place);
+                }
+                match step.kind.is_group() {
+                    true => self.group(place, first, rest),
+                    false if first.is_none_or(|key| key == OUTPUT) => self.output(place, rest),
+                    false => {}
+                }
+            }
+        }
+    }
+
+    fn seen(&mut self, place: Place) {
+        let step = &self.program[place];
+        for (_, template) in step.kind.templates() {
+            self.template(place.workflow, Some(place.step), template, &[]);
+        }
+        match &step.kind {
+            StepKind::Model(model) => {
+                self.tools(place);
+                let Some(key) = &model.session_key else { return };
+                let session = Slot::Session(if self.shares_sessions { "" } else { &key.0 });
+                let (seen, to) = (self.to, self.slots.insert_full(session.clone()).0 as u32);
+                self.add(session, None);
+                self.to = to;
+                self.add(Slot::Seen(place), None);
+                self.add(Slot::Result(place, vec![named(OUTPUT)]), None);
+                self.to = seen;
+            }
+            StepKind::Questions(questions) => {
+                if let QuestionList::Source(source) = &questions.list {
+                    self.data_path(place.workflow, source, &[], Some(Location::At(source.span)));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn tools(&mut self, place: Place) {
+        let program = self.program;
+        for tool in program.tools_of(&program[place]) {
+            self.add(Slot::Tool(tool.server, tool.name), None);
+        }
+    }
+
+    fn error(&mut self, place: Place) {
+        let step = &self.program[place];
+        self.add(Slot::Seen(place), None);
+        match &step.kind {
+            StepKind::Tool(_) => self.tools(place),
+            StepKind::ForEach(group) => {
+                self.data_path(
+                    place.workflow,
+                    &group.source,
+                    &[],
+                    Some(Location::At(group.source.span)),
+                );
+            }
+            _ => {}
+        }
+        members(step)
+            .for_each(|it| self.add(Slot::Result(place.with(it), vec![named(ERROR)]), None));
+        callee(step).into_iter().for_each(|callee| self.add(Slot::Errors(callee), None));
+    }
+
+    /// The part at `path` of the output of a step that is no group.
+    fn output(&mut self, place: Place, path: &[Key<'p>]) {
+        let (step, (first, rest)) = (&self.program[place], split(path));
+        let is_choice = |fields: &Option<Fields>| {
+            !step.gaps.output && fields.as_ref().is_some_and(|it| is_choice_at(it, path))
+        };
+        let carries = match &step.kind {
+            StepKind::Model(model) => !is_choice(&model.output),
+            // After a failure, its output has not been held to its schema.
+            StepKind::Script(script) => {
+                first != Some("exit_code")
+                    && !(is_choice(&script.output) && step.error_routes.is_empty())
+            }
+            StepKind::Tool(call) => {
+                self.tools(place);
+                first != Some("is_error")
+                    && !(is_choice(&call.output) && step.error_routes.is_empty())
+            }
+            StepKind::Set(set) => {
+                match &set.value {
+                    _ if is_choice(&set.output) => {}
+                    SetValue::One(
+                        _,
+                        OutputType::Number | OutputType::Integer | OutputType::Boolean,
+                    ) => {}
+                    SetValue::One(template, OutputType::String) => {
+                        self.template(place.workflow, Some(place.step), template, &[])
+                    }
+                    SetValue::One(template, _) => {
+                        self.template(place.workflow, Some(place.step), template, path)
+                    }
+                    SetValue::Many(entries) => {
+                        for entry in entries.iter().filter(|it| takes(path, &it.name)) {
+                            self.template(place.workflow, Some(place.step), &entry.value, rest);
+                        }
+                    }
+                }
+                false
+            }
+            StepKind::Call(_) => {
+                callee(step).into_iter().for_each(|callee| self.result_entries(callee, path));
+                false
+            }
+            StepKind::Questions(questions) => match (first, &questions.list) {
+                (Some("answered_count" | "skipped_count" | "answered_any" | "outcome"), _) => false,
+                (Some("answers"), QuestionList::Written(written)) => {
+                    for choice in written.iter().flat_map(|question| &question.choices) {
+                        self.template(place.workflow, Some(place.step), choice, &[]);
+                    }
+                    false
+                }
+                _ => true,
+            },
+            StepKind::Terminate(_) => true,
+            StepKind::Gate(_)
+            | StepKind::Wait(_)
+            | StepKind::Parallel(_)
+            | StepKind::ForEach(_) => false,
+        };
+        if carries {
+            self.add(Slot::Seen(place), None);
+        }
+    }
+
+    /// The part of a group's result under the key `part`, at `path`.
+    fn group(&mut self, place: Place, part: Option<&str>, path: &[Key<'p>]) {
+        let (step, (_, rest)) = (&self.program[place], split(path));
+        let has = |name| part.is_none_or(|part| part == name);
+        for member in members(step).map(|member| place.with(member)) {
+            let is_read = match &step.kind {
+                StepKind::Parallel(_) => takes(path, &self.program[member].name),
+                _ => path.first() != Some(&Key::Keys),
+            };
+            if is_read && has("outputs") {
+                self.add(Slot::Result(member, joined(&[named(OUTPUT)], rest)), None);
+            }
+            if is_read && has("errors") {
+                self.add(Slot::Result(member, vec![named(ERROR)]), None);
+            }
+        }
+        // A loop over the results gives their keys.
+        let may_be_key = !rest.iter().any(|key| matches!(key, Key::Named(_)));
+        if let StepKind::ForEach(group) = &step.kind
+            && (has("errors") || has("outputs") && may_be_key)
+        {
+            self.item_key(place.workflow, group, None);
+        }
+    }
+
+    fn item_key(&mut self, workflow: WorkflowId, group: &'p ForEach, carrier: Carrier<'p>) {
+        let Some(keys) = &group.key_by else { return };
+        let path = Vec::from_iter([Key::Any].into_iter().chain(keys.iter().map(|key| named(key))));
+        self.data_path(workflow, &group.source, &path, carrier.or(Some(Location::At(keys.span))));
+    }
+
+    fn result_entries(&mut self, workflow: WorkflowId, path: &[Key<'p>]) {
+        let program = self.program;
+        for (entry, step) in
+            program[workflow].result_entries().filter(|(it, _)| takes(path, &it.name))
+        {
+            if step.is_none_or(|step| self.reach.is_live(Place { workflow, step })) {
+                self.template(workflow, step, &entry.value, split(path).1);
+            }
+        }
+    }
+
+    fn input(&mut self, workflow: WorkflowId, path: &[Key<'p>]) {
+        if workflow == WorkflowId::ROOT {
+            self.add(Slot::Given(path.to_vec()), None);
+        }
+        let (reach, program) = (self.reach, self.program);
+        for &caller in reach.callers(workflow) {
+            let StepKind::Call(call) = &program[caller].kind else { continue };
+            if program[caller].gaps.input {
+                self.add(Slot::Unreadable(program[caller].name.span), None);
+            }
+            let Some(mapping) = &call.input_mapping else {
+                self.inputs(caller.workflow, path.to_vec(), Some(Location::At(call.callee.span)));
+                continue;
+            };
+            for entry in mapping.iter().filter(|it| takes(path, &it.name)) {
+                self.template(caller.workflow, Some(caller.step), &entry.value, split(path).1);
+            }
+        }
+    }
+
+    fn inputs(&mut self, workflow: WorkflowId, path: Path<'p>, carrier: Carrier<'p>) {
+        let is_called = !self.reach.callers(workflow).is_empty();
+        self.add(if is_called { Slot::Input(workflow, path) } else { Slot::Given(path) }, carrier);
+    }
+
+    /// All that the template prints; or, where it prints one value as JSON, the part of that at `path`.
+    fn template(
+        &mut self,
+        workflow: WorkflowId,
+        step: Option<StepId>,
+        template: &'p Template,
+        path: &[Key<'p>],
+    ) {
+        let Some(reads) = printed(template) else {
+            return self.add(Slot::Unreadable(template.span), None);
+        };
+        for (mut read, at) in reads {
+            if read.is_exact && !path.is_empty() && self.slots.len() < MOST_EXACT_SLOTS {
+                read.keys = joined(&read.keys, path);
+            }
+            self.read(workflow, step, template, read, Some(at));
+        }
+    }
+
+    fn read(
+        &mut self,
+        workflow: WorkflowId,
+        step: Option<StepId>,
+        template: &Template,
+        read: Read<'p>,
+        carrier: Carrier<'p>,
+    ) {
+        let (program, Read { root, keys, .. }) = (self.program, read);
+        let view = step
+            .map_or(scope::View::EVERYTHING, |step| program[workflow].view(step, template.scope));
+        let own = step.map(|step| Place { workflow, step });
+        match (view.item_of, own) {
+            (Some(group), _) if root == *group.variable => {
+                return self.data_path(
+                    workflow,
+                    &group.source,
+                    &joined(&[Key::Any], &keys),
+                    carrier,
+                );
+            }
+            (Some(group), _) if root == scope::KEY => self.item_key(workflow, group, carrier),
+            (_, Some(own)) if view.own_output && root == OUTPUT => {
+                let keys = if program[own].kind.is_group() {
+                    keys
+                } else {
+                    joined(&[named(OUTPUT)], &keys)
+                };
+                return self.add(Slot::Result(own, keys), carrier);
+            }
+            (_, Some(own)) if view.own_error && root == ERROR => {
+                return self.add(Slot::Result(own, vec![named(ERROR)]), carrier);
+            }
+            _ => {}
+        }
+        let is_known =
+            |visible| if program[workflow].gaps.context { Visible::All } else { visible };
+        if let Some(&step) = self.facts[workflow.0 as usize].steps_by_name.get(root) {
+            for path in shown(is_known(view.outputs), PathRoot::Step(step), &keys) {
+                self.add(Slot::Result(Place { workflow, step }, path), carrier);
+            }
+        }
+        // A step may have one of these names, but it hides them only once it has run.
+        if root == scope::WORKFLOW && takes(&keys, "input") {
+            for path in shown(is_known(view.inputs), PathRoot::Inputs, split(&keys).1) {
+                self.inputs(workflow, path, carrier);
+            }
+        } else if root == scope::SUMMARY {
+            let reach = self.reach;
+            reach
+                .live_in(workflow)
+                .iter()
+                .for_each(|&it| self.add(Slot::Result(it, Vec::new()), carrier));
+        }
+    }
+
+    fn data_path(
+        &mut self,
+        workflow: WorkflowId,
+        source: &'p DataPath,
+        more: &[Key<'p>],
+        carrier: Carrier<'p>,
+    ) {
+        let path = joined(&Vec::from_iter(source.keys.iter().map(|key| named(key))), more);
+        match *source.root {
+            PathRoot::Inputs => self.inputs(workflow, path, carrier),
+            PathRoot::Step(step) => self.add(Slot::Result(Place { workflow, step }, path), carrier),
+        }
+    }
+}
+
+/// The parts of `path` that a template is shown.
+fn shown<'p>(visible: Visible<'p>, root: PathRoot, path: &[Key<'p>]) -> Vec<Path<'p>> {
+    let Visible::Listed(listed) = visible else { return vec![path.to_vec()] };
+    let narrow = |entry: &'p DataPath| {
+        // An entry gives the whole of an input, of a group's errors and of an item.
+        let is_whole =
+            root == PathRoot::Inputs || entry.keys.first().is_some_and(|key| **key == "errors");
+        let mut narrowed = path.to_vec();
+        for (at, key) in entry.keys.iter().enumerate().take(if is_whole { 1 } else { 2 }) {
+            match narrowed.get_mut(at) {
+                Some(Key::Named(name)) if *name != **key => return None,
+                Some(Key::Keys) => break,
+                Some(read) => *read = named(key),
+                None => narrowed.push(named(key)),
+            }
+        }
+        Some(narrowed)
+    };
+    listed
+        .iter()
+        .map(|entry| &entry.path)
+        .filter(|it| *it.root == root)
+        .filter_map(narrow)
+        .collect()
+}
+
+/// Whether the declared field at `path` holds no text that its step could choose freely.
+fn is_choice_at(fields: &Fields, path: &[Key]) -> bool {
+    fn is_choice(field: &Field, path: &[Key]) -> bool {
+        match field.kind {
+            _ if !field.choices.is_empty() => true,
+            ValueKind::Number | ValueKind::Boolean => true,
+            ValueKind::String => false,
+            ValueKind::Array => {
+                field.items.as_ref().is_some_and(|item| is_choice(item, split(path).1))
+            }
+            ValueKind::Object => is_choice_at(&field.properties, path),
+        }
+    }
+    // An object may hold more than its declared fields.
+    let (Some(key), rest) = split(path) else { return false };
+    fields.iter().any(|(name, field)| **name == key && is_choice(field, rest))
+}
+
+/// The first key, if it is a name, and the others.
+fn split<'a, 'p>(path: &'a [Key<'p>]) -> (Option<&'a str>, &'a [Key<'p>]) {
+    match path {
+        [Key::Named(name), rest @ ..] => (Some(name), rest),
+        [_, rest @ ..] => (None, rest),
+        [] => (None, &[]),
+    }
+}
+
+/// Whether `path` reads the member `name`.
+fn takes(path: &[Key], name: &str) -> bool {
+    path.first() != Some(&Key::Keys) && split(path).0.is_none_or(|key| key == name)
+}
+
+fn joined<'p>(first: &[Key<'p>], second: &[Key<'p>]) -> Path<'p> {
+    first.iter().chain(second).take(LONGEST_PATH).cloned().collect()
+}
+
+pub fn named(name: &str) -> Key<'_> {
+    Key::Named(name.into())
+}
