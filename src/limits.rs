@@ -209,6 +209,10 @@ pub const LOGIC_DEPTH: u32 = 1500;
 pub const FLOW_EDGES: usize = 2_000_000;
 pub const FLOW_EDGES_PER_SEARCH: usize = 20_000;
 
+/// Routes that the searches for limits and dead routes may follow in one workflow, and in one search.
+pub const FLOW_SPARE_EDGES: usize = 20_000;
+pub const FLOW_SPARE_EDGES_PER_SEARCH: usize = 4000;
+
 /// Steps by which a route that the flow search follows may be longer than twice the workflow.
 pub const FLOW_LOOP_STEPS: u32 = 60;
 

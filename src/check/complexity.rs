@@ -8,7 +8,7 @@ pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     for facts in &facts.workflows {
         let message = if facts.is_partial {
             "this workflow has too many expressions to follow, so some templates are not checked"
-        } else if facts.flow.logic.has_approximated() || facts.flow.cut_searches > 0 {
+        } else if facts.flow.logic.approximated() > 0 || facts.flow.cut_searches > 0 {
             "some conditions are too large to follow, so they are taken to go either way"
         } else {
             continue;

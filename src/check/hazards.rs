@@ -4,14 +4,21 @@ use rustc_hash::FxHashMap;
 
 use super::explain::Explain;
 use super::facts::{AbsenceReason, Facts, Frame, Hazard, HazardKind, ProgramFacts, Witness};
-use super::logic::Cond;
+use super::logic::{Cond, Term};
+use super::repeats::MOST_REPEATS;
 use crate::diagnostic::{Diagnostic, Guard, Label, Level, Remedy, rules};
 use crate::ir::error_kind::RENDER_FAILED;
-use crate::ir::{FailureMode, Program, StepKind};
+use crate::ir::{FailureMode, Program, StepId, StepKind};
 use crate::limits;
 
-/// How many further places with the same cause a finding points at.
-const MOST_REPEATS: usize = 3;
+/// What hazards have in common when one finding serves for them all.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Cause<'h> {
+    /// The same absence in one template.
+    Absence(u32, AbsenceReason, &'h str),
+    /// A step reads members of a group that may have failed.
+    Members { reader: Option<StepId>, group: StepId },
+}
 
 pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     facts.workflows.iter_mut().for_each(|facts| report(facts, out));
@@ -19,7 +26,7 @@ pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
 
 fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
     let hazards = std::mem::take(&mut facts.hazards);
-    // One cause gets one finding in each template: its index, and how many labels it came with.
+    // One cause gets one finding: its index, and how many labels it came with.
     let mut reported: FxHashMap<_, (usize, usize)> = FxHashMap::default();
     let mut findings: Vec<Diagnostic> = Vec::new();
     for hazard in hazards.iter().filter(|hazard| {
@@ -32,7 +39,7 @@ fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
             continue;
         }
         let Some(witness) = facts.witness(hazard) else { continue };
-        let cause = hazard.absent().map(|absent| (hazard.evaluation, absent.reason, &absent.name));
+        let cause = cause_of(facts, hazard, &witness);
         if let (Some(absent), Some(&(first, labels))) =
             (hazard.absent(), cause.and_then(|cause| reported.get(&cause)))
         {
@@ -48,6 +55,20 @@ fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
     }
     out.append(&mut findings);
     facts.hazards = hazards;
+}
+
+fn cause_of<'h>(facts: &Facts, hazard: &'h Hazard, witness: &Witness) -> Option<Cause<'h>> {
+    let absent = hazard.absent()?;
+    if let (AbsenceReason::Optional(term), false) = (absent.reason, witness.is_certain)
+        && let (&Term::Step(group), keys) = facts.flow.logic.path(term)
+        && matches!(
+            (&facts.workflow[group].kind, &keys[..]),
+            (StepKind::Parallel(_), ["outputs", _])
+        )
+    {
+        return Some(Cause::Members { reader: hazard.frame.step, group });
+    }
+    Some(Cause::Absence(hazard.evaluation, absent.reason, &absent.name))
 }
 
 fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -> Diagnostic {

@@ -10,15 +10,19 @@ mod flow;
 mod logic;
 
 mod capabilities;
+mod commands;
 mod complexity;
 mod contracts;
 mod coverage;
+mod decisions;
 mod error_routes;
 pub mod execution;
 mod hazards;
 mod index;
 mod injection;
+mod limits;
 pub mod policy;
+mod repeats;
 mod routes;
 pub mod secrets;
 mod skills;
@@ -47,13 +51,17 @@ const PASSES: &[Pass] = &[
     secrets::check,
     routes::check,
     error_routes::check,
+    limits::check,
+    decisions::check,
     traps::check,
+    commands::check,
     hazards::check,
     coverage::check,
     contracts::check,
     injection::check,
     // After every pass whose findings depend on a search.
     complexity::check,
+    repeats::fold,
     index::build,
     // Last, because it has limits of its own and must not use up those of the others.
     policy::check,

@@ -1,13 +1,11 @@
-//! The shape of the route graph: what is never reached, never ends, or cannot fit the iteration limit.
+//! The shape of the route graph: what is never reached, and what never ends.
 
-use petgraph::algo::dijkstra;
-use petgraph::graph::EdgeReference;
-use petgraph::visit::{Bfs, EdgeRef, Reversed, Walker};
+use petgraph::visit::{Bfs, Reversed, Walker};
 
 use super::facts::ProgramFacts;
 use super::flow::graph::{Graph, Node, node};
-use crate::diagnostic::{Diagnostic, Fix, Remedy, rules, wording};
-use crate::ir::{Exit, MaxIterations, Program, Route, Step, StepId, StepKind, Target, Workflow};
+use crate::diagnostic::{Diagnostic, Remedy, rules, wording};
+use crate::ir::{Program, Route, Step, StepId, StepKind, Target, Workflow};
 
 pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     facts.workflows.iter().for_each(|facts| check_workflow(facts.workflow, facts.flow.graph, out));
@@ -22,9 +20,6 @@ fn check_workflow(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>)
     if graph.complete {
         unreachable_steps(workflow, graph, &cut_off, out);
         endless_loops(workflow, graph, out);
-        if !workflow.gaps.limits {
-            iteration_limit(workflow, graph, out);
-        }
     }
 }
 
@@ -178,79 +173,5 @@ fn endless_loops(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) 
             wording::and_list(names.iter().map(|name| &name.value))
         ));
         out.push(found.help("add a route to `$end`"));
-    }
-}
-
-fn iteration_limit(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>) {
-    let (limit, limit_span) =
-        (workflow.limits.max_iterations.get(), workflow.limits.max_iterations_span);
-    let cost = |edge: EdgeReference<Exit>| match graph
-        .step(edge.source())
-        .map(|step| &workflow[step].kind)
-    {
-        Some(_) if matches!(edge.weight(), Exit::Error(_)) => 1,
-        Some(StepKind::Parallel(group)) => group.members.len() as u32,
-        // Its list may be empty, but even then it needs room to start.
-        Some(StepKind::ForEach(_)) => u32::from(graph.step(edge.target()).is_none()),
-        Some(_) => 1,
-        None => 0,
-    };
-    let from_entry = dijkstra(&graph.edges, graph.entry, None, cost);
-    let Some(&shortest) = from_entry.get(&graph.done) else { return };
-    let finding = |rule, message: String, needed: u32| {
-        let found = match limit_span {
-            Some(span) => Diagnostic::new(rule, span, message),
-            None => Diagnostic::new(rule, workflow.entry.span, message)
-                .note(format!("`limits.max_iterations` is {limit} unless it is set")),
-        };
-        let found = found.note("every step counts, and so does each member or item of a group");
-        let raised =
-            limit_span.map(|span| Fix::suggested(span, format!("max_iterations: {needed}")));
-        Diagnostic {
-            fix: raised.filter(|_| needed <= MaxIterations::MAX),
-            ..found.help(format!("set `limits.max_iterations` to at least {needed}"))
-        }
-    };
-    if shortest > limit {
-        let message = format!(
-            "the shortest route to the end takes {shortest} iterations, but only {limit} are allowed"
-        );
-        return out.push(finding(rules::ITERATION_LIMIT, message, shortest));
-    }
-    if limit < MaxIterations::MAX {
-        let to_end =
-            dijkstra(Reversed(&graph.edges), graph.done, None, |edge| cost(edge.into_unreversed()));
-        let through =
-            |(id, step)| Some((from_entry.get(&node(id))? + to_end.get(&node(id))?, step));
-        let longest: Option<(u32, &Step)> =
-            workflow.named_steps().filter_map(through).max_by_key(|(needed, _)| *needed);
-        if let Some((needed, step)) =
-            longest.filter(|(needed, _)| (limit + 1..=MaxIterations::MAX).contains(needed))
-        {
-            let message = format!(
-                "a run through `{}` takes at least {needed} iterations, but only {limit} are allowed",
-                *step.name
-            );
-            return out.push(
-                finding(rules::TIGHT_ITERATION_LIMIT, message, needed)
-                    .related(step.name.span, "no run that comes here can end"),
-            );
-        }
-    }
-    for (id, step) in workflow
-        .named_steps()
-        .filter(|(_, step)| limit_span.is_none() && matches!(step.kind, StepKind::ForEach(_)))
-    {
-        let goes_on = graph.edges.neighbors(node(id)).any(|next| graph.step(next).is_some());
-        if let Some(used) = from_entry.get(&node(id)).filter(|_| goes_on) {
-            let message = format!(
-                "with {} or more, the step after `{}` passes the default iteration limit",
-                wording::count(limit.saturating_sub(*used) as usize, "item"),
-                *step.name
-            );
-            let found = Diagnostic::new(rules::TIGHT_ITERATION_LIMIT, step.name.span, message)
-                .note(format!("each item counts as an iteration, and `limits.max_iterations` is {limit} unless it is set"));
-            out.push(found.help("set `limits.max_iterations` to fit the longest list"));
-        }
     }
 }

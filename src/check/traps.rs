@@ -1,13 +1,48 @@
 //! Settings that are legal, but do not do what they seem to.
 
-use super::facts::ProgramFacts;
+use super::facts::{Facts, ProgramFacts};
 use super::flow::graph::{Graph, node};
 use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::{Gate, Program, Script, Step, StepId, StepKind, Target, TrimStrategy, Workflow};
 
 pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
-    for facts in &facts.workflows {
+    for facts in &mut facts.workflows {
         check_workflow(facts.workflow, facts.flow.graph, out);
+        if !facts.types.gate_reads.is_empty()
+            && !facts.has_unread_template
+            && facts.flow.graph.complete
+        {
+            unread_gate_text(facts, out);
+        }
+    }
+}
+
+fn unread_gate_text(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
+    let graph = facts.flow.graph;
+    for (id, step) in facts.workflow.named_steps().filter(|(id, _)| graph.is_reached(node(*id))) {
+        let mut seen = Vec::new();
+        for field in step.kind.gate_options().iter().filter_map(|option| option.prompt_for.as_ref())
+        {
+            let output = facts.output_term(id);
+            let answers = facts.flow.logic.key(output, "additional_input");
+            let answer = facts.flow.logic.key(answers, field.as_str());
+            if !seen.contains(&answer)
+                && [output, answers, answer]
+                    .iter()
+                    .all(|term| facts.types.gate_reads.get(term) == Some(&0))
+            {
+                let found = Diagnostic::new(
+                    rules::UNREAD_GATE_TEXT,
+                    field.span,
+                    format!("the person is asked for `{}`, and no template reads it", **field),
+                );
+                out.push(found.help(format!(
+                    "it is in `{}.output.additional_input.{}`",
+                    *step.name, **field
+                )));
+            }
+            seen.push(answer);
+        }
     }
 }
 

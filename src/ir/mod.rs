@@ -4,6 +4,7 @@
 //! the key and the value (`type: http`); where it is a name or a template, only the value.
 
 mod ability;
+pub mod arguments;
 mod bounded;
 mod capability;
 mod capability_rows;

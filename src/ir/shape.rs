@@ -148,7 +148,8 @@ impl StepKind {
 impl ToolCall {
     /// `structured` is the type that the lock gives the tool's structured content.
     pub fn output_type(&self, structured: Option<Type>) -> Type {
-        let mut output = refined::<ToolOutput>(structured.clone().map(|ty| ("structured", ty)));
+        let mut output =
+            refined::<ToolOutput>(structured.clone().map(|ty| ("structured", ty.nullable())));
         if self.merges_structured {
             let locked = structured.as_ref().and_then(Type::as_object);
             output.rest = locked.map_or(Some(Type::Unknown), |object| object.rest.clone());
@@ -192,23 +193,32 @@ fn gate_type(gate: &Gate) -> Type {
 }
 
 fn questions_type(questions: &Questions) -> Type {
+    let can_abort = questions.abort.is_some();
+    let outcomes = QuestionsOutcome::ty();
+    let outcomes =
+        outcomes.variants().iter().filter(|it| can_abort || **it != Type::literal("aborted"));
+    let outcome = ("outcome", Type::union(outcomes.cloned()));
     let QuestionList::Written(written) = &questions.list else {
-        return QuestionsOutput::ty();
+        return refined::<QuestionsOutput>([outcome]).into();
     };
     // A skipped question has no entry, unless a default stands in for its answer.
     let can_skip = questions.allow_skip || questions.allow_skip_all;
     let answer = |question: &Question| {
-        member(
-            &question.id,
-            Type::String,
-            question.required || question.default.is_some() || !can_skip,
-        )
+        let is_answered = question.required || question.default.is_some() || !can_skip;
+        member(&question.id, answer_type(question), is_answered && !can_abort)
     };
-    refined::<QuestionsOutput>([(
-        "answers",
-        Object { members: written.iter().map(answer).collect(), rest: None }.into(),
-    )])
-    .into()
+    let answers = Object { members: written.iter().map(answer).collect(), rest: None };
+    refined::<QuestionsOutput>([outcome, ("answers", answers.into())]).into()
+}
+
+fn answer_type(question: &Question) -> Type {
+    let choices = question.choices.iter().map(|choice| (!choice.gap).then_some(&choice.text));
+    let words = choices.chain(question.default.iter().map(|default| Some(&default.0)));
+    let ty = |word: Option<&String>| {
+        word.filter(|word| !word.contains('{'))
+            .map_or(Type::String, |word| Type::literal(word.as_str()))
+    };
+    if question.allow_free_text { Type::String } else { Type::union(words.map(ty)) }
 }
 
 /// The keys under which a model step without a schema holds its reply.

@@ -257,6 +257,21 @@ impl Type {
         matches!(self, Self::Unknown | Self::Reread)
     }
 
+    /// Whether its values can be listed.
+    pub fn is_finite(&self) -> bool {
+        self.variants().iter().all(|ty| matches!(ty, Self::Null | Self::Bool | Self::Literal(_)))
+    }
+
+    /// Whether it has values of several kinds, null aside.
+    pub fn mixes_kinds(&self) -> bool {
+        let mut kinds = self.variants().iter().filter_map(Type::kind);
+        kinds.next().is_some_and(|first| kinds.any(|kind| kind != first))
+    }
+
+    pub fn is_nullable(&self) -> bool {
+        self.variants().contains(&Self::Null)
+    }
+
     pub fn is_lazy(&self) -> bool {
         matches!(self, Self::Sequence(Sequence::Lazy, _))
     }

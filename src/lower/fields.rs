@@ -60,6 +60,18 @@ impl Lowerer<'_> {
             |it| it.0 as f64,
         );
         self.forbid_empty(&field.r#enum, "enum");
+        if let Some(entry) = &field.description.0
+            && entry.value.as_ref().is_some_and(|text| self.unrendered_tag(&text.0).is_some())
+        {
+            let message =
+                "a field's `description` is not a template, so the model is shown the braces";
+            self.report_with_help(
+                rules::UNRENDERED_TEMPLATE,
+                entry.span,
+                message,
+                "say it in the `prompt`",
+            );
+        }
 
         let (is_text, is_number) = (kind == ValueKind::String, kind == ValueKind::Number);
         let items = field.items.value().filter(|_| kind == ValueKind::Array);

@@ -96,18 +96,22 @@ impl Lowerer<'_> {
 
     /// Text that is often mistaken for a template. `place` names it in the warning.
     pub fn literal(&mut self, text: syntax::Text, place: &str) -> Text {
-        let tags = if text.text.contains('{') { template::tags(&text.text) } else { Vec::new() };
-        let is_ours = |tag: &Extent| {
-            !text.text[..tag.start as usize].ends_with('$')
-                && self.reads_workflow_data(&text.text[tag.range()])
-        };
-        if let Some(tag) = tags.into_iter().find(is_ours) {
+        if let Some(tag) = self.unrendered_tag(&text.text) {
             let span = self.offsets(&text).span(tag.range());
             let message = format!("{place} is not a template, so this stays as it is written");
             let help = "`${VAR}` works here, and takes its value from the environment";
             self.report_with_help(rules::UNRENDERED_TEMPLATE, span, message, help);
         }
         self.text(text)
+    }
+
+    /// The first tag that looks meant for this workflow.
+    pub fn unrendered_tag(&self, text: &str) -> Option<Extent> {
+        let tags = if text.contains('{') { template::tags(text) } else { Vec::new() };
+        tags.into_iter().find(|tag| {
+            !text[..tag.start as usize].ends_with('$')
+                && self.reads_workflow_data(&text[tag.range()])
+        })
     }
 
     /// Whether a tag reads the workflow's data, and so is not meant for another program.

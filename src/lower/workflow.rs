@@ -139,7 +139,7 @@ impl Lowerer<'_> {
     /// Data whose strings keep their references.
     fn json(&mut self, data: Data) -> Value {
         match data {
-            Data::Special(text) => self.text(text).0.into(),
+            Data::Special(text) => self.literal(text, "an input's `default`").0.into(),
             Data::Usual(Structure::Scalar(scalar)) => scalar,
             Data::Usual(Structure::List(items)) => {
                 items.into_iter().filter_map(|item| Some(self.json(item.value?))).collect()

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::arguments;
 use super::console::Console;
+use crate::ir::arguments;
 use crate::prompt::{Choice, Menu};
 
 /// One field of a form.

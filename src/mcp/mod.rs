@@ -3,7 +3,6 @@
 //! `Servers` holds a `Server` for each that is declared, which starts and restarts its `Session`s.
 //! A session sends requests through a `Client`, over a `transport`, under a `Monitor`'s time limits.
 
-mod arguments;
 mod auth;
 mod call;
 mod client;
@@ -32,11 +31,11 @@ use indexmap::IndexMap;
 
 use crate::diagnostic::wording;
 use crate::event::Activity;
+pub use crate::ir::arguments::Arguments;
 use crate::ir::{
     Lock, LockedServer, PluginUse, Provider, Runtime, ServerId, ToolSpec, Tools, shape,
 };
 use crate::template::Variables;
-pub use arguments::Arguments;
 use call::Answer;
 pub use content::{Image, ModelResult, for_model};
 use drift::{Baseline, LockUse};

@@ -136,7 +136,11 @@ fn plan(settings: &str, rest: &str) -> Plan {
   cost: {{pricing: {{m: {{input_per_mtok: 1, output_per_mtok: 0}}}}}},
   input: {{rows: {{type: array, default: [0, 1, 2, 3, 4, 5, 6, 7]}}}}, {settings}}}\n{rest}"
     );
-    let analysis = analysis(&text, &Settings::default());
+    // Some of these are written to reach a limit.
+    let levels = ["iteration-limit", "time-limit"]
+        .map(|rule| (rule.to_owned(), crate::diagnostic::Level::Off))
+        .into();
+    let analysis = analysis(&text, &Settings { levels, ..Settings::default() });
     let errors: Vec<_> = analysis
         .diagnostics
         .iter()

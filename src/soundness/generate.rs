@@ -1,8 +1,10 @@
-//! Random workflows with branches, loops, groups, a sub-workflow, and reads under all sorts of guards.
+//! Random workflows with every kind of step, branches, loops, a sub-workflow, and reads under all sorts of guards.
 
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
+
+use super::host::SCHEMA;
 
 pub const MARK: &str = "READ";
 
@@ -15,6 +17,13 @@ enum Kind {
     Model,
     Set,
     Gate,
+    Script,
+    /// A model step with an error route.
+    Fallible,
+    Wait,
+    Questions,
+    Terminate,
+    Tool,
     Parallel,
     ForEach,
     Call,
@@ -27,25 +36,23 @@ struct Writer<'a> {
     is_explicit: bool,
 }
 
-const SCHEMA: &str = "{ok: {type: boolean}, n: {type: number, nullable: true}, kind: {type: string, enum: [a, b, c]}, \
-                      info: {type: object, properties: {note: {type: string, required: false}}}}";
-
 impl Sample {
     pub fn generate(seed: u64) -> Self {
         let (mut rng, mut lines) = (Rng::with_seed(seed), Vec::new());
+        use Kind::*;
         let all = [
-            Kind::Model,
-            Kind::Model,
-            Kind::Model,
-            Kind::Set,
-            Kind::Gate,
-            Kind::Parallel,
-            Kind::ForEach,
-            Kind::Call,
+            Model, Model, Model, Set, Set, Gate, Terminate, Script, Fallible, Wait, Questions,
+            Tool, Parallel, ForEach, Call,
         ];
-        for (choices, most) in [(&all[..], 7), (&all[..5], 3)] {
-            let kinds =
-                (0..rng.usize(2..=most)).map(|_| choices[rng.usize(..choices.len())]).collect();
+        for (choices, most) in [(&all[..], 7), (&all[..8], 3)] {
+            let count = rng.usize(2..=most);
+            // A run that ends at its first step would show nothing.
+            let choose = |at| {
+                Some(choices[rng.usize(..choices.len())])
+                    .filter(|&kind| at > 0 || kind != Terminate)
+                    .unwrap_or(Model)
+            };
+            let kinds = (0..count).map(choose).collect();
             Writer { rng: &mut rng, lines: &mut lines, kinds, is_explicit: false }.workflow();
             lines.push("# file: child.yaml".to_owned());
         }
@@ -83,8 +90,12 @@ impl Writer<'_> {
     fn workflow(&mut self) {
         let mode = self.pick(["accumulate", "accumulate", "accumulate", "last_only", "explicit"]);
         self.is_explicit = mode == "explicit";
-        self.line(format!("workflow:\n  name: sample\n  entry_point: s0\n  context: {{mode: {mode}}}\n  limits: {{max_iterations: 25}}"));
+        let limit = self.pick(["25", "25", "25", "4"]);
+        self.line(format!("workflow:\n  name: sample\n  entry_point: s0\n  context: {{mode: {mode}}}\n  limits: {{max_iterations: {limit}}}"));
         self.line("  input: {deep: {type: boolean}, mode: {type: string}, items: {type: array, default: [1, 2]}}");
+        if self.kinds.contains(&Kind::Tool) {
+            self.line("  runtime: {mcp_servers: {docs: {command: docs}}}");
+        }
         let steps: Vec<_> = self.kinds.clone().into_iter().enumerate().collect();
         self.line("agents:");
         self.line("  - {name: unused, type: set, value: x}");
@@ -101,6 +112,12 @@ impl Writer<'_> {
         for name in ["first", "second"] {
             self.read(&format!("  {name}"));
         }
+        self.line("  ended: plainly");
+        let (at, test) = (self.kinds.iter().position(|&kind| kind == Kind::Model), self.test());
+        let n = at.map_or("1".to_owned(), |at| {
+            format!("s{at}.output.n if s{at} is defined and ({test}) else 1")
+        });
+        self.line(format!("  n: \"{{{{ {n} }}}}\""));
     }
 
     fn step(&mut self, at: usize, kind: Kind) {
@@ -112,6 +129,9 @@ impl Writer<'_> {
                     .for_each(|member| self.model(&format!("  - name: s{at}{member}"), "    "));
             }
             Kind::Model => self.model(&format!("  - name: s{at}"), "    "),
+            Kind::Fallible => {
+                self.model(&format!("  - name: s{at}\n    system_prompt: Fail at times"), "    ")
+            }
             Kind::Set => {
                 self.line(format!("  - name: s{at}\n    type: set"));
                 self.listed("    ");
@@ -120,6 +140,46 @@ impl Writer<'_> {
                 self.line(format!(
                     "      count: \"{{{{ (s{at}.output.count if s{at} is defined else 0) + 1 }}}}\""
                 ));
+            }
+            Kind::Script => {
+                self.line(format!(
+                    "  - name: s{at}\n    type: script\n    command: run\n    output: {SCHEMA}"
+                ));
+                self.listed("    ");
+                self.read("    stdin");
+            }
+            Kind::Wait => self.line(format!("  - name: s{at}\n    type: wait\n    duration: 1ms")),
+            Kind::Tool => {
+                self.line(format!(
+                    "  - name: s{at}\n    type: mcp\n    server: docs\n    tool: find"
+                ));
+                self.listed("    ");
+                self.line("    arguments:");
+                self.read("      query");
+            }
+            Kind::Questions => {
+                self.line(format!("  - name: s{at}\n    type: questions"));
+                self.read("    prompt");
+                let abort =
+                    format!("    allow_abort: true\n    abort_route: {}", self.target(at, true));
+                let options = self.pick([
+                    "",
+                    &abort,
+                    "    allow_skip: false",
+                    "    allow_skip: false\n    allow_skip_all: false",
+                ]);
+                self.line(options);
+                self.line("    questions: [{id: pick, text: Which, choices: [a, b], allow_free_text: false, required: true}, {id: why, text: Why}]");
+            }
+            Kind::Terminate => {
+                self.line(format!(
+                    "  - name: s{at}\n    type: terminate\n    status: success\n    reason: Done"
+                ));
+                if self.rng.bool() {
+                    self.line("    output_template:\n      ended: early\n      n: 1");
+                    self.read("      first");
+                }
+                return;
             }
             Kind::Gate => {
                 self.line(format!("  - name: s{at}\n    type: human_gate"));
@@ -189,11 +249,17 @@ impl Writer<'_> {
 
     fn routes(&mut self, at: usize) {
         self.line("    routes:");
+        if self.kinds[at] == Kind::Fallible {
+            let to = self.target(at, true);
+            self.line(format!("      - {{on_error: true, to: {to}}}"));
+        }
         let conditional = self.rng.usize(..3);
         for _ in 0..conditional {
             let when = if self.rng.u8(..3) == 0 { self.test() } else { self.test_of(at) };
-            let to = self.target(at, false);
-            self.line(format!("      - to: {to}\n        when: \"{{{{ {when} }}}}\""));
+            let bare = self.bare_test_of(at).filter(|_| self.rng.u8(..3) == 0);
+            let (to, when) =
+                (self.target(at, false), bare.unwrap_or_else(|| format!("{{{{ {when} }}}}")));
+            self.line(format!("      - to: {to}\n        when: \"{when}\""));
         }
         if conditional == 0 || self.rng.u8(..8) > 0 {
             let to = self.target(at, true);
@@ -205,9 +271,9 @@ impl Writer<'_> {
         let at = self.any_step();
         let value = match self.kinds[at] {
             _ if self.rng.u8(..12) == 0 => "workflow.input.mode".to_owned(),
-            Kind::Model => self.pick([
+            Kind::Model | Kind::Script => self.pick([
                 "@.output.kind",
-                "@.output.kind",
+                "@.output.rows | sum(attribute='n')",
                 "@.output.n + 1",
                 "@.output.info.note",
                 "@.output.gone | default(1)",
@@ -220,7 +286,19 @@ impl Writer<'_> {
                 self.pick(["@.outputs.@x.ok", "@.outputs.@y.kind", "@.errors.@x.message"])
             }
             Kind::ForEach => self.pick(["@.count", "@.outputs | length"]),
-            Kind::Call => self.pick(["@.output.first is string", "@.output.third"]),
+            Kind::Call => self.pick([
+                "@.output.first is string",
+                "@.output.second is string",
+                "@.output.n + 1",
+                "@.output.third",
+            ]),
+            Kind::Fallible => self.pick(["@.output.kind", "@.error.kind"]),
+            Kind::Wait => "@.output.waited_seconds".to_owned(),
+            Kind::Tool => self.pick(["@.output.content[0].text", "@.output.content.text"]),
+            Kind::Questions => {
+                self.pick(["@.output.answers.pick", "@.output.answers.why", "@.output.transcript"])
+            }
+            Kind::Terminate => "@.output.reason".to_owned(),
         };
         let read = format!(
             "{MARK}{}:{{{{ {} }}}}",
@@ -228,7 +306,7 @@ impl Writer<'_> {
             value.replace('@', &format!("s{at}"))
         );
         let (first, second, own) = (self.test(), self.test(), self.test_of(at));
-        let text = match self.rng.u8(..7) {
+        let text = match self.rng.u8(..10) {
             0 => read,
             1 => format!("{{% if {first} %}}{read}{{% endif %}}"),
             2 => format!("{{% if {first} %}}{{% else %}}{read}{{% endif %}}"),
@@ -237,6 +315,10 @@ impl Writer<'_> {
                 "{{% set ok = ({first}) or ({second}) %}}{{% if not ok %}}{read}{{% endif %}}"
             ),
             5 => format!("{{% if s{at} is defined and {own} %}}{read}{{% endif %}}"),
+            6 => format!("{{% for round in [1, 2] if {first} %}}{read}{{% endfor %}}"),
+            7 => format!(
+                "{{% macro show(on) %}}{{% if on %}}{read}{{% endif %}}{{% endmacro %}}{{{{ show({first}) }}}}"
+            ),
             _ => format!("{{% if s{at} is defined %}}{read}{{% endif %}}"),
         };
         self.line(format!("{key}: \"{text}\""));
@@ -266,7 +348,10 @@ impl Writer<'_> {
     /// A test of a step's result, for where that step has run.
     fn test_of(&mut self, at: usize) -> String {
         let test = match self.kinds[at] {
-            Kind::Model => self.pick([
+            Kind::Script if self.rng.bool() => {
+                self.pick(["@.output.exit_code == 0", "@.output.exit_code > 1"])
+            }
+            Kind::Model | Kind::Script => self.pick([
                 "@.output.ok",
                 "not @.output.ok",
                 "@.output.kind == 'a'",
@@ -279,6 +364,7 @@ impl Writer<'_> {
                 "@.output.flag",
                 "@.output.count > 1",
                 "@.output.count < 3",
+                "@.output.count >= 5",
                 "@.output.mode == 'x'",
             ]),
             Kind::Gate => self.pick(["@.output.selected == 'ask'", "@.output.selected == 'go'"]),
@@ -288,8 +374,44 @@ impl Writer<'_> {
                 "@.outputs.@y is not defined",
             ]),
             Kind::ForEach => "@.outputs | length > 1".to_owned(),
-            Kind::Call => "@.output.second == 'nothing'".to_owned(),
+            Kind::Call => self.pick([
+                "@.output.ended == 'plainly'",
+                "@.output.n is not none",
+                "@.output.second is defined",
+            ]),
+            Kind::Wait => "@.output.waited_seconds >= 0".to_owned(),
+            Kind::Fallible => {
+                self.pick(["@.error is defined", "@.output is defined and @.output.ok"])
+            }
+            Kind::Tool => "@.output.is_error".to_owned(),
+            Kind::Questions => self.pick([
+                "@.output.skipped_count == 0",
+                "@.output.answered_count == 2",
+                "@.output.answered_any",
+                "@.output.outcome == 'completed'",
+                "@.output.answers.get('pick') == 'a'",
+            ]),
+            Kind::Terminate => "@.output.status == 'success'".to_owned(),
         };
         test.replace('@', &format!("s{at}"))
+    }
+
+    /// The same without braces, for the step's own routes.
+    fn bare_test_of(&mut self, at: usize) -> Option<String> {
+        Some(match self.kinds[at] {
+            Kind::Model | Kind::Script => self.pick([
+                "ok",
+                "kind != 'b'",
+                "n is not None and n > 5",
+                "n > 5",
+                "output_kind in 'ab'",
+            ]),
+            Kind::Set => {
+                self.pick(["flag", "count > 2", "workflow_input.deep", "context_iteration > 5"])
+            }
+            Kind::Tool => "not is_error".to_owned(),
+            Kind::Questions => "answered_any".to_owned(),
+            _ => return None,
+        })
     }
 }

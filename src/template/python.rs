@@ -157,7 +157,7 @@ pub(super) fn parse_float(text: &str) -> Option<f64> {
 }
 
 /// The start of `text` in backticks, on one line, for a message.
-pub(super) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     const SHOWN: usize = 60;
     if text.is_empty() {
         return "empty text".into();

@@ -11,7 +11,7 @@ fn root() -> &'static Path {
 
 fn pages() -> Vec<(PathBuf, String)> {
     let manual = std::fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let manual = manual.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let manual = manual.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     let read = |path: PathBuf| {
         (path.clone(), std::fs::read_to_string(path).unwrap().replace("\r\n", "\n"))
     };

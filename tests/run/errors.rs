@@ -268,8 +268,10 @@ fn a_caller_gets_its_childs_error_but_never_a_limit() {
     ] {
         assert_eq!(error("", &rest)["error"]["kind"], "subworkflow.failed");
     }
-    let slow =
-        error("limits: {timeout_seconds: 1}", "agents: [{name: b, type: wait, duration: 60}]");
+    let slow = error(
+        "limits: {timeout_seconds: 1}",
+        "agents: [{name: b, type: wait, duration: 60}] # conductor: allow[time-limit]",
+    );
     assert_eq!(slow["error"]["kind"], "step.timeout");
     let endless = "agents: [{name: b, type: set, value: x, routes: [{to: b, when: 'context_iteration < 50'}, {to: $end}]}]";
     with_child("", endless).exits(1).says("out-of-iterations");
@@ -310,7 +312,7 @@ fn a_retry_repeats_only_what_failed_or_never_finished() {
 
 #[test]
 fn a_group_does_not_turn_a_limit_or_a_broken_route_into_an_error() {
-    let endless = "workflow: {name: child, entry_point: b}
+    let endless = "workflow: {name: child, entry_point: b} # conductor: allow[iteration-limit]
 agents: [{name: b, type: set, value: x, routes: [{to: b, when: 'context_iteration < 50'}, {to: $end}]}]";
     for keys in ["", "failure_mode: continue_on_error,"] {
         let project = group(keys, "", SHOW).file("child.yaml", endless);

@@ -75,7 +75,7 @@ fn a_failed_step_may_be_renamed_but_not_the_one_that_finished_last() {
 #[test]
 fn iterations_carry_over_and_a_raised_limit_applies() {
     let steps = format!(
-        "agents: [{{name: a, {}, routes: [{{to: a, when: 'context_iteration < 5'}}, {{to: $end}}]}}]",
+        "agents: [{{name: a, {}, routes: [{{to: a, when: 'context_iteration < 5 and exit_code == 0'}}, {{to: $end}}]}}]",
         step("a")
     );
     let project = project("limits: {max_iterations: 2}", &steps).file("a.ok", "");

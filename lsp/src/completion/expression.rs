@@ -66,7 +66,16 @@ impl Draft<'_> {
             }
             _ if is_string => self.candidates(typed, PLACEHOLDER, true),
             Some(table) => {
-                table.iter().map(|builtin| builtin_offer(builtin, Icon::FUNCTION)).collect()
+                // Where the checker can read the tag, it names those that take the subject.
+                let fitting = self.candidates(typed, PLACEHOLDER, false);
+                let fits = |builtin: &&Builtin| {
+                    fitting.is_empty() || fitting.iter().any(|it| it.label == builtin.name)
+                };
+                table
+                    .iter()
+                    .filter(fits)
+                    .map(|builtin| builtin_offer(builtin, Icon::FUNCTION))
+                    .collect()
             }
             None if previous.starts_with("{%") => statements(),
             None if is_compared(before) => {

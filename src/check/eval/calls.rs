@@ -36,6 +36,12 @@ impl<'p> WorkflowEval<'_, 'p> {
                 self.convert(frame, &entry.value, destination, Slot::Input(callee, &entry.name));
             if destination == (Destination::Mapping { is_text: false }) {
                 self.check_mapped(entry, &given.ty, input, frame);
+                self.check_fields(entry, &given.ty, callee);
+            } else if matches!(given.ty.kind(), Some(ValueKind::Array | ValueKind::Object)) {
+                self.check_mapped(entry, &given.ty, input, frame);
+            }
+            if input.is_some_and(|input| input.kind == ValueKind::Array) {
+                self.refuse_joined(frame, &given.forms);
             }
             if let Some(step) = frame.step.filter(|_| !self.facts.program.policies.is_empty()) {
                 let key = (step, entry.name.value.clone());
@@ -96,12 +102,53 @@ impl<'p> WorkflowEval<'_, 'p> {
         }
     }
 
+    /// Reports a field that the sub-workflow is sure to read inside this input, and that the value lacks.
+    fn check_fields(&mut self, entry: &Entry, given: &Type, callee: WorkflowId) {
+        let reads =
+            self.facts.callees[&callee].fields.iter().filter(|read| read.input == *entry.name);
+        let lacking = reads
+            .into_iter()
+            .find_map(|read| Some((read.read_at, lacking_field(given, &read.keys)?)));
+        if let Some((read_at, (field, owner))) = lacking {
+            let message = format!(
+                "the sub-workflow reads the field `{field}`, which this value does not have"
+            );
+            let found = Diagnostic::new(rules::MISMATCHED_INPUT, entry.value.span, message);
+            self.state
+                .diagnostics
+                .push(found.related(read_at, format!("read here, from `{owner}`")));
+        }
+    }
+
     /// Without a mapping the child gets this workflow's inputs, so what it needs, this one needs too.
     fn forward_inputs(&mut self, call: &Call, callee: WorkflowId, frame: Frame<'p>) {
         let (inputs, location) = (self.facts.inputs_term(), Location::At(call.callee.span));
         for input in &self.facts.workflow.inputs {
             let term = self.facts.flow.logic.key(inputs, input.name.as_str());
             self.taint_term(term, location, Slot::Input(callee, &input.name));
+            let is_read = self.facts.callees[&callee]
+                .reads
+                .as_ref()
+                .is_none_or(|reads| reads.contains(&input.name));
+            if let Some(wanted) = self.facts.program[callee]
+                .input(&input.name)
+                .filter(|it| is_read && it.kind != input.kind)
+            {
+                let message = format!(
+                    "this passes on the input `{}` as `{}`, but the sub-workflow declares it as `{}`",
+                    *input.name,
+                    input.kind.name(),
+                    wanted.kind.name()
+                );
+                let found = Diagnostic::new(rules::MISMATCHED_INPUT, call.callee.span, message)
+                    .related(input.name.span, "declared here")
+                    .related(wanted.name.span, "and here");
+                self.state
+                    .diagnostics
+                    .push(found.help(
+                        "declare the same type in both, or convert it in an `input_mapping`",
+                    ));
+            }
         }
         for need in self.facts.callees[&callee].needs.clone() {
             if self.facts.declares_inputs() && self.facts.workflow.input(&need.name).is_none() {
@@ -119,5 +166,21 @@ impl<'p> WorkflowEval<'_, 'p> {
             );
             eval.assuming(is_read, |eval| eval.strict(value));
         }
+    }
+}
+
+/// The first of `keys` that a value of this type cannot have, and the type in which it is sought.
+fn lacking_field<'a>(ty: &'a Type, keys: &'a [Option<String>]) -> Option<(&'a str, &'a Type)> {
+    let (key, rest) = keys.split_first()?;
+    match (key, ty) {
+        (None, Type::List(item)) => lacking_field(item, rest),
+        (Some(key), Type::Object(object)) => match object.members.get(key) {
+            Some(member) => lacking_field(&member.ty, rest),
+            None => object.rest.is_none().then_some((key, ty)),
+        },
+        (Some(key), _) => {
+            ty.kind().filter(|kind| *kind != ValueKind::Object).map(|_| (key.as_str(), ty))
+        }
+        _ => None,
     }
 }

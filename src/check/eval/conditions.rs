@@ -6,10 +6,10 @@ use super::WorkflowEval;
 use super::rendered::{Form, forms};
 use super::value::Value;
 use crate::check::explain::article;
-use crate::check::facts::{Frame, Location};
+use crate::check::facts::{Decision, Frame, Location};
 use crate::check::flow::ProgramPoint;
 use crate::check::flow::graph::node;
-use crate::check::logic::{Cond, Test};
+use crate::check::logic::{Cond, Owner, Test};
 use crate::diagnostic::{Diagnostic, Fix, Remedy, rules};
 use crate::ir::Exit;
 use crate::ir::{StepId, StepKind, Target, Template, Type, ValueKind};
@@ -75,6 +75,21 @@ impl<'p> WorkflowEval<'_, 'p> {
                 can_judge &= found.is_some() && is_clean;
                 holds = found.unwrap_or_else(|| self.facts.flow.logic.undecided());
                 can_judge = can_judge && self.is_decisive(id, holds, open, &taken);
+                // What a step answers can be anything of its type, but other values depend on the route.
+                let is_fresh = !matches!(step.kind, StepKind::Set(_)) && !step.kind.is_group();
+                let logic = &self.facts.flow.logic;
+                if can_judge
+                    && !(is_fresh
+                        && logic.asks_only(holds, |term| logic[term].owner == Owner::Step(id)))
+                {
+                    self.facts.decisions.push(Decision {
+                        step: id,
+                        route: taken.len(),
+                        when: when.span,
+                        open,
+                        holds,
+                    });
+                }
             }
             let here = self.facts.flow.logic.and(open, holds);
             let guard = self.facts.flow.logic.and(here, succeeded);
@@ -146,8 +161,12 @@ impl<'p> WorkflowEval<'_, 'p> {
                 }
                 Form::Text(text) => convert::condition(&text).into(),
                 Form::One(term, _) => self.printed_truth(when, applies, term.into()),
-                Form::Mixed(text)
-                    if text.trim().to_lowercase().contains(|c| !"false0no".contains(c)) =>
+                Form::Mixed(_)
+                    if form
+                        .outline("")
+                        .trim()
+                        .to_lowercase()
+                        .contains(|c| !"false0no".contains(c)) =>
                 {
                     let found = Diagnostic::new(rules::CONSTANT_CONDITION, when.span, "this condition is always true")
                         .note("it is rendered as text, and all text but `false`, `0`, `no` or nothing counts as true");

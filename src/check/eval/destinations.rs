@@ -1,24 +1,31 @@
 //! Templates whose text is read back as data: `set` values and the workflow's result.
 
 use super::WorkflowEval;
-use super::rendered::{Destination, Form, forms};
-use super::template::{Piece, Printed};
+use super::rendered::{Destination, Form, Part, forms_for, json_subject, read_back};
+use super::spellings::{Fidelity, Reader};
+use super::template::Piece;
 use crate::check::explain::article;
-use crate::check::facts::{Facts, Frame, Slot, end_of};
+use crate::check::facts::{Facts, Frame, Location, Slot, end_of};
 use crate::check::flow::ProgramPoint;
 use crate::check::flow::graph::node;
-use crate::check::logic::{Cond, Logic, Term, TermId};
+use crate::check::logic::{Cond, Logic, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, Edit, Fix, rules};
 use crate::ir::{
-    Bounds, Entry, Fields, Set, SetValue, StepId, StepKind, Template, Type, ValueKind,
+    self, Bounds, Entry, Field, Fields, Set, SetValue, StepId, Template, Type, ValueKind,
 };
-use crate::source::Span;
+use crate::source::{Span, Spanned};
 use crate::template::convert::{self, OutputType};
+use crate::template::python;
 use crate::template::tree::{ExprKind, Node};
 
 /// What a template gives once its text is read.
-pub struct Converted {
+#[derive(Default)]
+pub struct Converted<'p> {
+    pub forms: Vec<(Cond, Form<'p>)>,
     pub cases: Vec<(Cond, TermId)>,
+    types: Vec<Type>,
+    /// When a value that is declared nullable arrives as null.
+    null: Option<Cond>,
     pub ty: Type,
 }
 
@@ -46,6 +53,7 @@ impl<'p> WorkflowEval<'_, 'p> {
             .map(|(key, ..)| key.map_or(output, |key| self.facts.flow.logic.key(output, key)))
             .collect();
         for (value, &slot) in converted.iter_mut().zip(&slots) {
+            drop_int(&mut self.facts.flow.logic, slot, &mut value.cases);
             value.ty = counter_type(&self.facts.flow.logic, slot, &value.cases)
                 .unwrap_or(value.ty.clone());
         }
@@ -70,7 +78,7 @@ impl<'p> WorkflowEval<'_, 'p> {
             self.facts.types.converted.insert(template.span, both.unwrap_or(ty));
         }
         if let Some(fields) = set.output.as_ref().filter(|_| !self.facts.workflow[id].gaps.output) {
-            self.check_set_schema(set, fields, &converted);
+            self.check_set_schema(set, fields, &converted, frame);
         }
         self.facts.refresh_step_term(id);
         // Asking for the slots again gives them their new types.
@@ -87,7 +95,13 @@ impl<'p> WorkflowEval<'_, 'p> {
         }
     }
 
-    fn check_set_schema(&mut self, set: &Set, fields: &Fields, converted: &[Converted]) {
+    fn check_set_schema(
+        &mut self,
+        set: &Set,
+        fields: &Fields,
+        converted: &[Converted<'p>],
+        frame: Frame<'p>,
+    ) {
         let SetValue::Many(entries) = &set.value else { return };
         for (name, field) in fields {
             let found = match entries.iter().zip(converted).find(|(entry, _)| *entry.name == **name)
@@ -108,9 +122,49 @@ impl<'p> WorkflowEval<'_, 'p> {
                     Diagnostic::new(rules::TYPE_MISMATCH, entry.value.span, message)
                         .related(name.span, "declared here")
                 }
-                Some(_) => continue,
+                Some((entry, value)) => {
+                    self.check_constraints(entry, (name, field), value, frame);
+                    continue;
+                }
             };
             self.state.diagnostics.push(found);
+        }
+    }
+
+    /// Holds a value to its field's `enum`, bounds and pattern.
+    fn check_constraints(
+        &mut self,
+        entry: &Entry,
+        (name, field): (&Spanned<String>, &Field),
+        value: &Converted<'p>,
+        frame: Frame<'p>,
+    ) {
+        let fields = vec![(name.clone(), field.clone())];
+        let bounds =
+            [&field.minimum, &field.maximum].into_iter().flatten().map(ToString::to_string);
+        let reader = Reader {
+            accepted: &Vec::from_iter(field.choices.iter().map(python::to_text).chain(bounds)),
+            read: &|text| {
+                let value = convert::set_value(text, OutputType::Auto)?;
+                ir::check_output(&fields, &serde_json::json!({name.as_str(): value}))
+            },
+            finding: &|problem| {
+                Diagnostic::new(rules::TYPE_MISMATCH, entry.value.span, problem)
+                    .related(name.span, "declared here")
+            },
+        };
+        // Examples say nothing of whether a string matches a pattern, or a list has the right items.
+        let is_exact = |(_, form): &(Cond, Form<'p>)| {
+            self.spellings(form, &[])
+                .is_some_and(|all| all.iter().all(|it| it.fidelity == Fidelity::Exact))
+        };
+        let is_word = !field.choices.is_empty()
+            && value.forms.iter().all(|(_, form)| !matches!(form, Form::Mixed(_)));
+        if is_word
+            || matches!(field.kind, ValueKind::Number | ValueKind::Boolean)
+            || value.forms.iter().all(is_exact)
+        {
+            self.try_reading(frame, &value.forms, &reader);
         }
     }
 
@@ -126,15 +180,17 @@ impl<'p> WorkflowEval<'_, 'p> {
             let (destination, slot) =
                 (Destination::Result { is_text }, Slot::Result(id, &entry.name));
             let converted = self.convert_rendered(frame, template, pieces, destination, slot);
-            let is_constant = converted
-                .cases
-                .iter()
-                .all(|&(_, term)| self.facts.flow.logic.constant(term).is_some());
-            // A constant such as `approved` is one of the values that the caller may test for.
-            self.facts.types.converted.insert(
-                entry.value.span,
-                if is_constant { converted.ty } else { converted.ty.widened() },
-            );
+            let mut ty = converted.ty;
+            match converted.null {
+                Some(null) => {
+                    let null = self.facts.flow.logic.and(frame.guard, null);
+                    self.facts.types.null_results.push((template.span, frame.point, null));
+                }
+                // The caller knows better than we do when a null that is written out comes.
+                None if ty != Type::Null && ty.is_nullable() => ty = Type::Unknown,
+                None => {}
+            }
+            self.facts.types.converted.insert(template.span, ty);
         }
     }
 
@@ -144,7 +200,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         template: &'p Template,
         destination: Destination,
         slot: Slot<'p>,
-    ) -> Converted {
+    ) -> Converted<'p> {
         let pieces = self.render(frame, template);
         self.convert_rendered(frame, template, pieces, destination, slot)
     }
@@ -156,146 +212,236 @@ impl<'p> WorkflowEval<'_, 'p> {
         pieces: Option<Vec<Piece<'p>>>,
         destination: Destination,
         slot: Slot<'p>,
-    ) -> Converted {
+    ) -> Converted<'p> {
         self.taint(pieces.as_deref(), slot);
-        if destination == Destination::Set(OutputType::Auto) {
-            self.check_reread(template, pieces.as_deref().unwrap_or_default());
+        let is_yaml = destination == Destination::Set(OutputType::Auto);
+        let prose =
+            pieces.as_deref().filter(|_| is_yaml).and_then(|pieces| self.reread_prose(pieces));
+        let is_reported = prose.is_some();
+        self.state.diagnostics.extend(prose);
+        let forms =
+            forms_for(&mut self.facts.flow.logic, pieces.as_deref(), destination.keeps_blanks());
+        if let Destination::Set(wanted) = destination {
+            self.check_output_type(frame, &forms, template, wanted);
         }
-        let (mut cases, mut types) = (Vec::new(), Vec::new());
-        for (when, form) in forms(&mut self.facts.flow.logic, pieces.as_deref()) {
-            if self.facts.flow.logic.and(frame.guard, when) != Cond::FALSE {
-                self.check_form(&form, when, template, destination);
+        let mut converted = Converted::default();
+        for (when, form) in &forms {
+            let is_checked =
+                !is_reported && self.facts.flow.logic.and(frame.guard, *when) != Cond::FALSE;
+            let frame = if is_checked { frame } else { Frame { guard: Cond::FALSE, ..frame } };
+            if is_checked {
+                let trap = self.conversion_trap(form, template, destination);
+                self.state.diagnostics.extend(trap);
             }
-            let (term, ty) = form.read(&mut self.facts.flow.logic, destination);
-            cases.push((when, term));
-            types.push(ty);
+            self.read(frame, (*when, form), destination, &mut converted);
         }
         // Authors mix kinds here on purpose, as in a number or `''`, and tell them apart by other means.
-        let ty = Type::union(types).bounded();
-        Converted {
-            cases,
-            ty: if ty.kind().is_none() && ty.variants().len() > 1 { Type::Unknown } else { ty },
-        }
+        let ty = Type::union(converted.types.drain(..)).bounded();
+        // The exception is the empty text that an `if` without `else` leaves, which the flow search can follow.
+        let is_followed = is_yaml
+            && frame.step.is_some_and(|step| frame.point == ProgramPoint::Before(node(step)));
+        let only_lacks_else = || {
+            is_followed
+                && !template.text.contains("else")
+                && matches!(ty.variants(), [a, b] if [a, b].contains(&&Type::literal("")))
+        };
+        let is_vague = ty.mixes_kinds() && !only_lacks_else();
+        Converted { forms, ty: if is_vague { Type::Unknown } else { ty }, ..converted }
     }
 
-    fn check_form(
+    fn check_output_type(
         &mut self,
-        form: &Form<'p>,
-        when: Cond,
+        frame: Frame<'p>,
+        forms: &[(Cond, Form<'p>)],
         template: &Template,
-        destination: Destination,
+        wanted: OutputType,
     ) {
-        match (form, destination) {
-            (Form::Text(text), Destination::Set(wanted)) if when == Cond::TRUE => {
-                if let Err(problem) = convert::set_value(text, wanted) {
-                    self.state.diagnostics.push(Diagnostic::new(
-                        rules::TYPE_MISMATCH,
-                        template.span,
-                        problem,
-                    ));
-                }
-            }
-            (
-                &Form::One(term, location),
-                Destination::Mapping { is_text: false } | Destination::Result { .. },
-            ) => {
-                let ty = self.facts.flow.logic[term].ty.clone();
-                let is_collection = |ty: &Type| {
-                    matches!(ty.kind(), Some(ValueKind::Array | ValueKind::Object))
-                        && !destination.keeps(ty, false)
-                };
-                if let Some(collection) =
-                    ty.variants().iter().find(|ty| is_collection(ty)).filter(|_| !ty.is_lazy())
-                {
-                    let (span, receiver) = (
-                        self.facts.span(location),
-                        if matches!(destination, Destination::Result { .. }) {
-                            "the result"
-                        } else {
-                            "the sub-workflow"
-                        },
-                    );
-                    let message = format!(
-                        "{receiver} gets this as Python text, not as {}",
-                        article(collection)
-                    );
-                    let found = Diagnostic::new(rules::PYTHON_TEXT, span, message)
-                        .label(format!("this is `{ty}`"));
-                    self.state.diagnostics.push(if self.facts.is_raw_output(term) {
-                        found.help(
-                            "a step without an `output` schema keeps its reply under `result`",
-                        )
-                    } else {
-                        with_tojson(found, location.text())
-                    });
-                } else if ty == Type::String
-                    && let Destination::Result { is_text } = destination
-                    && !matches!(
-                        self.facts.flow.logic[term].term,
-                        Term::Applied("tojson" | "json", _)
-                    )
-                {
-                    let kinds =
-                        if is_text { "a boolean or JSON" } else { "a number, a boolean or JSON" };
-                    let found = Diagnostic::new(
-                        rules::RESULT_REREAD,
-                        self.facts.span(location),
-                        format!("if this string spells {kinds}, the result holds that instead"),
-                    );
-                    self.state.diagnostics.push(with_tojson(found, location.text()));
-                }
+        let logic = &self.facts.flow.logic;
+        let printed = if let [(_, Form::One(term, _))] = *forms {
+            logic[term].ty.clone()
+        } else {
+            Type::Unknown
+        };
+        match wanted {
+            OutputType::String => return,
+            OutputType::Auto if !matches!(forms, [(_, Form::Text(_))]) => return,
+            OutputType::List => self.refuse_joined(frame, forms),
+            OutputType::Boolean
+                if printed.admits(&2.into()) && printed.kind().is_some() && !printed.is_float() =>
+            {
+                let found = Diagnostic::new(
+                    rules::TYPE_MISMATCH,
+                    template.span,
+                    "no number but 0 and 1 is read as true or false",
+                );
+                return self.refuse(frame, Cond::TRUE, true, found.help("compare it, as in `> 0`"));
             }
             _ => {}
         }
+        let reader = Reader {
+            accepted: &[],
+            read: &|text| convert::set_data(text, wanted).map(drop),
+            finding: &|problem| Diagnostic {
+                help: (printed.is_float() && wanted == OutputType::Integer)
+                    .then(|| "convert it with `| int`, or divide with `//`".to_owned()),
+                ..Diagnostic::new(rules::TYPE_MISMATCH, template.span, problem)
+            },
+        };
+        self.try_reading(frame, forms, &reader);
     }
 
-    /// A `set` step reads its text as YAML, which prose does not survive.
-    fn check_reread(&mut self, template: &Template, pieces: &[Piece<'p>]) {
-        const HELP: &str =
-            "use `value` with `output_type: string`, or print the whole string with `| tojson`";
-        for piece in pieces {
-            let Printed::Value(value, location) = &piece.printed else { continue };
-            if value.terms().any(|(_, term)| self.is_model_prose(term)) {
-                let found = Diagnostic::new(
-                    rules::SET_REREADS_TEXT,
-                    self.facts.span(*location),
-                    "a model's text is read again as YAML here",
-                )
-                .note("a `: ` makes it a mapping, a ` #` cuts it short, and line breaks are lost");
-                return self.state.diagnostics.push(found.help(HELP));
+    /// Adds the values that `destination` reads from one form of the text.
+    fn read(
+        &mut self,
+        frame: Frame<'p>,
+        (mut when, form): (Cond, &Form<'p>),
+        destination: Destination,
+        out: &mut Converted<'p>,
+    ) {
+        let (term, ty) = match *form {
+            Form::Text(ref text) => {
+                return out.add_text(&mut self.facts.flow.logic, when, text, destination);
             }
+            Form::One(printed, location) => {
+                let subject = json_subject(&self.facts.flow.logic, printed);
+                let (term, is_json) = (subject.unwrap_or(printed), subject.is_some());
+                let mut ty = self.facts.flow.logic[term].ty.clone();
+                if ty.is_nullable() {
+                    let null = self.facts.flow.logic.test(term, Test::NULL);
+                    let here = self.facts.flow.logic.and(when, null);
+                    if self.facts.tool_failure(term).is_none() {
+                        self.read_null(frame, (here, location), is_json, destination, out);
+                    }
+                    (when, ty) = (self.facts.flow.logic.without(when, null), ty.without_null());
+                }
+                if !is_json
+                    && ty.is_finite()
+                    && (destination.forced_type().is_some() || !destination.keeps(&ty, false))
+                {
+                    return self.read_examples(when, form, destination, out);
+                }
+                read_back(term, ty, is_json, destination)
+            }
+            Form::Mixed(_) => return self.read_examples(when, form, destination, out),
+        };
+        out.add(&mut self.facts.flow.logic, when, (term, ty), destination);
+    }
+
+    fn read_null(
+        &mut self,
+        frame: Frame<'p>,
+        (when, location): (Cond, Location<'p>),
+        is_json: bool,
+        destination: Destination,
+        out: &mut Converted<'p>,
+    ) {
+        let (logic, text) = (&mut self.facts.flow.logic, if is_json { "null" } else { "None" });
+        if !logic.is_possible(when) {
+            return;
         }
-        let [Piece { printed: Printed::Text(start), .. }, _, ..] = pieces else { return };
-        let key = start
-            .split_once(": ")
-            .map(|(key, _)| key)
-            .filter(|key| !key.contains(['{', '[', '"', '\'', '\n']));
-        let message = match key {
-            Some(key) if key.starts_with(char::is_uppercase) || key.contains(' ') => {
-                format!("this is read as YAML, and becomes a mapping with the key `{key}`")
-            }
-            _ if start.ends_with(" #") && !start.contains(['"', '\'']) => {
-                "this is read as YAML, where all from the ` #` on is a comment".to_owned()
-            }
-            _ => return,
-        };
-        self.state
-            .diagnostics
-            .push(Diagnostic::new(rules::SET_REREADS_TEXT, template.span, message).help(HELP));
+        out.add_text(logic, when, text, destination);
+        if is_json || destination.keeps(&Type::Null, false) {
+            out.null = Some(logic.or(out.null.unwrap_or(Cond::FALSE), when));
+        } else if destination.forced_type().is_none() {
+            self.null_as_text(frame, when, location, |found| with_tojson(found, location.text()));
+        }
     }
 
-    /// Whether `term` is a string field of a model's answer that no `enum` or `pattern` bounds.
-    fn is_model_prose(&self, term: TermId) -> bool {
-        let Term::Key(owner, name) = &self.facts.flow.logic[term].term else { return false };
-        let Some(StepKind::Model(model)) =
-            self.facts.step_with_output(*owner).map(|step| &self.facts.workflow[step].kind)
-        else {
-            return false;
+    /// Reads each text that the form can give, or else enough examples to know its kind.
+    fn read_examples(
+        &mut self,
+        when: Cond,
+        form: &Form<'p>,
+        destination: Destination,
+        out: &mut Converted<'p>,
+    ) {
+        let logic = &self.facts.flow.logic;
+        let is_bounded = |part: &Part| match part {
+            Part::Value(term, _) => {
+                logic[*term].ty.is_finite() || logic[*term].ty.kind() == Some(ValueKind::Number)
+            }
+            other => other.text().is_some(),
         };
-        let field = model.output.iter().flatten().find(|(declared, _)| **declared == **name);
-        field.is_some_and(|(_, field)| {
-            field.kind == ValueKind::String && field.choices.is_empty() && field.pattern.is_none()
-        })
+        // A string can make YAML of any text, but JSON only of text that starts or ends like it.
+        let may_be_data = || {
+            matches!(destination, Destination::Set(_))
+                || form.outline("a").trim_start().starts_with(['{', '['])
+        };
+        let is_telling =
+            !matches!(form, Form::Mixed(parts) if !parts.iter().all(is_bounded) && may_be_data());
+        let Some(spellings) = is_telling.then(|| self.spellings(form, &[])).flatten() else {
+            return out.add(&mut self.facts.flow.logic, when, (None, Type::Reread), destination);
+        };
+        let logic = &mut self.facts.flow.logic;
+        for spelling in spellings {
+            let when = logic.and(when, spelling.when);
+            if spelling.fidelity == Fidelity::Exact {
+                out.add_text(logic, when, &spelling.examples[0], destination);
+                continue;
+            }
+            let values = spelling.examples.iter().filter_map(|text| destination.read(text));
+            let kind = Type::union(values.map(|value| Type::of_value(&value).widened())).kind();
+            let kind = kind.filter(|&kind| {
+                spelling.fidelity == Fidelity::Typical || kind == ValueKind::String
+            });
+            out.add(logic, when, (None, kind.map_or(Type::Reread, Type::of_kind)), destination);
+        }
+    }
+}
+
+impl<'p> Converted<'p> {
+    fn add_text(
+        &mut self,
+        logic: &mut Logic<'p>,
+        when: Cond,
+        text: &str,
+        destination: Destination,
+    ) {
+        let term = destination.read(text).map(|value| logic.of_value(&value));
+        let ty = term.map_or(Type::Unknown, |term| logic[term].ty.clone());
+        self.add(logic, when, (term, ty), destination);
+    }
+
+    /// Without a term, the value is like no other.
+    fn add(
+        &mut self,
+        logic: &mut Logic<'p>,
+        when: Cond,
+        (term, ty): (Option<TermId>, Type),
+        destination: Destination,
+    ) {
+        if when == Cond::FALSE {
+            return;
+        }
+        let (term, ty) = match destination.forced_type() {
+            Some(forced) if ty.kind() != forced.kind() => (None, forced),
+            Some(forced) if forced.is_whole() && !ty.is_whole() => (term, forced),
+            _ => (term, ty),
+        };
+        self.cases.push((when, term.unwrap_or_else(|| logic.unique(ty.clone(), []))));
+        self.types.push(ty);
+    }
+}
+
+/// In `n | int + 1`, the `int` does nothing if that is all that `n` is ever set to, constants aside.
+fn drop_int(logic: &mut Logic, slot: TermId, cases: &mut [(Cond, TermId)]) {
+    let step_of = |logic: &Logic, term: TermId| match logic[term].term {
+        Term::Plus(base, step)
+            if step.get().fract() == 0.0
+                && matches!(&logic[base].term, Term::Applied("int", operands) if operands[0] == slot) =>
+        {
+            Some(step)
+        }
+        _ => None,
+    };
+    if cases.iter().all(|&(_, term)| {
+        step_of(logic, term).is_some()
+            || (logic.constant(term).is_some() && logic[term].ty.is_whole())
+    }) {
+        for (_, term) in cases {
+            *term = step_of(logic, *term)
+                .map_or(*term, |step| logic.term(Term::Plus(slot, step), || Type::INTEGER));
+        }
     }
 }
 

@@ -5,10 +5,13 @@
 
 mod calls;
 mod conditions;
+mod conversions;
 mod destinations;
 mod error_routes;
 mod policies;
 mod rendered;
+mod settings;
+mod spellings;
 mod steps;
 mod taint;
 mod template;

@@ -1,5 +1,7 @@
 //! The text that a template gives, as far as it can be known, and the value that is read back from it.
 
+use std::borrow::Cow;
+
 use super::template::{Piece, Printed};
 use crate::check::facts::Location;
 use crate::check::logic::{Cond, Logic, Term, TermId};
@@ -7,17 +9,24 @@ use crate::ir::{Type, ValueKind};
 use crate::template::convert::{self, OutputType};
 use crate::template::python;
 
-/// Past this many alternatives, or this much copying, the text is simply unknown.
+/// Past this many alternatives, or parts in one, the text is simply unknown.
 const MOST_FORMS: usize = 32;
-const MOST_COPIED_BYTES: usize = 1 << 20;
+const MOST_PARTS: usize = 256;
 
 #[derive(Clone)]
 pub enum Form<'p> {
     Text(String),
     /// One printed value, perhaps with blanks around it.
     One(TermId, Location<'p>),
-    /// Anything else. It holds at least this literal text.
-    Mixed(String),
+    Mixed(Vec<Part<'p>>),
+}
+
+#[derive(Clone)]
+pub enum Part<'p> {
+    Text(Cow<'p, str>),
+    Value(TermId, Location<'p>),
+    /// What a loop or a variable gives.
+    Unknown,
 }
 
 /// Where rendered text goes.
@@ -36,91 +45,116 @@ pub enum Destination {
 
 /// The forms that the printed text can take, each under its condition.
 pub fn forms<'p>(logic: &mut Logic<'p>, pieces: Option<&[Piece<'p>]>) -> Vec<(Cond, Form<'p>)> {
-    let unknown = || vec![(Cond::TRUE, Form::Mixed(String::new()))];
-    let Some(pieces) = pieces else { return unknown() };
-    let mut forms = vec![(Cond::TRUE, Form::Text(String::new()))];
-    let mut copied = 0;
+    forms_for(logic, pieces, false)
+}
+
+/// With `keeps_blanks`, the blanks around a word of an enum are part of the text.
+pub fn forms_for<'p>(
+    logic: &mut Logic<'p>,
+    pieces: Option<&[Piece<'p>]>,
+    keeps_blanks: bool,
+) -> Vec<(Cond, Form<'p>)> {
+    let unknown = || vec![(Cond::TRUE, Form::Mixed(vec![Part::Unknown]))];
+    let Some(pieces) = pieces.filter(|pieces| pieces.len() <= MOST_PARTS) else { return unknown() };
+    let mut forms: Vec<(Cond, Vec<Part>)> = vec![(Cond::TRUE, Vec::new())];
     for piece in pieces {
         let additions = match &piece.printed {
-            _ if piece.in_loop => unknown(),
-            Printed::Text(text) if text.contains("${") => unknown(),
-            Printed::Text(text) => vec![(Cond::TRUE, Form::Text((*text).to_owned()))],
+            _ if piece.in_loop => vec![(Cond::TRUE, Part::Unknown)],
+            Printed::Text(text) if text.contains("${") => vec![(Cond::TRUE, Part::Unknown)],
+            Printed::Text(text) => vec![(Cond::TRUE, Part::Text((*text).into()))],
             Printed::Value(value, location) => {
-                let form = |term| {
-                    logic.constant(term).map_or(Form::One(term, *location), |value| {
-                        Form::Text(python::to_text(value))
+                let part = |term| {
+                    logic.constant(term).map_or(Part::Value(term, *location), |value| {
+                        Part::Text(python::to_text(value).into())
                     })
                 };
-                value.terms().map(|(when, term)| (when, form(term))).collect()
+                value.terms().map(|(when, term)| (when, part(term))).collect()
             }
         };
-        for (before, form) in std::mem::take(&mut forms) {
+        if let (Cond::TRUE, [(Cond::TRUE, only)]) = (piece.when, &additions[..]) {
+            forms.iter_mut().for_each(|(_, parts)| parts.push(only.clone()));
+            continue;
+        }
+        for (before, parts) in std::mem::take(&mut forms) {
             for (when, addition) in &additions {
-                forms.push((logic.all([before, piece.when, *when]), joined(&form, addition)));
+                let longer = parts.iter().chain([addition]).cloned().collect();
+                forms.push((logic.all([before, piece.when, *when]), longer));
             }
-            forms.push((logic.without(before, piece.when), form));
+            forms.push((logic.without(before, piece.when), parts));
         }
         forms.retain(|(when, _)| *when != Cond::FALSE);
-        copied += forms.iter().map(|(_, form)| form.literal().len()).sum::<usize>();
-        if forms.len() > MOST_FORMS || copied > MOST_COPIED_BYTES {
+        if forms.len() > MOST_FORMS {
             return unknown();
         }
     }
-    forms
+    forms.into_iter().map(|(when, parts)| (when, Form::new(logic, parts, keeps_blanks))).collect()
 }
 
-fn joined<'p>(first: &Form<'p>, second: &Form<'p>) -> Form<'p> {
-    match (first, second) {
-        (Form::Text(a), Form::Text(b)) => Form::Text(format!("{a}{b}")),
-        (Form::Text(blank), one @ Form::One(..)) | (one @ Form::One(..), Form::Text(blank))
-            if blank.trim().is_empty() =>
-        {
-            one.clone()
-        }
-        _ => Form::Mixed([first.literal(), second.literal()].concat()),
+impl Part<'_> {
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
     }
 }
 
 impl<'p> Form<'p> {
-    pub fn literal(&self) -> &str {
-        match self {
-            Self::Text(text) | Self::Mixed(text) => text,
-            Self::One(..) => "",
+    fn new(logic: &Logic, parts: Vec<Part<'p>>, keeps_blanks: bool) -> Self {
+        if parts.iter().all(|part| part.text().is_some()) {
+            return Self::Text(parts.iter().filter_map(Part::text).collect());
+        }
+        let is_word = |term: TermId| {
+            logic[term].ty.is_finite() && logic[term].ty.kind() == Some(ValueKind::String)
+        };
+        let mut filled =
+            parts.iter().filter(|part| part.text().is_none_or(|text| !text.trim().is_empty()));
+        match (filled.next(), filled.next()) {
+            (Some(&Part::Value(term, location)), None)
+                if !(keeps_blanks && parts.len() > 1 && is_word(term)) =>
+            {
+                Self::One(term, location)
+            }
+            _ => Self::Mixed(parts),
         }
     }
 
-    /// The value that `destination` reads from this text: a term to reason with, and its type.
-    pub fn read(&self, logic: &mut Logic<'p>, destination: Destination) -> (TermId, Type) {
-        let forced = match destination {
-            Destination::Set(OutputType::String) => Some(Type::String),
-            Destination::Set(OutputType::Number | OutputType::Integer) => Some(Type::NUMBER),
-            Destination::Set(OutputType::Boolean) => Some(Type::Bool),
-            Destination::Set(OutputType::List) => Some(Type::of_kind(ValueKind::Array)),
-            Destination::Set(OutputType::Dict) => Some(Type::of_kind(ValueKind::Object)),
-            _ => None,
-        };
-        let known = match self {
-            Self::Text(text) => destination.read(text).map(|value| {
-                let term = logic.of_value(&value);
-                (Some(term), logic[term].ty.clone())
-            }),
-            Self::One(term, _) => Some(read_back(logic, *term, destination)),
-            Self::Mixed(_) => Some((None, Type::Reread)),
-        };
-        let (term, ty) = match (known, forced) {
-            (Some((term, ty)), Some(forced)) if ty.kind() != forced.kind() => {
-                let keeps_text = forced == Type::String && ty == Type::Reread;
-                (term.filter(|_| keeps_text), forced)
-            }
-            (None, forced) => (None, forced.unwrap_or_default()),
-            (Some(known), _) => known,
-        };
-        (term.unwrap_or_else(|| logic.unique(ty.clone(), [])), ty)
+    /// The text, with `filler` in place of each part that is not known.
+    pub fn outline(&self, filler: &str) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::One(..) => filler.to_owned(),
+            Self::Mixed(parts) => parts.iter().map(|part| part.text().unwrap_or(filler)).collect(),
+        }
+    }
+}
+
+/// The value that `tojson` or `json` has written, if `term` is its text.
+pub fn json_subject(logic: &Logic, term: TermId) -> Option<TermId> {
+    if let Term::Applied("tojson" | "json", operands) = &logic[term].term {
+        Some(operands[0])
+    } else {
+        None
     }
 }
 
 impl Destination {
-    fn read(self, text: &str) -> Option<serde_json::Value> {
+    /// The type that the value has whatever the text, since the step fails otherwise.
+    pub fn forced_type(self) -> Option<Type> {
+        let Self::Set(wanted) = self else { return None };
+        Some(match wanted {
+            OutputType::Auto => return None,
+            OutputType::String => Type::String,
+            OutputType::Number => Type::NUMBER,
+            OutputType::Integer => Type::INTEGER,
+            OutputType::Boolean => Type::Bool,
+            OutputType::List => Type::of_kind(ValueKind::Array),
+            OutputType::Dict => Type::of_kind(ValueKind::Object),
+        })
+    }
+
+    pub fn keeps_blanks(self) -> bool {
+        !matches!(self, Self::Set(wanted) if wanted != OutputType::String)
+    }
+
+    pub fn read(self, text: &str) -> Option<serde_json::Value> {
         match self {
             Self::Set(wanted) => convert::set_value(text, wanted).ok(),
             Self::Mapping { is_text } | Self::Result { is_text } => {
@@ -157,31 +191,28 @@ impl Destination {
     }
 }
 
-/// A value that was printed and read again. The term is the same one if tests of it come out the same.
-fn read_back(logic: &Logic, term: TermId, destination: Destination) -> (Option<TermId>, Type) {
-    let ty = &logic[term].ty;
-    match (&logic[term].term, ty.kind()) {
+/// A value of type `ty` that was printed, with `is_json` as JSON, and read again. The term is the
+/// same one if tests of it come out the same.
+pub fn read_back(
+    term: TermId,
+    ty: Type,
+    is_json: bool,
+    destination: Destination,
+) -> (Option<TermId>, Type) {
+    match ty.kind() {
         _ if destination == Destination::Set(OutputType::String) => {
-            (Some(term), if ty.is_unknown() { Type::Reread } else { ty.clone() })
+            let is_text = ty.is_unknown() || ty.kind() == Some(ValueKind::String);
+            ((is_text && !is_json).then_some(term), Type::String)
         }
-        (Term::Applied("tojson" | "json", operands), _) => {
-            let is_data = is_data(&logic[operands[0]].ty);
-            (
-                is_data.then_some(operands[0]),
-                if is_data { logic[operands[0]].ty.clone() } else { Type::Unknown },
-            )
+        Some(ValueKind::Number) if destination == (Destination::Mapping { is_text: true }) => {
+            (None, Type::String)
         }
-        _ if destination.keeps(ty, false) => (Some(term), ty.clone()),
-        (_, Some(ValueKind::Boolean)) => {
-            (None, Type::union([Type::literal("True"), Type::literal("False")]))
-        }
-        _ if *ty == Type::Unknown => (Some(term), Type::Unknown),
-        (_, Some(ValueKind::String) | None) => {
-            (ty.variants().iter().all(|ty| *ty != Type::Null).then_some(term), Type::Reread)
-        }
-        _ if !is_data(ty) => (None, Type::Reread),
-        (_, Some(kind @ (ValueKind::Array | ValueKind::Object)))
-            if matches!(destination, Destination::Set(_)) =>
+        _ if is_json && is_data(&ty) => (Some(term), ty),
+        _ if is_json => (None, Type::Unknown),
+        _ if destination.keeps(&ty, false) || ty == Type::Unknown => (Some(term), ty),
+        Some(ValueKind::String) | None => (Some(term), Type::Reread),
+        Some(kind @ (ValueKind::Array | ValueKind::Object))
+            if is_data(&ty) && matches!(destination, Destination::Set(_)) =>
         {
             (None, Type::of_kind(kind))
         }

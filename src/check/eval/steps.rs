@@ -7,8 +7,8 @@ use crate::check::explain::article;
 use crate::check::facts::{Frame, HazardKind, Location, Slot};
 use crate::check::flow::ProgramPoint;
 use crate::check::flow::graph::node;
-use crate::check::logic::{Cond, TermId, Test};
-use crate::diagnostic::{Diagnostic, rules};
+use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::diagnostic::{Diagnostic, rules, wording};
 use crate::ir::scope::{Scope, View};
 use crate::ir::{
     ContextMode, DataPath, ForEach, PathRoot, QuestionList, StepId, StepKind, Template,
@@ -87,12 +87,17 @@ impl<'p> WorkflowEval<'_, 'p> {
         let plain = step.kind.templates().filter(|&(role, _)| is_plain_text(role));
         self.check_all(frame, plain.map(|(_, template)| template));
         match &step.kind {
-            StepKind::Model(model) => self.model_names(id, model, frame),
+            StepKind::Model(model) => {
+                self.model_settings(model, frame);
+                self.model_names(id, model, frame);
+            }
+            StepKind::Wait(wait) => self.wait(wait, frame),
             StepKind::Script(script) => self.script(id, script, frame),
             StepKind::Set(set) => self.set(id, set, frame),
             StepKind::Questions(questions) => {
                 if let QuestionList::Source(source) = &questions.list {
                     let item = self.source_item(source, frame);
+                    self.check_question(source, item, frame);
                     self.taint_term(
                         item,
                         Location::At(source.span),
@@ -112,6 +117,9 @@ impl<'p> WorkflowEval<'_, 'p> {
             }
             StepKind::ForEach(group) => {
                 let item = self.source_item(&group.source, frame);
+                if let Term::Item(_, list) = self.facts.flow.logic[item].term {
+                    self.facts.types.sources.insert(id, list);
+                }
                 self.key_by(group, item, frame);
                 self.step(group.body, Frame { item: Some(item), ..frame });
                 self.facts.refresh_step_term(id);
@@ -196,6 +204,59 @@ impl<'p> WorkflowEval<'_, 'p> {
         eval.item_of(&list).as_term(eval.logic())
     }
 
+    /// An entry of a questions step's `source` is a string, or a mapping with the keys of a question.
+    fn check_question(&mut self, source: &DataPath, item: TermId, frame: Frame<'p>) {
+        const KEYS: [&str; 9] = [
+            "text",
+            "question",
+            "id",
+            "hint",
+            "choices",
+            "default",
+            "allow_free_text",
+            "required",
+            "multiline",
+        ];
+        let mut eval = TemplateEval::new(self, frame);
+        for operand in Value::from(item).operands(eval.logic()) {
+            let problem = match operand.ty.as_object() {
+                Some(object)
+                    if object.rest.is_none()
+                        && !KEYS[..2].iter().any(|key| object.members.contains_key(*key)) =>
+                {
+                    "has no `text`".to_owned()
+                }
+                Some(object) => match object.members.iter().find(|(name, member)| {
+                    let is_text =
+                        ["text", "question", "id", "hint", "default"].contains(&name.as_str());
+                    !KEYS.contains(&name.as_str())
+                        || (is_text
+                            && member.ty.kind().is_some_and(|kind| kind != ValueKind::String))
+                }) {
+                    Some((name, member)) if KEYS.contains(&name.as_str()) => {
+                        format!("has {} as its `{name}`", article(&member.ty))
+                    }
+                    Some((name, _)) => format!("has the unknown key `{name}`"),
+                    None => continue,
+                },
+                None if operand.ty.is_unknown() || operand.ty.kind() == Some(ValueKind::String) => {
+                    continue;
+                }
+                None => format!("is {}", article(&operand.ty)),
+            };
+            let found = Diagnostic::new(
+                rules::TYPE_MISMATCH,
+                source.span,
+                format!("an entry of this list {problem}, so it is not a question"),
+            )
+            .help(format!(
+                "a question is a string, or a mapping of {}",
+                wording::and_list(KEYS.iter().filter(|key| **key != "question"))
+            ));
+            eval.for_each_item(|eval| eval.fail(operand.when, |_| found));
+        }
+    }
+
     fn key_by(&mut self, group: &'p ForEach, item: TermId, frame: Frame<'p>) {
         let Some(path) = &group.key_by else { return };
         let mut eval = TemplateEval::new(self, Frame { guard: Cond::FALSE, ..frame });
@@ -222,8 +283,10 @@ impl<'p> WorkflowEval<'_, 'p> {
 fn is_plain_text(role: TemplateRole) -> bool {
     use TemplateRole::*;
     match role {
-        Prompt | Message | Setting | WorkingDir | Command => true,
-        Argument | Stdin | SetValue | MappedInput | ToolArgument | Condition | Result => false,
+        Prompt | Message | WorkingDir | Command => true,
+        Setting | Argument | Stdin | SetValue | MappedInput | ToolArgument | Condition | Result => {
+            false
+        }
     }
 }
 

@@ -22,6 +22,14 @@ impl<'p> WorkflowEval<'_, 'p> {
             };
             if let Some(source) = source.as_ref().filter(is_source) {
                 self.source_text(&pieces.unwrap_or_default(), source);
+            } else if template.text.contains('{') && script.command.text != "echo" {
+                // Source text takes its arguments as they come, empty or not.
+                self.check_program_data(
+                    frame,
+                    template,
+                    pieces.as_deref(),
+                    !is_stdin && source.is_none(),
+                );
             }
         }
     }

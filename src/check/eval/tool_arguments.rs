@@ -4,13 +4,14 @@ use serde_json::Value;
 
 use super::WorkflowEval;
 use super::rendered::{Form, forms};
-use crate::check::explain::article;
+use super::spellings::Reader;
+use super::template::Piece;
 use crate::check::facts::Frame;
-use crate::check::logic::Term;
+use crate::check::logic::Test;
 use crate::diagnostic::{Diagnostic, rules, wording};
-use crate::ir::{Object, ToolArgument, ToolCall, Type, ValueKind};
+use crate::ir::{Object, Template, ToolArgument, ToolCall, Type, ValueKind, arguments};
 use crate::source::{Span, Spanned};
-use crate::template::{convert, python};
+use crate::template::python;
 
 impl<'p> WorkflowEval<'_, 'p> {
     pub(super) fn tool_call(&mut self, call: &'p ToolCall, frame: Frame<'p>) {
@@ -104,35 +105,66 @@ impl<'p> WorkflowEval<'_, 'p> {
             }
             ToolArgument::Template(template) => {
                 let pieces = self.render(frame, template);
-                let logic = &mut self.facts.flow.logic;
-                let wrong = match &forms(logic, pieces.as_deref())[..] {
-                    [(_, Form::Text(text))] => (!fits(&text.as_str().into(), wanted))
-                        .then(|| format!("`{}`", python::repr(&text.as_str().into()))),
-                    // Any value prints as text, and text may spell any value.
-                    &[(_, Form::One(term, _))] if !takes(ValueKind::String) => {
-                        let printed =
-                            if let Term::Applied("tojson" | "json", inner) = &logic[term].term {
-                                inner[0]
-                            } else {
-                                term
-                            };
-                        let ty = &logic[printed].ty;
-                        ty.kind()
-                            .filter(|&kind| kind != ValueKind::String && !takes(kind))
-                            .map(|_| article(ty).to_owned())
-                    }
-                    _ => None,
-                };
-                (template.span, wrong)
+                if !wanted.is_unknown() {
+                    self.check_rendered(name, template, pieces.as_deref(), wanted, frame);
+                }
+                return;
             }
         };
         if let Some(wrong) = wrong {
             let found = Diagnostic::new(
                 rules::WRONG_TOOL_ARGUMENT,
                 span,
-                format!("`{name}` must be `{wanted}`, but this is {wrong}"),
+                format!("`{name}` must be `{}`, but this is {wrong}", described(wanted)),
             );
             self.state.diagnostics.push(found.note("according to the lock file"));
+        }
+    }
+
+    fn check_rendered(
+        &mut self,
+        name: &str,
+        template: &Template,
+        pieces: Option<&[Piece<'p>]>,
+        wanted: &Type,
+        frame: Frame<'p>,
+    ) {
+        let choices = wanted.variants().iter().filter_map(|ty| {
+            if let Type::Literal(value) = ty { Some(python::to_text(value)) } else { None }
+        });
+        let reader = Reader {
+            accepted: &Vec::from_iter(choices),
+            read: &|text| match fits(&text.into(), wanted) {
+                true => Ok(()),
+                false => Err(format!(
+                    "`{name}` must be `{}`, but this is {}",
+                    described(wanted),
+                    python::excerpt(text)
+                )),
+            },
+            finding: &|problem| {
+                Diagnostic::new(rules::WRONG_TOOL_ARGUMENT, template.span, problem)
+                    .note("according to the lock file")
+            },
+        };
+        let forms = forms(&mut self.facts.flow.logic, pieces);
+        if !wanted.variants().contains(&Type::String) {
+            if wanted.without_null().kind() == Some(ValueKind::Array) {
+                self.refuse_joined(frame, &forms);
+            }
+            return self.try_reading(frame, &forms, &reader);
+        }
+        for (when, form) in forms {
+            let logic = &mut self.facts.flow.logic;
+            if let Form::One(term, location) = form
+                && logic[term].ty.is_nullable()
+            {
+                let null = logic.test(term, Test::NULL);
+                let null = logic.and(when, null);
+                self.null_as_text(frame, null, location, |found| {
+                    found.help("give it a `| default(…)`")
+                });
+            }
         }
     }
 }
@@ -143,12 +175,12 @@ fn only(ty: &Type, kind: ValueKind) -> Option<&Type> {
     variants.next().filter(|_| variants.next().is_none())
 }
 
-/// Whether the run can give `value` the wanted type.
+/// Whether the run can give `value` the wanted type. What lies inside a list or a mapping is not judged.
 fn fits(value: &Value, wanted: &Type) -> bool {
-    let converted = match value {
-        Value::String(text) => convert::set_value(text, convert::OutputType::Auto).ok(),
-        Value::Null => None,
-        other => Some(other.to_string().into()),
-    };
-    wanted.admits(value) || converted.is_some_and(|value| wanted.admits(&value))
+    arguments::fit(value.clone(), wanted, "")
+        .is_ok_and(|value| value.is_array() || value.is_object() || wanted.admits(&value))
+}
+
+fn described(wanted: &Type) -> String {
+    if *wanted == Type::INTEGER { "integer".to_owned() } else { wanted.to_string() }
 }

@@ -102,7 +102,7 @@ impl<'p> Explain<'_, 'p> {
             .filter(|_| is_indexed || matches!(root, Term::Step(_)));
         let kind = step.map(|step| &self.facts.workflow[step].kind);
         let cause = match (kind, &keys[..]) {
-            (Some(StepKind::Parallel(_)), ["outputs", _]) => {
+            (Some(StepKind::Parallel(_)), [] | ["outputs", _]) => {
                 "with `continue_on_error`, a member that fails has no output"
             }
             (Some(StepKind::Parallel(_)), ["errors", _]) => "only a member that fails has an error",
@@ -114,6 +114,8 @@ impl<'p> Explain<'_, 'p> {
                 "a question that is skipped, or not reached before an abort, has no answer"
             }
             (Some(StepKind::Call(_)), [_, _]) => "only some of the sub-workflow's endings give it",
+            (None, ["previtem"]) => "the first round has no item before it",
+            (None, ["nextitem"]) => "the last round has no item after it",
             _ => "it is not required",
         };
         let found = match is_certain {

@@ -3,16 +3,19 @@
 use indexmap::IndexMap;
 use petgraph::visit::EdgeRef;
 
-use super::{AbsenceReason, Facts};
+use super::{AbsenceReason, Facts, Frame, Location};
 use crate::check::flow::graph::Graph;
 use crate::check::flow::{PathConstraints, ProgramPoint, SearchResult};
-use crate::check::logic::{Cond, Test};
+use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::ir::{Entry, Object, Status, StepKind, Template, Type, Workflow, shape};
 use crate::source::Span;
 
 #[derive(Clone)]
 pub struct Contract {
     pub result: Type,
+    /// The entries of the result, for each way to end well.
+    pub endings: Vec<Vec<(String, Type)>>,
+    pub fields: Vec<FieldRead>,
     pub needs: Vec<RequiredInput>,
     /// The inputs that it mentions; absent while that is unknown, or if it forwards them all.
     pub reads: Option<Vec<String>>,
@@ -27,19 +30,56 @@ pub struct RequiredInput {
     pub read_at: Span,
 }
 
+/// A field inside an input, which every run reads.
+#[derive(Clone)]
+pub struct FieldRead {
+    pub input: String,
+    /// `None` stands for an item of a list.
+    pub keys: Vec<Option<String>>,
+    pub read_at: Span,
+}
+
 impl Contract {
     /// What is known before any template is read, which is all that a recursive call can use.
     pub fn declared(workflow: &Workflow, graph: &Graph) -> Self {
+        Self::of_result(workflow, graph, |_| Type::Unknown)
+    }
+
+    /// An entry is required only if every successful ending gives it.
+    fn of_result(workflow: &Workflow, graph: &Graph, type_of: impl Fn(&Template) -> Type) -> Self {
+        let endings = endings(workflow, graph);
+        let mut entries: IndexMap<&str, Vec<&Entry>> = IndexMap::new();
+        endings
+            .iter()
+            .flatten()
+            .for_each(|entry| entries.entry(&entry.name).or_default().push(entry));
+        let members = entries.values().map(|given| {
+            let ty = Type::union(given.iter().map(|entry| type_of(&entry.value)));
+            let is_vague = ty.mixes_kinds() || ty == Type::Null;
+            shape::member(
+                &given[0].name,
+                if is_vague { Type::Unknown } else { ty },
+                given.len() == endings.len(),
+            )
+        });
+        let is_partial = workflow.gaps.output || !graph.complete || endings.is_empty();
+        let typed = |entry: &&Entry| (entry.name.value.clone(), type_of(&entry.value));
         Self {
-            result: result_type(workflow, graph, |_| Type::Unknown),
+            result: Object {
+                members: members.collect(),
+                rest: is_partial.then_some(Type::Unknown),
+            }
+            .into(),
+            endings: endings.iter().map(|ending| ending.iter().map(typed).collect()).collect(),
+            fields: Vec::new(),
             needs: Vec::new(),
             reads: None,
         }
     }
 }
 
-/// An entry is required only if every successful ending gives it.
-fn result_type(workflow: &Workflow, graph: &Graph, type_of: impl Fn(&Template) -> Type) -> Type {
+/// The entries of the result at each successful ending.
+fn endings<'w>(workflow: &'w Workflow, graph: &Graph) -> Vec<Vec<&'w Entry>> {
     let mut endings: Vec<[&[Entry]; 2]> = Vec::new();
     for edge in graph.arriving(graph.output).chain(graph.arriving(graph.done)) {
         let Some(step) = graph.step(edge.source()).map(|step| &workflow[step]) else { continue };
@@ -57,27 +97,22 @@ fn result_type(workflow: &Workflow, graph: &Graph, type_of: impl Fn(&Template) -
             endings.push(ending);
         }
     }
-    let mut entries: IndexMap<&str, Vec<&Entry>> = IndexMap::new();
-    for [base, extra] in &endings {
+    let merged = |[base, extra]: [&'w [Entry]; 2]| {
         let kept = base.iter().filter(|entry| extra.iter().all(|over| *over.name != *entry.name));
-        kept.chain(*extra).for_each(|entry| entries.entry(&entry.name).or_default().push(entry));
-    }
-    let members = entries.values().map(|given| {
-        let ty = Type::union(given.iter().map(|entry| type_of(&entry.value)));
-        shape::member(
-            &given[0].name,
-            if ty.kind().is_none() && !ty.is_unknown() { Type::Unknown } else { ty },
-            given.len() == endings.len(),
-        )
-    });
-    let is_partial = workflow.gaps.output || !graph.complete || endings.is_empty();
-    Object { members: members.collect(), rest: is_partial.then_some(Type::Unknown) }.into()
+        kept.chain(extra).collect()
+    };
+    endings.into_iter().map(merged).collect()
 }
 
 impl<'p> Facts<'p> {
     /// Call it once every template has been evaluated.
     pub fn infer_contract(&mut self) -> Contract {
-        let result = result_type(self.workflow, self.flow.graph, |template| {
+        for (entry, point, null) in std::mem::take(&mut self.types.null_results) {
+            if self.flow.rules_out(point, null) {
+                self.types.converted.entry(entry).and_modify(|ty| *ty = ty.without_null());
+            }
+        }
+        let result = Contract::of_result(self.workflow, self.flow.graph, |template| {
             self.types.converted.get(&template.span).cloned().unwrap_or_default()
         });
         let forwards_inputs =
@@ -86,7 +121,49 @@ impl<'p> Facts<'p> {
             );
         let reads = (!forwards_inputs && !self.is_partial)
             .then(|| self.inputs_read.iter().map(|name| name.to_string()).collect());
-        Contract { result, needs: if self.is_called { self.needs() } else { Vec::new() }, reads }
+        let fields = std::mem::take(&mut self.fields_read)
+            .into_iter()
+            .filter_map(|read| self.field_read(read))
+            .collect();
+        Contract {
+            needs: if self.is_called { self.needs() } else { Vec::new() },
+            reads,
+            fields,
+            ..result
+        }
+    }
+
+    /// Notes a use of `term`, if it is a field inside an input and no run avoids this place.
+    pub fn note_field_read(&mut self, term: TermId, location: Location<'p>, frame: Frame) {
+        let (logic, graph) = (&self.flow.logic, self.flow.graph);
+        let owners =
+            || std::iter::successors(Some(term), |&term| owner_of(&logic[term].term)).skip(1);
+        let is_inside_input = owners().count() > 2
+            && owners().last().is_some_and(|root| logic[root].term == Term::Workflow);
+        if is_inside_input
+            && frame.guard != Cond::FALSE
+            && graph.must_precede(frame.point.node(), graph.done)
+            && logic.asks_only(frame.guard, |tested| owners().any(|owner| owner == tested))
+        {
+            self.fields_read.push((term, location));
+        }
+    }
+
+    fn field_read(&mut self, (mut term, location): (TermId, Location<'p>)) -> Option<FieldRead> {
+        let mut keys = Vec::new();
+        while let Some(owner) = owner_of(&self.flow.logic[term].term) {
+            keys.insert(
+                0,
+                if let Term::Key(_, key) = &self.flow.logic[term].term {
+                    Some(key.to_string())
+                } else {
+                    None
+                },
+            );
+            term = owner;
+        }
+        let [Some(_), Some(input), keys @ ..] = &keys[..] else { return None };
+        Some(FieldRead { input: input.clone(), keys: keys.to_vec(), read_at: self.span(location) })
     }
 
     fn needs(&mut self) -> Vec<RequiredInput> {
@@ -133,4 +210,8 @@ impl<'p> Facts<'p> {
         self.hazards = hazards;
         needs
     }
+}
+
+fn owner_of(term: &Term) -> Option<TermId> {
+    if let Term::Key(owner, _) | Term::Item(_, owner) = term { Some(*owner) } else { None }
 }

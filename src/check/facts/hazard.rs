@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{Facts, Frame, Location};
 use crate::check::flow::SearchResult;
 use crate::check::flow::graph::Node;
-use crate::check::logic::{Cond, TermId};
+use crate::check::logic::{Cond, TermId, Test};
 use crate::diagnostic::Diagnostic;
 use crate::ir::StepId;
 
@@ -105,6 +105,25 @@ impl<'p> Hazard<'p> {
 }
 
 impl<'p> Facts<'p> {
+    /// When `hazard` fails, given that a tool keeps to its schema unless the place is there for when it does not.
+    fn unless_tools_fail(&mut self, hazard: &Hazard<'p>) -> Cond {
+        let mut fails = hazard.fails;
+        if self.program.lock.is_none() {
+            return fails;
+        }
+        for term in self.flow.logic.terms_in(fails) {
+            let Some(is_error) = self.tool_failure(term) else { continue };
+            let logic = &mut self.flow.logic;
+            let null = logic.test(term, Test::NULL);
+            let suspected = logic.or(is_error, null);
+            let usual = logic.without(hazard.frame.guard, suspected);
+            if !self.flow.never_happens(hazard.frame.point, usual) {
+                fails = self.flow.logic.without(fails, null);
+            }
+        }
+        fails
+    }
+
     /// How a run can fail at `hazard`, if one can.
     pub fn witness(&mut self, hazard: &Hazard<'p>) -> Option<Witness> {
         let Frame { point, guard, .. } = hazard.frame;
@@ -116,8 +135,9 @@ impl<'p> Facts<'p> {
                 Witness { is_certain: can_be_certain, is_first_pass: false, route: Vec::new() };
             return self.flow.logic.is_possible(guard).then_some(witness);
         }
+        let fails = self.unless_tools_fail(hazard);
         let logic = &mut self.flow.logic;
-        let (meets, passes) = (logic.and(guard, hazard.fails), logic.without(guard, hazard.fails));
+        let (meets, passes) = (logic.and(guard, fails), logic.without(guard, fails));
         let escapes = logic.not(meets);
         let cut_before = self.flow.cut_searches;
         let route = match self.flow.route_to(point, meets) {

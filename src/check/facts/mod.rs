@@ -10,6 +10,7 @@ mod index;
 pub mod interpreters;
 mod location;
 mod outcome;
+mod relations;
 mod taint;
 mod types;
 
@@ -19,7 +20,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::Flow;
 use super::flow::graph::Graph;
-use super::logic::Cond;
+use super::logic::{Cond, TermId};
 use crate::ir::{Program, StepId, Workflow, WorkflowId};
 use crate::source::{Sources, Span};
 pub use contract::Contract;
@@ -57,7 +58,13 @@ pub struct Facts<'p> {
     pub hazards: Vec<Hazard<'p>>,
     /// For each step whose routes may all be false, when they are.
     pub uncovered: Vec<(StepId, Cond)>,
+    /// The conditions that are sound in themselves, and read more than their step's own answer.
+    pub decisions: Vec<Decision>,
     pub inputs_read: FxHashSet<Cow<'p, str>>,
+    /// The fields inside its inputs that every run reads, if a step calls it.
+    pub fields_read: Vec<(TermId, Location<'p>)>,
+    /// Whether some template does not parse, or includes a file that is not known.
+    pub has_unread_template: bool,
     /// Empty unless an editor asked for them.
     pub uses: Vec<PendingUse<'p>>,
     /// Whether evaluation reached its limit, so that some templates were not read.
@@ -75,6 +82,17 @@ pub struct PolicyFacts {
     pub models: FxHashMap<StepId, Option<Vec<String>>>,
     /// What each entry of a step's `input_mapping` gives: each term under its condition.
     pub mapped_inputs: FxHashMap<(StepId, String), Vec<(Cond, super::logic::TermId)>>,
+}
+
+/// The `when` of a route.
+#[derive(Clone, Copy)]
+pub struct Decision {
+    pub step: StepId,
+    pub route: usize,
+    pub when: Span,
+    /// When no earlier route is taken.
+    pub open: Cond,
+    pub holds: Cond,
 }
 
 impl<'p> Facts<'p> {
@@ -104,6 +122,9 @@ impl<'p> Facts<'p> {
             types: StepTypes::new(workflow.steps.len()),
             hazards: Vec::new(),
             uncovered: Vec::new(),
+            decisions: Vec::new(),
+            fields_read: Vec::new(),
+            has_unread_template: false,
             inputs_read: FxHashSet::default(),
             uses: Vec::new(),
             is_partial: false,

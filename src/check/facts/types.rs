@@ -4,15 +4,17 @@ use rustc_hash::FxHashMap;
 
 use super::outcome::with_error;
 use super::{Facts, Frame};
-use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::check::flow::ProgramPoint;
+use crate::check::logic::{Cond, Term, TermId};
 use crate::ir::shape::{self, Shape, refined};
 use crate::ir::{
-    Call, Callee, FailureMode, ForEach, Gate, Input, Object, Parallel, Set, SetValue, StepId,
-    StepKind, Template, ToolCall, ToolSpec, Type, scope,
+    Call, Callee, FailureMode, ForEach, Input, Object, Parallel, Set, SetValue, StepId, StepKind,
+    Template, ToolCall, ToolSpec, Type, scope,
 };
 use crate::source::{Span, Spanned};
 
 /// What evaluation has found out about the steps' values.
+#[derive(Default)]
 pub struct StepTypes {
     /// What each step's name stands for, once it is asked.
     terms: Vec<Option<TermId>>,
@@ -20,15 +22,19 @@ pub struct StepTypes {
     pub converted: FxHashMap<Span, Type>,
     /// Lists that hold one entry for each time that a step ran.
     pub run_lists: FxHashMap<TermId, StepId>,
+    /// The list over which each for_each runs.
+    pub sources: FxHashMap<StepId, TermId>,
+    /// Entries of the result that are null at a point if a condition holds there.
+    pub null_results: Vec<(Span, ProgramPoint, Cond)>,
+    /// The seconds of each wait that takes them from inputs, when those have their defaults.
+    pub default_waits: Vec<(StepId, f64)>,
+    /// For a gate's text and the values that hold it: its reads, less those that only look inside it.
+    pub gate_reads: FxHashMap<TermId, i32>,
 }
 
 impl StepTypes {
     pub(super) fn new(steps: usize) -> Self {
-        Self {
-            terms: vec![None; steps],
-            converted: FxHashMap::default(),
-            run_lists: FxHashMap::default(),
-        }
+        Self { terms: vec![None; steps], ..Self::default() }
     }
 }
 
@@ -125,6 +131,9 @@ impl<'p> Facts<'p> {
             _ if step.gaps.routes || step.gaps.output => {}
             StepKind::Gate(gate) => self.relate_gate_fields(id, gate),
             StepKind::Parallel(group) => self.relate_members(id, group),
+            StepKind::Questions(questions) => self.relate_answers(id, questions),
+            StepKind::Call(call) => self.relate_entries(id, call),
+
             _ => {}
         }
         term
@@ -137,65 +146,6 @@ impl<'p> Facts<'p> {
             term
         } else {
             self.flow.logic.key(term, scope::OUTPUT)
-        }
-    }
-
-    /// A gate's text is there exactly when an option that asks for it was selected.
-    fn relate_gate_fields(&mut self, id: StepId, gate: &'p Gate) {
-        let output = self.output_term(id);
-        let answers = self.flow.logic.key(output, "additional_input");
-        let mut any_asked = false.into();
-        for (at, option) in gate.options.iter().enumerate() {
-            let (Some(field), Some(selected)) = (&option.prompt_for, self.selects(id, gate, at))
-            else {
-                continue;
-            };
-            let logic = &mut self.flow.logic;
-            let answer = logic.key(answers, field.as_str());
-            logic[answer].presence =
-                Some(logic.or(logic[answer].presence.unwrap_or(false.into()), selected));
-            any_asked = logic.or(any_asked, selected);
-            logic[answers].truth = Some(any_asked);
-        }
-    }
-
-    /// When the gate's `selected` is the value of this option, unless a variable decides that.
-    pub fn selects(&mut self, id: StepId, gate: &'p Gate, option: usize) -> Option<Cond> {
-        let output = self.output_term(id);
-        let logic = &mut self.flow.logic;
-        let (selected, value) =
-            (logic.key(output, "selected"), logic.text(gate.options[option].value.literal()?));
-        Some(logic.test(selected, Test::Equals(value)))
-    }
-
-    /// Each member is in either `outputs` or `errors`, and at least one is in `outputs`.
-    fn relate_members(&mut self, id: StepId, group: &Parallel) {
-        let (term, failed) = (self.step_term(id), self.failed(id));
-        let logic = &mut self.flow.logic;
-        let (outputs, errors) = (logic.key(term, "outputs"), logic.key(term, "errors"));
-        let mut succeeded = Vec::new();
-        for member in &group.members {
-            let name = self.workflow[**member].name.as_str();
-            let (output, error) = (logic.key(outputs, name), logic.key(errors, name));
-            let success = logic.test(output, Test::Defined);
-            // Code that handles errors is harmless, and worth checking, even where none can come.
-            if group.failure_mode == FailureMode::ContinueOnError {
-                logic[error].presence = Some(logic.not(success));
-            }
-            succeeded.push(success);
-        }
-        let (all, some) = (logic.all(succeeded.iter().copied()), logic.any(succeeded));
-        let none_ended = logic.without(failed, some);
-        logic[outputs].truth = Some(logic.not(none_ended));
-        if group.failure_mode == FailureMode::ContinueOnError {
-            logic[errors].truth = Some(logic.not(all));
-            let (count, members) =
-                (logic.term(Term::Length(outputs), || Type::COUNT), group.members.len() as f64);
-            let (some_failed, too_few) = (logic.not(all), logic.test(count, Test::less(members)));
-            let (agree, differ) = (logic.and(some_failed, too_few), logic.without(all, too_few));
-            let count_fits = logic.or(agree, differ);
-            let goes_on = logic.or(some, failed);
-            self.flow.postconditions.insert(id, logic.and(goes_on, count_fits));
         }
     }
 

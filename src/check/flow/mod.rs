@@ -3,6 +3,7 @@
 //! The search goes backwards from the place. Passing a step turns the condition into what must have
 //! held before that step, so paths are never listed: those that meet share one formula.
 
+mod costs;
 mod dominators;
 pub mod graph;
 
@@ -14,6 +15,7 @@ use rustc_hash::FxHashMap;
 use super::logic::{Cond, Logic, Owner, Term, TermId, Test};
 use crate::ir::{StepId, Workflow};
 use crate::limits;
+pub use costs::Cost;
 use graph::{Edge, Graph, Node, node};
 
 /// A moment in a run.
@@ -48,6 +50,8 @@ pub struct Flow<'p> {
     pub definitions: FxHashMap<TermId, Vec<(Cond, TermId)>>,
     /// How many more edges all searches together may pass.
     fuel: usize,
+    /// The same for the searches that only add findings, and so may give up in silence.
+    spare_fuel: usize,
     /// How many searches ran out of fuel.
     pub cut_searches: usize,
 }
@@ -77,8 +81,13 @@ impl<'p> Flow<'p> {
             postconditions: FxHashMap::default(),
             definitions: FxHashMap::default(),
             fuel: limits::FLOW_EDGES,
+            spare_fuel: limits::FLOW_SPARE_EDGES,
             cut_searches: 0,
         }
+    }
+
+    pub fn condition(&self, edge: Edge) -> Cond {
+        self.taken[edge.index()]
     }
 
     pub fn set_condition(&mut self, edge: Edge, taken: Cond) {
@@ -227,6 +236,13 @@ impl<'p> Flow<'p> {
 
     /// What must hold before `node` for `after` to be possible after it.
     fn before(&mut self, node: Node, after: Cond) -> Cond {
+        let approximated = self.logic.approximated();
+        let before = self.undo_step(node, after);
+        // A stand-in is not rewritten with the state that it stands for, so it must not cross a step.
+        if self.logic.approximated() == approximated { before } else { Cond::TRUE }
+    }
+
+    fn undo_step(&mut self, node: Node, after: Cond) -> Cond {
         let Some(step) = self.graph.step(node).filter(|_| !after.is_constant()) else {
             return after;
         };

@@ -47,7 +47,10 @@ pub struct Logic<'p> {
     answers: FxHashMap<(TermId, Test), Cond>,
     /// The stand-in for each operation that was too large.
     approximations: FxHashMap<[Cond; 3], Cond>,
-    has_approximated: bool,
+    /// How often one has been used.
+    approximated: usize,
+    /// The lengths of the lists that are constants.
+    lengths: FxHashMap<TermId, usize>,
 }
 
 type Replace<'r, 'p> = dyn FnMut(&mut Logic<'p>, TermId, Test) -> Option<Cond> + 'r;
@@ -80,8 +83,8 @@ impl<'p> Logic<'p> {
         logic
     }
 
-    pub fn has_approximated(&self) -> bool {
-        self.has_approximated
+    pub fn approximated(&self) -> usize {
+        self.approximated
     }
 
     /// A condition that can go either way, whatever else holds.
@@ -91,16 +94,17 @@ impl<'p> Logic<'p> {
     }
 
     fn approximation(&mut self) -> Cond {
-        self.has_approximated = true;
+        self.approximated += 1;
         self.undecided()
     }
 
     /// `yes` where `test` holds, and `no` elsewhere.
     pub fn choose(&mut self, test: Cond, yes: Cond, no: Cond) -> Cond {
         let operands = [test, yes, no];
-        if self.has_approximated
+        if self.approximated > 0
             && let Some(&known) = self.approximations.get(&operands)
         {
+            self.approximated += 1;
             return known;
         }
         self.diagrams.choose(operands).unwrap_or_else(|| {
@@ -227,7 +231,7 @@ impl<'p> Logic<'p> {
             samples.retain(|sample| {
                 sample.as_ref().and_then(as_number).is_some_and(|length| length >= 1.0)
             });
-            samples.push(Some(1.into()));
+            samples.extend(self[term].ty.admits(&1.into()).then(|| Some(1.into())));
         }
         samples
     }
@@ -238,6 +242,16 @@ impl<'p> Logic<'p> {
         terms.sort_unstable();
         terms.dedup();
         terms
+    }
+
+    /// Whether every term that `cond` asks about is one that `is_wanted`.
+    pub fn asks_only(&self, cond: Cond, is_wanted: impl Fn(TermId) -> bool) -> bool {
+        self.questions_in(cond).all(|(_, term, _)| is_wanted(term))
+    }
+
+    /// Every test that any condition makes.
+    pub fn questions(&self) -> &[(TermId, Test)] {
+        &self.questions
     }
 
     /// `cond` where the terms that `is_absent` picks pass no test.

@@ -187,7 +187,26 @@ impl<'p> Logic<'p> {
             Value::Bool(false) => TermId::FALSE,
             Value::Number(number) => self.number(number.as_f64().unwrap_or_default()),
             Value::String(text) => self.text(text.clone()),
-            _ => self.unique(Type::of_value(value), []),
+            _ => {
+                let term = self.unique(Type::of_value(value), []);
+                self.lengths.extend(value.as_array().map(|items| (term, items.len())));
+                term
+            }
+        }
+    }
+
+    /// How many items `list` has, if it is written out.
+    pub fn length(&self, list: TermId) -> Option<usize> {
+        let count = |term: &TermId| self.constant(*term)?.as_u64().map(|count| count as usize);
+        match &self[list].term {
+            Term::Applied("[]", items) => Some(items.len()),
+            Term::Applied("list" | "sort", operands) => self.length(operands[0]),
+            Term::Applied("range", bounds) => match &bounds[..] {
+                [end] => count(end),
+                [start, end] => Some(count(end)?.saturating_sub(count(start)?)),
+                _ => None,
+            },
+            _ => self.lengths.get(&list).copied(),
         }
     }
 

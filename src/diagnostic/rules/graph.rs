@@ -23,7 +23,8 @@ agents:
 ",
     }
 
-    /// Every route in the loop leads back into it, so the run spends its iterations and fails.
+    /// Every route in the loop leads back into it, so the run spends its iterations and fails. The
+    /// same holds for a workflow that calls itself on every route.
     ENDLESS_LOOP = "endless-loop", Error, allowable, "a run can enter a loop that has no exit" {
         bad: "\
 agents:
@@ -44,8 +45,37 @@ agents:
 ",
     }
 
+    /// The conditions that would end the loop read only inputs, constants, or steps outside it. So they
+    /// come out the same in every round, until `max_iterations` stops the run.
+    STUCK_LOOP = "stuck-loop", Warning, allowable, "nothing in a loop changes the condition that ends it" {
+        bad: r#"agents:
+  - name: review
+    prompt: Review the draft.
+    output:
+      approved: {type: boolean}
+    routes: [{to: rework}]
+  - name: rework
+    prompt: Rework the draft.
+    routes:
+      - {to: $end, when: "{{ review.output.approved }}"}
+      - to: rework
+"#,
+        good: r#"agents:
+  - name: review
+    prompt: Review the draft.
+    output:
+      approved: {type: boolean}
+    routes: [{to: rework}]
+  - name: rework
+    prompt: Rework the draft.
+    routes:
+      - {to: $end, when: "{{ review.output.approved }}"}
+      - to: review
+"#,
+    }
+
     /// Routes are tried in order and the first that holds wins. This one follows a route without
-    /// `when`, or conditions that already cover its own.
+    /// `when`, or conditions that already cover its own; or the routes that lead to its step rule it out.
     DEAD_ROUTE = "dead-route", Warning, allowable, "earlier routes leave nothing for this one" {
         bad: "\
 agents:
@@ -186,9 +216,9 @@ agents:
 "#,
     }
 
-    /// Either a branch is longer than the limit even without repeating a step, or a for_each is
-    /// followed by another step while the limit is left at its default of 10, which a list of that
-    /// length uses up.
+    /// A branch is longer than the limit even without repeating a step; a loop counts more rounds than
+    /// fit, so that its cap is never reached; or a for_each is followed by another step while the limit
+    /// is left at its default of 10, which a list of that length uses up.
     TIGHT_ITERATION_LIMIT = "tight-iteration-limit", Warning, allowable, "some runs cannot end within `max_iterations`" {
         bad: "\
 workflow:
@@ -222,6 +252,48 @@ agents:
   - name: revise
     prompt: Revise the change.
 ",
+    }
+
+    /// The waits on the way, with those of sub-workflows, add up to `limits.timeout_seconds` or more. It is
+    /// a warning where a loop would have to count that far, and can also end sooner.
+    TIME_LIMIT = "time-limit", Error, allowable, "a workflow waits longer than it may take" {
+        bad: r#"workflow:
+  name: example
+  entry_point: settle
+  limits: {timeout_seconds: 60}
+agents:
+  - {name: settle, type: wait, duration: 5m}
+"#,
+        good: r#"workflow:
+  name: example
+  entry_point: settle
+  limits: {timeout_seconds: 600}
+agents:
+  - {name: settle, type: wait, duration: 5m}
+"#,
+    }
+
+    /// A server's `timeout` is in milliseconds. A step's `timeout_seconds` covers all of its attempts, and
+    /// the delays between them.
+    SHORT_TIMEOUT = "short-timeout", Warning, allowable, "a timeout leaves no time for what it covers" {
+        bad: r#"workflow:
+  name: example
+  entry_point: find
+  runtime:
+    mcp_servers:
+      docs: {command: docs-server, timeout: 30}
+agents:
+  - {name: find, prompt: Find the page on tides.}
+"#,
+        good: r#"workflow:
+  name: example
+  entry_point: find
+  runtime:
+    mcp_servers:
+      docs: {command: docs-server, timeout: 30000}
+agents:
+  - {name: find, prompt: Find the page on tides.}
+"#,
     }
 
     /// It is added to the result only if the route leads to `$end`. No later step can read it.

@@ -10,7 +10,7 @@ rules! {
   - name: draft
     prompt: Draft the note.
 output:
-  note: "{draft.output.result}"
+  note: draft.output.result
 "#,
         good: r#"agents:
   - name: draft
@@ -64,9 +64,10 @@ output:
 "#,
     }
 
-    /// Values print as Python does: `['a']`, `{'k': 1}`, `False`. That is not JSON, so the result
-    /// or the sub-workflow gets a string, and the string `False` counts as true.
-    PYTHON_TEXT = "python-text", Warning, allowable, "a list, mapping or boolean is passed on as Python text" {
+    /// Values print as Python does: `['a']`, `{'k': 1}`, `False`, `None`. That is not JSON, so the
+    /// result or the sub-workflow gets a string, and the strings `False` and `None` count as true. A
+    /// `set` step reads all of these but `None`.
+    PYTHON_TEXT = "python-text", Warning, allowable, "a list, mapping, boolean or null is passed on as Python text" {
         bad: r#"agents:
   - name: review
     prompt: Review the change.
@@ -341,6 +342,70 @@ agents:
 agents:
   - name: draft
     prompt: "Be {{ workflow.input.tone }}."
+"#,
+    }
+
+    /// `command` is the name or the path of a program, and is not split at spaces. It is a warning where
+    /// the text could be a path with a space in it.
+    COMMAND_LINE = "command-line", Error, allowable, "`command` holds a whole command line" {
+        bad: r#"agents:
+  - {name: status, type: script, command: git status}
+"#,
+        good: r#"agents:
+  - {name: status, type: script, command: git, args: [status]}
+"#,
+    }
+
+    /// Scripts and servers are started without a shell, so pipes, redirections, `*`, `~` and `$NAME` reach
+    /// the program as text. The only references to variables are `${NAME}` and `${NAME:-default}`.
+    SHELL_SYNTAX = "shell-syntax", Warning, allowable, "an argument or a setting is written for a shell" {
+        bad: r#"agents:
+  - {name: newest, type: script, command: ls, args: [-t, "|", head]}
+"#,
+        good: r#"agents:
+  - {name: newest, type: script, command: sh, args: [-c, ls -t | head]}
+"#,
+    }
+
+    /// Nearly every program ends its output with a line break, and `stdout` keeps it.
+    UNTRIMMED_STDOUT = "untrimmed-stdout", Warning, allowable, "a script's `stdout` is compared without being trimmed" {
+        bad: r#"agents:
+  - name: branch
+    type: script
+    command: git
+    args: [branch, --show-current]
+output:
+  on_main: "{{ branch.output.stdout == 'main' }}"
+"#,
+        good: r#"agents:
+  - name: branch
+    type: script
+    command: git
+    args: [branch, --show-current]
+output:
+  on_main: "{{ branch.output.stdout.strip() == 'main' }}"
+"#,
+    }
+
+    /// A step sees only what its templates print, so the person's words reach no model and no result.
+    UNREAD_GATE_TEXT = "unread-gate-text", Warning, allowable, "a gate asks for text that nothing reads" {
+        bad: r#"agents:
+  - name: ask
+    type: human_gate
+    prompt: What should change?
+    options:
+      - {label: Say, value: say, route: revise, prompt_for: feedback}
+  - name: revise
+    prompt: "Revise the post."
+"#,
+        good: r#"agents:
+  - name: ask
+    type: human_gate
+    prompt: What should change?
+    options:
+      - {label: Say, value: say, route: revise, prompt_for: feedback}
+  - name: revise
+    prompt: "Revise the post. {{ ask.output.additional_input.feedback }}"
 "#,
     }
 

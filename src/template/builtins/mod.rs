@@ -101,6 +101,25 @@ impl Builtin {
         self.parameters.iter().position(|(name, _)| *name == parameter)
     }
 
+    /// What `parameter` must be, if it is of the right kind and still cannot be `value`.
+    pub fn refuses(&self, parameter: &str, value: &serde_json::Value) -> Option<&'static str> {
+        let is_none_of = |words: &[&str]| value.as_str().is_some_and(|text| !words.contains(&text));
+        match (self.name, parameter) {
+            ("round", "method") if is_none_of(&["common", "ceil", "floor"]) => {
+                Some("`common`, `ceil` or `floor`")
+            }
+            ("dictsort", "by") if is_none_of(&["key", "value"]) => Some("`key` or `value`"),
+            ("split" | "rsplit" | "partition" | "rpartition", "sep") if value == "" => {
+                Some("one character or more")
+            }
+            ("range", "step") if value == 0 => Some("other than 0"),
+            (_, "fillchar") if value.as_str().is_some_and(|text| text.chars().count() != 1) => {
+                Some("one character")
+            }
+            _ => None,
+        }
+    }
+
     /// The same builtin, for these subjects only.
     const fn on(self, subject: Kinds) -> Self {
         Self { subject, ..self }

@@ -185,6 +185,25 @@ impl<'p> TemplateEval<'_, 'p> {
                 {
                     eval.check_sought((&sought.value, sought.expr()), operand, base);
                 }
+                ("startswith" | "endswith", [part]) => {
+                    let text = eval
+                        .logic()
+                        .constant(part.term)
+                        .and_then(|it| it.as_str())
+                        .map(str::to_owned);
+                    let has = |word: &str, text: &str| {
+                        if name.text == "startswith" {
+                            word.starts_with(text)
+                        } else {
+                            word.ends_with(text)
+                        }
+                    };
+                    if let Some(holds) = text.and_then(|text| {
+                        eval.for_words(operand, part.expr().at, |word| has(word, &text))
+                    }) {
+                        return Some(Value::boolean(eval.logic(), holds));
+                    }
+                }
                 ("join", [parts]) => {
                     let part = eval.item_of(&parts.value);
                     eval.require_items(&part, kinds::TEXT, parts.expr().at, "join");

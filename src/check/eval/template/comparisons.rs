@@ -1,7 +1,7 @@
 //! Comparisons and `is` tests, as conditions.
 
 use super::TemplateEval;
-use super::expressions::is_numeric;
+use super::expressions::{is_numeric, number_type};
 use super::signatures::{Given, kinds_of};
 use crate::check::eval::destinations::with_filter;
 use crate::check::eval::value::{Operand, Value};
@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Remedy, rules, wording};
 use crate::ir::{Type, ValueKind};
 use crate::template::builtins::{self, Builtin, kinds};
 use crate::template::python;
-use crate::template::tree::{Argument, CompareOp, Expr, ExprKind, Extent, Name};
+use crate::template::tree::{Argument, BinaryOp, CompareOp, Expr, ExprKind, Extent, Name};
 
 /// A value and the expression that gave it.
 pub type Side<'e, 'p> = (&'e Value<'p>, &'e Expr<'p>);
@@ -140,12 +140,13 @@ impl<'p> TemplateEval<'_, 'p> {
             if logic.constant(other).is_some() {
                 return logic.test(subject, Test::Equals(other));
             }
-            if matches!(&logic[other].term, Term::Applied("[]", items) if items.is_empty()) {
-                let (is_list, filled) = (
-                    logic.test(subject, Test::Is(ValueKind::Array)),
-                    logic.test(subject, Test::Truthy),
-                );
-                return logic.without(is_list, filled);
+            if let Term::Applied(brackets @ ("[]" | "{}"), items) = &logic[other].term
+                && items.is_empty()
+            {
+                let kind = if *brackets == "[]" { ValueKind::Array } else { ValueKind::Object };
+                let (is_alike, filled) =
+                    (logic.test(subject, Test::Is(kind)), logic.test(subject, Test::Truthy));
+                return logic.without(is_alike, filled);
             }
         }
         self.opaque("==", [a.min(b), a.max(b)])
@@ -165,6 +166,8 @@ impl<'p> TemplateEval<'_, 'p> {
         at: Extent,
         verb: &str,
     ) {
+        self.check_stdout(subject, expr, constant);
+        self.check_case(subject, constant, at);
         let ty = subject.ty(self.logic(), Cond::TRUE);
         let choices: Vec<_> = ty
             .variants()
@@ -181,7 +184,11 @@ impl<'p> TemplateEval<'_, 'p> {
             }
         }
         let logic = &mut self.facts.flow.logic;
-        let Some((_, variable)) = subject.terms().find(|&(_, term)| logic.constant(term).is_none())
+        // A filter has turned each word of an enum into a constant.
+        let is_converted = subject.0.len() > 1
+            && matches!(&expr.kind, ExprKind::Filter(_, name, _) if ["lower", "upper"].contains(&name.text));
+        let Some((_, variable)) =
+            subject.terms().find(|&(_, term)| is_converted || logic.constant(term).is_none())
         else {
             return;
         };
@@ -287,6 +294,9 @@ impl<'p> TemplateEval<'_, 'p> {
                 left.0.terms().for_each(|(_, it)| self.note_history_use(it, term, item));
             }
         }
+        if let Some(sought) = left.0.only_term() {
+            self.check_case(right.0, sought, left.1.at);
+        }
         let keys_of =
             right.0.only_term().and_then(|term| self.mapping_behind(term)).map(Value::from);
         let right = (keys_of.as_ref().unwrap_or(right.0), right.1);
@@ -315,6 +325,13 @@ impl<'p> TemplateEval<'_, 'p> {
                     eval.note_guarded(&field);
                     return field.passes(eval.logic(), Test::Defined);
                 }
+                (_, Term::Text(part), Some(ValueKind::String)) => {
+                    if let Some(holds) =
+                        eval.for_words(stack, left.1.at, |word| word.contains(&*part))
+                    {
+                        return holds;
+                    }
+                }
                 (.., Some(ValueKind::String))
                     if needle.ty.is_unknown() || needle.ty.kind() == stack.ty.kind() => {}
                 (.., Some(ValueKind::Object)) => {
@@ -341,8 +358,33 @@ impl<'p> TemplateEval<'_, 'p> {
         })
     }
 
+    /// When a word of an enum passes `test`, which is written at `at`. It is reported if none does.
+    pub(super) fn for_words(
+        &mut self,
+        operand: &Operand,
+        at: Extent,
+        test: impl Fn(&str) -> bool,
+    ) -> Option<Cond> {
+        let word = |ty: &Type| {
+            if let Type::Literal(word) = ty { Some(word.as_str()?.to_owned()) } else { None }
+        };
+        let words: Vec<String> = operand.ty.variants().iter().map(word).collect::<Option<_>>()?;
+        let (logic, mut holds) = (self.logic(), Cond::FALSE);
+        for word in words.iter().filter(|word| test(word)) {
+            let word = logic.text(word.clone());
+            let is_word = logic.test(operand.term, Test::Equals(word));
+            holds = logic.or(holds, is_word);
+        }
+        if holds == Cond::FALSE && words.len() > 1 {
+            let message = format!("{} matches none of `{}`", self.quoted(at), operand.ty);
+            let found = Diagnostic::new(rules::IMPOSSIBLE_COMPARISON, self.span(at), message);
+            self.warn(found);
+        }
+        Some(holds)
+    }
+
     /// The mapping whose keys `keys` is, as in `m.keys()` or `m | list`.
-    fn mapping_behind(&self, keys: TermId) -> Option<TermId> {
+    pub(super) fn mapping_behind(&self, keys: TermId) -> Option<TermId> {
         let logic = &self.facts.flow.logic;
         let Term::Applied(name @ ("keys" | "list"), operands) = &logic[keys].term else {
             return None;
@@ -364,6 +406,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let is_strict = comparison(name.text).is_some()
             || ["iterable", "odd", "even", "divisibleby", "lower", "upper"].contains(&name.text);
         let value = if is_strict { self.strict_value(subject) } else { self.guarded(subject) };
+        self.offer_builtins(builtins::TESTS, name, &value);
         let given = self.arguments(arguments);
         match test {
             Some(test) => self.apply_test(test, name, (&value, subject), &given),
@@ -417,10 +460,17 @@ impl<'p> TemplateEval<'_, 'p> {
             {
                 Cond::FALSE
             }
-            "even" | "odd" if value.ty(self.logic(), Cond::TRUE).is_whole() => {
-                let number = value.as_term(self.logic());
-                let is_even = self.opaque("even", [number]);
-                if name.text == "even" { is_even } else { self.logic().not(is_even) }
+            "even" | "odd" | "divisibleby" if value.ty(self.logic(), Cond::TRUE).is_whole() => {
+                let logic = self.logic();
+                let (number, zero) = (value.as_term(logic), logic.number(0.0));
+                let divisor = given.first().map_or_else(|| logic.number(2.0), |it| it.term);
+                let ty = number_type(BinaryOp::Remainder, &logic[number].ty, &logic[divisor].ty);
+                let remainder = logic.applied("%", [number, divisor], ty);
+                let divides = logic.test(remainder, Test::Equals(zero));
+                if name.text == "odd" { logic.not(divides) } else { divides }
+            }
+            "sameas" if matches!(given, [other] if other.term == TermId::NULL) => {
+                value.passes(self.logic(), Test::NULL)
             }
             "iterable" | "sequence" => {
                 any_kind(self, &[ValueKind::String, ValueKind::Array, ValueKind::Object])

@@ -42,6 +42,7 @@ impl<'p> TemplateEval<'_, 'p> {
             ExprKind::Test(subject, name, arguments) => self.named_test(subject, *name, arguments),
             _ => {
                 let value = self.strict_value(expr);
+                self.check_word_as_flag(&value, expr);
                 self.truth(&value, expr.at)
             }
         }
@@ -87,7 +88,9 @@ impl<'p> TemplateEval<'_, 'p> {
             }
             ExprKind::And(left, right) | ExprKind::Or(left, right) => {
                 // Elsewhere this is an old way to choose between two values.
-                if self.frame.view.own_output && matches!(expr.kind, ExprKind::Or(..)) {
+                if matches!(expr.kind, ExprKind::Or(..))
+                    && (self.frame.view.own_output || matches!(left.kind, ExprKind::Literal(_)))
+                {
                     self.check_lone_literal(left, right);
                 }
                 let first = self.strict_value(left);
@@ -301,6 +304,9 @@ impl<'p> TemplateEval<'_, 'p> {
                     (BinaryOp::Add | BinaryOp::Subtract, _, Some(b)) => {
                         logic.term(Term::Plus(a.term, Real::new(sign * b)), || ty)
                     }
+                    (BinaryOp::Add, Some(a), _) => {
+                        logic.term(Term::Plus(b.term, Real::new(a)), || ty)
+                    }
                     _ => logic.applied(op.symbol(), [a.term, b.term], ty),
                 };
                 Some(term.into())
@@ -380,7 +386,16 @@ fn result_type(op: BinaryOp, a: &Type, b: &Type) -> Option<Type> {
         _ if is_numeric(a) && is_numeric(b) => Some(number_type(op, a, b)),
         (BinaryOp::Add, Some(String), Some(String)) => Some(Type::String),
         (BinaryOp::Add | BinaryOp::Multiply, ..) if [a, b].iter().any(|ty| is_unstored(ty)) => None,
-        (BinaryOp::Add, Some(Array), Some(Array)) if !kinds_of(a).overlaps(kinds_of(b)) => None,
+        (BinaryOp::Add, Some(Array), _) | (BinaryOp::Add, _, Some(Array))
+            if !kinds_of(a).overlaps(kinds_of(b)) =>
+        {
+            None
+        }
+        (BinaryOp::Multiply, Some(Array), _) | (BinaryOp::Multiply, _, Some(Array))
+            if !(a_counts || b_counts) || a.is_float() || b.is_float() =>
+        {
+            None
+        }
         (BinaryOp::Add | BinaryOp::Multiply, ..)
             if [a, b].iter().any(|ty| ty.kind() == Some(Array) && kinds_of(ty) != kinds::LIST) =>
         {
@@ -412,7 +427,7 @@ fn result_type(op: BinaryOp, a: &Type, b: &Type) -> Option<Type> {
 }
 
 /// What arithmetic on two numbers gives.
-fn number_type(op: BinaryOp, a: &Type, b: &Type) -> Type {
+pub fn number_type(op: BinaryOp, a: &Type, b: &Type) -> Type {
     let (whole, float) = (a.is_whole() && b.is_whole(), a.is_float() || b.is_float());
     let divisor = if let Type::Literal(value) = b { value.as_f64() } else { None };
     Type::Number(match (op, divisor) {

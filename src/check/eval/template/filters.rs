@@ -33,7 +33,11 @@ impl<'p> TemplateEval<'_, 'p> {
             return self.default(subject, name.text == "default", arguments);
         }
         let (value, given) = (self.strict_value(subject), self.arguments(arguments));
+        self.offer_builtins(builtins::FILTERS, name, &value);
         let Some(filter) = filter else { return self.unknown() };
+        if filter.name != "first" {
+            self.consume(&value, subject);
+        }
         self.apply_filter(FilterCall { filter, name, subject, arguments, given: &given }, &value)
     }
 
@@ -124,6 +128,7 @@ impl<'p> TemplateEval<'_, 'p> {
         if let Some(value) = self.on_each_value(operand, filter.name, arguments) {
             return value;
         }
+        self.check_filtered(call, operand);
         let by_items = self.assuming(operand.when, |eval| eval.check_items(call, operand));
         let counted = self.facts.types.run_lists.get(&operand.term).copied();
         let ty = match (filter.name, &self.facts.flow.logic[operand.term].term, counted) {
@@ -134,10 +139,21 @@ impl<'p> TemplateEval<'_, 'p> {
                 return self.logic().counter(Term::Iteration).into();
             }
             ("length" | "count", ..) => {
-                return self.logic().term(Term::Length(operand.term), || Type::COUNT).into();
+                let counted = self.mapping_behind(operand.term).unwrap_or(operand.term);
+                return self.logic().term(Term::Length(counted), || Type::COUNT).into();
+            }
+            ("int" | "float", ..) if operand.ty == Type::Null && given.is_empty() => {
+                return self.logic().number(0.0).into();
             }
             ("last", Term::History, _) => return self.logic().recent(1).into(),
             ("list", ..) if matches!(operand.ty, Type::List(_)) => {
+                return operand.term.into();
+            }
+            ("int", Term::Key(..), _)
+                if operand.ty.is_whole()
+                    && !operand.ty.is_float()
+                    && self.facts.flow.definitions.contains_key(&operand.term) =>
+            {
                 return operand.term.into();
             }
             ("string", ..) if operand.ty.kind() == Some(ValueKind::String) => {

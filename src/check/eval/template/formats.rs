@@ -8,7 +8,7 @@ use crate::check::eval::value::Value;
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::data::Data;
 use crate::diagnostic::{Diagnostic, Level, rules};
-use crate::ir::{Type, ValueKind};
+use crate::ir::{Sequence, Type, ValueKind};
 use crate::template::Includes;
 use crate::template::tree::{Extent, Name};
 
@@ -39,11 +39,26 @@ impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn check_percent(&mut self, pattern: TermId, at: Extent, values: &Value<'p>) {
         let Some(term) = values.only_term() else { return };
         let info = &self.facts.flow.logic[term];
+        let has_field = self
+            .facts
+            .flow
+            .logic
+            .constant(pattern)
+            .and_then(Json::as_str)
+            .is_some_and(|text| text.replace("%%", "").contains('%'));
         let parts: Vec<Value> = match (&info.term, &info.ty, info.ty.without_null().kind()) {
             (Term::Applied("()", parts), ..) => parts.iter().map(|&part| part.into()).collect(),
-            (.., Some(ValueKind::String | ValueKind::Number | ValueKind::Boolean)) => {
+            (_, Type::Null, _)
+            | (.., Some(ValueKind::String | ValueKind::Number | ValueKind::Boolean)) => {
                 vec![values.clone()]
             }
+            // Text without a field takes a list, as it does a mapping.
+            (
+                _,
+                Type::List(_)
+                | Type::Sequence(Sequence::Lazy | Sequence::View | Sequence::Range, _),
+                _,
+            ) if has_field => vec![values.clone()],
             _ => return,
         };
         self.try_format(pattern, at, true, &Vec::from_iter(parts.iter().map(|part| (None, part))));

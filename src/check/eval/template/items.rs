@@ -84,12 +84,20 @@ impl<'p> TemplateEval<'_, 'p> {
             let has_default = argument(filter, given, "default").is_some();
             let field = self.read_field(list, attribute);
             // A missing field is passed on, and a later filter may drop it.
-            if has_default || field.terms().next().is_some() {
+            let later =
+                self.text_after(attribute.expr().at).split(['}', '%']).next().unwrap_or_default();
+            let has_any = |filters: &[&str]| filters.iter().any(|filter| later.contains(filter));
+            let is_used = has_any(&["join", "sum", "sort", "max", "min", "unique", "json"])
+                && !has_any(&["select", "reject", "default"]);
+            if has_default || (field.terms().next().is_some() && !is_used) {
                 self.note_guarded(&field);
             } else {
                 self.strict(field.clone());
             }
-            return if has_default { Type::Unknown } else { field.ty(self.logic(), Cond::TRUE) };
+            let ty = if has_default { Type::Unknown } else { field.ty(self.logic(), Cond::TRUE) };
+            let is_tool_result =
+                field.only_term().is_some_and(|term| self.facts.tool_failure(term).is_some());
+            return if is_tool_result { ty.without_null() } else { ty };
         }
         if given.iter().all(|it| it.keyword().is_some()) {
             let found = |eval: &mut Self| {

@@ -11,7 +11,11 @@ use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, rules, wording};
 use crate::ir::{Bounds, Object, Type, ValueKind};
 use crate::template::builtins::kinds;
-use crate::template::tree::{ExprKind, Extent, Loop};
+use crate::template::tree::{Expr, ExprKind, Extent, Loop};
+
+/// Each item beside the current one, then the flag and the counters from 1 and from 0 that tell where it is missing.
+const NEIGHBOURS: [(&str, &str, [&str; 2]); 2] =
+    [("previtem", "first", ["index", "index0"]), ("nextitem", "last", ["revindex", "revindex0"])];
 
 /// The type of `loop`.
 static PROGRESS: LazyLock<Type> = LazyLock::new(|| {
@@ -20,13 +24,19 @@ static PROGRESS: LazyLock<Type> = LazyLock::new(|| {
     let from_zero = ["index0", "revindex0", "depth0"].map(|name| (name, Type::COUNT));
     let flags = ["first", "last"].map(|name| (name, Type::Bool));
     let others = ["previtem", "nextitem", "cycle", "changed"].map(|name| (name, Type::Unknown));
-    Object::closed(from_one.into_iter().chain(from_zero).chain(flags).chain(others)).into()
+    let mut progress =
+        Object::closed(from_one.into_iter().chain(from_zero).chain(flags).chain(others));
+    for (item, ..) in NEIGHBOURS {
+        progress.members[item].required = false;
+    }
+    progress.into()
 });
 
 impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn each(&mut self, each: &Loop<'p>) {
         let items = self.strict_value(&each.items);
         let is_sound = self.check_iterable(&items, each);
+        self.consume(&items, &each.items);
         let is_lazy = items.terms().any(|(_, term)| self.facts.flow.logic[term].ty.is_lazy());
         let mut runs = items.passes(self.logic(), Test::Truthy);
         if is_lazy || each.filter.is_some() {
@@ -35,6 +45,7 @@ impl<'p> TemplateEval<'_, 'p> {
         }
         let (outer, earlier_sets) = (self.mode, self.loop_sets.len());
         self.mode.in_loop = true;
+        let outer_list = std::mem::replace(&mut self.looped, items.only_term());
         self.assuming(runs, |eval| {
             eval.scoped(|eval| {
                 let item = eval.item_of(&items);
@@ -48,17 +59,60 @@ impl<'p> TemplateEval<'_, 'p> {
                 // A recursive loop is called by this name.
                 let progress =
                     eval.anything(if each.recursive { Type::Unknown } else { PROGRESS.clone() });
+                progress
+                    .only_term()
+                    .into_iter()
+                    .for_each(|progress| eval.relate_neighbours(progress));
                 eval.locals.push(("loop", progress));
                 eval.assuming(wanted, |eval| eval.nodes(&each.body));
             })
         });
-        self.mode = outer;
+        (self.mode, self.looped) = (outer, outer_list);
         for (name, set_at) in self.loop_sets.split_off(earlier_sets) {
             let outer = self.locals.iter().rposition(|(local, _)| *local == name);
             self.lost.extend(outer.map(|index| (index, name, set_at)));
         }
         let empty = self.logic().not(runs);
         self.assuming(empty, |eval| eval.scoped(|eval| eval.nodes(&each.otherwise)));
+    }
+
+    fn relate_neighbours(&mut self, progress: TermId) {
+        for (item, flag, [from_one, from_zero]) in NEIGHBOURS {
+            if self.files.is_some_and(|(_, file)| file.text.contains(item)) {
+                let logic = self.logic();
+                let [item, flag, from_one, from_zero] =
+                    [item, flag, from_one, from_zero].map(|key| logic.key(progress, key));
+                let at_end = [
+                    logic.test(flag, Test::Truthy),
+                    logic.test(from_one, Test::less(2.0)),
+                    logic.test(from_zero, Test::less(1.0)),
+                ];
+                let at_end = logic.all(at_end);
+                logic[item].presence = Some(logic.not(at_end));
+            }
+        }
+    }
+
+    /// Notes that the items of a value are read, and reports a lazy sequence that has none left.
+    pub(super) fn consume(&mut self, value: &Value<'p>, written: &Expr<'p>) {
+        let (ExprKind::Name(name), Some(term)) = (&written.kind, value.only_term()) else { return };
+        if !self.logic()[term].ty.is_lazy() || self.expansions.1 > 0 {
+            return;
+        }
+        let (branch, logic) = (self.branch, &mut self.facts.flow.logic);
+        let earlier = self.consumed.iter().find(|&&(consumed, when, _)| {
+            consumed == *name && logic.and(when, branch) != Cond::FALSE
+        });
+        let Some(&(.., first)) = earlier else {
+            return self.consumed.push((name, branch, written.at));
+        };
+        let found = Diagnostic::new(
+            rules::LAZY_SEQUENCE,
+            self.span(written.at),
+            format!("`{name}` is a lazy sequence, and its items are used up"),
+        )
+        .related(self.span(first), "they are read here");
+        self.warn(found.help("end its `set` with `| list`"));
     }
 
     /// Reports a read of a local that a loop has tried to change.

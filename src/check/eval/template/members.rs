@@ -133,6 +133,11 @@ impl<'p> TemplateEval<'_, 'p> {
             return missing(AbsenceReason::NoField(owner.term)).into();
         }
         let term = self.logic().key(owner.term, name.clone());
+        if let Location::In(..) = location {
+            let reads = &mut self.facts.types.gate_reads;
+            reads.get_mut(&owner.term).into_iter().for_each(|reads| *reads -= 1);
+            reads.get_mut(&term).into_iter().for_each(|reads| *reads += 1);
+        }
         let is_input = owner.term == self.facts.inputs_term();
         if is_input {
             self.facts.inputs_read.insert(name.clone());
@@ -259,8 +264,13 @@ impl<'p> TemplateEval<'_, 'p> {
                     Case::Data(self.tuple_item(&operand, at as usize))
                 }
                 (_, _, Some(ValueKind::Array | ValueKind::String)) => {
-                    if position.is_some() {
-                        self.shifted_position(operand.term, index);
+                    let is_round = matches!(&self.logic()[key_term].term, Term::Key(_, key) if key == "index0");
+                    match self.looped.filter(|&looped| is_round && looped != operand.term) {
+                        Some(looped) => [operand.term, looped]
+                            .into_iter()
+                            .for_each(|list| self.shifted_position(list, index)),
+                        None if position.is_some() => self.shifted_position(operand.term, index),
+                        None => {}
                     }
                     Case::Data(self.element("[i]", &operand, key_term))
                 }
@@ -312,16 +322,19 @@ impl<'p> TemplateEval<'_, 'p> {
         self.logic().applied("[i]", [tuple.term, position], ty)
     }
 
-    /// The group's `errors`, if `outputs` is the mapping of a for_each that leaves failed items out.
+    /// The group's `errors`, if `outputs` is the mapping of a group that leaves out what has failed.
     fn errors_beside(&mut self, outputs: TermId) -> Option<TermId> {
         let logic = &mut self.facts.flow.logic;
         let Term::Key(group, key) = &logic[outputs].term else { return None };
         let (&Term::Step(step), "outputs", group) = (&logic[*group].term, &**key, *group) else {
             return None;
         };
-        let StepKind::ForEach(each) = &self.facts.workflow[step].kind else { return None };
-        (each.key_by.is_some() && each.failure_mode == FailureMode::ContinueOnError)
-            .then(|| logic.key(group, "errors"))
+        let mode = match &self.facts.workflow[step].kind {
+            StepKind::ForEach(each) if each.key_by.is_some() => each.failure_mode,
+            StepKind::Parallel(group) => group.failure_mode,
+            _ => return None,
+        };
+        (mode == FailureMode::ContinueOnError).then(|| logic.key(group, "errors"))
     }
 
     /// An item's output, which is missing if its key is among the `errors` instead.
@@ -435,7 +448,5 @@ pub fn value_type(object: &Object) -> Type {
 /// The union of types of one kind. Of mixed ones the author knows better than we do which is meant.
 pub fn alike(types: impl IntoIterator<Item = Type>) -> Type {
     let union = Type::union(types);
-    let mut kinds = union.variants().iter().filter_map(Type::kind);
-    let first = kinds.next();
-    if kinds.all(|kind| Some(kind) == first) { union } else { Type::Unknown }
+    if union.mixes_kinds() { Type::Unknown } else { union }
 }

@@ -30,7 +30,7 @@ use crate::diagnostic::{Diagnostic, Fix, rules};
 use crate::ir::{Template, Type};
 use crate::limits;
 use crate::source::Span;
-use crate::template::tree::{Expr, Extent, Node};
+use crate::template::tree::{Expr, ExprKind, Extent, Node};
 use crate::template::{self, SyntaxError};
 
 /// Reading this much text, or searching this many locals, costs as much as one expression.
@@ -70,6 +70,10 @@ pub struct TemplateEval<'c, 'p> {
     lost: Vec<(usize, &'p str, Location<'p>)>,
     /// Where each `set` tag of the open loops stands.
     loop_sets: Vec<(&'p str, Location<'p>)>,
+    /// The locals that hold a lazy sequence which has been read: when, and where.
+    consumed: Vec<(&'p str, Cond, Extent)>,
+    /// The list of the innermost loop.
+    looped: Option<TermId>,
     mode: Mode,
     /// Whether the template may change a list or a mapping after making it, once that is asked.
     mutates: OnceCell<bool>,
@@ -103,6 +107,8 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
             mismatches: Vec::new(),
             lost: Vec::new(),
             loop_sets: Vec::new(),
+            consumed: Vec::new(),
+            looped: None,
             mode: Mode::default(),
             mutates: OnceCell::new(),
             expansions: (limits::CHECKED_EXPANSIONS, 0),
@@ -146,6 +152,9 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         self.files = Some((template, template));
         let nodes = self.parsed(template, template::parse)?;
         inspect(&nodes);
+        if let [Node::Text(text, at)] = nodes[..] {
+            self.check_bare_path(text, at);
+        }
         self.file_body(&nodes);
         self.report_mismatches();
         (self.state.fuel > 0).then_some(())
@@ -157,12 +166,14 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         parse: fn(&'p str) -> Result<T, SyntaxError>,
     ) -> Option<T> {
         if template.gap || !self.state.spend(template.text.len() / BYTES_PER_EXPRESSION) {
+            self.facts.has_unread_template = true;
             return None;
         }
         let error = match parse(&template.text) {
             Ok(tree) => return Some(tree),
             Err(error) => error,
         };
+        self.facts.has_unread_template = true;
         let span = self.facts.span(Location::In(template, error.at));
         let mut found = Diagnostic::new(rules::TEMPLATE_SYNTAX, span, error.message);
         if let Some(opened) = error.opened.filter(|opened| *opened != error.at) {
@@ -333,6 +344,11 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
 
     fn strict_value(&mut self, expr: &Expr<'p>) -> Value<'p> {
         let value = self.value(expr);
+        if let (true, Some(term), ExprKind::Attribute(_, field)) =
+            (self.facts.is_called, value.only_term(), &expr.kind)
+        {
+            self.facts.note_field_read(term, self.location(field.at), self.frame);
+        }
         self.strict(value)
     }
 

@@ -164,7 +164,7 @@ impl<'p> TemplateEval<'_, 'p> {
 
     fn unknown_name(&mut self, name: &'p str, at: Extent) -> Value<'p> {
         let is_builtin = builtins::find(builtins::FUNCTIONS, name).is_some()
-            || ["self", "super", "caller"].contains(&name);
+            || ["self", "super"].contains(&name);
         if is_builtin || self.facts.workflow.gaps.steps || self.follows_hyphen(at) {
             return self.unknown();
         }

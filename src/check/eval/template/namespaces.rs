@@ -8,8 +8,9 @@ use super::signatures::Given;
 use crate::check::eval::value::{Case, Namespace, Value};
 use crate::check::explain::article;
 use crate::check::facts::{AbsenceReason, Location};
+use crate::check::logic::Cond;
 use crate::diagnostic::{Diagnostic, Level, rules, wording};
-use crate::ir::{Object, Type};
+use crate::ir::{Object, Type, ValueKind};
 use crate::template::tree::{Expr, Name};
 
 impl<'p> TemplateEval<'_, 'p> {
@@ -34,13 +35,57 @@ impl<'p> TemplateEval<'_, 'p> {
             let reason = AbsenceReason::NoField(namespace.term);
             return Case::missing(name.to_owned(), location, reason, self.frame.guard).into();
         }
-        // A loop is evaluated once, so what a field holds in a later round is not known.
+        if let Some((_, value)) = values.peek().filter(|_| self.is_set_only_by(name, |_| false)) {
+            return value.clone();
+        }
+        // A loop is evaluated once, so a field's type is known only if no round can change it.
+        let first = values.peek().map(|(_, value)| value.ty(self.logic(), Cond::TRUE));
+        let ty = first
+            .filter(|ty| self.keeps_kind(name, ty))
+            .and_then(|ty| ty.kind())
+            .map_or(Type::Unknown, Type::of_kind);
         let made_from: Vec<_> =
             values.flat_map(|(_, value)| value.terms()).map(|(_, term)| term).collect();
         self.state.spend(made_from.len());
-        let field = self.logic().unique(Type::Unknown, made_from);
+        let field = self.logic().unique(ty, made_from);
         self.logic()[field].optional = true;
         field.into()
+    }
+
+    /// Whether every tag that sets the field only adds to it, as in `ns.n = ns.n + 1`.
+    fn keeps_kind(&mut self, name: &str, ty: &Type) -> bool {
+        let operators: &[char] = match ty.kind() {
+            Some(ValueKind::String) => &['+', '~'],
+            Some(ValueKind::Number) => &['+', '-'],
+            Some(ValueKind::Array) => &['+'],
+            _ => return false,
+        };
+        self.is_set_only_by(name, |change| {
+            change.starts_with(operators)
+                && ![" if ", " or ", " and ", "=", "<", ">"]
+                    .iter()
+                    .any(|word| change.contains(word))
+        })
+    }
+
+    /// Whether each tag that sets the field gives it its old value and then a change that `is_allowed`.
+    fn is_set_only_by(&mut self, name: &str, is_allowed: impl Fn(&str) -> bool) -> bool {
+        let Some((root, _)) = self.files.filter(|(root, _)| root.includes.is_empty()) else {
+            return false;
+        };
+        let field = format!(".{name}");
+        let fits = |tag: &str| {
+            let (target, value) = tag.split_once('=').unwrap_or((tag, ""));
+            !target.contains(&field)
+                || value
+                    .trim_start()
+                    .strip_prefix(target.trim())
+                    .is_some_and(|change| is_allowed(change.trim_start()))
+        };
+        let mut tags = root.text.split("{%").filter_map(|rest| {
+            rest.split("%}").next()?.trim_start_matches(['-', '+']).trim_start().strip_prefix("set")
+        });
+        self.state.spend(root.text.len() / super::BYTES_PER_EXPRESSION) && tags.all(fits)
     }
 
     /// Whether an earlier round of a loop may have set the field, in a tag that comes after this read.

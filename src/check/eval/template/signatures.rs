@@ -7,7 +7,7 @@ use super::members::{item_type, value_type};
 use crate::check::eval::destinations::with_filter;
 use crate::check::eval::value::{Operand, Value};
 use crate::check::explain::article;
-use crate::check::logic::TermId;
+use crate::check::logic::{Cond, TermId};
 use crate::diagnostic::{Diagnostic, rules, wording};
 use crate::ir::{Sequence, Tuple, Type};
 use crate::template::builtins::kinds::{self, Kinds};
@@ -93,6 +93,13 @@ impl<'p> TemplateEval<'_, 'p> {
             let Some(given) = argument(builtin, given, parameter) else { continue };
             for operand in given.value.operands(self.logic()) {
                 self.require(&operand, takes, given.expr().at, builtin.name);
+            }
+            let constant = self.logic().constant(given.term);
+            if let Some(wanted) = constant.and_then(|value| builtin.refuses(parameter, value)) {
+                let message = format!("`{parameter}` of `{}` must be {wanted}", builtin.name);
+                self.fail(Cond::TRUE, |eval| {
+                    Diagnostic::new(rules::WRONG_ARGUMENTS, eval.span(given.expr().at), message)
+                });
             }
         }
     }

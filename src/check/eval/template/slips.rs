@@ -1,11 +1,15 @@
 //! Templates that render without failing, but do not say what their author meant.
 
 use super::TemplateEval;
-use crate::check::facts::Location;
-use crate::check::logic::Cond;
+use super::filters::FilterCall;
+use super::statements::find;
+use crate::check::eval::value::{Case, Operand, Value};
+use crate::check::facts::{Location, end_of};
+use crate::check::logic::{Cond, Term, TermId};
 use crate::diagnostic::{Diagnostic, Fix, rules};
-use crate::ir::scope;
-use crate::template::tree::{CompareOp, Expr, ExprKind, Extent, Literal};
+use crate::ir::{StepKind, Template, Type, ValueKind, scope};
+use crate::template::tree::{CompareOp, Expr, ExprKind, Extent, Literal, Node};
+use crate::template::{convert, python};
 
 impl<'p> TemplateEval<'_, 'p> {
     /// Whether `text` is a dotted path into this workflow's data, and nothing else.
@@ -26,6 +30,96 @@ impl<'p> TemplateEval<'_, 'p> {
                 ["output", "outputs"].contains(&key) && self.facts.steps_by_name.contains_key(root)
             }
         }
+    }
+
+    /// Reports a whole template that is a path into the workflow's data, but has no braces.
+    pub(super) fn check_bare_path(&mut self, text: &str, at: Extent) {
+        let (text, view) = (text.trim(), self.frame.view);
+        let path = text.split_once(" | ").map_or(text, |(path, _)| path);
+        let Some((root, field)) = path.split_once('.').filter(|_| !path.contains(' ')) else {
+            return;
+        };
+        let own = self
+            .frame
+            .step
+            .filter(|_| view.own_output && root == scope::OUTPUT)
+            .map(|step| self.facts.output_type(step));
+        let item =
+            self.frame.item.filter(|_| view.item_of.is_some_and(|group| *group.variable == root));
+        let owner = own.or_else(|| item.map(|item| self.logic()[item].ty.clone()));
+        if self.is_data_path(path)
+            || owner
+                .is_some_and(|ty| ty.as_object().is_some_and(|it| it.members.contains_key(field)))
+        {
+            let found = Diagnostic::new(
+                rules::MISSING_BRACES,
+                self.span(at),
+                "without braces this is plain text, and stays as it is written",
+            );
+            self.warn(found.help(format!("write `\"{{{{ {text} }}}}\"`")));
+        }
+    }
+
+    /// Reports text in one case that is sought in a value converted to the other.
+    pub(super) fn check_case(&mut self, subject: &Value<'p>, constant: TermId, at: Extent) {
+        let logic = &self.facts.flow.logic;
+        let (Some(mut term), Term::Text(text)) = (subject.only_term(), &logic[constant].term)
+        else {
+            return;
+        };
+        while let Term::Applied("trim" | "strip", operands) = &logic[term].term {
+            term = operands[0];
+        }
+        let (case, meant) = match logic[term].term {
+            Term::Applied("lower" | "casefold", _) => ("lower", text.to_lowercase()),
+            Term::Applied("upper", _) => ("upper", text.to_uppercase()),
+            _ => return,
+        };
+        if meant != *text {
+            let message = format!(
+                "the other side is in {case} case, so it never holds `{}`",
+                python::quote(text)
+            );
+            let found = Diagnostic::new(rules::IMPOSSIBLE_COMPARISON, self.span(at), message);
+            self.warn(found.help(format!("write `{}`", python::quote(&meant))));
+        }
+    }
+
+    /// Reports `stdout == 'ok'`, which the line break at the end of most output keeps from holding.
+    pub(super) fn check_stdout(
+        &mut self,
+        subject: &Value<'p>,
+        written: &Expr<'p>,
+        constant: TermId,
+    ) {
+        let logic = &self.facts.flow.logic;
+        let (Some(term), Term::Text(text)) = (subject.only_term(), &logic[constant].term) else {
+            return;
+        };
+        let Term::Key(owner, key) = &logic[term].term else { return };
+        if key != "stdout" || text.is_empty() || text.ends_with('\n') {
+            return;
+        }
+        let Some(StepKind::Script(script)) =
+            self.facts.step_with_output(*owner).map(|step| &self.facts.workflow[step].kind)
+        else {
+            return;
+        };
+        let omits_break = |word: &Template| {
+            ["printf", "end=", ".write", "-n", "-j", "tr -d", "NoNewline", "::Write"]
+                .iter()
+                .any(|mark| word.text.contains(mark))
+        };
+        if script.stdin.is_some() || script.args.iter().chain([&script.command]).any(omits_break) {
+            return;
+        }
+        let message = format!(
+            "`stdout` keeps its final line break, so it is unlikely to equal `{}`",
+            python::quote(text)
+        );
+        let found = Diagnostic::new(rules::UNTRIMMED_STDOUT, self.span(written.at), message);
+        let fix = Fix::suggested(end_of(found.span), ".strip()");
+        self.warn(found.help("compare `stdout.strip()`").fix(fix));
     }
 
     /// Reports `{step.output}` in literal text.
@@ -93,6 +187,96 @@ impl<'p> TemplateEval<'_, 'p> {
         location.text() == Some(self.facts.sources.slice(span))
     }
 
+    /// Reports a test of text that spells yes or no, since both count as true.
+    pub(super) fn check_word_as_flag(&mut self, value: &Value<'p>, expr: &Expr<'p>) {
+        let spells_no = |text: &str| !text.trim().is_empty() && !convert::condition(text);
+        let is_flag = |node: &Node| match node {
+            Node::Text(text, _) => spells_no(text),
+            Node::Print(expr) => {
+                matches!(expr.kind, ExprKind::Compare(..) | ExprKind::Test(..) | ExprKind::Not(_))
+            }
+            _ => false,
+        };
+        let is_word = match &expr.kind {
+            ExprKind::Call(callee, _) if let ExprKind::Name(name) = callee.kind => {
+                matches!(find(&self.locals, name).map(|it| &it.0[..]), Some([(_, Case::Macro(it))]) if it.definition.body.iter().any(is_flag))
+            }
+            _ => value.only_term().is_some_and(|term| {
+                let words = self.facts.flow.logic[term].ty.variants();
+                words.len() == 2 && words.iter().any(|word| matches!(word, Type::Literal(word) if word.as_str().is_some_and(spells_no)))
+            }),
+        };
+        if is_word {
+            let message =
+                format!("{} is text, so it is true even when it says no", self.quoted(expr.at));
+            let found = Diagnostic::new(rules::CONSTANT_CONDITION, self.span(expr.at), message);
+            self.warn(found.help("compare it with the word that means yes"));
+        }
+    }
+
+    /// Reports a printed value that shows nothing of use, and `${{ x }}` as GitHub Actions writes it.
+    pub(super) fn check_printed(&mut self, value: &Value<'p>, expr: &Expr<'p>) {
+        let (logic, term) = (&self.facts.flow.logic, value.only_term());
+        let is_dollar = |text: &str| {
+            text.starts_with("${{") && text.ends_with("}}") && !text[3..].contains("{{")
+        };
+        let (rule, problem, help) = match (&value.0[..], &expr.kind) {
+            ([(_, Case::Namespace(_))], _) => {
+                (rules::PYTHON_TEXT, "prints as `<Namespace …>`", "print one of its fields")
+            }
+            (_, ExprKind::Call(callee, _))
+                if matches!(callee.kind, ExprKind::Attribute(..))
+                    && term.is_some_and(|term| {
+                        logic[term].ty == Type::Null && logic.constant(term).is_none()
+                    }) =>
+            {
+                (
+                    rules::PYTHON_TEXT,
+                    "gives nothing, and prints as `None`",
+                    "for its effect, write `{% set _ = … %}`",
+                )
+            }
+            _ if self.files.is_some_and(|(_, file)| is_dollar(&file.text))
+                && !self.frame.view.own_output
+                && term.is_some_and(|term| logic[term].ty.kind() == Some(ValueKind::String)) =>
+            {
+                (rules::SHELL_SYNTAX, "is printed with a `$` before it", "remove the `$`")
+            }
+            _ => return,
+        };
+        let found = Diagnostic::new(
+            rule,
+            self.span(expr.at),
+            format!("{} {problem}", self.quoted(expr.at)),
+        );
+        self.warn(found.help(help));
+    }
+
+    /// Reports a filter that takes this operand, but cannot give what the author wants of it.
+    pub(super) fn check_filtered(&mut self, call: FilterCall<'_, 'p>, operand: &Operand) {
+        let (rule, problem, help) = match (call.filter.name, &operand.ty) {
+            ("join", Type::String) if !call.given.is_empty() => (
+                rules::SUSPICIOUS_LOOP,
+                "is a string, so `join` takes one character at a time",
+                "declare it as an `array`, or print it as it is",
+            ),
+            ("int" | "float", Type::List(_) | Type::Object(_)) => (
+                rules::CONSTANT_CONDITION,
+                "is no number, so this is always 0",
+                "for its size, write `| length`",
+            ),
+            _ => return,
+        };
+        if self.can_happen(operand.when) && matches!(call.subject.kind, ExprKind::Attribute(..)) {
+            let found = Diagnostic::new(
+                rule,
+                self.span(call.subject.at),
+                format!("{} {problem}", self.quoted(call.subject.at)),
+            );
+            self.warn(found.help(help));
+        }
+    }
+
     /// Reports `kind == 'a' or 'b'`, in which the second string is a condition of its own.
     pub(super) fn check_lone_literal(&mut self, left: &Expr<'p>, right: &Expr<'p>) {
         let is_word = |expr: &Expr| match &expr.kind {
@@ -102,7 +286,7 @@ impl<'p> TemplateEval<'_, 'p> {
         };
         let lone = match (&left.kind, &right.kind) {
             (ExprKind::Compare(..), _) if is_word(right) => right,
-            (_, ExprKind::Compare(..)) if is_word(left) => left,
+            (_, ExprKind::Compare(..) | ExprKind::Literal(_)) if is_word(left) => left,
             _ => return,
         };
         let message =
@@ -131,7 +315,7 @@ impl<'p> TemplateEval<'_, 'p> {
             "this condition is never true"
         } else if !logic.is_possible(taken) && logic.is_possible(branch) {
             "this condition is never true where the conditions around it lead here"
-        } else if matches!(condition.kind, ExprKind::Or(..))
+        } else if (matches!(condition.kind, ExprKind::Or(..)) || is_about_length(condition))
             && is_about_inequality(condition)
             && !logic.is_possible(skipped)
         {
@@ -175,4 +359,8 @@ fn is_about_inequality(condition: &Expr) -> bool {
         ExprKind::Compare(_, rest) => rest[0].0 != CompareOp::Equal,
         _ => false,
     }
+}
+
+fn is_about_length(condition: &Expr) -> bool {
+    matches!(&condition.kind, ExprKind::Compare(left, _) if matches!(left.kind, ExprKind::Filter(..)))
 }

@@ -56,6 +56,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.printing = (!matches!(expr.kind, ExprKind::If { .. })).then_some(expr.at);
                 let value = self.strict_value(expr);
                 self.printing = None;
+                self.check_printed(&value, expr);
                 self.printed_value(value, expr);
             }
             Node::If { condition, then, otherwise } => self.branches(condition, then, otherwise),
@@ -227,6 +228,7 @@ impl<'p> TemplateEval<'_, 'p> {
         match &target.kind {
             ExprKind::Name(name) => {
                 self.note_use(self.location(target.at), &value, None);
+                self.consumed.retain(|(consumed, ..)| consumed != name);
                 self.locals.push((name, value));
             }
             ExprKind::Tuple(targets) | ExprKind::List(targets) => {
@@ -326,6 +328,7 @@ impl<'p> TemplateEval<'_, 'p> {
     fn other_file(&mut self, name: &Expr<'p>, without_context: bool) -> Option<Locals<'p>> {
         let ExprKind::Literal(Literal::Text(name)) = &name.kind else {
             self.strict_value(name);
+            self.facts.has_unread_template = true;
             return None;
         };
         let file = self.files?.0.include(name)?;

@@ -4,7 +4,7 @@ use std::str::Chars;
 
 use serde_json::{Map, Value};
 
-use crate::ir::{Type, ValueKind};
+use super::{Type, ValueKind};
 use crate::template::convert::{OutputType, set_value};
 use crate::template::python;
 
@@ -66,7 +66,8 @@ pub fn typed_value(value: Value, schema: &Value) -> Result<Value, Mismatch> {
     fit(value, &Type::of_json_schema(schema), "")
 }
 
-fn fit(value: Value, ty: &Type, path: &str) -> Result<Value, Mismatch> {
+/// The same for a value of a known type, which lies at `path`.
+pub fn fit(value: Value, ty: &Type, path: &str) -> Result<Value, Mismatch> {
     if ty.is_unknown() || ty.admits(&value) {
         return Ok(value);
     }

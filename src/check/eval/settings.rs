@@ -1,0 +1,74 @@
+//! Rendered text that must spell a setting: a duration, an effort, a context tier.
+
+use serde::de::DeserializeOwned;
+
+use super::WorkflowEval;
+use super::rendered::{Form, forms};
+use super::spellings::Reader;
+use crate::check::facts::Frame;
+use crate::check::logic::Cond;
+use crate::diagnostic::{Diagnostic, rules, wording};
+use crate::ir::{Model, RoutingTier, Setting, Template, Wait};
+use crate::template::{convert, python};
+
+impl<'p> WorkflowEval<'_, 'p> {
+    pub(super) fn wait(&mut self, wait: &'p Wait, frame: Frame<'p>) {
+        // Lowering has read a duration that is written out.
+        if wait.duration.text.contains('{') {
+            let forms =
+                self.setting(&wait.duration, frame, &[], &|text| convert::duration(text).map(drop));
+            let usual =
+                if let [(_, form)] = &forms[..] { self.default_spelling(form) } else { None };
+            self.facts.types.default_waits.extend(
+                frame.step.zip(usual.and_then(|it| convert::duration(&it.examples[0]).ok())),
+            );
+        }
+    }
+
+    pub(super) fn model_settings(&mut self, model: &'p Model, frame: Frame<'p>) {
+        self.check_all(frame, &model.model);
+        match model.routing.as_ref().map(|routing| &routing.tier) {
+            Some(RoutingTier::Fusion(tier)) => {
+                self.choice(Some(tier), &["standard", "high", "max"], frame)
+            }
+            Some(RoutingTier::Auto(tier)) => self.check_all(frame, [tier]),
+            None => {}
+        }
+        self.choice(model.effort.as_ref(), &["low", "medium", "high", "xhigh", "max"], frame);
+        self.choice(model.context_tier.as_ref(), &["default", "long_context"], frame);
+    }
+
+    fn choice<T: DeserializeOwned>(
+        &mut self,
+        setting: Option<&'p Setting<T>>,
+        words: &[&str],
+        frame: Frame<'p>,
+    ) {
+        let Some(template) = setting.and_then(Setting::template) else { return };
+        let read = |text: &str| {
+            let refusal =
+                |_| format!("{} is not {}", python::excerpt(text), wording::or_list(words));
+            T::deserialize(serde_json::Value::from(text.trim())).map(drop).map_err(refusal)
+        };
+        self.setting(
+            template,
+            frame,
+            &Vec::from_iter(words.iter().map(|word| word.to_string())),
+            &read,
+        );
+    }
+
+    fn setting(
+        &mut self,
+        template: &'p Template,
+        frame: Frame<'p>,
+        accepted: &[String],
+        read: &dyn Fn(&str) -> Result<(), String>,
+    ) -> Vec<(Cond, Form<'p>)> {
+        let pieces = self.render(frame, template);
+        let finding = &|problem| Diagnostic::new(rules::TYPE_MISMATCH, template.span, problem);
+        let forms = forms(&mut self.facts.flow.logic, pieces.as_deref());
+        self.try_reading(frame, &forms, &Reader { accepted, read, finding });
+        forms
+    }
+}
