@@ -9,7 +9,7 @@ mod text;
 pub mod tree;
 
 pub use engine::{Engine, Includes, Names, RenderError};
-pub use parse::{BareSlip, bare_slips, parse, parse_bare, string_length, tags};
+pub use parse::{BareMistake, bare_mistakes, parse, parse_bare, string_length, tags};
 pub use text::{Reference, Text, Variables};
 use tree::Extent;
 

@@ -221,7 +221,7 @@ impl Reader<'_> {
             self.report(span, "`unless` is a bare condition: leave out the `{{ }}`");
         } else if let Err(error) = parse_bare(&text) {
             self.report(span, format!("`unless` cannot be read: {}", error.message));
-        } else if !crate::template::bare_slips(&text).is_empty() {
+        } else if !crate::template::bare_mistakes(&text).is_empty() {
             self.report(span, "`unless` must be one condition, which compares with `==`");
         }
         let (fixed, includes) = (Vec::new(), Vec::new());

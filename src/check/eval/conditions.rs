@@ -13,7 +13,7 @@ use crate::check::logic::{Cond, Owner, Test};
 use crate::diagnostic::{Diagnostic, Fix, Remedy, rules};
 use crate::ir::Exit;
 use crate::ir::{StepId, StepKind, Target, Template, Type, ValueKind};
-use crate::template::{self, BareSlip, convert, python};
+use crate::template::{self, BareMistake, convert, python};
 
 impl<'p> WorkflowEval<'_, 'p> {
     pub(super) fn exits(&mut self, id: StepId) {
@@ -149,7 +149,7 @@ impl<'p> WorkflowEval<'_, 'p> {
     pub(super) fn condition(&mut self, frame: Frame<'p>, when: &'p Template) -> Option<Cond> {
         if !template::is_jinja_condition(&when.text) {
             let holds = self.eval(frame, when).bare(when)?;
-            self.check_bare_slips(when);
+            self.check_bare_mistakes(when);
             return Some(holds);
         }
         let pieces = self.render(frame, when)?;
@@ -240,10 +240,10 @@ impl<'p> WorkflowEval<'_, 'p> {
         Cond::TRUE
     }
 
-    fn check_bare_slips(&mut self, when: &'p Template) {
-        for slip in template::bare_slips(&when.text) {
-            let found = match slip {
-                BareSlip::Assignment(at) => {
+    fn check_bare_mistakes(&mut self, when: &'p Template) {
+        for mistake in template::bare_mistakes(&when.text) {
+            let found = match mistake {
+                BareMistake::Assignment(at) => {
                     let span = self.facts.span(Location::In(when, at));
                     let found = Diagnostic::new(
                         rules::CONSTANT_CONDITION,
@@ -252,7 +252,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                     );
                     found.help("write `==`").fix(Fix::certain(span, "=="))
                 }
-                BareSlip::IgnoredTail(at) => {
+                BareMistake::IgnoredTail(at) => {
                     let found = Diagnostic::new(
                         rules::CONSTANT_CONDITION,
                         self.facts.span(Location::In(when, at)),

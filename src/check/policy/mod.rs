@@ -324,7 +324,7 @@ impl<'a, 'p> Prover<'a, 'p> {
         let has_gap = |&place: &Place| {
             program[place].templates().any(|(role, it)| role == TemplateRole::Condition && it.gap)
         };
-        let is_rough = |facts: &Facts| facts.is_partial || facts.flow.logic.has_approximated();
+        let is_rough = |facts: &Facts| facts.is_partial || facts.flow.logic.approximated() > 0;
         if route.iter().any(|it| has_gap(it) || program[*it].gaps.routes) {
             Finding::unproved(doubt).note("a condition on that route is not known").help(FILL_GAPS)
         } else if self.has_guessed

@@ -13,7 +13,7 @@ pub fn parse_bare(text: &str) -> Parsed<Expr<'_>> {
 
 /// A part of a bare condition that is accepted, but does not do what it seems to.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum BareSlip {
+pub enum BareMistake {
     /// The `=` of `x = 0`, which gives its right side.
     Assignment(Extent),
     /// What follows the first `;` or line, which is never evaluated.
@@ -21,23 +21,23 @@ pub enum BareSlip {
 }
 
 /// What [`parse_bare`] left out of the tree for `text`.
-pub fn bare_slips(text: &str) -> Vec<BareSlip> {
-    let mut slips = Vec::new();
+pub fn bare_mistakes(text: &str) -> Vec<BareMistake> {
+    let mut mistakes = Vec::new();
     let may_assign = text.match_indices('=').any(|(at, _)| {
         !text[..at].ends_with(['=', '<', '>', '!']) && !text[at + 1..].starts_with('=')
     });
     if !(may_assign || text.contains([';', '\n']))
-        || Parser::new(text, Dialect::Bare).bare(&mut slips).is_err()
+        || Parser::new(text, Dialect::Bare).bare(&mut mistakes).is_err()
     {
-        slips.clear();
+        mistakes.clear();
     }
-    slips
+    mistakes
 }
 
 pub const USE_JINJA: &str = "write the condition as a template, inside `{{ }}`";
 
 impl<'a> Parser<'a> {
-    fn bare(&mut self, slips: &mut Vec<BareSlip>) -> Parsed<Expr<'a>> {
+    fn bare(&mut self, mistakes: &mut Vec<BareMistake>) -> Parsed<Expr<'a>> {
         self.open(Extent::default())?;
         self.skip_ends()?;
         if self.at_end() {
@@ -51,7 +51,7 @@ impl<'a> Parser<'a> {
         while self.sees("=")
             && let ExprKind::Name(_) | ExprKind::Attribute(..) | ExprKind::Index(..) = expr.kind
         {
-            slips.push(BareSlip::Assignment(self.take()?.at));
+            mistakes.push(BareMistake::Assignment(self.take()?.at));
             expr = self.expression()?;
         }
         if !self.at_end() {
@@ -66,7 +66,7 @@ impl<'a> Parser<'a> {
                 return Err(SyntaxError::new(self.token.at, "a bare condition ends with its line")
                     .help("put the whole condition in brackets, or on one line"));
             }
-            slips.push(BareSlip::IgnoredTail(tail));
+            mistakes.push(BareMistake::IgnoredTail(tail));
         }
         Ok(expr)
     }

@@ -1,4 +1,4 @@
-//! Words for what went wrong, with the way out where the slip is a common one.
+//! Words for what went wrong, with the way out where the mistake is a common one.
 
 use super::bare::{USE_JINJA, is_keyword};
 use super::lexer::Kind;
@@ -19,7 +19,7 @@ impl Parser<'_> {
     /// The next token is not the `expected` one.
     pub(super) fn unexpected(&self, expected: &str) -> SyntaxError {
         (self.foreign_operator(expected).or_else(|| self.unclosed_tag()))
-            .or_else(|| self.common_slip(expected))
+            .or_else(|| self.common_mistake(expected))
             .unwrap_or_else(|| match self.at_end() {
                 true => SyntaxError::new(
                     self.previous.at,
@@ -111,7 +111,7 @@ impl Parser<'_> {
         }
     }
 
-    fn common_slip(&self, expected: &str) -> Option<SyntaxError> {
+    fn common_mistake(&self, expected: &str) -> Option<SyntaxError> {
         let (written, at) = (self.token.text, self.token.at);
         let bare = self.dialect == Dialect::Bare;
         let error = |message: &str, help: &str| Some(SyntaxError::new(at, message).help(help));

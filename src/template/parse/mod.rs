@@ -16,7 +16,7 @@ mod tests;
 use super::SyntaxError;
 use super::tree::{Expr, ExprKind, Extent, Name, Node};
 use crate::limits;
-pub use bare::{BareSlip, bare_slips, parse_bare};
+pub use bare::{BareMistake, bare_mistakes, parse_bare};
 pub use lexer::string_length;
 use lexer::{Kind, Lexer, Token};
 use scan::Scanner;

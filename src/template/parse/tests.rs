@@ -79,12 +79,13 @@ fn bare_mistakes_are_explained() {
 }
 
 #[test]
-fn bare_slips_are_left_out_of_the_tree() {
+fn bare_mistakes_are_left_out_of_the_tree() {
     let text = "a = 0; b";
     assert_eq!(&text[parse_bare(text).unwrap().at.range()], "0");
-    let slips = [BareSlip::Assignment(Extent::new(2, 3)), BareSlip::IgnoredTail(Extent::new(7, 8))];
-    assert_eq!(bare_slips(text), slips);
-    assert_eq!(bare_slips("a == 0\n"), []);
+    let mistakes =
+        [BareMistake::Assignment(Extent::new(2, 3)), BareMistake::IgnoredTail(Extent::new(7, 8))];
+    assert_eq!(bare_mistakes(text), mistakes);
+    assert_eq!(bare_mistakes("a == 0\n"), []);
 }
 
 #[test]

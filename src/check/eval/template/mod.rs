@@ -9,11 +9,11 @@ mod formats;
 mod items;
 mod loops;
 mod members;
+mod mistakes;
 mod names;
 mod namespaces;
 mod outcome;
 mod signatures;
-mod slips;
 mod statements;
 
 use std::cell::OnceCell;
