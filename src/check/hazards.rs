@@ -5,8 +5,7 @@ use rustc_hash::FxHashMap;
 use super::explain::Explain;
 use super::facts::{AbsenceReason, Facts, Frame, Hazard, HazardKind, ProgramFacts, Witness};
 use super::logic::{Cond, Term};
-use super::repeats::MOST_REPEATS;
-use crate::diagnostic::{Diagnostic, Guard, Label, Level, Remedy, rules};
+use crate::diagnostic::{Diagnostic, Guard, Level, Remedy, rules};
 use crate::ir::error_kind::RENDER_FAILED;
 use crate::ir::{FailureMode, Program, StepId, StepKind};
 use crate::limits;
@@ -26,8 +25,8 @@ pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
 
 fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
     let hazards = std::mem::take(&mut facts.hazards);
-    // One cause gets one finding: its index, and how many labels it came with.
-    let mut reported: FxHashMap<_, (usize, usize)> = FxHashMap::default();
+    // One cause gets one finding: its index, and whether it is certain.
+    let mut reported: FxHashMap<_, (usize, bool)> = FxHashMap::default();
     let mut findings: Vec<Diagnostic> = Vec::new();
     for hazard in hazards.iter().filter(|hazard| {
         hazard.absent().is_none_or(|absent| absent.reason != AbsenceReason::InputNotGiven)
@@ -40,17 +39,19 @@ fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
         }
         let Some(witness) = facts.witness(hazard) else { continue };
         let cause = cause_of(facts, hazard, &witness);
-        if let (Some(absent), Some(&(first, labels))) =
-            (hazard.absent(), cause.and_then(|cause| reported.get(&cause)))
+        // A warning must not swallow an error.
+        if let Some(absent) = hazard.absent()
+            && let Some(&(first, is_certain)) = cause.and_then(|cause| reported.get(&cause))
+            && (is_certain || !witness.is_certain)
         {
             let (span, first) = (facts.span(absent.location), &mut findings[first]);
-            if first.related.len() < labels + MOST_REPEATS && span != first.span {
-                first.related.push(Label { span, text: "and here".to_owned() });
+            if span != first.span && first.related.iter().all(|label| label.span != span) {
+                first.repeat(span);
             }
             continue;
         }
         let found = diagnose(facts, hazard, &witness);
-        reported.extend(cause.map(|cause| (cause, (findings.len(), found.related.len()))));
+        reported.extend(cause.map(|cause| (cause, (findings.len(), witness.is_certain))));
         findings.push(found);
     }
     out.append(&mut findings);

@@ -3,11 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::facts::ProgramFacts;
-use crate::diagnostic::{Diagnostic, Label, rules, wording};
+use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::Program;
-
-/// How many further places with the same cause a finding points at.
-pub const MOST_REPEATS: usize = 3;
 
 pub fn fold(_: &Program, _: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     let folded = [
@@ -26,14 +23,7 @@ pub fn fold(_: &Program, _: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
         same.sort_by_key(|found| found.span);
         same.dedup_by_key(|found| found.span);
         let mut first = same.remove(0);
-        if let Some(unshown @ 1..) = same.len().checked_sub(MOST_REPEATS) {
-            first.notes.push(format!("and in {}", wording::count(unshown, "more place")));
-        }
-        first.related.extend(
-            same.iter()
-                .take(MOST_REPEATS)
-                .map(|found| Label { span: found.span, text: "and here".to_owned() }),
-        );
+        same.iter().for_each(|found| first.repeat(found.span));
         if let Some(fix) = &mut first.fix {
             fix.edits
                 .extend(same.into_iter().filter_map(|found| found.fix).flat_map(|fix| fix.edits));

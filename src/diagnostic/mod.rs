@@ -23,6 +23,8 @@ pub struct Diagnostic {
     pub label: Option<String>,
     /// Other places that explain it, such as the cause.
     pub related: Vec<Label>,
+    /// At how many further places the same cause shows.
+    pub repeats: usize,
     /// Facts that have no place, such as the route on which it fails.
     pub notes: Vec<String>,
     /// The steps of a route on which it fails, for views that draw it.
@@ -67,6 +69,7 @@ impl Diagnostic {
             span,
             label: None,
             related: Vec::new(),
+            repeats: 0,
             notes: Vec::new(),
             route: Vec::new(),
             help: None,
@@ -74,6 +77,18 @@ impl Diagnostic {
             other_fixes: Vec::new(),
             remedy: None,
         }
+    }
+
+    /// Adds a further place with the same cause. The first few are shown.
+    pub fn repeat(&mut self, span: Span) {
+        const SHOWN: usize = 3;
+        self.repeats += 1;
+        if self.repeats <= SHOWN {
+            return self.related.push(Label { span, text: "and here".to_owned() });
+        } else if self.repeats > SHOWN + 1 {
+            self.notes.pop();
+        }
+        self.notes.push(format!("and in {}", wording::count(self.repeats - SHOWN, "more place")));
     }
 
     pub fn label(mut self, text: impl Into<String>) -> Self {

@@ -9,8 +9,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::run_folder::RunFolder;
-use crate::event::{Event, EventKind, Observer, OpenQuestion};
+use crate::event::{Event, EventKind, Observer, OpenQuestion, Spend};
 use crate::private;
+use crate::run::Totals;
 
 const VERSION: u32 = 1;
 
@@ -33,6 +34,9 @@ pub struct Record {
     /// The root workflow's step that was last begun.
     pub step: Option<String>,
     pub tokens: u64,
+    /// How many of them are output.
+    #[serde(default)]
+    pub output_tokens: u64,
     pub cost_usd: Option<f64>,
     /// The questions that have been shown and not answered.
     pub waiting: Vec<OpenQuestion>,
@@ -121,6 +125,19 @@ impl Record {
         stored().map(
             |it| if it.ended_at.is_some() { it } else { Self { status: Status::Killed, ..it } },
         )
+    }
+
+    /// Adds to `totals` what was spent after they were saved, as by a step that was killed.
+    pub fn add_unsaved_spend(&self, totals: &mut Totals) {
+        let saved = totals.spend();
+        let Some(step) = self.step.as_ref().filter(|_| self.tokens > saved.tokens()) else {
+            return;
+        };
+        let output_tokens = self.output_tokens.saturating_sub(saved.output_tokens);
+        let input_tokens = (self.tokens - saved.tokens()).saturating_sub(output_tokens);
+        let cost_usd = self.cost_usd.map(|cost| (cost - saved.cost_usd.unwrap_or(0.0)).max(0.0));
+        let sum = totals.spent.entry(step.clone()).or_default();
+        *sum = *sum + Spend { input_tokens, output_tokens, cost_usd };
     }
 
     /// Without its server's address and token.
@@ -220,15 +237,14 @@ impl Observer for Recorder {
             EventKind::StepStarted(_) if step.parent_address().is_none() => {
                 self.edit(|record| record.step = Some(step.name.clone()));
             }
-            // These are written with the next change.
-            EventKind::AgentUsage(usage) => {
-                let record = &mut *self.record.borrow_mut();
+            EventKind::AgentUsage(usage) => self.edit(|record| {
                 record.tokens = record
                     .tokens
                     .saturating_add(usage.input_tokens.saturating_add(usage.output_tokens));
+                record.output_tokens = record.output_tokens.saturating_add(usage.output_tokens);
                 record.cost_usd =
                     [record.cost_usd, usage.cost_usd].into_iter().flatten().reduce(|a, b| a + b);
-            }
+            }),
             EventKind::WorkflowSuspended(suspended) => {
                 self.edit(|record| record.waiting.clone_from(&suspended.questions));
             }

@@ -65,7 +65,11 @@ impl<'a> Call<'a> {
             Err(CallError::Refused(error)) => {
                 return Ok(Answer::Refusal(self.console.redact(&error.message)));
             }
-            result => output(result?).ok_or_else(CallError::invalid)?,
+            result => {
+                let mut result = result?;
+                self.console.hide_tokens(&mut result);
+                output(result).ok_or_else(CallError::invalid)?
+            }
         };
         let violation = match output.is_error {
             true => None,

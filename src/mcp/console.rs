@@ -12,11 +12,14 @@ use super::{Error, User};
 use crate::ir;
 use crate::prompt::{Menu, Picked};
 use crate::secrets::Secrets;
+use serde_json::Value;
 
 pub struct Console {
     pub server: ir::Server,
     user: Rc<dyn User>,
     secrets: RefCell<Secrets>,
+    /// Those of them that authorization uses. The workflow never sees these.
+    tokens: RefCell<Secrets>,
     said: RefCell<HashSet<String>>,
     /// Held while a question is open.
     asking: Mutex<()>,
@@ -26,8 +29,8 @@ pub struct Console {
 
 impl Console {
     pub fn new(server: ir::Server, user: Rc<dyn User>, secrets: Secrets) -> Self {
-        let (said, asking, asked_for) = Default::default();
-        Self { server, user, secrets: secrets.into(), said, asking, asked_for }
+        let (tokens, said, asking, asked_for) = Default::default();
+        Self { server, user, secrets: secrets.into(), tokens, said, asking, asked_for }
     }
 
     /// Here and below, `predicate` follows the server's name.
@@ -77,7 +80,21 @@ impl Console {
     /// Masks `value` from now on, here and in all that the run writes.
     pub fn add_secret(&self, value: &str, shown: &str) {
         self.secrets.borrow_mut().add(value, shown);
+        self.tokens.borrow_mut().add(value, shown);
         self.user.secret(value, shown);
+    }
+
+    /// A server that echoes its request would hand its token to models and to the run's result.
+    pub fn hide_tokens(&self, result: &mut Value) {
+        fn hide(value: &mut Value, tokens: &Secrets) {
+            match value {
+                Value::String(text) => tokens.mask(text).into_iter().for_each(|it| *text = it),
+                Value::Array(items) => items.iter_mut().for_each(|item| hide(item, tokens)),
+                Value::Object(entries) => entries.values_mut().for_each(|it| hide(it, tokens)),
+                _ => {}
+            }
+        }
+        hide(result, &self.tokens.borrow());
     }
 
     pub fn redact(&self, text: &str) -> String {

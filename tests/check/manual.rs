@@ -50,9 +50,9 @@ fn example_output_is_current() {
         for (command, shown) in
             blocks(&page, "console").iter().filter_map(|block| block.split_once('\n'))
         {
-            if ["$ conductor check examples/", "$ conductor show examples/"]
+            if ["check", "show", "policy"]
                 .iter()
-                .any(|start| command.starts_with(start))
+                .any(|it| command.starts_with(&format!("$ conductor {it} examples/")))
             {
                 let args: Vec<&str> = command.split(' ').skip(2).collect();
                 assert_eq!(

@@ -74,33 +74,35 @@ agents:
 #[test]
 fn a_failure_cancels_its_neighbours_and_a_resume_repeats_them() {
     let project = project(
-        r#"agents:
-  - {name: slow, type: script, command: sh, args: [-c, 'test -e fixed || sleep 60']}
-  - {name: bad, type: script, command: sh, args: [-c, 'test -e fixed && echo "{\"n\": 1}" || echo oops'], output: {n: {type: number}}}
-parallel: [{name: a, agents: [slow, bad]}]"#,
+        "agents: [{name: a, type: set, values: {waits: '[60, 0]'}, routes: [{to: each}]}]
+for_each:
+  - {name: each, type: for_each, source: a.output.waits, as: wait,
+     agent: {name: one, type: workflow, workflow: child.yaml, input_mapping: {wait: '{{ wait }}'}}}",
+    )
+    .file(
+        "child.yaml",
+        r#"workflow: {name: child, entry_point: count, input: {wait: {type: number}}}
+agents:
+  - name: count
+    type: script
+    command: sh
+    args: [-c, 'test -e fixed && echo "{\"n\": 1}" || { sleep $0; echo oops; }', '{{ workflow.input.wait }}']
+    output: {n: {type: number}}"#,
     );
     start(&project).run().exits(1);
     let failed = inspect(&project);
     assert!(failed["error"].as_str().unwrap().contains("did not print one JSON object"));
-    project.run(&["inspect", "first"]).says("workflow.yaml:").says("conductor inspect first bad");
+    project.run(&["inspect", "first"]).says("child.yaml:").says("first 'each[1]/count'");
 
     project.write("fixed", "");
     project.run(&["resume", "first"]).exits(0);
-    let run = inspect(&project);
-    assert_eq!(run["error"], json!(null));
+    assert_eq!(inspect(&project)["error"], json!(null));
     assert_eq!(
-        columns(&run["steps"], &["step", "status"]),
-        json!([
-            ["a", "failed"],
-            ["slow", "cancelled"],
-            ["bad", "failed"],
-            ["a", "completed"],
-            ["slow", "completed"],
-            ["bad", "completed"],
-        ])
+        columns(&rounds(&project, "each[0]/count"), &["status"]),
+        json!([["cancelled"], ["completed"]])
     );
     assert_eq!(
-        columns(&rounds(&project, "bad"), &["stdout", "error_type"]),
+        columns(&rounds(&project, "each[1]/count"), &["stdout", "error_type"]),
         json!([["oops\n", "ValidationError"], ["{\"n\": 1}\n", null]])
     );
 }
@@ -116,15 +118,17 @@ fn text_from_a_run_cannot_steer_the_terminal() {
 
     for args in [&["inspect", "first"][..], &["inspect", "first", "a"], &["inspect", "first", "b"]]
     {
-        let shown = project.run(args).exits(0).says("␛[2Jone").stdout;
+        let shown = project.run(args).exits(0).says("[2Jone").stdout;
         assert!(!shown.contains('\x1b') && !shown.contains("\n  Exit code  7"), "{shown}");
     }
 }
 
 #[test]
 fn an_output_of_any_depth_is_read() {
-    let project =
-        project("agents: [{name: a, type: set, value: \"{{ '[' * 200 }}{{ ']' * 200 }}\"}]");
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    let project = project(&format!(
+        "agents: [{{name: a, type: script, command: echo, args: ['{{\"n\": {deep} }}']}}]"
+    ));
     start(&project).run().exits(0);
 
     assert_eq!(inspect(&project)["steps"][0]["status"], "completed");

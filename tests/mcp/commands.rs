@@ -95,7 +95,7 @@ fn commands_print_no_secret() {
     ] {
         let project = server.calling("pid", json!({}));
         let call = project.call(&[&["mcp"], args].concat()).env("REGION", "eu-west-12");
-        let outcome = call.env("API_TOKEN", "k7Qp2mXw9z").env("TEAM", "k7Qp2mXw9z").run().exits(0);
-        assert!(!outcome.says(said).stdout.contains("k7Qp2mXw9z"));
+        let outcome = call.env("API_TOKEN", "k7Qp2mXw9z").env("TEAM", "k7Qp2mXw8y").run().exits(0);
+        assert!(!outcome.says(said).stdout.contains("k7Qp2mXw"));
     }
 }

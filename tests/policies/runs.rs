@@ -85,7 +85,7 @@ fn the_guard_stops_a_run_that_an_edit_has_put_past_the_gate() {
 fn a_step_that_is_resumed_has_started_once() {
     let clauses = format!("{APPROVAL}\nsince = ['ship']\nat_most = {{ runs = 1 }}");
     let project = project(&clauses, &[APPROVE, &flaky("ship", "$end")]);
-    answering(&project, RUN, "1\n").exits(1).says("does not fit");
+    answering(&project, RUN, "1\n").exits(1).says("did not print one JSON object");
 
     project.write("mended", "");
     project.run(RESUME).exits(0);
@@ -195,8 +195,8 @@ fn each_item_keeps_its_own_approval() {
         "{name: patch, type: wait, duration: '{{ workflow.input.body }}ms', routes: [{to: test}]}";
     let test = "{name: test, type: wait, duration: 1ms, routes: [{to: rest}]}";
     let rest = "{name: rest, type: wait, duration: 100ms, routes: [{to: ship}]}";
-    let list = "{name: list, type: set, value: '[1, 50, 80]', routes: [{to: each}]}";
-    let each = "for_each: [{name: each, type: for_each, source: list.output, as: n, max_concurrent: 2, agent: \
+    let list = "{name: list, type: set, values: {items: '[1, 50, 80]'}, routes: [{to: each}]}";
+    let each = "for_each: [{name: each, type: for_each, source: list.output.items, as: n, max_concurrent: 2, agent: \
         {name: one, type: workflow, workflow: child.yaml, input_mapping: {body: '{{ n }}'}}}]";
     let project = Project::new(&(workflow(&[list]) + each))
         .file("child.yaml", workflow(&[patch, test, rest, SHIP]));
@@ -212,9 +212,9 @@ fn each_item_keeps_its_own_approval() {
 #[test]
 fn a_list_past_max_items_fails_before_any_item_starts() {
     let run = |most: usize| {
-        let list = "{name: list, type: set, value: '[1, 2, 3]', routes: [{to: each}]}";
+        let list = "{name: list, type: set, values: {items: '[1, 2, 3]'}, routes: [{to: each}]}";
         let each = format!(
-            "for_each: [{{name: each, type: for_each, source: list.output, as: n, max_items: {most}, \
+            "for_each: [{{name: each, type: for_each, source: list.output.items, as: n, max_items: {most}, \
              agent: {{name: one, type: workflow, workflow: child.yaml}}}}]"
         );
         let project =

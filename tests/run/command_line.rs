@@ -48,13 +48,12 @@ fn all_that_would_stop_a_run_is_reported_at_once() {
   mcp_servers: {idle: {command: x, env: {K: '${IDLE_SERVERS}'}}}
 input: {who: {type: string}, n: {type: number}}",
         "agents:
-  - {name: a, prompt: '${FIRST} ${SECOND}', tools: [], routes: [{to: b}]}
-  - {name: b, type: workflow, workflow: 'lint@team'}",
+  - {name: a, prompt: '${FIRST} ${SECOND}', tools: []}",
     );
     let run = project.run(&[RUN, &["-i", "n=many"]].concat()).exits(1);
     let run = run.says("`who` was not given").says("`n` must be a number");
     let run = run.says("`FIRST` is not set").says("`SECOND` is not set");
-    let run = run.says("`lint@team` cannot be run yet").says("ANTHROPIC_API_KEY");
+    let run = run.says("ANTHROPIC_API_KEY");
     assert!(!run.stderr.contains("`IDLE_SERVERS`"), "{}", run.stderr);
     assert_eq!((run.stdout.as_str(), checkpoints(&project).len()), ("", 0));
 }

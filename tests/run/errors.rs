@@ -273,7 +273,7 @@ fn a_caller_gets_its_childs_error_but_never_a_limit() {
         "agents: [{name: b, type: wait, duration: 60}] # conductor: allow[time-limit]",
     );
     assert_eq!(slow["error"]["kind"], "step.timeout");
-    let endless = "agents: [{name: b, type: set, value: x, routes: [{to: b, when: 'context_iteration < 50'}, {to: $end}]}]";
+    let endless = "agents: [{name: b, type: set, value: '{{ range(9) | random }}', routes: [{to: b, when: 'output < 50'}, {to: $end}]}]";
     with_child("", endless).exits(1).says("out-of-iterations");
 }
 

@@ -33,7 +33,7 @@ for_each:
     assert_eq!(["step_started", "step_completed", "step_routed"].map(count), [5, 5, 4]);
     let expected = "workflow_started \
         agent_started agent_prompt_rendered agent_turn_start agent_request_start agent_usage \
-        agent_request_complete agent_message agent_completed route_taken \
+        agent_request_complete agent_message agent_answer agent_completed route_taken \
         for_each_started for_each_item_started subworkflow_started \
         workflow_started agent_started set_started set_completed route_taken workflow_completed \
         subworkflow_completed for_each_item_completed for_each_completed route_taken \

@@ -400,6 +400,11 @@ impl<'a, 'p> Order<'a, 'p> {
             .iter()
             .rev()
             .find(|&&it| self.matters(it) && callee(&program[it]).is_none());
+        // What was never met is not voided.
+        let may_meet = |&it: &Place| {
+            let kind = &program[it].kind;
+            self.effects[it].named != 0 || kind.is_group() || callee(&program[it]).is_some()
+        };
         if self.within(place, host, self.all) != self.all {
             let (span, why) = match host != place && self.disturbed_by_retries(place) == 0 {
                 true => (program[host].name.span, "another part of this group may undo it first"),
@@ -412,7 +417,7 @@ impl<'a, 'p> Order<'a, 'p> {
                 ),
             };
             finding = finding.related(span, why);
-        } else if let Some(&last) = last {
+        } else if let Some(&last) = last.filter(|_| route.steps.iter().any(may_meet)) {
             let why = match self.effects[last] {
                 _ if self.effects[last].named != 0 && route.failures(prover).contains(&last) => {
                     "this fails, and takes an error route"

@@ -55,6 +55,7 @@ impl Session<'_> {
     pub fn run(self, mut state: State, start: Start) -> Outcome {
         let options = self.options(&start)?;
         let earlier = Record::read(&self.folder);
+        earlier.iter().for_each(|record| record.add_unsaved_spend(&mut state.totals));
         let given = match &start {
             Start::New => GivenAnswers::default(),
             Start::Resumed { replies, .. } => {
@@ -286,6 +287,7 @@ impl Session<'_> {
             started_at,
             step: state.position().map(str::to_owned),
             tokens: spent.tokens(),
+            output_tokens: spent.output_tokens,
             cost_usd: spent.cost_usd,
             event_log: options.event_log.clone(),
             pid: Some(options.system.pid),

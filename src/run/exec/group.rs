@@ -164,7 +164,7 @@ async fn run_parts(
             if cancels_the_rest(&outcome) {
                 drop(running);
                 this.run().host.effects.settle().await;
-                return outcome.map(|()| None);
+                return fatal.map_or(outcome, |it: Failure| Err(it.into())).map(|()| None);
             }
             match outcome {
                 Ok(()) => {}

@@ -106,7 +106,7 @@ fn answer(message: &Value, headers: &Map<String, Value>) -> Option<String> {
         "tools/list" => Ok(tools::list(params["cursor"].as_str())),
         "tools/call" => match params["name"].as_str().unwrap() {
             fault @ ("die" | "hang" | "rubbish" | "flood") => return Some(misbehave(fault)),
-            "die_if" if arguments["fatal"] == "True" => return Some(misbehave("die")),
+            "die_if" if arguments["fatal"] == true => return Some(misbehave("die")),
             "raw" => return Some(format!(r#"{{"jsonrpc":"2.0","id":{id},{}}}"#, raw_body())),
             "ask" => Ok(protocol::ask(params)),
             "task" => protocol::start_task(params),

@@ -5,7 +5,7 @@
 //! | `ask` | Sends its arguments as an elicitation, and gives the answer |
 //! | `ask_if_able` | Is listed only for a client that declares elicitation |
 //! | `bad_sum` | Breaks its output schema |
-//! | `die_if` | Exits if `fatal` is `True` |
+//! | `die_if` | Exits if `fatal` is true |
 //! | `forget` | Ends the session |
 //! | `malformed` | Is listed without an input schema |
 //! | `raw` | See `--raw` |

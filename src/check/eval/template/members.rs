@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Fix, Remedy, rules, wording};
 use crate::ir::scope::Visible;
 use crate::ir::{FailureMode, Object, PathRoot, StepKind, Type, ValueKind};
 use crate::template::builtins::{self, Builtin, kinds};
-use crate::template::tree::{Expr, Name};
+use crate::template::tree::{Expr, ExprKind, Name};
 
 impl<'p> TemplateEval<'_, 'p> {
     /// `base.name`, not called.
@@ -53,6 +53,24 @@ impl<'p> TemplateEval<'_, 'p> {
             return self.unknown();
         }
         self.member(base, name.text.into(), location)
+    }
+
+    /// As in `{% set get = row.get %}`, where the template goes on to call `get`.
+    pub(super) fn bound_method(
+        &mut self,
+        target: &Expr<'p>,
+        value: &Expr<'p>,
+    ) -> Option<Value<'p>> {
+        let (ExprKind::Name(local), ExprKind::Attribute(owner, method)) =
+            (&target.kind, &value.kind)
+        else {
+            return None;
+        };
+        let methods = [builtins::TEXT_METHODS, builtins::LIST_METHODS, builtins::MAP_METHODS];
+        methods.iter().find_map(|methods| builtins::find(methods, method.text))?;
+        self.files.filter(|(_, file)| file.text.contains(&format!("{local}(")))?;
+        self.strict_value(owner);
+        Some(self.unknown())
     }
 
     /// The key `name` of each case of `base`.

@@ -62,7 +62,7 @@ impl<'p> TemplateEval<'_, 'p> {
             Node::If { condition, then, otherwise } => self.branches(condition, then, otherwise),
             Node::For(each) => self.each(each),
             Node::Set { target, value } => {
-                let value = self.value(value);
+                let value = self.bound_method(target, value).unwrap_or_else(|| self.value(value));
                 self.assign(target, value);
                 if let (ExprKind::Name(name), true) =
                     (&target.kind, self.mode.in_loop && self.expansions.1 == 0)

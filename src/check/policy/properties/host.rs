@@ -160,8 +160,8 @@ impl EventSink for ScriptedHost<'_> {
             EventKind::WorkflowStarted(_) if trace.route.is_empty() => {
                 trace.route.push("r0".to_owned())
             }
-            EventKind::RouteTaken(taken) if event.step.path.is_empty() => {
-                trace.route.push(taken.to_agent)
+            EventKind::StepRouted(routed) if event.step.path.is_empty() => {
+                trace.route.push(routed.to)
             }
             _ => {}
         }

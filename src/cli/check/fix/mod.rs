@@ -83,7 +83,7 @@ impl Fixer<'_> {
         }
     }
 
-    /// A likely fix stays only if it removes its finding and adds none.
+    /// A likely fix stays only if it removes its finding, at one place or more, and adds none.
     fn apply_likely(&mut self) {
         let selection = self.scope.selection;
         let is_wanted =
@@ -97,7 +97,7 @@ impl Fixer<'_> {
                 break;
             }
             self.apply_harmless(&pending, &before, &mut refused);
-            self.fixed += before.findings().count() - self.check().findings().count();
+            self.fixed += before.findings().count().saturating_sub(self.check().findings().count());
         }
     }
 
@@ -192,10 +192,11 @@ impl Fixer<'_> {
     }
 }
 
+/// At how many places each finding shows.
 fn tally(report: &Report) -> HashMap<Finding, usize> {
     let mut times = HashMap::new();
     for (part, found) in report.findings() {
-        *times.entry(Finding::of(part, found)).or_default() += 1;
+        *times.entry(Finding::of(part, found)).or_default() += 1 + found.repeats;
     }
     times
 }
