@@ -28,7 +28,7 @@ pub fn input() -> io::Result<impl AsyncRead + Unpin> {
         while let Ok(body) = read_body(&mut stdin) {
             match decode(&body) {
                 Ok(message) => drop(sender.send(framed(&message))),
-                Err((id, error)) => drop(write(&framed(&Response::from_error(id, error)))),
+                Err(refusal) => drop(write(&framed(&refusal))),
             }
         }
     })?;
@@ -67,17 +67,17 @@ fn read_body(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
 }
 
 /// The message, or the error with which to answer it.
-fn decode(body: &[u8]) -> Result<Value, (Id, Error)> {
+fn decode(body: &[u8]) -> Result<Value, Box<Response>> {
     // An editor's buffer can hold half a surrogate pair. Dropping that edit would leave our copy wrong.
     let message = crate::json::parse(&String::from_utf8_lossy(body))
-        .map_err(|_| (Id::Null, Error::parse_error()))?;
+        .map_err(|_| Response::from_error(Id::Null, Error::parse_error()))?;
     let is_valid =
         Request::deserialize(&message).is_ok() || Response::deserialize(&message).is_ok();
     if is_valid && message.is_object() {
         return Ok(message);
     }
     let id = Id::deserialize(&message["id"]).unwrap_or(Id::Null);
-    Err((id, Error::invalid_request()))
+    Err(Response::from_error(id, Error::invalid_request()).into())
 }
 
 fn framed(message: &impl serde::Serialize) -> Vec<u8> {

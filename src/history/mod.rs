@@ -52,7 +52,7 @@ pub struct StepDetail {
 #[derive(Debug)]
 pub enum Error {
     UnknownRun(String),
-    UnknownStep { run_id: String, step: String, candidates: Candidates },
+    UnknownStep { run_id: String, step: String, candidates: Box<Candidates> },
     Unreadable(PathBuf, io::Error),
     NotALog(PathBuf),
 }
@@ -122,7 +122,7 @@ impl StoredRun {
         match candidates.same_name.first() {
             _ if !rounds.is_empty() => Ok(StepDetail { run_id, step, rounds }),
             Some(only) if candidates.same_name.len() == 1 => self.step(only),
-            _ => Err(Error::UnknownStep { run_id, step, candidates }),
+            _ => Err(Error::UnknownStep { run_id, step, candidates: candidates.into() }),
         }
     }
 
@@ -171,7 +171,8 @@ impl fmt::Display for Error {
                     or_list(&candidates.same_name)
                 )
             }
-            Self::UnknownStep { run_id, step, candidates: Candidates { others, .. } } => {
+            Self::UnknownStep { run_id, step, candidates } => {
+                let others = &candidates.others;
                 write!(f, "no step `{step}` has run in {run_id}")?;
                 match closest(step, others.iter().map(String::as_str)) {
                     Some(meant) => write!(f, "; did you mean `{meant}`?"),

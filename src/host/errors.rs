@@ -54,12 +54,12 @@ pub fn server_error(error: mcp::Error, tool: Option<&str>) -> EffectError {
     let raise = match (fault, tool.filter(|_| !stops_run)) {
         (Fault::Changed, _) => None,
         (Fault::Lost, _) | (_, None) => {
-            Some(Raise::of(error_kind::MCP_UNAVAILABLE, [server.into()]))
+            Some(Raise::of(error_kind::MCP_UNAVAILABLE, [(*server).into()]))
         }
         (Fault::TimedOut(limit), _) => Some(Raise::timeout(limit.as_secs_f64())),
         (Fault::BadArgument, _) => Some(Raise::of(error_kind::RENDER_FAILED, [])),
         (Fault::Other, Some(tool)) => {
-            Some(Raise::of(error_kind::MCP_CALL_FAILED, [server.into(), tool.into()]))
+            Some(Raise::of(error_kind::MCP_CALL_FAILED, [(*server).into(), tool.into()]))
         }
     };
     let server = Some(span).filter(|span| !span.is_empty());

@@ -19,7 +19,7 @@ use crate::{http, ir, limits};
 #[derive(Clone, Debug)]
 pub struct Error {
     pub message: String,
-    pub server: String,
+    pub server: Box<str>,
     /// The server's place in the workflow.
     pub span: Span,
     /// Further lines, such as the end of its stderr or how a tool differs from the lock.
@@ -94,7 +94,7 @@ impl Error {
     pub(super) fn of(server: &ir::Server, predicate: impl AsRef<str>) -> Self {
         Self {
             message: format!("MCP server `{}` {}", *server.name, predicate.as_ref()),
-            server: server.name.value.clone(),
+            server: server.name.as_str().into(),
             span: server.name.span,
             notes: Vec::new(),
             help: None,

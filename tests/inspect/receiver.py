@@ -28,7 +28,9 @@ def convert_ids(request: Any, convert: Callable[[str], str]) -> Any:
 def parse(content_type: str, body: bytes) -> Any:
     request = ExportTraceServiceRequest()
     if content_type == "application/json":
-        fields = convert_ids(json.loads(body), lambda id: base64.b64encode(bytes.fromhex(id)).decode())
+        fields = convert_ids(
+            json.loads(body), lambda id: base64.b64encode(bytes.fromhex(id)).decode()
+        )
         return json_format.ParseDict(fields, request)
     request.ParseFromString(body)
     size = request.ByteSize()

@@ -64,7 +64,7 @@ impl Drop for Everything {
 }
 
 fn project(server: &Value, tool: &str, arguments: Value) -> Project {
-    let runtime = json!({"mcp_servers": {"t": server}, "tool_output": {"max_chars": 1000}});
+    let runtime = json!({"mcp_servers": {"t": server}, "tool_output": {"max_chars": 1000, "spill_dir": "spills"}});
     Project::new(&calling(runtime, tool, arguments))
 }
 
