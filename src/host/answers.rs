@@ -146,10 +146,12 @@ impl GivenAnswers {
             problems: RefCell::default(),
         };
         let host = Host { effects: &trial, prompter: &trial, store: None, events: &trial };
-        let options = Options { skip_gates: false, ..options.clone() };
-        Run::new(plan, &options, state.clone(), host).execute(pending()).now_or_never();
+        Run::new(plan, options, state.clone(), host).execute(pending()).now_or_never();
         let unused = trial.replies.take().into_keys().min();
-        let unused = unused.map(|address| format!("the run does not ask `{address}` now; resume it without answers to see what it asks"));
+        let unused = unused.map(|address| match options.skip_gates {
+            true => format!("`--skip-gates` would answer `{address}` in your place; leave out the flag or the answer"),
+            false => format!("the run does not ask `{address}` now; resume it without answers to see what it asks"),
+        });
         trial.problems.take().into_iter().chain(unused).next().map_or(Ok(trial.accepted), Err)
     }
 

@@ -67,6 +67,34 @@ fn a_run_goes_on_in_the_folder_where_it_began() {
 }
 
 #[test]
+fn a_run_follows_its_project_to_another_folder_and_leaves_nothing_to_repeat() {
+    let project = deploy();
+    let source = project.read("workflow.yaml");
+    project.write("old/workflow.yaml", &source);
+    let run = project.call(&[RUN, &["-i", "target=staging"]].concat()).dir(project.path("old"));
+    run.env("CONDUCTOR_RUN_ID", "one").run().exits(1);
+    fs::rename(project.path("old"), project.path("new")).unwrap();
+    let resume = |folder| project.call(&["resume", "one"]).dir(project.path(folder)).run();
+
+    project.write("other/workflow.yaml", source.replace("shipped", "lost"));
+    project.write("other/ready", "");
+    resume("other").exits(1).says("differs from the workflow that the run had");
+    assert!(!project.path("other/lost").exists());
+
+    resume("new").exits(1).says("is gone, so the run goes on in");
+    project.write("new/ready", "");
+    resume("other").exits(0);
+    assert_eq!(project.read("new/shipped"), "staging\n");
+    assert_eq!(files(&project.conductor_home().join("checkpoints"), "").len(), 0);
+    resume("new").exits(1).says("has ended as `completed`");
+}
+
+#[test]
+fn an_id_that_no_run_can_have_is_reported() {
+    run_as(&deploy(), "ci/1.2", "staging").says("`CONDUCTOR_RUN_ID` is not used");
+}
+
+#[test]
 fn a_step_that_is_no_longer_routed_to_does_not_run() {
     let project = deploy();
     run_as(&project, "one", "staging").exits(1);

@@ -54,6 +54,7 @@ fn a_wrong_answer_changes_nothing() {
         ("--answer a=go --answer b=go", "`b` is not waiting"),
         ("--answer a=go --answer a=again", "answered twice"),
         ("--answer a=go --answer-text a=x", "asks for no text"),
+        ("--answer a=again --skip-gates", "would answer `a` in your place"),
     ] {
         resume(&project, flags).exits(1).says(problem);
     }
@@ -62,6 +63,21 @@ fn a_wrong_answer_changes_nothing() {
     assert_eq!(crate::events(&project), events);
     resume(&project, "").exits(3).says("Delete it?");
     resume(&project, "--answer a=go").exits(0);
+}
+
+#[test]
+fn an_item_is_answered_whatever_its_key_holds() {
+    let keys = ["a=b", "x]=y", "[z", "c/d:e"];
+    let child = "agents: [{name: a, type: human_gate, prompt: Well?, options: [{label: Go, value: 'go=]/=', route: $end}]}]";
+    let project = project(
+        &format!("input: {{rows: {{type: array, default: {}}}}}", json!(keys.map(|key| json!({"key": key})))),
+        "agents: []
+for_each: [{name: a, type: for_each, source: workflow.input.rows, as: row, key_by: row.key, agent: {name: one, type: workflow, workflow: child.yaml, input_mapping: {}}}]",
+    )
+    .file("child.yaml", workflow("", child));
+    start(&project);
+    let answers = keys.map(|key| format!("--answer a[{key}]/a=go=]/="));
+    resume(&project, &answers.join(" ")).exits(0);
 }
 
 #[test]

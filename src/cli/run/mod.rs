@@ -117,7 +117,7 @@ fn start(mut args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let mut state =
         State::new(args.inputs(loaded.plan.program.root())?, uuid::Uuid::new_v4().as_u64_pair().0);
     state.instructions = args.instructions()?;
-    let wanted = std::env::var("CONDUCTOR_RUN_ID").ok().and_then(|id| RunFolder::of(&id));
+    let wanted = wanted_folder();
     let (folder, claim) = RunFolder::create(wanted.clone());
     if let Some(taken) = wanted.filter(|wanted| wanted.id != folder.id) {
         render::warning(&format!(
@@ -202,6 +202,18 @@ impl Flags {
     fn port(&self) -> Option<u16> {
         self.web_port.or(self.web.then_some(0))
     }
+}
+
+/// The folder of the id in `CONDUCTOR_RUN_ID`.
+fn wanted_folder() -> Option<RunFolder> {
+    let id = std::env::var("CONDUCTOR_RUN_ID").ok().filter(|id| !id.is_empty())?;
+    let folder = RunFolder::of(&id);
+    if folder.is_none() {
+        render::warning(
+            "`CONDUCTOR_RUN_ID` is not used: an id has at most 64 letters, digits, `_` and `-`",
+        );
+    }
+    folder
 }
 
 /// Rewrites `--input.NAME=VALUE` and `--input.NAME VALUE` as `--input=NAME=VALUE`, which clap can read.

@@ -99,7 +99,8 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
         siblings(&chosen).into_iter().next().ok_or_else(|| ended(&folder.id))?
     };
 
-    let file = file.unwrap_or_else(|| origin.workflow_path.clone());
+    let moved = moved_workflow(&origin).filter(|_| file.is_none());
+    let file = file.or(moved.clone()).unwrap_or_else(|| origin.workflow_path.clone());
     enter_directory(&origin, &file, &mut flags)?;
     flags.check.provider = flags.check.provider.or(origin.provider);
     flags.check.pins.clone_from(&origin.pins);
@@ -118,6 +119,9 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let saved = checkpoint::read(&path, &mask.secrets(), &load::environment());
     let Saved { origin, state, created_at, is_suspended, missing_variables, referenced, .. } =
         saved.map_err(|problem| unusable(&path, &problem))?;
+    if moved.is_some() && checkpoint::hash(&loaded.plan.sources) != origin.workflow_hash {
+        return Err(not_its_workflow(&workflow, &path));
+    }
     if !missing_variables.is_empty() {
         let names = wording::and_list(missing_variables);
         return Err(Stop::Failed(format!(
@@ -265,6 +269,24 @@ fn siblings(path: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// Where the workflow would be if the run's project, which is gone, had moved to the current folder.
+fn moved_workflow(origin: &Origin) -> Option<PathBuf> {
+    let is_gone = !origin.directory.exists() && !origin.workflow_path.exists();
+    let file = PathBuf::from(relative(&origin.directory, &origin.workflow_path));
+    (is_gone && file.is_file()).then(|| disk::real_path(&file))
+}
+
+/// Another project may have a file of the same name.
+fn not_its_workflow(workflow: &Path, checkpoint: &Path) -> Stop {
+    Stop::Failed(format!(
+        "`{}` differs from the workflow that the run had; to go on with it all the same: \
+         conductor resume {} --from {}",
+        workflow.display(),
+        quoted(workflow),
+        quoted(checkpoint)
+    ))
+}
+
 /// Goes to the folder in which the run began, or to its place beside a workflow that has moved.
 fn enter_directory(origin: &Origin, file: &Path, flags: &mut Flags) -> Outcome<()> {
     let (here, mut directory) = (current_directory()?, origin.directory.clone());
@@ -301,9 +323,13 @@ fn enter_directory(origin: &Origin, file: &Path, flags: &mut Flags) -> Outcome<(
 }
 
 fn ended(id: &str) -> Stop {
-    Stop::Failed(format!(
-        "the run {id} has no checkpoint: it has ended, or stopped before it saved one"
-    ))
+    let record = RunFolder::of(id).as_ref().and_then(Record::read);
+    Stop::Failed(match record.filter(|record| record.has_result) {
+        Some(record) => control::not_running(&record).message + ", so there is nothing to resume",
+        None => {
+            format!("the run {id} has no checkpoint: it has ended, or stopped before it saved one")
+        }
+    })
 }
 
 /// An older checkpoint would repeat work, so that is the user's choice.
@@ -318,15 +344,12 @@ fn unusable(path: &Path, problem: &str) -> Stop {
     ))
 }
 
-/// An item's key, in brackets, may hold a `=` itself.
+/// An item's key may hold `=` and brackets itself. It ends at the `]/` before the name of a step.
 fn answer(text: &str) -> Result<(String, String), &'static str> {
-    let is_outside = |&(at, _): &(usize, &str)| {
-        text[..at].matches('[').count() <= text[..at].matches(']').count()
-    };
-    let (at, _) = text
-        .match_indices('=')
-        .find(is_outside)
-        .filter(|(at, _)| *at > 0)
-        .ok_or("write it as STEP=VALUE")?;
+    let signs = || text.match_indices('=').map(|(at, _)| at);
+    let is_after_keys =
+        |&at: &usize| text[..at].rsplit("]/").next().is_some_and(|step| !step.contains('['));
+    let at = signs().find(is_after_keys).or(signs().next_back());
+    let at = at.filter(|&at| at > 0).ok_or("write it as STEP=VALUE")?;
     Ok((text[..at].trim().to_owned(), text[at + 1..].to_owned()))
 }

@@ -88,6 +88,12 @@ impl Session<'_> {
                 code = &mut signal => Some(Ok(ExitCode::from(code))),
             };
             let was_refused = refusal.is_some();
+            if let (Start::Resumed { origin, .. }, false) = (&start, was_refused)
+                && let Err(error) = checkpoint::transfer(origin, &self.loaded.file)
+            {
+                let warning = format!("cannot rename the run's checkpoints: {error}");
+                prompter.progress.warn(&warning);
+            }
             let outcome = match refusal {
                 Some(outcome) => outcome,
                 None => self.execute(state, &options, &local, &prompter, &mut signal).await,

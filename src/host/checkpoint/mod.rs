@@ -8,8 +8,8 @@ mod read;
 mod values;
 mod write;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -114,6 +114,27 @@ pub fn time_and_run(path: &Path) -> Option<(i64, &str)> {
 pub fn owner(path: &Path) -> Option<(&str, &str)> {
     let (workflow, _) = path.file_name()?.to_str()?.strip_suffix(".json")?.rsplit_once('.')?;
     Some((workflow.rsplit_once('.')?.0, time_and_run(path)?.1))
+}
+
+/// Files a run's checkpoints under the workflow with which it goes on. Left under the old one, they
+/// would outlast the run's end, and could repeat its work.
+pub fn transfer(origin: &Origin, workflow: &Path) -> io::Result<()> {
+    if origin.workflow_path == workflow {
+        return Ok(());
+    }
+    for old in list(Some(&origin.workflow_path)) {
+        let Some((time, run)) = time_and_run(&old).filter(|(_, run)| *run == origin.run_id) else {
+            continue;
+        };
+        let new = folder().join(format!("{}{time}.{run}.json", prefix(workflow)));
+        // A checkpoint is never without its journal, even for a moment.
+        if journal_of(&old).exists() {
+            fs::copy(journal_of(&old), journal_of(&new))?;
+        }
+        fs::rename(&old, new)?;
+        remove(&old);
+    }
+    Ok(())
 }
 
 /// A file that stays behind only takes up room.
