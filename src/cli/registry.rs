@@ -122,7 +122,7 @@ fn new_entry(source: &str, kind: Option<Kind>) -> Outcome<Entry> {
     let is_git = Repository::parse(source).is_some();
     let absolute = || disk::real_path(&expand_home(Path::new(source), &Disk::default()));
     let absolute = || crate::source::normalize(&absolute()).to_string_lossy().into_owned();
-    let is_folder = !source.is_empty() && !source.contains("://");
+    let is_folder = !source.is_empty() && !source.starts_with('-') && !source.contains("://");
     let (kind, source) = match kind {
         None | Some(Kind::Github) if is_git => (Kind::Github, source.to_owned()),
         Some(Kind::Github) if is_folder && Path::new(&absolute()).is_dir() => {

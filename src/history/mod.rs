@@ -78,17 +78,21 @@ impl StoredRun {
     }
 
     /// By the path of a log, else by its id, else by the path of its folder.
+    /// A file that is no log, such as a script named `release`, does not hide the run with that id.
     pub fn find(id_or_path: &str) -> Result<Self, Error> {
         let path = Path::new(id_or_path);
+        let by_id = RunFolder::of(id_or_path).and_then(|folder| Self::of(&folder));
         if path.is_file() {
-            return Ok(Self::at(path));
+            let file = Self::at(path);
+            let is_log = || file.events().is_ok_and(|mut events| events.next().is_some());
+            let hidden = by_id.filter(|_| !is_log());
+            return Ok(hidden.unwrap_or(file));
         }
         let by_path = || {
             let id = dunce::canonicalize(path).ok()?.file_name()?.to_string_lossy().into_owned();
             Self::of(&RunFolder { id, path: path.to_owned() })
         };
-        let found = RunFolder::of(id_or_path).and_then(|folder| Self::of(&folder)).or_else(by_path);
-        found.ok_or_else(|| Error::UnknownRun(id_or_path.to_owned()))
+        by_id.or_else(by_path).ok_or_else(|| Error::UnknownRun(id_or_path.to_owned()))
     }
 
     /// The real path of its workflow or plan. A log alone does not tell it.

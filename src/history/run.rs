@@ -76,10 +76,7 @@ impl RunReader {
             }
             EventKind::IterationLimitResolved(it) => {
                 let more = it.additional_iterations;
-                self.note(
-                    event,
-                    format!("the iteration limit was reached, and {more} more were given"),
-                );
+                self.note(event, format!("the iteration limit was reached, and raised by {more}"));
             }
             _ => {}
         }

@@ -135,6 +135,14 @@ fn an_output_of_any_depth_is_read() {
 }
 
 #[test]
+fn a_file_that_is_no_log_does_not_hide_the_run_of_its_name() {
+    let project = project("agents: [{name: a, type: set, value: x}]").file("first", "#!/bin/sh\n");
+    start(&project).run().exits(0);
+
+    assert_eq!(inspect(&project)["status"], "completed");
+}
+
+#[test]
 fn a_log_of_the_first_release_is_read_by_its_path() {
     let lines = include_str!("../../fixtures/events-v1/events.jsonl");
     let array = format!("[\n{}\n]", Vec::from_iter(lines.lines()).join(",\n"));

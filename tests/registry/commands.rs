@@ -45,6 +45,7 @@ fn the_list_is_kept_in_the_shared_format() {
     run("add a/b x/y").exits(1).says("cannot name");
     run("add pinned x/y#v1").exits(1).says("in each reference");
     run("add odd ftp://example.com/x").exits(1).says("not the source");
+    run("add odd -- --upload-pack=x").exits(1).says("not the source");
     for command in ["remove", "set-default", "show", "list", "update"] {
         run(&format!("{command} opss")).exits(1).says("did you mean `ops`?");
     }
