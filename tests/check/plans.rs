@@ -64,6 +64,17 @@ fn plans_of_version_1_give_their_recorded_results() {
 }
 
 #[test]
+fn a_plan_of_version_2_gives_its_recorded_results_and_keeps_its_policy() {
+    let frozen = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/plan/v2");
+    Project::empty().run(&["test", frozen]).exits(0).says("3 cases passed");
+
+    let plan = include_str!("../../fixtures/plan/v2/release.json");
+    let project = Project::empty().file("plan.json", plan);
+    project.run(&["run", "plan.json"]).exits(1).says("`RELEASE_TOKEN` is not set");
+    project.run(&["policy", "plan.json"]).exits(0).says("a person signs off");
+}
+
+#[test]
 fn an_error_that_can_be_allowed_does_not_stop_a_stored_plan() {
     let project = Project::new(
         "workflow: {name: sample, entry_point: a}\n\

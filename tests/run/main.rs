@@ -40,6 +40,8 @@ mod secrets;
 #[cfg(unix)]
 mod served;
 #[cfg(unix)]
+mod stored;
+#[cfg(unix)]
 mod terminal;
 
 use std::fs;
