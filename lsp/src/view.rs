@@ -16,12 +16,14 @@ use crate::source::{FileId, Files, Span};
 /// Text that stands in for files, by their real paths.
 pub type Texts = BTreeMap<PathBuf, Arc<str>>;
 
-/// How much to work out. The first two take the text as it is; the others read past syntax errors.
+/// How much to work out. The first three take the text as it is; the others read past syntax errors.
 pub enum Want {
     /// Only which files the workflow uses.
     Files,
     /// What `check` would say.
     Findings,
+    /// The same, with the type of every step.
+    Types,
     /// The IR, without types.
     Structure,
     /// Every use of a name, with its type and declaration.
@@ -43,12 +45,15 @@ pub struct View {
 impl View {
     pub fn new(root: &Path, texts: &Texts, want: &Want) -> Self {
         let mut files = Overlay {
-            repairs: !matches!(want, Want::Files | Want::Findings),
+            repairs: !matches!(want, Want::Files | Want::Findings | Want::Types),
             ..Overlay::default()
         };
         files.disk.overlay = texts.clone();
-        let mut settings =
-            Settings { types: true, uses: matches!(want, Want::Uses), ..Settings::default() };
+        let mut settings = Settings {
+            types: !matches!(want, Want::Findings),
+            uses: matches!(want, Want::Uses),
+            ..Settings::default()
+        };
         if let Want::Candidates(path, offset) = want {
             settings.cursor = Some((path.clone(), *offset as u32));
         }

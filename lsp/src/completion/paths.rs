@@ -60,7 +60,7 @@ pub fn references(request: &Request, text: &str, slot: &Slot, typed: &str) -> Op
         }
         _ => return None,
     }
-    let view = request.views(text, Want::Findings).next()?;
+    let view = request.views(text, Want::Types).next()?;
     let (_, host) = grammar::role(&view, view.id(&request.file.path)?)?;
     let index = view.workflows().iter().position(|workflow| workflow.file == host)?;
     let scope =

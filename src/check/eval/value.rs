@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use crate::check::facts::{AbsenceReason, Absent, Location};
 use crate::check::logic::{Cond, Logic, TermId, Test};
 use crate::ir::{Template, Type};
@@ -127,6 +129,13 @@ impl<'p> Value<'p> {
     }
 
     pub fn add_all(&mut self, logic: &mut Logic, when: Cond, other: Self) {
+        if when == Cond::TRUE
+            && self.0.is_empty()
+            && other.only_term().is_some()
+            && other.0[0].0 != Cond::FALSE
+        {
+            return *self = other;
+        }
         for (also, case) in other.0 {
             let both = logic.and(when, also);
             self.add(logic, both, case);
@@ -180,8 +189,8 @@ impl<'p> Value<'p> {
     }
 
     /// Its data, split by kind.
-    pub fn operands(&self, logic: &mut Logic) -> Vec<Operand> {
-        let mut operands = Vec::new();
+    pub fn operands(&self, logic: &mut Logic) -> SmallVec<[Operand; 1]> {
+        let mut operands = SmallVec::new();
         for (when, term) in self.terms() {
             let ty = logic[term].ty.clone();
             if ty.kind().is_some() || ty.variants().len() == 1 {

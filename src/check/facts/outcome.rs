@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::{Facts, Frame};
 use crate::check::flow::ProgramPoint;
 use crate::check::flow::graph::{Node, node};
-use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::check::logic::{Cond, TermId, Test};
 use crate::ir::error_kind::{self, ErrorKind};
 use crate::ir::scope::{ERROR, OUTPUT};
 use crate::ir::{Exit, FailureMode, Member, Step, StepId, StepKind, Type};
@@ -79,20 +79,21 @@ impl<'p> Facts<'p> {
     /// If `term` is a part of a step that only one outcome is sure to give: the step, and when the
     /// part is there in `frame`.
     pub fn presence_by_outcome(&mut self, term: TermId, frame: Frame) -> Option<(StepId, Cond)> {
-        let (&Term::Step(id), _) = self.flow.logic.path(term) else { return None };
-        if self.workflow[id].error_routes.is_empty() {
-            return None;
-        }
+        let id = self.handled_step(term)?;
         let failed = self.failed_in(id, frame);
         Some((id, self.presence(id, term, failed)?))
     }
 
+    /// The step of whose result `term` is a part, if it has error routes.
+    fn handled_step(&self, term: TermId) -> Option<StepId> {
+        self.flow.logic.root_step(term).filter(|&id| !self.workflow[id].error_routes.is_empty())
+    }
+
     /// When `term` is the `exit_code` of a script that did not end by itself.
     pub fn lacks_exit_code(&mut self, term: TermId, frame: Frame) -> Cond {
-        let (&Term::Step(id), keys) = self.flow.logic.path(term) else { return Cond::FALSE };
-        let step = &self.workflow[id];
-        let (StepKind::Script(script), [OUTPUT, "exit_code"], [_, ..]) =
-            (&step.kind, &keys[..], &step.error_routes[..])
+        let Some(id) = self.handled_step(term) else { return Cond::FALSE };
+        let (StepKind::Script(script), [OUTPUT, "exit_code"]) =
+            (&self.workflow[id].kind, &self.flow.logic.path(term).1[..])
         else {
             return Cond::FALSE;
         };

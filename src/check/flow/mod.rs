@@ -76,7 +76,8 @@ impl<'p> Flow<'p> {
         Self {
             workflow,
             graph,
-            logic: Logic::new(),
+            // A step's result, its output, a few fields and its count.
+            logic: Logic::with_capacity(6 * workflow.steps.len()),
             taken: vec![Cond::TRUE; graph.edges.edge_count()],
             postconditions: FxHashMap::default(),
             definitions: FxHashMap::default(),

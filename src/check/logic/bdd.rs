@@ -21,6 +21,8 @@ pub struct Decision {
 #[derive(Default)]
 pub struct Diagrams {
     decisions: Vec<Decision>,
+    /// Each variable's two literals, which are most of all formulas, and `FALSE` until they are made.
+    literals: Vec<[Cond; 2]>,
     known: FxHashMap<Decision, Cond>,
     choices: FxHashMap<[Cond; 3], Cond>,
     /// All the work so far, and what the operation in progress may still do.
@@ -34,6 +36,13 @@ impl Cond {
 
     pub fn is_constant(self) -> bool {
         self.0 < 2
+    }
+}
+
+impl Decision {
+    /// Whether it is a variable or the negation of one.
+    fn is_literal(&self) -> bool {
+        self.yes.is_constant() && self.no.is_constant()
     }
 }
 
@@ -68,7 +77,10 @@ impl Diagrams {
         self.choose_at(0, operands)
     }
 
-    fn choose_at(&mut self, depth: u32, operands @ [test, yes, no]: [Cond; 3]) -> Option<Cond> {
+    fn choose_at(&mut self, depth: u32, [test, yes, no]: [Cond; 3]) -> Option<Cond> {
+        let yes = if yes == test { Cond::TRUE } else { yes };
+        let no = if no == test { Cond::FALSE } else { no };
+        let operands = [test, yes, no];
         match operands {
             [Cond::TRUE, ..] => return Some(yes),
             [Cond::FALSE, ..] => return Some(no),
@@ -76,12 +88,17 @@ impl Diagrams {
             _ if yes == no => return Some(yes),
             _ => {}
         }
-        if let Some(&known) = self.choices.get(&operands) {
-            return Some(known);
-        }
-        self.allowance = self.allowance.checked_sub(1).filter(|_| depth <= limits::LOGIC_DEPTH)?;
-        self.work += 1;
         let decisions = operands.map(|cond| self.decision(cond));
+        // A choice between literals is worked out sooner than it is looked up.
+        let is_kept = !decisions.iter().flatten().all(Decision::is_literal);
+        if is_kept {
+            if let Some(&known) = self.choices.get(&operands) {
+                return Some(known);
+            }
+            self.allowance =
+                self.allowance.checked_sub(1).filter(|_| depth <= limits::LOGIC_DEPTH)?;
+            self.work += 1;
+        }
         let variable =
             decisions.iter().flatten().map(|decision| decision.variable).max().unwrap_or_default();
         let side = |pick: fn(Decision) -> Cond| {
@@ -92,7 +109,9 @@ impl Diagrams {
         let yes = self.choose_at(depth + 1, side(|top| top.yes))?;
         let no = self.choose_at(depth + 1, side(|top| top.no))?;
         let result = self.decide(Decision { variable, yes, no });
-        self.choices.insert(operands, result);
+        if is_kept {
+            self.choices.insert(operands, result);
+        }
         Some(result)
     }
 
@@ -100,19 +119,25 @@ impl Diagrams {
         if decision.yes == decision.no {
             return decision.yes;
         }
-        *self.known.entry(decision).or_insert_with(|| {
+        let slot = if decision.is_literal() {
+            let variable = decision.variable as usize;
+            self.literals.resize(self.literals.len().max(variable + 1), [Cond::FALSE; 2]);
+            &mut self.literals[variable][decision.yes.0 as usize]
+        } else {
+            self.known.entry(decision).or_insert(Cond::FALSE)
+        };
+        if *slot == Cond::FALSE {
             self.decisions.push(decision);
-            Cond(self.decisions.len() as u32 + 1)
-        })
+            *slot = Cond(self.decisions.len() as u32 + 1);
+        }
+        *slot
     }
 
     /// The variables on which `cond` depends, in order.
     pub fn variables_in(&self, cond: Cond) -> Vec<Variable> {
         match self.decision(cond) {
             None => return Vec::new(),
-            Some(only) if only.yes.is_constant() && only.no.is_constant() => {
-                return vec![only.variable];
-            }
+            Some(only) if only.is_literal() => return vec![only.variable],
             Some(_) => {}
         }
         let (mut variables, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![cond]);

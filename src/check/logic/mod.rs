@@ -12,6 +12,7 @@ mod term;
 
 use std::ops::{Index, IndexMut};
 
+use hashbrown::HashTable;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Type, ValueKind};
@@ -41,7 +42,8 @@ pub enum Test {
 pub struct Logic<'p> {
     diagrams: Diagrams,
     terms: Vec<TermInfo<'p>>,
-    term_ids: FxHashMap<Term<'p>, TermId>,
+    /// Each with its term's hash. The terms stay out of it, so that it fits in the processor's cache.
+    term_ids: HashTable<(u32, TermId)>,
     /// What each variable of the diagrams asks.
     questions: Vec<(TermId, Test)>,
     answers: FxHashMap<(TermId, Test), Cond>,
@@ -75,8 +77,9 @@ impl Test {
 }
 
 impl<'p> Logic<'p> {
-    pub fn new() -> Self {
-        let mut logic = Self::default();
+    pub fn with_capacity(terms: usize) -> Self {
+        let (terms, term_ids) = (Vec::with_capacity(terms), HashTable::with_capacity(terms));
+        let mut logic = Self { terms, term_ids, ..Self::default() };
         logic.term(Term::Null, || Type::Null);
         logic.term(Term::Bool(false), || Type::literal(false));
         logic.term(Term::Bool(true), || Type::literal(true));

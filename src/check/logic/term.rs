@@ -1,7 +1,9 @@
 //! Names for run-time values. Two expressions with the same term have the same value.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
+use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::{Cond, Logic, Real};
@@ -89,7 +91,10 @@ impl TermId {
 impl<'p> Logic<'p> {
     /// The id of `term`. Its type is asked for only the first time.
     pub fn term(&mut self, term: Term<'p>, ty: impl FnOnce() -> Type) -> TermId {
-        if let Some(&id) = self.term_ids.get(&term) {
+        let hash = FxBuildHasher.hash_one(&term) as u32;
+        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        let is_it = |&(other, id): &(u32, TermId)| other == hash && self[id].term == term;
+        if let Some(&(_, id)) = self.term_ids.find(spread(hash), is_it) {
             return id;
         }
         let owner = match term {
@@ -106,14 +111,14 @@ impl<'p> Logic<'p> {
         };
         let id = TermId(self.terms.len() as u32);
         self.terms.push(TermInfo {
-            term: term.clone(),
+            term,
             ty: ty(),
             owner,
             optional: false,
             presence: None,
             truth: None,
         });
-        self.term_ids.insert(term, id);
+        self.term_ids.insert_unique(spread(hash), (hash, id), |&(hash, _)| spread(hash));
         id
     }
 
@@ -216,6 +221,14 @@ impl<'p> Logic<'p> {
             (Term::Bool(_) | Term::Number(_) | Term::Text(_), Type::Literal(value)) => Some(value),
             _ => None,
         }
+    }
+
+    /// The step at the start of a chain of keys.
+    pub fn root_step(&self, mut term: TermId) -> Option<StepId> {
+        while let Term::Key(owner, _) = self[term].term {
+            term = owner;
+        }
+        if let Term::Step(step) = self[term].term { Some(step) } else { None }
     }
 
     /// The term at the start of a chain of keys, and those keys.
