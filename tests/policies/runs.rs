@@ -12,9 +12,9 @@ fn shipped(project: &Project) -> usize {
     std::fs::read_to_string(project.path("shipped")).map_or(0, |text| text.len())
 }
 
-/// A step that fails the run until the file `mended` exists.
+/// A step that fails the run until the file `fixed` exists.
 fn flaky(name: &str, to: &str) -> String {
-    let script = "command: sh, args: [-c, 'test -e mended && echo {\\\"ok\\\": true}']";
+    let script = "command: sh, args: [-c, 'test -e fixed && echo {\\\"ok\\\": true}']";
     format!(
         "{{name: {name}, type: script, {script}, output: {{ok: {{type: boolean}}}}, routes: [{{to: {to}}}]}}"
     )
@@ -87,7 +87,7 @@ fn a_step_that_is_resumed_has_started_once() {
     let project = project(&clauses, &[APPROVE, &flaky("ship", "$end")]);
     answering(&project, RUN, "1\n").exits(1).says("did not print one JSON object");
 
-    project.write("mended", "");
+    project.write("fixed", "");
     project.run(RESUME).exits(0);
 }
 
@@ -109,7 +109,7 @@ fn a_resume_keeps_the_policies_of_a_flag_and_cannot_allow_them() {
     project.run(&["run", "workflow.yaml", "--policy", "company.toml"]).exits(1);
 
     project.write("company.toml", "");
-    project.write("mended", "");
+    project.write("fixed", "");
     project.write("workflow.yaml", workflow(&[&flaky("test", "ship"), SHIP]));
     project
         .run(&["resume", "workflow.yaml", "--allow", "policy-broken"])
@@ -125,7 +125,7 @@ fn a_policy_that_is_added_at_a_resume_counts_a_persons_answer_but_not_a_skipped_
             Project::new(&workflow(&[&approve_then("test"), &flaky("test", "ship"), SHIP]));
         answering(&project, &[RUN, flags].concat(), "1\n").exits(1);
 
-        project.write("mended", "");
+        project.write("fixed", "");
         project.write("conductor.toml", policy(APPROVAL));
         project.run(RESUME).exits(code);
         assert_eq!(shipped(&project), usize::from(code == 0));
@@ -144,7 +144,7 @@ fn a_result_that_held_a_source_before_an_edit_still_does() {
     project.run(RUN).exits(1);
 
     let printing = SHIP.replace("shipped'", "shipped', sh, '{{ copy.output }}'");
-    project.write("mended", "");
+    project.write("fixed", "");
     project
         .write("workflow.yaml", workflow(&[&copy("harmless"), &flaky("test", "ship"), &printing]));
     project.run(&["check"]).exits(0);

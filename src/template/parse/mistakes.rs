@@ -60,7 +60,7 @@ impl Parser<'_> {
         let gap = |touches: bool| if is_word && touches { " " } else { "" };
         let left = gap(before.ends_with(|character: char| !" \t\n(".contains(character)));
         let right = gap(after.starts_with(|character: char| !character.is_whitespace()));
-        // `not` binds more loosely than `!`, so `!a == b` cannot be mended word for word.
+        // `not` binds more loosely than `!`, so `!a == b` cannot be fixed word for word.
         let rest_of_tag = after.split(['}', '\n']).next().unwrap_or_default();
         let certain = meant != "not" || !rest_of_tag.contains(['=', '<', '>']);
         let message = match written {
