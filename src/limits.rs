@@ -218,6 +218,8 @@ pub const FLOW_LOOP_STEPS: u32 = 60;
 
 /// Routes that the searches for one policy may follow, beyond a few dozen for each step.
 pub const POLICY_EDGES: usize = 300_000;
+/// Those that may still be followed once a bound is past its limit, to name a tighter one.
+pub const POLICY_SPARE_EDGES: usize = 20_000;
 /// Levels of calls through which `after` is followed, which is more than any run has.
 pub const POLICY_CALL_DEPTH: u32 = 32;
 /// Findings on one clause of a policy. A further one says that the rest was not judged.

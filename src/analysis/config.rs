@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
@@ -35,6 +37,9 @@ pub struct Config {
 }
 
 type ConfigError = (Range<usize>, String);
+type Parsed = Arc<(Config, Vec<ConfigError>)>;
+/// A text of a file, with what it says.
+type Version = (Arc<str>, Parsed);
 
 impl Config {
     pub const FILE_NAME: &str = "conductor.toml";
@@ -79,6 +84,22 @@ impl Config {
     }
 }
 
+/// The latest version of each settings file, so that many workflows share one parse.
+#[derive(Clone, Debug, Default)]
+pub struct ConfigCache(Arc<Mutex<FxHashMap<PathBuf, Version>>>);
+
+impl ConfigCache {
+    pub(super) fn parse(&self, path: &Path, text: &Arc<str>) -> Parsed {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, parsed)) = known.get(path).filter(|(earlier, _)| earlier == text) {
+            return parsed.clone();
+        }
+        let parsed = Arc::new(Config::parse(text));
+        known.insert(path.to_owned(), (text.clone(), parsed.clone()));
+        parsed
+    }
+}
+
 impl Analysis {
     /// Reads the settings that apply to `workflow`, adds their policies, and gives their levels.
     /// The file is added to the sources only if findings may point into it.
@@ -86,25 +107,27 @@ impl Analysis {
         &mut self,
         workflow: &Path,
         files: &dyn Files,
+        cache: &ConfigCache,
     ) -> BTreeMap<String, Level> {
         let real = files.canonical(workflow).ok();
         let Some(path) = real.and_then(|real| Config::nearest(real.parent()?, files)) else {
             return BTreeMap::new();
         };
-        let (text, (config, errors)) = match files.read(&path) {
-            Ok(text) => (text.clone(), Config::parse(&text)),
+        let (text, parsed) = match files.read(&path) {
+            Ok(text) => (text.clone(), cache.parse(&path, &text)),
             Err(error) => {
                 let problem = (0..0, format!("cannot read `{}`: {error}", Config::FILE_NAME));
-                ("".into(), (Config::default(), vec![problem]))
+                ("".into(), Arc::new((Config::default(), vec![problem])))
             }
         };
+        let (config, errors) = &*parsed;
         if !errors.is_empty() || !config.policy.is_empty() {
             let file = self.sources.add(path, text);
-            self.diagnostics.extend(errors.into_iter().map(|(at, message)| {
+            self.diagnostics.extend(errors.iter().cloned().map(|(at, message)| {
                 Diagnostic::new(rules::INVALID_CONFIG, Span::new(file, at), message)
             }));
-            self.add_project_policies(config.policy, file, workflow, files);
+            self.add_project_policies(&config.policy, file, workflow, files);
         }
-        config.rules.into_iter().map(|(name, level)| (name.into_inner(), level)).collect()
+        config.rules.iter().map(|(name, &level)| (name.get_ref().clone(), level)).collect()
     }
 }

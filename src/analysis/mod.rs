@@ -19,7 +19,7 @@ use crate::plan::Plan;
 use crate::registry::{Wanted, cache};
 use crate::source::{Files, Sources, Span, Spanned};
 
-pub use config::Config;
+pub use config::{Config, ConfigCache};
 pub use policy::Carried;
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +42,7 @@ pub struct Settings {
     /// The policies of a run that is being resumed.
     pub carried: Carried,
     pub policies: check::policy::Query,
+    pub configs: ConfigCache,
 }
 
 #[derive(Debug, Default)]
@@ -69,9 +70,9 @@ pub fn analyze(root: &Path, files: &dyn Files, settings: &Settings) -> Analysis 
         lower::lower(root, files, &settings.lower);
     let mut analysis =
         Analysis { sources, program, diagnostics, links, wanted, ..Analysis::default() };
-    let mut levels = analysis.apply_config(root, files);
-    analysis.add_given_policies(&settings.policy_files, Some(root), files);
-    analysis.add_carried_policies(&settings.carried);
+    let mut levels = analysis.apply_config(root, files, &settings.configs);
+    analysis.add_given_policies(settings, Some(root), files);
+    analysis.add_carried_policies(settings);
     if let Some(program) = &mut analysis.program {
         let (sources, out) = (&mut analysis.sources, &mut analysis.diagnostics);
         choose_environment(program, root, files, settings, sources, out);
@@ -110,8 +111,8 @@ pub fn analyze_plan(path: &Path, text: &str, files: &dyn Files, settings: &Setti
             let out = &mut analysis.diagnostics;
             choose_environment(&mut program, path, files, settings, &mut sources, out);
             analysis = Analysis { program: Some(program), sources, from_plan: true, ..analysis };
-            analysis.add_given_policies(&settings.policy_files, None, files);
-            analysis.add_carried_policies(&settings.carried);
+            analysis.add_given_policies(settings, None, files);
+            analysis.add_carried_policies(settings);
             if let Some(program) = &analysis.program {
                 let query = Query { cursor: None, ..query(settings, &analysis.sources, files) };
                 analysis.inferred =

@@ -63,6 +63,9 @@ pub struct Program {
     /// Those of the root's `conductor.toml`, and any from `--policy`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<policy::Policy>,
+    /// The variables that shape it and have no value. A plan has none.
+    #[serde(skip)]
+    pub unfixed: Vec<String>,
 }
 
 /// An index into the program's workflows.

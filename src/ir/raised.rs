@@ -89,7 +89,7 @@ impl<'p> Escapes<'p> {
 }
 
 /// Whether the step has the setting without which a kind cannot arise.
-fn has_cause(step: &Step, kind: &ErrorKind) -> bool {
+pub fn has_cause(step: &Step, kind: &ErrorKind) -> bool {
     let (is_timeout, is_invalid) =
         (kind == error_kind::TIMEOUT, kind == error_kind::INVALID_OUTPUT);
     match &step.kind {

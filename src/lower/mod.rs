@@ -141,7 +141,9 @@ impl Lowerer<'_> {
         let lock = runtime.servers.first().and_then(|first| self.lock(path, first.name.span));
         let variables = std::mem::take(&mut self.variables);
         let pins = std::mem::take(&mut self.resolver.pins);
-        let program = Program { workflows, runtime, lock, pins, variables, policies: Vec::new() };
+        let unfixed = self.reader.unfixed.iter().map(|name| name.value.clone()).collect();
+        let program =
+            Program { workflows, runtime, lock, pins, variables, policies: Vec::new(), unfixed };
         self.check_native_tools(&program, &claude_code);
         Some(program)
     }

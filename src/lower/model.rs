@@ -76,7 +76,9 @@ impl Lowerer<'_> {
         gaps.provider = step.provider.is_unread()
             || step.provider.key().is_none() && shared.provider_gap
             || step.tools.lacks(|names| names.iter().any(|name| name.value.is_none()))
-            || step.tools.key().is_none() && inherited.tools_gap;
+            || step.tools.key().is_none() && inherited.tools_gap
+            || step.builtin_tools.lacks(|classes| classes.iter().any(|it| it.value.is_none()))
+            || step.plugins.lacks(|plugins| plugins.iter().any(|it| it.value.is_none()));
         self.check_output_mode(&step);
         let routing = self.routing(&step);
         let wants_skills = step.skills.get().is_none_or(|skills| !skills.is_empty());

@@ -23,6 +23,7 @@ impl Lowerer<'_> {
             let is_whole = skipped == Level::Off;
             let is_clear = |when: &Option<Template>| when.as_ref().is_none_or(|when| !when.gap);
             let is_read = value.and_then(|mut route| {
+                gaps.routes |= route.retry.get().is_some_and(|retry| retry.max.is_unread());
                 if is_whole {
                     self.require_action(&route, span);
                 }

@@ -45,6 +45,7 @@ impl Lowerer<'_> {
         let (routing, idle_recovery) =
             (self.default_routing(&runtime), copilot::idle_recovery(&runtime));
         let claude_code = self.claude_code_settings(&runtime.provider);
+        let has_tools_gap = has_tools_gap(&runtime);
         self.plugin_sources(runtime.plugin_sources.value().unwrap_or_default());
         let inherited = Inherited {
             tools: Tools::All,
@@ -62,7 +63,8 @@ impl Lowerer<'_> {
         let used = self.variables.len();
         let provider = self.default_provider(runtime.provider, is_root);
         let (servers, server_gap) = self.servers(runtime.mcp_servers);
-        let provider_gap = provider.is_none() || is_unread && self.options.provider.is_none();
+        let provider_gap =
+            provider.is_none() || has_tools_gap || is_unread && self.options.provider.is_none();
         let by_default = Choice { name: Provider::default(), chosen: Chosen::ByDefault };
         let (provider, endpoint) = provider.unwrap_or((by_default, Endpoint::default()));
         let shared = Shared {
@@ -224,4 +226,12 @@ fn checkpointing(written: syntax::Checkpoint) -> Checkpointing {
             .number()
             .map_or(Bounded::of::<DEFAULT_KEEP_LAST>(), |count| *count),
     }
+}
+
+/// Whether a list that gives the steps more tools could not be read whole.
+fn has_tools_gap(runtime: &syntax::Runtime) -> bool {
+    runtime.plugins.lacks(|plugins| plugins.iter().any(|it| it.value.is_none()))
+        || matches!(runtime.provider.get(), Some(syntax::Either::Special(provider))
+            if provider.setting_sources.lacks(|list| list.iter().any(|it| it.value.is_none()))
+                || provider.hermes_toolsets.lacks(|list| list.iter().any(|it| it.value.is_none())))
 }

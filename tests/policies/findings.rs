@@ -170,3 +170,53 @@ fn builtin_tools_are_refused_where_the_limit_would_be_lost() {
         project.run(&["check", "--provider", provider]).exits(1).says("unsupported-setting");
     }
 }
+
+#[test]
+fn the_projects_own_file_can_be_given_as_a_flag() {
+    let project = project(APPROVAL, &[SHORTCUT, APPROVE, SHIP]);
+    let flags = ["--policy", "conductor.toml", "--allow", "policy-broken"];
+    assert_eq!(findings(&project, &flags), BROKEN);
+}
+
+#[test]
+fn a_bound_is_broken_with_a_route_however_long_the_workflow_is() {
+    let step = |at: usize| {
+        let routes = format!("[{{to: $end, when: exit_code == 0}}, {{to: s{}}}]", (at + 1) % 2500);
+        format!("{{name: s{at}, type: script, command: x, routes: {routes}}}")
+    };
+    let steps = Vec::from_iter((0..2500).map(step));
+    let text = workflow(&Vec::from_iter(steps.iter().map(String::as_str))).replacen(
+        "name: demo",
+        "name: demo, limits: {max_iterations: 100}",
+        1,
+    );
+    let clauses = policy("kinds = ['script']\nat_most = { runs = 60 }");
+
+    let outcome = Project::new(&text).file("conductor.toml", clauses).run(CHECK).exits(1);
+    outcome.says("policy-broken").says("can start more than 60 times");
+}
+
+#[test]
+fn a_later_witness_keeps_to_the_conditions_of_the_route_that_it_shares() {
+    let script = |name: &str, routes: &str| {
+        format!("{{name: {name}, type: script, command: x, routes: [{routes}]}}")
+    };
+    let fork = |urgent: &str, calm: &str| {
+        format!("{{to: {urgent}, when: '{{{{ workflow.input.urgent }}}}'}}, {{to: {calm}}}")
+    };
+    let steps = [
+        script("build", &fork("join", "lint")),
+        script("lint", "{to: join}"),
+        script("join", "{to: ship_a}"),
+        script("ship_a", &fork("fast", "slow")),
+        script("fast", "{to: ship_b}"),
+        script("slow", "{to: ship_b}"),
+        script("ship_b", "{to: $end}"),
+    ];
+    let steps = steps.each_ref().map(String::as_str);
+    let clauses = "steps = ['ship_*']\nafter = ['approve']";
+
+    project(clauses, &steps).run(CHECK).exits(1).says("build → join → ship_a → fast → ship_b");
+    let excusing = project(&format!("{clauses}\nunless = 'workflow.input.urgent'"), &steps);
+    excusing.run(CHECK).exits(1).says("build → lint → join → ship_a → slow → ship_b");
+}

@@ -223,3 +223,29 @@ fn a_list_past_max_items_fails_before_any_item_starts() {
     };
     assert_eq!([run(3), run(2)], [(0, 3), (1, 0)]);
 }
+
+#[test]
+fn a_step_that_takes_a_gates_name_gives_no_approval() {
+    let forged = "{name: approve, type: set, value: go, routes: [{to: test}]}";
+    let test = flaky("test", "ship");
+    let project = project("steps = ['ship']\nafter = ['test']", &[forged, &test, SHIP]);
+    project.run(RUN).exits(1);
+
+    project.write("fixed", "");
+    project.write("conductor.toml", policy(APPROVAL));
+    project.run(RESUME).exits(1).says("`approve` is not a gate");
+    assert_eq!(shipped(&project), 0);
+}
+
+#[test]
+fn a_policy_that_is_tightened_at_a_resume_knows_earlier_exit_codes() {
+    let lint = "{name: lint, type: script, command: 'true', routes: [{to: test, when: exit_code == 0}, {to: $end}]}";
+    let project =
+        project("steps = ['ship']\nafter = ['lint']", &[lint, &flaky("test", "ship"), SHIP]);
+    project.run(RUN).exits(1);
+
+    project.write("fixed", "");
+    project.write("conductor.toml", policy("steps = ['ship']\nafter = ['lint.exit_code == 0']"));
+    project.run(RESUME).exits(0);
+    assert_eq!(shipped(&project), 1);
+}

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Analysis, Config};
+use super::{Analysis, ConfigCache, Settings};
 use crate::check::policy::{Exposure, Verdict};
 use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::policy::{Policy, Waiver};
@@ -57,7 +57,7 @@ impl Analysis {
     /// Adds the policies of the project's settings, which are the source `file`.
     pub(super) fn add_project_policies(
         &mut self,
-        tables: Vec<Table>,
+        tables: &[Table],
         file: FileId,
         root: &Path,
         files: &dyn Files,
@@ -70,10 +70,11 @@ impl Analysis {
     /// Adds those of each `--policy` file. `root` is absent for a plan, which has left its folder.
     pub(super) fn add_given_policies(
         &mut self,
-        paths: &[PathBuf],
+        settings: &Settings,
         root: Option<&Path>,
         files: &dyn Files,
     ) {
+        let paths = &settings.policy_files;
         let Some(here) = paths.first().map(|_| files.canonical(Path::new(".")).unwrap_or_default())
         else {
             return;
@@ -91,15 +92,15 @@ impl Analysis {
             };
             let root_folder = root.and_then(|root| root_from(&here, root, files));
             let file = PolicyFile { path: path.clone(), text, is_mandatory: true, root_folder };
-            let policies = self.read_file(&file);
+            let policies = self.read_file(&file, &settings.configs);
             self.add_policies(policies, &here, files);
         }
     }
 
     /// Adds those that a run began with. One of the project's gives way to its newer self.
-    pub(super) fn add_carried_policies(&mut self, carried: &Carried) {
-        for file in &carried.files {
-            let policies = self.read_file(file);
+    pub(super) fn add_carried_policies(&mut self, settings: &Settings) {
+        for file in &settings.carried.files {
+            let policies = self.read_file(file, &settings.configs);
             let Some(program) = &mut self.program else { return };
             for policy in policies {
                 let is_replaced = program.policies.iter().any(|it| *it.name == *policy.name);
@@ -111,8 +112,15 @@ impl Analysis {
     }
 
     /// The policies of a file, unless the program has them already.
-    fn read_file(&mut self, file: &PolicyFile) -> Vec<Policy> {
+    fn read_file(&mut self, file: &PolicyFile, cache: &ConfigCache) -> Vec<Policy> {
         let Some(program) = &mut self.program else { return Vec::new() };
+        // The project's own file may be given too, so that nothing allows its findings.
+        if file.is_mandatory && !self.from_plan {
+            let sources = &self.sources;
+            program
+                .policies
+                .retain(|it| it.is_mandatory || sources[it.name.span.file].text != file.text);
+        }
         let is_same = |it: &Policy| {
             it.is_mandatory == file.is_mandatory
                 && self.sources[it.name.span.file].text == file.text
@@ -133,26 +141,27 @@ impl Analysis {
             }
             _ => self.sources.add(file.path.clone(), file.text.clone()),
         };
-        let (config, mut errors) = Config::parse(&file.text);
+        let parsed = cache.parse(&file.path, &file.text);
+        let (config, mut errors) = (&parsed.0, parsed.1.clone());
         if errors.is_empty() && config.policy.is_empty() {
             errors.push((0..0, "this file has no `[[policy]]` table".to_owned()));
         }
         let invalid =
             |(at, message)| Diagnostic::new(rules::INVALID_CONFIG, Span::new(id, at), message);
         self.diagnostics.extend(errors.into_iter().map(invalid));
-        self.read_tables(config.policy, id, file.is_mandatory, file.root_folder.clone())
+        self.read_tables(&config.policy, id, file.is_mandatory, file.root_folder.clone())
     }
 
     fn read_tables(
         &mut self,
-        tables: Vec<Table>,
+        tables: &[Table],
         file: FileId,
         is_mandatory: bool,
         root_folder: Option<PathBuf>,
     ) -> Vec<Policy> {
         let mut reader =
             table::Reader { file, is_mandatory, root_folder, out: &mut self.diagnostics };
-        tables.into_iter().filter_map(|table| reader.policy(table)).collect()
+        tables.iter().filter_map(|table| reader.policy(table.clone())).collect()
     }
 
     /// `folder` is where their `workflows` start.

@@ -26,7 +26,7 @@ const KINDS: [&str; 11] = [
 ];
 
 /// A rule that `check` proves for every run. It needs a selector and a clause. In names, `*` and `?` are wildcards.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Policy")]
 pub struct Table {
@@ -58,7 +58,7 @@ pub struct Table {
     at_most: Option<Placed<AtMost>>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NeverCombines {
     /// Sources of text that must not get out.
@@ -67,7 +67,7 @@ struct NeverCombines {
     untrusted: List,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct AtMost {
     /// How often they may start.
@@ -79,7 +79,7 @@ struct AtMost {
 type List = Placed<Vec<Placed<String>>>;
 
 /// A value with its place, which the schema leaves out.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
 struct Placed<T>(toml::Spanned<T>);
 
@@ -372,7 +372,6 @@ fn milestone(text: &str) -> Option<(Milestone, &str)> {
     };
     let keys: Vec<&str> = path.split('.').collect();
     let (step, field) = keys.split_first()?;
-    let field = field.strip_prefix(&[OUTPUT]).unwrap_or(field);
     let is_sound = keys.iter().all(|key| is_name(key))
         && !field.iter().any(|key| key.contains(['*', '?']))
         && (value.is_some() || keys.len() == 1);

@@ -31,7 +31,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         }
     }
 
-    /// Notes every name that a step's `model` can give, if its type lists them.
+    /// Notes every name that a step's `model` can give, and when, if its type lists them.
     pub(super) fn model_names(&mut self, id: StepId, model: &'p Model, frame: Frame<'p>) {
         let is_needed =
             !self.facts.program.policies.is_empty() || self.state.query.policies.worst_case;
@@ -59,7 +59,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         (value, fails)
     }
 
-    fn texts(&mut self, pieces: &[Piece<'p>]) -> Option<Vec<String>> {
+    fn texts(&mut self, pieces: &[Piece<'p>]) -> Option<Vec<(Cond, String)>> {
         let mut texts = vec![(Cond::TRUE, String::new())];
         for piece in pieces {
             let endings = match &piece.printed {
@@ -82,7 +82,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                 return None;
             }
         }
-        Some(texts.into_iter().map(|(_, text)| text).collect())
+        Some(texts)
     }
 
     /// Each text that `term` prints as, under its condition.

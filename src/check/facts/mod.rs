@@ -79,7 +79,7 @@ pub struct PolicyFacts {
     /// In the root: for each policy, when its `unless` is true.
     pub excuses: Vec<Cond>,
     /// For each templated `model`, the names that it can give, unless they cannot be listed.
-    pub models: FxHashMap<StepId, Option<Vec<String>>>,
+    pub models: FxHashMap<StepId, Option<Vec<(Cond, String)>>>,
     /// What each entry of a step's `input_mapping` gives: each term under its condition.
     pub mapped_inputs: FxHashMap<(StepId, String), Vec<(Cond, super::logic::TermId)>>,
 }

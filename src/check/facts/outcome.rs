@@ -104,6 +104,16 @@ impl<'p> Facts<'p> {
         self.flow.logic.and(failed, unended)
     }
 
+    /// Whether `term` is the `exit_code` of a script, and sure to be a number in `frame`.
+    pub fn is_exit_code(&mut self, term: TermId, frame: Frame) -> bool {
+        let (root, keys) = self.flow.logic.path(term);
+        let is_script = |id: StepId| matches!(self.workflow[id].kind, StepKind::Script(_));
+        keys == [OUTPUT, "exit_code"]
+            && matches!(*root, crate::check::logic::Term::Step(id) if is_script(id))
+            && self.flow.logic[term].ty.is_whole()
+            && self.lacks_exit_code(term, frame) == Cond::FALSE
+    }
+
     /// Tells the logic of the parts that depend on the outcome, for tests such as `'error' in step`.
     pub(super) fn relate_outcome(&mut self, id: StepId) {
         let (step, failed) = (&self.workflow[id], self.failed(id));
@@ -166,7 +176,7 @@ impl<'p> Facts<'p> {
     }
 
     /// False only if no run comes to `place` from an error exit of the step, without passing the step again.
-    fn may_follow_failure(&self, id: StepId, place: Node) -> bool {
+    pub fn may_follow_failure(&self, id: StepId, place: Node) -> bool {
         let graph = self.flow.graph;
         let exits = graph.leaving(node(id)).filter(|edge| matches!(edge.weight(), Exit::Error(_)));
         let (mut pending, mut seen) =

@@ -4,9 +4,12 @@ use serde_json::Value;
 
 use super::{Finding, Judge, Prover};
 use crate::check::facts::Facts;
+use crate::check::logic::Cond;
 use crate::diagnostic::wording::{and_list, or_list};
 use crate::ir::policy::{Clause, Grants, OfferedTool, Patterns, Place};
-use crate::ir::{Ability, BUILTIN_TOOLS, Model, NativeTools, Program, Provider, Step, StepKind};
+use crate::ir::{
+    Ability, BUILTIN_TOOLS, Model, NativeTools, Program, Provider, Step, StepKind, WorkflowId,
+};
 use crate::source::Spanned;
 
 /// Some abilities that a step has, and why.
@@ -191,7 +194,21 @@ fn remedy(need: &Need, grants: &Grants) -> String {
 }
 
 /// The models that a step may call, its validator's last. `None` is one that only the run can tell.
-pub fn models(facts: &Facts, place: Place, model: &Model) -> Vec<Option<String>> {
+/// It leaves out those that the root chooses only in runs outside `applies`.
+pub fn models(
+    facts: &mut Facts,
+    place: Place,
+    model: &Model,
+    applies: Cond,
+) -> Vec<Option<String>> {
+    let is_whole_run = place.workflow == WorkflowId::ROOT && !facts.is_called;
+    let logic = &mut facts.flow.logic;
+    let mut counts = |when: Cond| {
+        !is_whole_run || applies == Cond::TRUE || {
+            let both = logic.and(when, applies);
+            logic.is_possible(both)
+        }
+    };
     let runtime = &facts.program.runtime;
     let fixed = |text: &str| Some(text.trim().to_owned()).filter(|it| !it.contains("${"));
     let shared = runtime.default_model.as_ref().map(|it| it.0.as_str()).filter(|it| !it.is_empty());
@@ -199,7 +216,11 @@ pub fn models(facts: &Facts, place: Place, model: &Model) -> Vec<Option<String>>
     let or_default = |name: &String| if name.trim().is_empty() { default() } else { fixed(name) };
     let mut names = match (&model.model, facts.for_policies.models.get(&place.step)) {
         (None, _) => vec![default()],
-        (_, Some(Some(names))) => names.iter().map(or_default).collect(),
+        (_, Some(Some(names))) => names
+            .iter()
+            .filter(|(when, _)| counts(*when))
+            .map(|(_, name)| or_default(name))
+            .collect(),
         (Some(own), _) if own.gap || own.text.contains('{') => vec![None],
         (Some(own), _) => vec![or_default(&own.text)],
     };
@@ -213,7 +234,8 @@ pub fn judge_models(judge: &mut Judge, prover: &mut Prover, allowed: &Patterns) 
         let (step, name) = (&program[place], &*program[place].name);
         let StepKind::Model(model) = &step.kind else { continue };
         let start = [model.provider.name.name(), "/"].concat();
-        let names = models(&prover.facts[place.workflow.0 as usize], place, model);
+        let names =
+            models(&mut prover.facts[place.workflow.0 as usize], place, model, judge.applies);
         let mut known = names.iter().flatten().map(|name| [start.as_str(), name].concat());
         let finding = if step.gaps.provider {
             Finding::unproved(format!("the provider of `{name}` is not known"))

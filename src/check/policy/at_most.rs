@@ -57,7 +57,8 @@ pub fn judge_runs(judge: &mut Judge, prover: &mut Prover, limit: Spanned<u32>) {
 
 pub fn judge_usd(judge: &mut Judge, prover: &mut Prover, limit: Spanned<f64>) {
     let program = prover.reach.program;
-    let Some((place, most, finding)) = cost(prover, judge.selected, judge.applies, *limit) else {
+    let Some((place, most, finding)) = cost(prover, judge.selected, judge.applies, Some(*limit))
+    else {
         return judge.outcome.most_usd = Some(0.0);
     };
     if most <= *limit {
@@ -98,7 +99,7 @@ pub fn worst_case(prover: &mut Prover) -> WorstCase {
         }
         _ => Ok(most),
     };
-    let usd = match cost(prover, &all, Cond::TRUE, 0.0) {
+    let usd = match cost(prover, &all, Cond::TRUE, None) {
         Some((_, most, mut finding)) if most.is_infinite() => Err(finding.notes.swap_remove(0)),
         found => Ok(found.map_or(0.0, |(_, most, _)| most)),
     };
@@ -106,25 +107,27 @@ pub fn worst_case(prover: &mut Prover) -> WorstCase {
 }
 
 /// The step that weighs most, a bound on the cost of the selected steps, and how that comes about.
-/// A bound that is `enough` is not improved. Gives nothing if none of them calls a model.
+/// A bound within `limit` is not improved. Gives nothing if none of them calls a model.
 fn cost(
     prover: &mut Prover,
     selected: &PerStep<bool>,
     applies: Cond,
-    enough: f64,
+    limit: Option<f64>,
 ) -> Option<(Place, f64, Finding)> {
     let (reach, program) = (prover.reach, prover.reach.program);
     let covered = reach.with_insides(selected);
     let (mut requests, mut is_underpriced) = (Requests::default(), false);
     let costs = PerStep::new(program, |place| match &program[place].kind {
         StepKind::Model(model) if covered[place] && reach.is_live(place) => {
-            start_cost(prover, place, model, &mut requests, &mut is_underpriced)
+            start_cost(prover, place, model, applies, &mut requests, &mut is_underpriced)
         }
         _ => Ok(0.0),
     });
     let amount = |place| *costs[place].as_ref().unwrap_or(&f64::INFINITY);
     let first = *reach.live.iter().find(|&&place| amount(place) > 0.0)?;
-    if let Some(gap) = gap(prover) {
+    // Too many settings bear on the cost to tell which variables do not.
+    let unfixed = program.unfixed.first().map(|name| format!("the variable `{name}` has no value"));
+    if let Some(gap) = gap(prover).or(unfixed) {
         return Some((first, f64::INFINITY, Finding::unproved("").note(gap).help(FILL_GAPS)));
     }
 
@@ -133,12 +136,13 @@ fn cost(
     let budget =
         limits.budget_usd.filter(|_| limits.budget_mode == BudgetMode::Enforce && !is_underpriced);
     let mut bound = Bound::new(selected, true, &amount, applies);
+    bound.limit = limit.unwrap_or(f64::INFINITY);
     let mut best = |prover: &mut Prover, effort| {
         let of_starts = bound.of_run(prover, effort).most;
         (of_starts, budget.map_or(f64::INFINITY, |budget| *budget + bound.dearest(prover)))
     };
     let (of_starts, of_budget) = best(prover, Effort::Graph);
-    if of_starts.min(of_budget) <= enough {
+    if limit.is_some_and(|limit| of_starts.min(of_budget) <= limit) {
         return Some((first, of_starts.min(of_budget), Finding::unproved("")));
     }
     let (of_starts, of_budget) = best(prover, Effort::Passes);
@@ -177,9 +181,10 @@ type Requests = rustc_hash::FxHashMap<(crate::ir::Provider, String, bool), Resul
 
 /// The most that one start of a model step costs.
 fn start_cost(
-    prover: &Prover,
+    prover: &mut Prover,
     place: Place,
     model: &Model,
+    applies: Cond,
     requests: &mut Requests,
     is_underpriced: &mut bool,
 ) -> Result<f64, Unknown> {
@@ -193,8 +198,9 @@ fn start_cost(
     } else if model.dialog.is_some() {
         return Err(("has a `dialog`, which can go on for any time".into(), "remove the `dialog`"));
     }
-    let names =
-        models(&prover.facts[place.workflow.0 as usize], place, model).into_iter().map(|name| {
+    let names = models(&mut prover.facts[place.workflow.0 as usize], place, model, applies)
+        .into_iter()
+        .map(|name| {
             let help = "write its name, or take it from a field with an `enum`";
             let name = name.ok_or(("calls a model that only the run can tell".to_owned(), help))?;
             let known = requests.entry((provider, name, model.effort.is_some()));

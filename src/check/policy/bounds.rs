@@ -31,6 +31,8 @@ pub struct Bound<'a> {
     /// The runs that count, as a condition at their start.
     applies: Cond,
     effort: Effort,
+    /// Once a run's total is past this, a tighter bound only makes a better message.
+    pub limit: f64,
     totals: FxHashMap<Entered, Total>,
     passes: FxHashMap<Place, f64>,
 }
@@ -77,7 +79,8 @@ impl<'a> Bound<'a> {
         applies: Cond,
     ) -> Self {
         let (totals, passes) = Default::default();
-        Self { selected, counts_inside, amount, applies, effort: Effort::Graph, totals, passes }
+        let (effort, limit) = (Effort::Graph, f64::INFINITY);
+        Self { selected, counts_inside, amount, applies, effort, limit, totals, passes }
     }
 
     /// The most that one run adds up.
@@ -206,7 +209,11 @@ impl<'a> Bound<'a> {
             for &(place, Weight { own, inside }) in
                 steps.iter().filter(|(_, it)| it.own + it.inside > 0.0)
             {
-                let (passes, step) = (self.passes(prover, place, entered), &program[place]);
+                let passes = match f64::max(most, sum).is_finite() {
+                    true => self.passes(prover, place, entered, (own + inside).is_finite()),
+                    false => most_passes(prover, place),
+                };
+                let step = &program[place];
                 iteration_limit = iterations(program, place);
                 let once = times(passes, own) + times(passes.min(iteration_limit), inside);
                 sum += once * f64::from(executions(step));
@@ -214,6 +221,9 @@ impl<'a> Bound<'a> {
                 let is_free = own > 0.0 && matches!(step.kind, StepKind::ForEach(_));
                 per_iteration =
                     if is_free { f64::INFINITY } else { f64::max(per_iteration, own + inside) };
+                if entered == ROOT && sum.min(per_iteration * iteration_limit) > self.limit {
+                    prover.fuel = prover.fuel.min(limits::POLICY_SPARE_EDGES);
+                }
             }
             for edge in steps.iter().flat_map(|(place, _)| graph.leaving(node(place.step))) {
                 let next = &mut on_arrival[graph.component(edge.target()) as usize];
@@ -224,8 +234,15 @@ impl<'a> Bound<'a> {
         most.min(per_iteration * iteration_limit)
     }
 
-    /// How often routes can lead to the step, each time that its workflow runs.
-    fn passes(&mut self, prover: &mut Prover, place: Place, entered: Entered) -> f64 {
+    /// How often routes can lead to the step, each time that its workflow runs. Of a step whose own
+    /// amount has no bound, it only matters whether any does.
+    fn passes(
+        &mut self,
+        prover: &mut Prover,
+        place: Place,
+        entered: Entered,
+        is_bounded: bool,
+    ) -> f64 {
         let (most, given) = (most_passes(prover, place), self.given(entered));
         if self.effort != Effort::Passes || (most == 1.0 && given == Cond::TRUE) {
             return most;
@@ -234,8 +251,17 @@ impl<'a> Bound<'a> {
         let given =
             if prover.reach.callers(place.workflow).is_empty() { given } else { Cond::TRUE };
         *self.passes.entry(place).or_insert_with(|| {
+            if !is_within_limit(prover, place) {
+                return 0.0;
+            } else if prover.fuel == 0 {
+                return most;
+            }
             let mut count = Count::new(prover, &[(place, Weight { own: 1.0, inside: 0.0 })], false);
-            count.most(prover, most as u64, given).map_or(most, |(passes, _)| passes as f64)
+            let cap = if is_bounded { most as u64 } else { 1 };
+            match count.most(prover, cap, given) {
+                Ok((passes, _)) if passes < cap => passes as f64,
+                _ => most,
+            }
         })
     }
 
@@ -311,6 +337,7 @@ impl Count {
         let Some(&first) = self.goals.first() else { return Ok((0, None)) };
         let mut search = Search::new(prover, false);
         search.longest = iterations(prover.reach.program, first) as u32;
+        self.goals.retain(|&goal| is_within_limit(prover, goal));
         for goal in self.goals.clone() {
             for way in self.cross(prover, goal, Exit::End, cap) {
                 search.add_goal((goal.workflow, node(goal.step), way.state), way.length.max(1));
@@ -358,6 +385,12 @@ impl Tracker for Count {
         }
         ways
     }
+}
+
+/// False if the iteration limit ends every run before the step.
+fn is_within_limit(prover: &Prover, place: Place) -> bool {
+    let distance = prover.reach.distance(place.workflow, node(place.step));
+    f64::from(distance) <= iterations(prover.reach.program, place)
 }
 
 fn most_passes(prover: &Prover, place: Place) -> f64 {

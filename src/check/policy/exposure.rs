@@ -73,8 +73,8 @@ pub fn record(
         in_sessions: Vec::new(),
     });
     let mut pending = Vec::new();
-    for (slot, arrival) in graph.slots.iter().zip(&spread.0) {
-        match (slot, arrival) {
+    for (index, slot) in (0..).zip(&graph.slots) {
+        match (slot, spread.first_at(index)) {
             (Slot::Result(place, path), Some(arrival)) if path.is_empty() => {
                 all[*place].in_result = Some(arrival.is_sure)
             }

@@ -1,7 +1,7 @@
 //! One policy while it is being judged, and what is found against it.
 
 use super::reach::Reach;
-use super::search::{Search, Tracker, Way};
+use super::search::{Beginnings, Search, Tracker, Way};
 use super::{Breach, Outcome, Prover, Verdict, joined_route};
 use crate::check::flow::graph::node;
 use crate::check::logic::Cond;
@@ -70,6 +70,8 @@ pub struct Judge<'a> {
     pub selected: &'a PerStep<bool>,
     /// The runs that are not excused, as a condition at their start.
     pub applies: Cond,
+    /// Those of any such run.
+    pub beginnings: Beginnings,
     pub outcome: Outcome,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -113,11 +115,14 @@ impl Judge<'_> {
             return false;
         }
         let mut search = Search::new(prover, true);
+        search.beginnings = Some(&self.beginnings);
         prover
             .reach
             .hosts(place)
             .for_each(|host| search.add_goal((host.workflow, node(host.step), 0), 0));
-        match search.route(prover, &mut AnyRoute, self.applies) {
+        let found = search.route(prover, &mut AnyRoute, self.applies);
+        found.iter().flatten().for_each(|route| self.beginnings.learn(route));
+        match found {
             Ok(None) if prover.reach.incomplete().is_none() => return true,
             _ if self.applies == Cond::TRUE => {}
             Ok(Some(mut route)) => {

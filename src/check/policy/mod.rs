@@ -8,6 +8,7 @@ mod at_most;
 mod bounds;
 mod conditions;
 mod exposure;
+mod failures;
 mod finding;
 mod order;
 #[cfg(test)]
@@ -16,19 +17,21 @@ mod reach;
 mod reads;
 mod search;
 mod sight;
+mod source;
 mod spread;
 mod text_graph;
 
 use std::cell::OnceCell;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::facts::{Facts, ProgramFacts};
+use super::facts::{Facts, Location, ProgramFacts, SpanFinder};
 use super::flow::Flow;
 use super::logic::{Cond, Logic};
 use crate::diagnostic::Diagnostic;
 use crate::ir::policy::{Clause, Pattern, PerStep, Place};
-use crate::ir::{Ability, Program, StepKind, TemplateRole, WorkflowId};
+use crate::ir::{Ability, Program, StepKind, Template, TemplateRole, WorkflowId};
 use crate::limits;
 use crate::source::Span;
 use abilities::Need;
@@ -126,7 +129,9 @@ pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnost
 fn judge_all(facts: &mut [Facts], query: &Query, out: &mut Vec<Diagnostic>) -> Judged {
     let program = facts[0].program;
     let (reach, needs) = (Reach::new(program, facts), PerStep::new(program, |_| OnceCell::new()));
-    let mut prover = Prover { reach: &reach, facts, needs: &needs, fuel: 0, has_guessed: false };
+    let spans = FxHashMap::default();
+    let mut prover =
+        Prover { reach: &reach, facts, needs: &needs, spans, fuel: 0, has_guessed: false };
     let (mut judged, text) = (Judged::default(), OnceCell::new());
     let unreadable = Vec::from_iter(unreadable(&reach));
     for (index, policy) in program.policies.iter().enumerate() {
@@ -141,11 +146,12 @@ fn judge_all(facts: &mut [Facts], query: &Query, out: &mut Vec<Diagnostic>) -> J
             excused.filter(|_| policy.excuse(program.root()).is_ok()).unwrap_or(Cond::FALSE);
         let (selected, applies) =
             (&policy.selection(program, &governed), prover.logic(WorkflowId::ROOT).not(excused));
-        let outcome = Outcome::default();
+        let (beginnings, outcome, diagnostics) = Default::default();
         let mut judge =
-            Judge { program, policy, selected, applies, outcome, diagnostics: Vec::new() };
+            Judge { program, policy, selected, applies, beginnings, outcome, diagnostics };
         judge_selectors(&mut judge, &governed);
-        for (span, reason) in &unreadable {
+        let undecided = Vec::from_iter(undecided(&judge, &reach, &governed));
+        for (span, reason) in unreadable.iter().chain(&undecided) {
             for (clause, _) in policy.clauses() {
                 let finding = Finding::unproved(reason.as_str())
                     .help(format!("make it readable: fetch it, or {FILL_GAPS}"));
@@ -231,6 +237,22 @@ fn unreadable<'a>(reach: &'a Reach) -> impl Iterator<Item = (Span, String)> + 'a
     )
 }
 
+/// The steps of which it is not known whether the selector `tools` takes them.
+fn undecided<'a>(
+    judge: &'a Judge,
+    reach: &'a Reach,
+    governed: &'a [bool],
+) -> impl Iterator<Item = (Span, String)> + 'a {
+    let (program, policy) = (judge.program, judge.policy);
+    let places = if policy.tools.is_some() { &reach.live[..] } else { &[] };
+    let others =
+        places.iter().filter(|&&it| governed[it.workflow.0 as usize] && !judge.selected[it]);
+    let steps = others.map(move |&place| &program[place]);
+    steps
+        .filter(move |step| program.has_unknown_tools(step) && policy.takes_name_and_kind(step))
+        .map(|step| (step.name.span, format!("the tools of `{}` cannot be read", *step.name)))
+}
+
 fn profiles(prover: &Prover, graph: &TextGraph) -> Vec<Profile> {
     let (reach, program) = (prover.reach, prover.reach.program);
     let profile = |&place: &Place| {
@@ -255,7 +277,7 @@ fn profiles(prover: &Prover, graph: &TextGraph) -> Vec<Profile> {
     for (name, origins) in sources {
         let spread = Spread::new(graph, prover, &origins);
         for profile in &mut profiles {
-            let Some(arrival) = spread.at(graph.seen[profile.place]) else { continue };
+            let Some(arrival) = spread.first_at(graph.seen[profile.place]) else { continue };
             if arrival.is_sure { &mut profile.sees } else { &mut profile.may_see }
                 .push(name.clone());
         }
@@ -268,6 +290,8 @@ struct Prover<'a, 'p> {
     reach: &'a Reach<'p>,
     facts: &'a mut [Facts<'p>],
     needs: &'a PerStep<OnceCell<Vec<Need<'p>>>>,
+    /// For each template that a finding has pointed into, by its place.
+    spans: FxHashMap<Span, SpanFinder<'p>>,
     /// How many more edges the searches for this policy may pass.
     fuel: usize,
     /// Whether a condition was dropped, so that a route may be one that no run takes.
@@ -301,6 +325,11 @@ impl<'a, 'p> Prover<'a, 'p> {
     fn may_have(&self, place: Place, ability: Ability) -> bool {
         let mut abilities = self.needs(place).iter().flat_map(|need| &need.abilities);
         abilities.any(|&it| it == ability || it == Ability::Shell)
+    }
+
+    fn span(&mut self, location: Location<'p>) -> Span {
+        let (Location::In(&Template { span, .. }, _) | Location::At(span)) = location;
+        self.spans.entry(span).or_default().span(location, self.facts[0].sources)
     }
 
     fn lost_routes(&self) -> Option<String> {

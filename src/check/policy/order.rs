@@ -8,14 +8,15 @@ use std::rc::Rc;
 use petgraph::visit::EdgeRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::failures::{comes_from_inside, may_end_with};
 use super::reach::{Reach, callee, executions, members};
-use super::search::{OutOfFuel, Route, Search, Searched, Tracker, Way};
+use super::search::{Beginnings, OutOfFuel, Route, Search, Searched, Tracker, Way};
 use super::{Finding, Judge, Prover};
 use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, TermId, Test};
 use crate::diagnostic::wording::closest;
 use crate::ir::policy::{Clause, Milestone, PerStep, Place, Requirement};
-use crate::ir::{Exit, Status, StepKind, WorkflowId};
+use crate::ir::{Exit, Status, Step, StepKind, WorkflowId};
 use crate::limits;
 
 /// How many routes through a callee are told apart by the inputs that they need.
@@ -33,7 +34,7 @@ pub fn judge(judge: &mut Judge, prover: &mut Prover) {
     for entry in &policy.after {
         let mut order = Order::new(entry, &voids, reach);
         let at_risk = order.at_risk(prover);
-        let mut ruled_out = Searched::default();
+        let (mut ruled_out, mut beginnings) = (Searched::default(), Beginnings::default());
         for &place in reach.live.iter().filter(|&&place| selected[place]) {
             let is_safe =
                 |host| !at_risk[host] && order.within(place, host, order.all) == order.all;
@@ -44,7 +45,7 @@ pub fn judge(judge: &mut Judge, prover: &mut Prover) {
                 return;
             }
             let mut search = Search::new(prover, true);
-            search.ruled_out = Some(&ruled_out);
+            (search.ruled_out, search.beginnings) = (Some(&ruled_out), Some(&beginnings));
             for host in reach.hosts(place) {
                 search.add_goal(
                     (host.workflow, node(host.step), order.within(place, host, order.all)),
@@ -54,7 +55,10 @@ pub fn judge(judge: &mut Judge, prover: &mut Prover) {
             let (name, wanted) = (&*reach.program[place].name, &*entry.written);
             let doubt = || format!("cannot tell whether `{wanted}` holds whenever `{name}` starts");
             let finding = match search.route(prover, &mut order, judge.applies) {
-                Ok(Some(route)) => order.witness(prover, place, &route, doubt()),
+                Ok(Some(route)) => {
+                    beginnings.learn(&route);
+                    order.witness(prover, place, &route, doubt())
+                }
                 Ok(None) if !order.is_cut && reach.incomplete().is_none() => {
                     let searched = search.searched;
                     ruled_out.extend(searched);
@@ -79,7 +83,16 @@ struct Effect {
     matters_inside: bool,
 }
 
-/// A way through a workflow, from its start to a successful end.
+/// How a workflow is left, and the state then.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Ending {
+    workflow: WorkflowId,
+    state: u64,
+    /// The call and its error route that take the failure. Absent for a success.
+    handler: Option<(Place, usize)>,
+}
+
+/// A way through a workflow, from its start to an ending.
 #[derive(Clone)]
 struct Passage {
     /// The state at its start, and what must hold of the inputs.
@@ -95,11 +108,10 @@ struct Order<'a, 'p> {
     /// The milestones that ask for a value. Any later execution of their step may undo them.
     valued: u64,
     effects: PerStep<Effect>,
-    /// By workflow and the state at its end.
-    passages: FxHashMap<(WorkflowId, u64), Vec<Passage>>,
-    settled: FxHashSet<(WorkflowId, u64)>,
+    passages: FxHashMap<Ending, Vec<Passage>>,
+    settled: FxHashSet<Ending>,
     /// Recursion needs rounds, until no passage is added. These have been searched in the present one.
-    round: FxHashSet<(WorkflowId, u64)>,
+    round: FxHashSet<Ending>,
     has_grown: bool,
     depth: u32,
     /// Whether passages may be missing, because a search reached its limit.
@@ -252,8 +264,11 @@ impl<'a, 'p> Order<'a, 'p> {
     ) -> Cond {
         let (logic, mut term) = (prover.logic(place.workflow), output);
         let Some(value) = &milestone.value else { return Cond::TRUE };
+        let Some(keys) = milestone.keys(&self.reach.program[place].kind) else {
+            return Cond::FALSE;
+        };
         let mut is_there = Cond::TRUE;
-        for key in milestone.keys(&self.reach.program[place].kind) {
+        for key in keys {
             term = logic.key(term, key.to_owned());
             let has_key = logic.test(term, Test::Defined);
             is_there = logic.and(is_there, has_key);
@@ -306,14 +321,31 @@ impl<'a, 'p> Order<'a, 'p> {
         if ways.is_empty() { vec![way(&all, state)] } else { ways }
     }
 
-    fn cross_call(
+    /// The ways back over a step that has left by this error route.
+    fn cross_failure(
         &mut self,
         prover: &mut Prover,
-        call: Place,
-        callee: WorkflowId,
+        place: Place,
+        route: usize,
         state: u64,
     ) -> Vec<Way> {
-        let key = (callee, state);
+        let (step, effect) = (&self.reach.program[place], self.effects[place]);
+        let state = state & !(effect.named & self.valued);
+        let is_followed = state != 0 && effect.matters_inside && !effect.voids;
+        let Some(workflow) = callee(step).filter(|_| is_followed && comes_from_inside(step, route))
+        else {
+            return vec![Way::to(state & !self.disturbed(place))];
+        };
+        let mut ways = self.cross_call(
+            prover,
+            place,
+            Ending { workflow, state, handler: Some((place, route)) },
+        );
+        ways.iter_mut().for_each(|way| way.state &= !self.disturbed_by_retries(place));
+        ways
+    }
+
+    fn cross_call(&mut self, prover: &mut Prover, call: Place, key: Ending) -> Vec<Way> {
         if self.depth > 0 {
             self.search_passages(prover, key);
         } else if !self.settled.contains(&key) {
@@ -334,7 +366,8 @@ impl<'a, 'p> Order<'a, 'p> {
         passages.map(way).filter(|way| way.before != Cond::FALSE).collect()
     }
 
-    fn search_passages(&mut self, prover: &mut Prover, key @ (workflow, state): (WorkflowId, u64)) {
+    fn search_passages(&mut self, prover: &mut Prover, key: Ending) {
+        let (Ending { workflow, state, handler }, reach) = (key, self.reach);
         if self.settled.contains(&key) || !self.round.insert(key) {
             return;
         }
@@ -344,7 +377,20 @@ impl<'a, 'p> Order<'a, 'p> {
         }
         self.depth += 1;
         let mut search = Search::new(prover, false);
-        search.add_goal((workflow, self.reach.graph(workflow).done, state), 0);
+        match handler {
+            None => search.add_goal((workflow, reach.graph(workflow).done, state), 0),
+            Some((call, route)) => {
+                let kinds = &reach.program[call].error_routes[route].kinds;
+                for &place in reach.live_in(workflow).iter().filter(|&&it| reach.is_routed(it)) {
+                    if kinds.iter().any(|kind| may_end_with(&reach.program[place], kind)) {
+                        search.add_goal(
+                            (workflow, node(place.step), state & !self.disturbed(place)),
+                            0,
+                        );
+                    }
+                }
+            }
+        }
         loop {
             let arrival = match search.next(prover, self) {
                 Ok(Some(arrival)) => arrival,
@@ -371,7 +417,10 @@ impl<'a, 'p> Order<'a, 'p> {
                     prover.on_inputs(workflow, own)
                 };
                 rest = prover.logic(workflow).without(rest, needs);
-                passages.push(Passage { state: arrival.state, needs, steps: route.steps.into() });
+                let failed =
+                    reach.graph(workflow).step(route.goal).map(|step| Place { workflow, step });
+                let steps = route.steps.into_iter().chain(failed).collect();
+                passages.push(Passage { state: arrival.state, needs, steps });
                 self.has_grown = true;
             }
         }
@@ -429,7 +478,16 @@ impl<'a, 'p> Order<'a, 'p> {
             finding = finding.related(program[last].name.span, why);
         }
         let names = || program.steps().map(|(_, step)| step.name.as_str());
-        for Milestone { step, .. } in &self.entry.any_of {
+        for milestone @ Milestone { step, value, .. } in &self.entry.any_of {
+            let lacks_answer = |it: &&Step| {
+                value.is_some() && step.matches(&it.name) && milestone.keys(&it.kind).is_none()
+            };
+            if let Some(other) = steps.iter().map(|&it| &program[it]).find(lacks_answer) {
+                finding = finding.note(format!(
+                    "`{0}` is not a gate; to ask for its value, write `{0}.FIELD` or `{0}.output`",
+                    *other.name
+                ));
+            }
             if !names().any(|name| step.matches(name)) {
                 let hint =
                     closest(&step.0, names()).map(|meant| format!("; did you mean `{meant}`?"));
@@ -447,8 +505,10 @@ impl Tracker for Order<'_, '_> {
         if matches!(&step.kind, StepKind::Terminate(end) if end.status == Status::Failed) {
             return Vec::new();
         }
-        if state == 0 || !self.matters(place) || matches!(exit, Exit::Error(_)) {
-            return vec![Way::to(state & !self.disturbed(place))];
+        if state == 0 || !self.matters(place) {
+            return vec![Way::to(state)];
+        } else if let Exit::Error(route) = exit {
+            return self.cross_failure(prover, place, route, state);
         }
         let mut unmet = Cond::TRUE;
         for (_, milestone) in self.milestones(state & effect.named) {
@@ -463,7 +523,9 @@ impl Tracker for Order<'_, '_> {
             _ if unmet == Cond::FALSE => return Vec::new(),
             _ if state == 0 || !effect.matters_inside || starts_last => vec![Way::to(state)],
             (StepKind::Parallel(_), _) => self.cross_members(prover, place, state),
-            (_, Some(callee)) => self.cross_call(prover, place, callee, state),
+            (_, Some(workflow)) => {
+                self.cross_call(prover, place, Ending { workflow, state, handler: None })
+            }
             _ => vec![Way::to(state & !effect.disturbed_inside)],
         };
         for way in &mut ways {

@@ -1,9 +1,13 @@
 //! Which steps a run can come to, and inside which groups and calls.
 
+use std::collections::VecDeque;
+
+use petgraph::visit::EdgeRef;
+
 use crate::check::facts::Facts;
-use crate::check::flow::graph::{Graph, node};
+use crate::check::flow::graph::{Graph, Node, node};
 use crate::ir::policy::{PerStep, Place};
-use crate::ir::{Callee, Program, Step, StepId, StepKind, WorkflowId};
+use crate::ir::{Callee, Program, Step, StepId, StepKind, Workflow, WorkflowId};
 
 pub struct Reach<'p> {
     pub program: &'p Program,
@@ -14,6 +18,7 @@ pub struct Reach<'p> {
     /// For each workflow: its part of `live`, and the live steps that call it.
     workflows: Vec<(std::ops::Range<usize>, Vec<Place>)>,
     incomplete: Option<WorkflowId>,
+    distances: Vec<Vec<u32>>,
 }
 
 impl<'p> Reach<'p> {
@@ -25,8 +30,9 @@ impl<'p> Reach<'p> {
             is_live: PerStep::new(program, |_| false),
             workflows: vec![Default::default(); facts.len()],
             incomplete: None,
+            distances: facts.iter().map(|it| distances(it.workflow, it.flow.graph)).collect(),
         };
-        let mut pending = std::collections::VecDeque::from([WorkflowId::ROOT]);
+        let mut pending = VecDeque::from([WorkflowId::ROOT]);
         while let Some(workflow) = pending.pop_front() {
             let (graph, start) = (this.graph(workflow), this.live.len());
             this.incomplete = this.incomplete.or((!graph.complete).then_some(workflow));
@@ -55,6 +61,11 @@ impl<'p> Reach<'p> {
 
     pub fn graph(&self, workflow: WorkflowId) -> &'p Graph {
         self.graphs[workflow.0 as usize]
+    }
+
+    /// The fewest iterations that a run of the workflow takes before it comes to `node`.
+    pub fn distance(&self, workflow: WorkflowId, node: Node) -> u32 {
+        self.distances[workflow.0 as usize][node.index()]
     }
 
     pub fn is_live(&self, place: Place) -> bool {
@@ -108,6 +119,26 @@ impl<'p> Reach<'p> {
     pub fn incomplete(&self) -> Option<WorkflowId> {
         self.incomplete
     }
+}
+
+/// A group counts for nothing, since it may be empty.
+fn distances(workflow: &Workflow, graph: &Graph) -> Vec<u32> {
+    let mut distances = vec![u32::MAX; graph.edges.node_count()];
+    let mut pending = VecDeque::from([(graph.entry, 0)]);
+    while let Some((here, distance)) = pending.pop_front() {
+        if distances[here.index()] <= distance {
+            continue;
+        }
+        distances[here.index()] = distance;
+        let is_free = graph.step(here).is_none_or(|step| workflow[step].kind.is_group());
+        for edge in graph.leaving(here) {
+            match is_free {
+                true => pending.push_front((edge.target(), distance)),
+                false => pending.push_back((edge.target(), distance + 1)),
+            }
+        }
+    }
+    distances
 }
 
 pub fn callee(step: &Step) -> Option<WorkflowId> {

@@ -53,6 +53,11 @@ pub type Searched = FxHashMap<Point, Cond>;
 
 pub struct OutOfFuel;
 
+/// Shortest routes from the start of a run to some points, each the first links of an earlier
+/// route. They spare each of many findings, deep in a workflow, the whole way back.
+#[derive(Default)]
+pub struct Beginnings(FxHashMap<Point, (Rc<[Link]>, usize)>);
+
 pub struct Search<'a> {
     visits: Vec<Visit>,
     queue: BinaryHeap<Reverse<(u32, usize)>>,
@@ -61,8 +66,10 @@ pub struct Search<'a> {
     pub searched: Searched,
     /// What earlier searches have shown that no run comes to.
     pub ruled_out: Option<&'a Searched>,
+    pub beginnings: Option<&'a Beginnings>,
     /// Whether it goes on from the start of a workflow into its callers, and so to the start of the run.
     climbs: bool,
+    /// A bound on the length of routes, of which every step but a group takes at least one.
     pub longest: u32,
     fuel: usize,
 }
@@ -72,6 +79,8 @@ struct Visit {
     needs: Cond,
     /// The links that lead towards the goal, each with the visit at its end.
     onward: Vec<(Link, usize)>,
+    /// Every route that is left passes here, and any run that comes here can go on to the goal.
+    is_funnel: bool,
 }
 
 #[derive(Clone)]
@@ -95,6 +104,8 @@ pub struct Route {
     /// The node at which the goal was set.
     pub goal: Node,
     links: Vec<Link>,
+    /// Each with the number of links before it.
+    funnels: Vec<(Point, usize)>,
 }
 
 impl Search<'_> {
@@ -105,6 +116,7 @@ impl Search<'_> {
             waiting: FxHashMap::default(),
             searched: Searched::default(),
             ruled_out: None,
+            beginnings: None,
             climbs,
             longest: u32::MAX,
             fuel: limits::FLOW_EDGES_PER_SEARCH + 16 * prover.reach.live.len(),
@@ -114,7 +126,12 @@ impl Search<'_> {
     pub fn add_goal(&mut self, point: Point, length: u32) {
         if length <= self.longest {
             self.queue.push(Reverse((length, self.visits.len())));
-            self.visits.push(Visit { point, needs: Cond::TRUE, onward: Vec::new() });
+            self.visits.push(Visit {
+                point,
+                needs: Cond::TRUE,
+                onward: Vec::new(),
+                is_funnel: false,
+            });
         }
     }
 
@@ -133,6 +150,10 @@ impl Search<'_> {
             let wider = prover.logic(workflow).or(*searched, needs);
             if std::mem::replace(searched, wider) == wider {
                 continue;
+            }
+            self.visits[visit].is_funnel = needs == Cond::TRUE && self.queue.is_empty();
+            if self.beginning(visit).is_some() {
+                return Ok(Some(Arrival { visit, state, length, needs }));
             }
             self.expand(prover, tracker, visit, length)?;
             let is_start = node == prover.reach.graph(workflow).entry
@@ -155,6 +176,9 @@ impl Search<'_> {
         given: Cond,
     ) -> Result<Option<Route>, OutOfFuel> {
         while let Some(arrival) = self.next(prover, tracker)? {
+            if self.beginning(arrival.visit).is_some() {
+                return Ok(Some(self.retrace(prover, &arrival, given)));
+            }
             let logic = prover.logic(self.visits[arrival.visit].point.0);
             let both = logic.and(arrival.needs, given);
             if logic.is_possible(both) {
@@ -162,6 +186,13 @@ impl Search<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// The known route to a visit, if the search can end there.
+    fn beginning(&self, visit: usize) -> Option<&[Link]> {
+        let Visit { point, is_funnel, .. } = &self.visits[visit];
+        let (links, count) = self.beginnings.filter(|_| *is_funnel)?.0.get(point)?;
+        Some(&links[..*count])
     }
 
     fn expand(
@@ -211,7 +242,7 @@ impl Search<'_> {
         point: Point,
         length: u32,
     ) -> Result<(), OutOfFuel> {
-        if length > self.longest {
+        if length.saturating_add(prover.reach.distance(point.0, point.1)) > self.longest {
             return Ok(());
         }
         self.fuel = self.fuel.checked_sub(1).filter(|_| prover.spend()).ok_or(OutOfFuel)?;
@@ -221,7 +252,12 @@ impl Search<'_> {
         }
         let at = *self.waiting.entry((point, length)).or_insert_with(|| {
             self.queue.push(Reverse((length, self.visits.len())));
-            self.visits.push(Visit { point, needs: Cond::FALSE, onward: Vec::new() });
+            self.visits.push(Visit {
+                point,
+                needs: Cond::FALSE,
+                onward: Vec::new(),
+                is_funnel: false,
+            });
             self.visits.len() - 1
         });
         let visit = &mut self.visits[at];
@@ -232,9 +268,14 @@ impl Search<'_> {
 
     /// Walks from the start to the goal, taking at each fork a link that fits `given` and the route so far.
     pub fn retrace(&self, prover: &mut Prover, arrival: &Arrival, given: Cond) -> Route {
-        let (mut at, mut links) = (arrival.visit, Vec::<Link>::new());
-        let workflow = self.visits[at].point.0;
+        let (mut at, mut funnels) = (arrival.visit, Vec::new());
+        let (workflow, mut links) = match self.beginning(at) {
+            Some(links) => (WorkflowId::ROOT, links.to_vec()),
+            None => (self.visits[at].point.0, Vec::new()),
+        };
         while let Some((last, others)) = self.visits[at].onward.split_last() {
+            funnels
+                .extend(self.visits[at].is_funnel.then_some((self.visits[at].point, links.len())));
             let fits = |(link, next): &&(Link, usize)| {
                 let mut needs = link.back(prover, self.visits[*next].needs);
                 for earlier in links.iter().rev() {
@@ -265,7 +306,16 @@ impl Search<'_> {
                 }
             }
         }
-        Route { steps, goal: self.visits[at].point.1, links }
+        Route { steps, goal: self.visits[at].point.1, links, funnels }
+    }
+}
+
+impl Beginnings {
+    pub fn learn(&mut self, route: &Route) {
+        let links: Rc<[Link]> = route.links.as_slice().into();
+        for &(point, count) in &route.funnels {
+            self.0.entry(point).or_insert_with(|| (links.clone(), count));
+        }
     }
 }
 

@@ -1,16 +1,16 @@
 //! `never_sees` and `never_combines`.
 
 use super::exposure::{self, Exposure};
+use super::reach::Reach;
 use super::reads::Key;
-use super::spread::{Origins, Passage, Spread};
+use super::source::{holds, may_have_field};
+use super::spread::{Arrival, Origins, Passage, Spread};
 use super::text_graph::{Slot, TextGraph};
 use super::{FILL_GAPS, Finding, Judge, Prover};
-use crate::check::facts::SpanFinder;
 use crate::ir::policy::{
-    Clause, Combination, OfferedTool, Pattern, Place, TextSource, TextSources,
+    Clause, Combination, OfferedTool, PerStep, Place, TextSource, TextSources,
 };
-use crate::ir::scope::ERROR;
-use crate::ir::{Ability, Program, Type};
+use crate::ir::{Ability, Program};
 
 /// How many of the expressions that pass the text on a finding points at.
 const MOST_CARRIERS: usize = 4;
@@ -27,20 +27,24 @@ impl<'p> Sight<'_, 'p> {
     pub fn judge_never_sees(
         &mut self,
         judge: &mut Judge,
-        prover: &mut Prover,
+        prover: &mut Prover<'_, 'p>,
         sources: &TextSources,
     ) {
         let spread = self.spread(judge, prover, "never_sees", sources);
+        let scope = Scope::new(judge.selected, prover.reach);
         for place in judge.covered(prover.reach) {
-            let Some(arrival) = spread.at(self.graph.seen[place]) else { continue };
+            let Some(arrival) = scope.sightings(self.graph, &spread, place).next() else {
+                continue;
+            };
+            let chain = spread.chain_to(arrival);
             let (name, source) =
-                (&*prover.reach.program[place].name, self.source(prover, &spread, place, sources));
+                (&*prover.reach.program[place].name, self.source(prover, chain[0], sources));
             let finding = match arrival.is_sure {
                 true => Finding::broken(format!("`{name}` can see {source}"))
                     .help("only a field that is an `enum`, a number or a boolean carries no text"),
                 false => Finding::unproved(format!("cannot tell whether `{name}` sees {source}")),
             };
-            let finding = self.with_chain(finding, prover, &spread, place, "it");
+            let finding = self.with_chain(finding, prover, &chain, "it");
             if !judge.report_if_run(prover, Clause::NeverSees, place, finding) {
                 return;
             }
@@ -50,23 +54,33 @@ impl<'p> Sight<'_, 'p> {
     pub fn judge_never_combines(
         &mut self,
         judge: &mut Judge,
-        prover: &mut Prover,
+        prover: &mut Prover<'_, 'p>,
         lists: &Combination,
     ) {
         let private = self.spread(judge, prover, "private", &lists.private);
         let untrusted = self.spread(judge, prover, "untrusted", &lists.untrusted);
+        let scope = Scope::new(judge.selected, prover.reach);
         for place in judge.covered(prover.reach) {
-            let seen = self.graph.seen[place];
-            let Some((first, second)) = private.at(seen).zip(untrusted.at(seen)) else { continue };
             let gets_out = |it: &Ability| matches!(it, Ability::Network | Ability::Shell);
             let ways_out =
                 prover.needs(place).iter().filter(|need| need.abilities.iter().any(gets_out));
             let Some(way_out) = ways_out.rev().max_by_key(|need| need.is_sure()) else { continue };
+            let pair = scope.sightings(self.graph, &private, place).find_map(|first| {
+                let is_in_same_call = |&second: &Arrival| {
+                    private
+                        .calls_around(first)
+                        .zip(untrusted.calls_around(second))
+                        .all(|(a, b)| a == b)
+                };
+                Some((first, scope.sightings(self.graph, &untrusted, place).find(is_in_same_call)?))
+            });
+            let Some((first, second)) = pair else { continue };
+            let chains = [private.chain_to(first), untrusted.chain_to(second)];
             let name = &*prover.reach.program[place].name;
             let both = format!(
                 "both {} and {}",
-                self.source(prover, &private, place, &lists.private),
-                self.source(prover, &untrusted, place, &lists.untrusted)
+                self.source(prover, chains[0][0], &lists.private),
+                self.source(prover, chains[1][0], &lists.untrusted)
             );
             let finding = match first.is_sure && second.is_sure && way_out.is_sure() {
                 true => Finding::broken(format!("`{name}` can see {both}, and send text out")),
@@ -81,8 +95,8 @@ impl<'p> Sight<'_, 'p> {
                 }
             };
             let finding = finding.note(format!("it {}", way_out.reason())).help(help);
-            let finding = self.with_chain(finding, prover, &private, place, "the private text");
-            let finding = self.with_chain(finding, prover, &untrusted, place, "the untrusted text");
+            let finding = self.with_chain(finding, prover, &chains[0], "the private text");
+            let finding = self.with_chain(finding, prover, &chains[1], "the untrusted text");
             if !judge.report_if_run(prover, Clause::NeverCombines, place, finding) {
                 return;
             }
@@ -96,7 +110,7 @@ impl<'p> Sight<'_, 'p> {
         key: &str,
         sources: &TextSources,
     ) -> Spread<'p> {
-        let (program, list) = (prover.reach.program, (judge.policy.name.as_str(), key));
+        let list = (judge.policy.name.as_str(), key);
         for source in sources.iter() {
             judge.note_match(
                 source.span,
@@ -105,9 +119,11 @@ impl<'p> Sight<'_, 'p> {
             );
         }
         let mut origins = Origins::default();
+        let lists_tools = sources.iter().any(|it| matches!(**it, TextSource::Tool(_)));
         for (index, slot) in (0..).zip(&self.graph.slots) {
-            let is_unreadable = matches!(slot, Slot::Unreadable(_));
-            if is_unreadable || sources.iter().any(|source| holds(program, slot, source)) {
+            let is_unreadable = matches!(slot, Slot::Unreadable(_))
+                || lists_tools && matches!(slot, Slot::UnknownTools(_));
+            if is_unreadable || sources.iter().any(|source| holds(prover.facts, slot, source)) {
                 origins.slots.push((index, !is_unreadable));
             }
         }
@@ -130,33 +146,27 @@ impl<'p> Sight<'_, 'p> {
                     || self.graph.slots.iter().any(is_read)
             }
             TextSource::Output { step, field } => program.places().any(|(place, it)| {
-                let output = || prover.facts[place.workflow.0 as usize].output_type(place.step);
-                step.matches(&it.name) && (it.kind.is_group() || may_hold(&output(), field))
+                step.matches(&it.name) && may_have_field(prover.facts, place, field)
             }),
-            TextSource::Tool(pattern) => program
-                .steps()
-                .any(|(_, step)| program.tools_of(step).iter().any(|tool| tool.may_match(pattern))),
+            TextSource::Tool(pattern) => program.steps().any(|(_, step)| {
+                program.has_unknown_tools(step)
+                    || program.tools_of(step).iter().any(|tool| tool.may_match(pattern))
+            }),
         }
     }
 
-    /// Where the text that `place` sees comes from, for a message.
-    fn source(
-        &self,
-        prover: &Prover,
-        spread: &Spread,
-        place: Place,
-        sources: &TextSources,
-    ) -> String {
-        let (program, (first, arrival)) =
-            (prover.reach.program, spread.chain_to(self.graph.seen[place])[0]);
-        let slot = &self.graph.slots[first as usize];
-        let listed = sources.iter().find(|source| holds(program, slot, source));
+    /// Where a chain of text begins, for a message.
+    fn source(&self, prover: &Prover, arrival: Arrival, sources: &TextSources) -> String {
+        let (program, slot) = (prover.reach.program, &self.graph.slots[arrival.slot as usize]);
+        let listed = sources.iter().find(|source| holds(prover.facts, slot, source));
         match (listed, arrival.by) {
             (Some(source), _) => format!(
                 "`{}`",
                 prover.facts[0].sources.slice(source.span).trim_matches(['"', '\''])
             ),
-            _ if matches!(slot, Slot::Unreadable(_)) => "a listed source".to_owned(),
+            _ if matches!(slot, Slot::Unreadable(_) | Slot::UnknownTools(_)) => {
+                "a listed source".to_owned()
+            }
             (None, Passage::File) => {
                 "what this run may have left in a file before it was resumed".to_owned()
             }
@@ -170,26 +180,25 @@ impl<'p> Sight<'_, 'p> {
     fn with_chain(
         &self,
         mut finding: Finding,
-        prover: &Prover,
-        spread: &Spread,
-        place: Place,
+        prover: &mut Prover<'_, 'p>,
+        chain: &[Arrival<'p>],
         text: &str,
     ) -> Finding {
-        let (program, mut spans) = (prover.reach.program, SpanFinder::default());
-        let chain = spread.chain_to(self.graph.seen[place]);
+        let program = prover.reach.program;
         let (mut names, mut carriers) = (Vec::<String>::new(), 0);
-        for &(index, arrival) in &chain {
-            let slot = &self.graph.slots[index as usize];
+        for arrival in chain {
+            let slot = &self.graph.slots[arrival.slot as usize];
             match (slot, arrival.by) {
                 (Slot::Unreadable(span), _) => {
                     finding = finding.related(*span, "this could not be read").help(FILL_GAPS)
                 }
+                (Slot::UnknownTools(span), _) => {
+                    finding = finding.related(*span, "its tools could not be read").help(FILL_GAPS)
+                }
                 (_, Passage::Move(Some(carrier))) if carriers < MOST_CARRIERS => {
                     carriers += 1;
-                    finding = finding.related(
-                        spans.span(carrier, prover.facts[0].sources),
-                        format!("{text} is passed on here"),
-                    );
+                    finding =
+                        finding.related(prover.span(carrier), format!("{text} is passed on here"));
                 }
                 (_, Passage::File) => {
                     let (writer, reader) = (
@@ -206,39 +215,41 @@ impl<'p> Sight<'_, 'p> {
             names.push(describe(program, slot));
         }
         names.dedup();
-        let verb =
-            if chain.last().is_some_and(|(_, it)| it.is_sure) { "travels" } else { "may travel" };
+        let verb = if chain.last().is_some_and(|it| it.is_sure) { "travels" } else { "may travel" };
         finding.note(format!("{text} {verb} {}", super::joined_route(names)))
     }
 }
 
-/// Whether the slot is the source, a part of it or a whole around it.
-fn holds(program: &Program, slot: &Slot, source: &TextSource) -> bool {
-    let overlaps = |keys: &[Key], patterns: &[Pattern]| {
-        keys.iter()
-            .zip(patterns)
-            .all(|(key, pattern)| !matches!(key, Key::Named(name) if !pattern.matches(name)))
-    };
-    match (slot, source) {
-        (Slot::Given(keys), TextSource::Input(path)) => overlaps(keys, path),
-        (&Slot::Tool(server, name), TextSource::Tool(pattern)) => {
-            OfferedTool { server, name, spec: None }.may_match(pattern)
-        }
-        (Slot::Result(place, keys), TextSource::Output { step, field })
-            if step.matches(&program[*place].name) =>
-        {
-            // An error may quote any part of an output.
-            let is_error = matches!(keys.first(), Some(Key::Named(key)) if key.starts_with(ERROR));
-            is_error || overlaps(keys.get(1..).unwrap_or_default(), field)
-        }
-        _ => false,
-    }
+/// The steps that a policy is about, and the calls under which it is.
+struct Scope<'a, 'p> {
+    reach: &'a Reach<'p>,
+    selected: &'a PerStep<bool>,
+    covered: PerStep<bool>,
 }
 
-fn may_hold(ty: &Type, path: &[Pattern]) -> bool {
-    let Some(((first, rest), object)) = path.split_first().zip(ty.as_object()) else { return true };
-    object.rest.is_some()
-        || object.members.iter().any(|(name, it)| first.matches(name) && may_hold(&it.ty, rest))
+impl<'a, 'p> Scope<'a, 'p> {
+    fn new(selected: &'a PerStep<bool>, reach: &'a Reach<'p>) -> Self {
+        Self { reach, selected, covered: reach.with_insides(selected) }
+    }
+
+    /// The ways by which the text comes to a step. For one that is only inside a selected call,
+    /// what other calls pass to its workflow does not count.
+    fn sightings(
+        &self,
+        graph: &TextGraph,
+        spread: &Spread<'p>,
+        place: Place,
+    ) -> impl Iterator<Item = Arrival<'p>> {
+        let is_selected =
+            move |it| self.selected[it] || self.reach.hosts(it).any(|it| self.selected[it]);
+        spread.all_at(graph.seen[place]).filter(move |&arrival| {
+            spread.calls_around(arrival).chain([place]).any(is_selected)
+                || spread
+                    .calls_around(arrival)
+                    .last()
+                    .is_none_or(|outermost| self.covered[outermost])
+        })
+    }
 }
 
 pub fn describe(program: &Program, slot: &Slot) -> String {
@@ -251,6 +262,7 @@ pub fn describe(program: &Program, slot: &Slot) -> String {
     match slot {
         Slot::Given(keys) => path("workflow.input", keys),
         &Slot::Tool(server, name) => OfferedTool { server, name, spec: None }.to_string(),
+        Slot::UnknownTools(_) => "a tool".to_owned(),
         Slot::Unreadable(_) => "a template".to_owned(),
         Slot::Seen(place) | Slot::Result(place, _) => program[*place].name.value.clone(),
         Slot::Input(workflow, keys) => {

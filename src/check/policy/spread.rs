@@ -1,24 +1,35 @@
 //! Follows the text of some sources as far as it can go: through the graph, and through files.
 
 use std::collections::VecDeque;
+use std::iter::successors;
 
+use indexmap::{IndexMap, IndexSet};
 use petgraph::visit::EdgeRef;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Prover;
 use super::reach::{Reach, callee, executions, members};
-use super::text_graph::{Slot, TextGraph};
+use super::text_graph::{Crossing, Slot, TextGraph};
 use crate::check::facts::Location;
 use crate::check::flow::graph::node;
 use crate::ir::policy::{PerStep, Place};
 use crate::ir::{Ability, StepKind};
 
-/// How text first comes to a slot.
+/// Past this many arrivals for each slot, the calls of a workflow are no longer told apart.
+const ARRIVALS_PER_SLOT: usize = 16;
+/// Nor are they past this depth, which ends recursion.
+const DEEPEST_CALL: usize = 10;
+
+/// One way by which text comes to a slot.
 #[derive(Clone, Copy)]
 pub struct Arrival<'p> {
-    /// Absent at a source.
-    pub from: Option<u32>,
+    pub slot: u32,
+    /// The arrival before it. Absent at a source.
+    from: Option<u32>,
+    /// The innermost call that took the text in. Absent if it may be there under any.
+    call: Option<u32>,
     pub by: Passage<'p>,
-    /// Whether there is a chain without a file or a template that could not be read.
+    /// Whether its chain has no file, and nothing that could not be read.
     pub is_sure: bool,
 }
 
@@ -29,8 +40,15 @@ pub enum Passage<'p> {
     File,
 }
 
-/// For each slot, how the text gets there, if it does.
-pub struct Spread<'p>(pub Vec<Option<Arrival<'p>>>);
+/// All the ways by which the text gets to slots, the sure and the short ones first.
+pub struct Spread<'p> {
+    arrivals: Vec<Arrival<'p>>,
+    /// For each slot, its first arrival; and the others, which came under other calls.
+    first: Vec<Option<u32>>,
+    others: FxHashMap<u32, IndexMap<Option<u32>, u32, FxBuildHasher>>,
+    /// Each with the call around it.
+    calls: IndexSet<(Place, Option<u32>), FxBuildHasher>,
+}
 
 #[derive(Default)]
 pub struct Origins {
@@ -40,22 +58,30 @@ pub struct Origins {
     pub writers: Vec<Option<Place>>,
 }
 
+/// Steps that may have left the text in a file, each with the arrival at it.
+type Writers = VecDeque<(Option<u32>, Option<Place>)>;
+
 impl<'p> Spread<'p> {
     pub fn new(graph: &TextGraph<'p>, prover: &Prover, origins: &Origins) -> Self {
-        let mut this = Self(vec![None; graph.slots.len()]);
-        let start = |is_sure| Arrival { from: None, by: Passage::Move(None), is_sure };
-        let mut writers = VecDeque::new();
+        let (arrivals, others, calls) = Default::default();
+        let mut this = Self { arrivals, first: vec![None; graph.slots.len()], others, calls };
+        let mut writers = Writers::new();
         for is_sure in [true, false] {
+            let by = Passage::Move(None);
             let slots = origins.slots.iter().filter(|(_, it)| *it == is_sure);
-            this.flood(graph, prover, slots.map(|&(slot, _)| (slot, start(is_sure))), &mut writers);
+            let starts =
+                slots.map(|&(slot, _)| Arrival { slot, from: None, call: None, by, is_sure });
+            this.flood(graph, prover, starts.collect(), &mut writers);
         }
         writers.extend(origins.writers.iter().map(|&writer| (None, writer)));
         let mut later = Later::new(prover.reach);
         while let Some((from, writer)) = writers.pop_front() {
             let readers =
                 later.than(writer).into_iter().filter(|&it| prover.may_have(it, Ability::Read));
-            let arrival = Arrival { from, by: Passage::File, is_sure: false };
-            this.flood(graph, prover, readers.map(|it| (graph.seen[it], arrival)), &mut writers);
+            let (call, by) = (None, Passage::File);
+            let starts =
+                readers.map(|it| Arrival { slot: graph.seen[it], from, call, by, is_sure: false });
+            this.flood(graph, prover, starts.collect(), &mut writers);
         }
         this
     }
@@ -64,35 +90,75 @@ impl<'p> Spread<'p> {
         &mut self,
         graph: &TextGraph<'p>,
         prover: &Prover,
-        starts: impl Iterator<Item = (u32, Arrival<'p>)>,
-        writers: &mut VecDeque<(Option<u32>, Option<Place>)>,
+        mut queue: VecDeque<Arrival<'p>>,
+        writers: &mut Writers,
     ) {
-        let mut queue = VecDeque::from_iter(starts);
-        while let Some((slot, arrival)) = queue.pop_front() {
-            if self.0[slot as usize].is_some() {
-                continue;
+        while let Some(mut arrival) = queue.pop_front() {
+            if self.arrivals.len() > ARRIVALS_PER_SLOT * self.first.len() {
+                arrival.call = None;
             }
-            self.0[slot as usize] = Some(arrival);
-            if let Slot::Seen(place) = graph.slots[slot as usize]
+            let Some(index) = self.add(arrival) else { continue };
+            if let Slot::Seen(place) = graph.slots[arrival.slot as usize]
                 && is_writer(prover, place)
             {
-                writers.push_back((Some(slot), Some(place)));
+                writers.push_back((Some(index), Some(place)));
             }
-            let onward = graph.moves_from(slot).iter();
-            queue.extend(onward.map(|it| {
-                (it.to, Arrival { from: Some(slot), by: Passage::Move(it.carrier), ..arrival })
-            }));
+            for onward in graph.moves_from(arrival.slot) {
+                let inner = arrival.call.map(|call| self.calls[call as usize]);
+                let call = match (onward.crossing, inner) {
+                    (Crossing::None, _) => arrival.call,
+                    (Crossing::Into(call), _)
+                        if self.calls_around(arrival).count() < DEEPEST_CALL =>
+                    {
+                        Some(self.calls.insert_full((call, arrival.call)).0 as u32)
+                    }
+                    (Crossing::OutOf(call), Some((entered, outer))) if call == entered => outer,
+                    (Crossing::OutOf(_), Some(_)) => continue,
+                    _ => None,
+                };
+                let (slot, by) = (onward.to, Passage::Move(onward.carrier));
+                queue.push_back(Arrival { slot, from: Some(index), call, by, ..arrival });
+            }
         }
     }
 
-    pub fn at(&self, slot: u32) -> Option<Arrival<'p>> {
-        self.0[slot as usize]
+    /// Gives its index, unless an earlier arrival covers it.
+    fn add(&mut self, arrival: Arrival<'p>) -> Option<u32> {
+        let index = self.arrivals.len() as u32;
+        match self.first_at(arrival.slot) {
+            None => self.first[arrival.slot as usize] = Some(index),
+            Some(first) if first.call.is_none() || first.call == arrival.call => return None,
+            Some(_) => {
+                let others = self.others.entry(arrival.slot).or_default();
+                if others.contains_key(&None) || others.contains_key(&arrival.call) {
+                    return None;
+                }
+                others.insert(arrival.call, index);
+            }
+        }
+        self.arrivals.push(arrival);
+        Some(index)
     }
 
-    /// A shortest chain from a source to `slot`.
-    pub fn chain_to(&self, slot: u32) -> Vec<(u32, Arrival<'p>)> {
-        let link = |slot| Some((slot, self.at(slot)?));
-        let mut chain = Vec::from_iter(std::iter::successors(link(slot), |(_, it)| link(it.from?)));
+    pub fn first_at(&self, slot: u32) -> Option<Arrival<'p>> {
+        self.first[slot as usize].map(|index| self.arrivals[index as usize])
+    }
+
+    pub fn all_at(&self, slot: u32) -> impl Iterator<Item = Arrival<'p>> {
+        let others = self.others.get(&slot).into_iter().flat_map(IndexMap::values);
+        self.first_at(slot).into_iter().chain(others.map(|&index| self.arrivals[index as usize]))
+    }
+
+    /// The calls inside which it holds, from the innermost, as far as they are known.
+    pub fn calls_around(&self, arrival: Arrival) -> impl Iterator<Item = Place> + use<'_, 'p> {
+        let call = |index: Option<u32>| index.map(|index| self.calls[index as usize]);
+        successors(call(arrival.call), move |&(_, outer)| call(outer)).map(|(place, _)| place)
+    }
+
+    /// From a source to this arrival.
+    pub fn chain_to(&self, arrival: Arrival<'p>) -> Vec<Arrival<'p>> {
+        let before = |it: &Arrival| it.from.map(|index| self.arrivals[index as usize]);
+        let mut chain = Vec::from_iter(successors(Some(arrival), before));
         chain.reverse();
         chain
     }

@@ -6,11 +6,12 @@ use rustc_hash::FxBuildHasher;
 use super::reach::{Reach, callee, members};
 use super::reads::{Key, LONGEST_PATH, Read, printed};
 use crate::check::facts::{Facts, Location};
+use crate::check::flow::graph::node;
 use crate::ir::policy::{PerStep, Place};
 use crate::ir::scope::{self, ERROR, OUTPUT, Visible};
 use crate::ir::{
-    DataPath, Field, Fields, ForEach, PathRoot, Program, QuestionList, SetValue, StepId, StepKind,
-    Template, ValueKind, WorkflowId,
+    DataPath, Field, Fields, ForEach, PathRoot, Program, QuestionList, SetValue, Step, StepId,
+    StepKind, Template, ValueKind, WorkflowId,
 };
 use crate::source::Span;
 use crate::template::convert::OutputType;
@@ -27,6 +28,8 @@ pub enum Slot<'p> {
     Given(Path<'p>),
     /// What a server's tool returns; without a name, any of its tools.
     Tool(&'p str, Option<&'p str>),
+    /// What the tools of a step return, which could not be read.
+    UnknownTools(Span),
     /// What a template prints that could not be read.
     Unreadable(Span),
     Seen(Place),
@@ -44,6 +47,18 @@ pub struct Move<'p> {
     pub to: u32,
     /// The expression that prints it, if one does.
     pub carrier: Option<Location<'p>>,
+    pub crossing: Crossing,
+}
+
+/// How a move passes between workflows. Text leaves a workflow by the call that took it in.
+#[derive(Clone, Copy, Default)]
+pub enum Crossing {
+    #[default]
+    None,
+    Into(Place),
+    OutOf(Place),
+    /// Into a session, which any call may take up.
+    Everywhere,
 }
 
 pub struct TextGraph<'p> {
@@ -61,8 +76,9 @@ impl<'p> TextGraph<'p> {
         let program = reach.program;
         let keys = program.model_steps().filter_map(|(_, model)| model.session_key.as_ref());
         let shares_sessions = keys.into_iter().any(|key| key.literal().is_none());
-        let (slots, moves) = Default::default();
-        let mut builder = Builder { reach, program, facts, slots, moves, to: 0, shares_sessions };
+        let (slots, moves, crossing) = Default::default();
+        let mut builder =
+            Builder { reach, program, facts, slots, moves, to: 0, crossing, shares_sessions };
         let mut seen = PerStep::new(program, |_| u32::MAX);
         for &place in &reach.live {
             seen[place] = builder.slots.insert_full(Slot::Seen(place)).0 as u32;
@@ -93,8 +109,9 @@ struct Builder<'a, 'p> {
     facts: &'a [Facts<'p>],
     slots: IndexSet<Slot<'p>, FxBuildHasher>,
     moves: Vec<Move<'p>>,
-    /// The slot that is being fed.
+    /// The slot that is being fed, and how.
     to: u32,
+    crossing: Crossing,
     /// A key with a variable may be the same as any other.
     shares_sessions: bool,
 }
@@ -106,13 +123,23 @@ impl<'p> Builder<'_, 'p> {
         if !matches!(from, Slot::Seen(place) | Slot::Result(place, _) if !self.reach.is_live(place))
         {
             let from = self.slots.insert_full(from).0 as u32;
-            self.moves.push(Move { from, to: self.to, carrier });
+            self.moves.push(Move { from, to: self.to, carrier, crossing: self.crossing });
         }
+    }
+
+    fn across(&mut self, crossing: Crossing, feed: impl FnOnce(&mut Self)) {
+        self.crossing = crossing;
+        feed(self);
+        self.crossing = Crossing::None;
     }
 
     fn feed(&mut self, slot: Slot<'p>) {
         match slot {
-            Slot::Given(_) | Slot::Tool(..) | Slot::Unreadable(_) | Slot::Session(_) => {}
+            Slot::Given(_)
+            | Slot::Tool(..)
+            | Slot::UnknownTools(_)
+            | Slot::Unreadable(_)
+            | Slot::Session(_) => {}
             Slot::Seen(place) => self.seen(place),
             Slot::Input(workflow, path) => self.input(workflow, &path),
             Slot::Errors(workflow) => {
@@ -141,16 +168,24 @@ impl<'p> Builder<'_, 'p> {
         for (_, template) in step.kind.templates() {
             self.template(place.workflow, Some(place.step), template, &[]);
         }
+        let program = self.program;
+        for tool in program.tools_of(step) {
+            self.add(Slot::Tool(tool.server, tool.name), None);
+        }
+        if program.has_unknown_tools(step) {
+            self.add(Slot::UnknownTools(step.name.span), None);
+        }
         match &step.kind {
             StepKind::Model(model) => {
-                self.tools(place);
                 let Some(key) = &model.session_key else { return };
                 let session = Slot::Session(if self.shares_sessions { "" } else { &key.0 });
                 let (seen, to) = (self.to, self.slots.insert_full(session.clone()).0 as u32);
                 self.add(session, None);
                 self.to = to;
-                self.add(Slot::Seen(place), None);
-                self.add(Slot::Result(place, vec![named(OUTPUT)]), None);
+                self.across(Crossing::Everywhere, |this| {
+                    this.add(Slot::Seen(place), None);
+                    this.add(Slot::Result(place, vec![named(OUTPUT)]), None);
+                });
                 self.to = seen;
             }
             StepKind::Questions(questions) => {
@@ -162,54 +197,62 @@ impl<'p> Builder<'_, 'p> {
         }
     }
 
-    fn tools(&mut self, place: Place) {
-        let program = self.program;
-        for tool in program.tools_of(&program[place]) {
-            self.add(Slot::Tool(tool.server, tool.name), None);
-        }
-    }
-
     fn error(&mut self, place: Place) {
         let step = &self.program[place];
         self.add(Slot::Seen(place), None);
-        match &step.kind {
-            StepKind::Tool(_) => self.tools(place),
-            StepKind::ForEach(group) => {
-                self.data_path(
-                    place.workflow,
-                    &group.source,
-                    &[],
-                    Some(Location::At(group.source.span)),
-                );
-            }
-            _ => {}
+        if let StepKind::ForEach(group) = &step.kind {
+            let carrier = Some(Location::At(group.source.span));
+            self.data_path(place.workflow, &group.source, &[], carrier);
         }
         members(step)
             .for_each(|it| self.add(Slot::Result(place.with(it), vec![named(ERROR)]), None));
-        callee(step).into_iter().for_each(|callee| self.add(Slot::Errors(callee), None));
+        if let Some(callee) = callee(step) {
+            self.across(Crossing::OutOf(place), |this| this.add(Slot::Errors(callee), None));
+        }
+    }
+
+    /// Reads a part of a step's result. After a failure, an output has not been held to its schema.
+    fn result(
+        &mut self,
+        place: Place,
+        path: Path<'p>,
+        may_have_failed: bool,
+        carrier: Carrier<'p>,
+    ) {
+        let step = &self.program[place];
+        if may_have_failed
+            && is_unchecked_after_failure(step)
+            && is_declared_choice(step, split(&path).1)
+        {
+            self.add(Slot::Seen(place), carrier);
+        }
+        self.add(Slot::Result(place, path), carrier);
+    }
+
+    /// Whether a template of `reader`, or else the workflow's `output`, may find that `place` has failed.
+    fn may_have_failed(&self, place: Place, reader: Option<StepId>) -> bool {
+        let facts = &self.facts[place.workflow.0 as usize];
+        let follows = |node| facts.may_follow_failure(place.step, node);
+        is_unchecked_after_failure(&self.program[place])
+            && reader.map_or_else(
+                || follows(facts.flow.graph.output),
+                |reader| {
+                    reader == place.step
+                        || self.reach.hosts(place.with(reader)).any(|it| follows(node(it.step)))
+                },
+            )
     }
 
     /// The part at `path` of the output of a step that is no group.
     fn output(&mut self, place: Place, path: &[Key<'p>]) {
         let (step, (first, rest)) = (&self.program[place], split(path));
-        let is_choice = |fields: &Option<Fields>| {
-            !step.gaps.output && fields.as_ref().is_some_and(|it| is_choice_at(it, path))
-        };
         let carries = match &step.kind {
-            StepKind::Model(model) => !is_choice(&model.output),
-            // After a failure, its output has not been held to its schema.
-            StepKind::Script(script) => {
-                first != Some("exit_code")
-                    && !(is_choice(&script.output) && step.error_routes.is_empty())
-            }
-            StepKind::Tool(call) => {
-                self.tools(place);
-                first != Some("is_error")
-                    && !(is_choice(&call.output) && step.error_routes.is_empty())
-            }
+            _ if is_declared_choice(step, path) => false,
+            StepKind::Model(_) => true,
+            StepKind::Script(_) => first != Some("exit_code"),
+            StepKind::Tool(_) => first != Some("is_error"),
             StepKind::Set(set) => {
                 match &set.value {
-                    _ if is_choice(&set.output) => {}
                     SetValue::One(
                         _,
                         OutputType::Number | OutputType::Integer | OutputType::Boolean,
@@ -229,7 +272,9 @@ impl<'p> Builder<'_, 'p> {
                 false
             }
             StepKind::Call(_) => {
-                callee(step).into_iter().for_each(|callee| self.result_entries(callee, path));
+                if let Some(callee) = callee(step) {
+                    self.across(Crossing::OutOf(place), |this| this.result_entries(callee, path));
+                }
                 false
             }
             StepKind::Questions(questions) => match (first, &questions.list) {
@@ -299,19 +344,28 @@ impl<'p> Builder<'_, 'p> {
         if workflow == WorkflowId::ROOT {
             self.add(Slot::Given(path.to_vec()), None);
         }
-        let (reach, program) = (self.reach, self.program);
+        let reach = self.reach;
         for &caller in reach.callers(workflow) {
-            let StepKind::Call(call) = &program[caller].kind else { continue };
-            if program[caller].gaps.input {
-                self.add(Slot::Unreadable(program[caller].name.span), None);
-            }
-            let Some(mapping) = &call.input_mapping else {
-                self.inputs(caller.workflow, path.to_vec(), Some(Location::At(call.callee.span)));
-                continue;
-            };
-            for entry in mapping.iter().filter(|it| takes(path, &it.name)) {
-                self.template(caller.workflow, Some(caller.step), &entry.value, split(path).1);
-            }
+            self.across(Crossing::Into(caller), |this| this.argument(caller, path));
+        }
+    }
+
+    /// What a call passes for the part of its workflow's inputs at `path`.
+    fn argument(&mut self, caller: Place, path: &[Key<'p>]) {
+        let step = &self.program[caller];
+        let StepKind::Call(call) = &step.kind else { return };
+        if step.gaps.input {
+            self.add(Slot::Unreadable(step.name.span), None);
+        }
+        let Some(mapping) = &call.input_mapping else {
+            return self.inputs(
+                caller.workflow,
+                path.to_vec(),
+                Some(Location::At(call.callee.span)),
+            );
+        };
+        for entry in mapping.iter().filter(|it| takes(path, &it.name)) {
+            self.template(caller.workflow, Some(caller.step), &entry.value, split(path).1);
         }
     }
 
@@ -367,7 +421,7 @@ impl<'p> Builder<'_, 'p> {
                 } else {
                     joined(&[named(OUTPUT)], &keys)
                 };
-                return self.add(Slot::Result(own, keys), carrier);
+                return self.result(own, keys, view.own_error, carrier);
             }
             (_, Some(own)) if view.own_error && root == ERROR => {
                 return self.add(Slot::Result(own, vec![named(ERROR)]), carrier);
@@ -376,9 +430,10 @@ impl<'p> Builder<'_, 'p> {
         }
         let is_known =
             |visible| if program[workflow].gaps.context { Visible::All } else { visible };
-        if let Some(&step) = self.facts[workflow.0 as usize].steps_by_name.get(root) {
-            for path in shown(is_known(view.outputs), PathRoot::Step(step), &keys) {
-                self.add(Slot::Result(Place { workflow, step }, path), carrier);
+        if let Some(&read) = self.facts[workflow.0 as usize].steps_by_name.get(root) {
+            let place = Place { workflow, step: read };
+            for path in shown(is_known(view.outputs), PathRoot::Step(read), &keys) {
+                self.result(place, path, self.may_have_failed(place, step), carrier);
             }
         }
         // A step may have one of these names, but it hides them only once it has run.
@@ -405,7 +460,7 @@ impl<'p> Builder<'_, 'p> {
         let path = joined(&Vec::from_iter(source.keys.iter().map(|key| named(key))), more);
         match *source.root {
             PathRoot::Inputs => self.inputs(workflow, path, carrier),
-            PathRoot::Step(step) => self.add(Slot::Result(Place { workflow, step }, path), carrier),
+            PathRoot::Step(step) => self.result(Place { workflow, step }, path, true, carrier),
         }
     }
 }
@@ -436,7 +491,24 @@ fn shown<'p>(visible: Visible<'p>, root: PathRoot, path: &[Key<'p>]) -> Vec<Path
         .collect()
 }
 
-/// Whether the declared field at `path` holds no text that its step could choose freely.
+/// Whether the step can leave by an error route, and then still has an output.
+fn is_unchecked_after_failure(step: &Step) -> bool {
+    matches!(step.kind, StepKind::Script(_) | StepKind::Tool(_))
+        && step.error_routes.iter().any(|route| route.retry().is_none())
+}
+
+/// Whether the part of its output at `path` is declared to hold no text that it could choose freely.
+pub fn is_declared_choice(step: &Step, path: &[Key]) -> bool {
+    let fields = match &step.kind {
+        StepKind::Model(model) => &model.output,
+        StepKind::Script(script) => &script.output,
+        StepKind::Tool(call) => &call.output,
+        StepKind::Set(set) => &set.output,
+        _ => return false,
+    };
+    !step.gaps.output && fields.as_ref().is_some_and(|it| is_choice_at(it, path))
+}
+
 fn is_choice_at(fields: &Fields, path: &[Key]) -> bool {
     fn is_choice(field: &Field, path: &[Key]) -> bool {
         match field.kind {

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::scope::OUTPUT;
 use super::{Ability, StepKind, Template, Workflow};
 use crate::source::{Span, Spanned};
 use crate::template::parse_bare;
@@ -75,7 +76,7 @@ pub struct Requirement {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Milestone {
     pub step: Pattern,
-    /// The keys that lead from its output to the value.
+    /// The keys after its name. A first `output` may be left out.
     pub field: Vec<String>,
     /// A string, a number or a boolean.
     pub value: Option<Value>,
@@ -196,11 +197,14 @@ impl Requirement {
 }
 
 impl Milestone {
-    /// The keys of the value in the output of a step of this kind. A gate stands for its answer.
-    pub fn keys(&self, kind: &StepKind) -> Vec<&str> {
-        match kind {
-            StepKind::Gate(_) if self.field.is_empty() => vec!["selected"],
-            _ => self.field.iter().map(String::as_str).collect(),
+    /// The keys of the value in the output of a step of this kind. A name alone stands for a gate's
+    /// answer, which no other step can give by taking the gate's name.
+    pub fn keys(&self, kind: &StepKind) -> Option<Vec<&str>> {
+        let written = Vec::from_iter(self.field.iter().map(String::as_str));
+        match (kind, written.strip_prefix(&[OUTPUT]).unwrap_or(&written)) {
+            (StepKind::Gate(_), []) => Some(vec!["selected"]),
+            _ if written.is_empty() => None,
+            (_, keys) => Some(keys.to_vec()),
         }
     }
 

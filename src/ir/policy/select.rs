@@ -56,19 +56,24 @@ impl Policy {
 
     /// The steps of those workflows that pass the other selectors.
     pub fn selection(&self, program: &Program, governed: &[bool]) -> PerStep<bool> {
-        let passes = |list: &Option<Patterns>, test: &dyn Fn(&Pattern) -> bool| {
-            list.as_ref().is_none_or(|list| list.iter().any(|pattern| test(pattern)))
-        };
         PerStep::new(program, |place| {
             let step = &program[place];
             governed[place.workflow.0 as usize]
-                && passes(&self.steps, &|it| it.matches(&step.name))
-                && passes(&self.kinds, &|it| it.matches(step.kind.name()))
-                && passes(&self.tools, &|it| {
+                && self.takes_name_and_kind(step)
+                && passes(&self.tools, |it| {
                     program.tools_of(step).iter().any(|tool| tool.may_match(it))
                 })
         })
     }
+
+    pub fn takes_name_and_kind(&self, step: &Step) -> bool {
+        passes(&self.steps, |it| it.matches(&step.name))
+            && passes(&self.kinds, |it| it.matches(step.kind.name()))
+    }
+}
+
+fn passes(selector: &Option<Patterns>, test: impl Fn(&Pattern) -> bool) -> bool {
+    selector.as_ref().is_none_or(|list| list.iter().any(|pattern| test(pattern)))
 }
 
 /// Patterns as in `.gitignore`, for relative paths.
@@ -94,6 +99,16 @@ impl Program {
         (0..).map(WorkflowId).zip(&self.workflows).flat_map(|(id, workflow)| {
             workflow.steps().map(move |(step, it)| (Place { workflow: id, step }, it))
         })
+    }
+
+    /// Whether the step may be offered tools that [`Self::tools_of`] leaves out, since a plugin,
+    /// a server or a list could not be read.
+    pub fn has_unknown_tools(&self, step: &Step) -> bool {
+        let StepKind::Model(model) = &step.kind else { return false };
+        let has_servers = self.runtime.server_gap || !self.runtime.servers.is_empty();
+        !model.plugins.is_empty() && model.plugin_uses.is_empty()
+            || self.runtime.server_gap && !model.tools.is_none()
+            || step.gaps.provider && has_servers
     }
 
     pub fn tools_of<'p>(&'p self, step: &'p Step) -> Vec<OfferedTool<'p>> {

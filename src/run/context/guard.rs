@@ -104,7 +104,8 @@ impl<'a> Guard<'a> {
         all.filter(|(_, milestone)| milestone.step.matches(&step.name))
     }
 
-    /// What milestones ask of the step's output, and a gate's answer in any case.
+    /// What milestones ask of the step's output. A gate's answer and a script's exit code are kept
+    /// in any case, for a policy that is added at a resume.
     fn values(&self, step: &Step, output: &Data) -> Values {
         let value = |keys: &[&str]| {
             let found = keys.iter().try_fold(output, |value, key| value.get(key));
@@ -112,11 +113,14 @@ impl<'a> Guard<'a> {
         };
         let asked = self.milestones(step).map(|(_, it)| it).filter(|it| it.value.is_some());
         let mut values: Values = asked
-            .filter_map(|it| Some((it.field.join("."), value(&it.keys(&step.kind))?)))
+            .filter_map(|it| Some((it.field.join("."), value(&it.keys(&step.kind)?)?)))
             .collect();
-        if matches!(step.kind, StepKind::Gate(_)) {
-            values.extend(value(&["selected"]).map(|answer| (String::new(), answer)));
-        }
+        let (field, key) = match step.kind {
+            StepKind::Gate(_) => ("", "selected"),
+            StepKind::Script(_) => ("exit_code", "exit_code"),
+            _ => return values,
+        };
+        values.extend(value(&[key]).map(|found| (field.to_owned(), found)));
         values
     }
 }
@@ -242,7 +246,7 @@ impl StepRun<'_> {
     pub fn is_skipped(&self) -> bool {
         let (run, first) = (self.run(), self.step.kind.gate_options().first());
         let would_meet = |milestone: &Milestone| match first {
-            Some(option) if milestone.keys(&self.step.kind) == ["selected"] => {
+            Some(option) if milestone.keys(&self.step.kind) == Some(vec!["selected"]) => {
                 milestone.accepts(Some(&self.resolve(&option.value).into()))
             }
             Some(_) => milestone.value.is_none(),

@@ -130,6 +130,9 @@ impl<'p> TemplateEval<'_, 'p> {
         }
         self.check_filtered(call, operand);
         let by_items = self.assuming(operand.when, |eval| eval.check_items(call, operand));
+        if filter.name == "int" && self.facts.is_exit_code(operand.term, self.frame) {
+            return operand.term.into();
+        }
         let counted = self.facts.types.run_lists.get(&operand.term).copied();
         let ty = match (filter.name, &self.facts.flow.logic[operand.term].term, counted) {
             ("length" | "count", _, Some(step)) => {
