@@ -10,6 +10,7 @@ mod workflow;
 use std::cell::{OnceCell, Ref, RefCell};
 use std::collections::BTreeSet;
 use std::pin::pin;
+use std::rc::Rc;
 
 use futures::future::{Either, select};
 
@@ -28,7 +29,7 @@ pub struct Run<'a> {
     pub(super) host: Host<'a>,
     pub(super) state: RefCell<State>,
     pub(super) guard: guard::Guard<'a>,
-    engine: Engine,
+    engine: Rc<Engine>,
     /// Renders each variable as its reference, for text that is only reported.
     masking_engine: OnceCell<Engine>,
     /// The work that has changed since the last save.
@@ -47,12 +48,18 @@ impl<'a> Run<'a> {
             host,
             guard: guard::Guard::new(&plan.program, &mut state),
             state: RefCell::new(state),
-            engine: Engine::new(options.variables.clone()),
+            engine: Rc::new(Engine::new(options.variables.clone())),
             masking_engine: OnceCell::new(),
             unsaved: RefCell::default(),
             locked_sessions: RefCell::default(),
             unanswered: RefCell::default(),
         }
+    }
+
+    /// Lets many runs of one plan compile its templates once.
+    #[cfg(test)]
+    pub fn with_engine(self, engine: Rc<Engine>) -> Self {
+        Self { engine, ..self }
     }
 
     pub fn state(&self) -> Ref<'_, State> {

@@ -11,6 +11,7 @@ pub struct Sample {
     /// Whether the proof reads it as the interpreter runs it: no groups, recursion or failing calls.
     pub is_plain: bool,
     pub has_items: bool,
+    catches_any_of_a_call: bool,
 }
 
 pub struct Rule {
@@ -32,8 +33,14 @@ pub enum Clause {
 impl Sample {
     pub fn new(seed: u64) -> Self {
         let rng = Rng::with_seed(seed);
-        let mut this =
-            Self { rng, files: String::new(), steps: Vec::new(), is_plain: true, has_items: false };
+        let mut this = Self {
+            rng,
+            files: String::new(),
+            steps: Vec::new(),
+            is_plain: true,
+            has_items: false,
+            catches_any_of_a_call: false,
+        };
         let root = this.workflow("r", 5);
         let is_called = root.contains("child.yaml");
         this.files = root;
@@ -42,6 +49,14 @@ impl Sample {
             this.files += &format!("\n# file: child.yaml\n{child}");
         }
         this
+    }
+
+    /// A call can fail before its first step, but the host makes only model steps fail.
+    pub fn has_unscripted_failure(&self) -> bool {
+        let escapes = |line: &str| {
+            line.contains(r#"{"name":"c0","prompt""#) && !line.contains(r#""on_error":true,"to""#)
+        };
+        self.catches_any_of_a_call && !self.files.lines().any(escapes)
     }
 
     fn one_in(&mut self, count: u8) -> bool {
@@ -108,8 +123,11 @@ impl Sample {
                 routes.push(retry());
                 self.is_plain &= kind == "agent";
             }
-            if kind != "set" && self.one_in(4) {
-                routes.push(json!({"on_error": true, "to": later}));
+            if kind != "set" && self.one_in(if kind == "workflow" { 2 } else { 4 }) {
+                let is_named = kind == "workflow" && self.one_in(2);
+                let on = if is_named { json!("step.invalid_output") } else { json!(true) };
+                routes.push(json!({"on_error": on, "to": later}));
+                self.catches_any_of_a_call |= kind == "workflow" && !is_named;
                 self.is_plain &= kind == "agent";
             }
             step["routes"] = routes.into();

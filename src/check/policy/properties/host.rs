@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::future::{pending, ready};
+use std::rc::Rc;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
@@ -9,6 +10,7 @@ use serde_json::json;
 
 use crate::data::Data;
 use crate::event::{AnswerOrigin, Event, EventKind, QuestionKind, Timestamp};
+use crate::ir::error_kind::INVALID_OUTPUT;
 use crate::ir::policy::Place;
 use crate::plan::Plan;
 use crate::prompt::Picked;
@@ -16,9 +18,10 @@ use crate::run::effect::{
     EffectError, EffectErrorKind, EffectId, ModelResponse, Request, Response,
 };
 use crate::run::{
-    Answer, Cause, Effects, EventSink, Host, Options, Outcome, Prompt, Prompter, Reporter, Run,
-    State,
+    Answer, Cause, Effects, EventSink, Host, Options, Outcome, Prompt, Prompter, Raise, Reporter,
+    Run, State,
 };
+use crate::template::Engine;
 
 pub const SECRET: &str = "SECRET";
 
@@ -53,6 +56,11 @@ struct ScriptedHost<'a> {
     trace: RefCell<Trace>,
 }
 
+thread_local! {
+    /// Compiling templates would take most of each run's time.
+    static ENGINE: Rc<Engine> = Rc::new(Engine::new(Default::default()));
+}
+
 pub fn run(
     plan: &Plan,
     wanted: Option<&[String]>,
@@ -66,7 +74,11 @@ pub fn run(
     let inputs = Data::from(json!({"flag": flag, "text": SECRET, "items": items}));
     let host = Host { effects: &scripted, prompter: &scripted, store: None, events: &scripted };
     let (options, state) = (Options::default(), State::new(inputs.as_map().unwrap().clone(), 0));
-    let outcome = Run::new(plan, &options, state, host).execute(pending()).now_or_never().unwrap();
+    let outcome = Run::new(plan, &options, state, host)
+        .with_engine(ENGINE.with(Rc::clone))
+        .execute(pending())
+        .now_or_never()
+        .unwrap();
     let was_stopped_by_guard =
         matches!(outcome, Outcome::Failed(failure) if failure.cause == Cause::Policy);
     Trace { flag, was_stopped_by_guard, ..scripted.trace.take() }
@@ -110,7 +122,10 @@ impl Effects for ScriptedHost<'_> {
         // The model gives away all that it can.
         let answer = json!({"ok": choice == 0, "text": request.prompt}).into();
         let response = match choice {
-            2 => Err(EffectError::new(EffectErrorKind::BadOutput, request.prompt.clone())),
+            2 => Err(EffectError {
+                raise: Some(Box::new(Raise::of(INVALID_OUTPUT, []))),
+                ..EffectError::new(EffectErrorKind::BadOutput, request.prompt.clone())
+            }),
             _ => Ok(Response::Model(ModelResponse {
                 answer,
                 model: String::new(),

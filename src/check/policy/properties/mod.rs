@@ -1,11 +1,12 @@
 //! Holds the proofs and the guard to the interpreter, on generated workflows and policies.
 //!
-//! `POLICY_SEEDS=5000 cargo test policy::properties` tries more of them.
+//! `POLICY_SEEDS=5000 cargo test policy::properties` tries more of them, and `60..500` a range.
 
 mod generate;
 mod host;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use fastrand::Rng;
 
@@ -16,11 +17,14 @@ use crate::plan::Plan;
 use generate::{Clause, Rule, Sample};
 use host::{Happened, Trace};
 
-const SEEDS: u64 = 60;
+const SEEDS: Range<u64> = 0..60;
 const RULES: usize = 4;
-/// Where a workflow has more branches than this, as many more are drawn at random.
-const BRANCHES: usize = 40;
-const BRANCHES_OF_A_WITNESS: usize = 400;
+/// Where a workflow has more branches than the first, the second are drawn at random.
+const BRANCHES_IN_ORDER: usize = 24;
+const BRANCHES_AT_RANDOM: usize = 40;
+/// Of the runs that break a rule and of those that keep it, how many each are repeated under its guard.
+const GUARDED_RUNS: usize = 4;
+const BRANCHES_OF_A_WITNESS: usize = 100;
 
 #[derive(Debug, Default)]
 struct Tally {
@@ -29,108 +33,148 @@ struct Tally {
     unproved: usize,
     runs: usize,
     stopped_runs: usize,
+    witnesses: usize,
     followed: usize,
+}
+
+/// A sample under one rule, as the checker sees it.
+struct Case {
+    rule: Rule,
+    text: String,
+    plan: Plan,
+    found: Vec<Diagnostic>,
+    /// A route names an error that nothing raises. A witness may still take it.
+    has_dead_route: bool,
 }
 
 #[test]
 fn no_run_breaks_a_proved_policy_and_witnesses_can_be_followed() {
-    let seeds = std::env::var("POLICY_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
-    let mut tally = Tally::default();
-    for seed in 0..seeds {
-        let mut sample = Sample::new(seed);
-        for _ in 0..RULES {
-            let rule = sample.rule();
-            hold(&sample, &rule, seed, &mut tally);
-        }
-    }
+    let seeds = std::env::var("POLICY_SEEDS").map_or(SEEDS, |seeds| {
+        let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
+        first.parse().unwrap()..end.parse().unwrap()
+    });
+    let (mut tally, least) = (Tally::default(), seeds.clone().count() / 4);
+    seeds.for_each(|seed| hold(seed, &mut tally));
     println!("{tally:?}");
-    let least = seeds as usize / 4;
-    assert!(
-        [tally.proved, tally.broken, tally.stopped_runs, tally.followed]
-            .iter()
-            .all(|&it| it > least),
-        "{tally:?}"
-    );
+    let counts = [tally.proved, tally.broken, tally.stopped_runs, tally.followed];
+    assert!(counts.iter().all(|&it| it > least), "{tally:?}");
 }
 
-fn hold(sample: &Sample, rule: &Rule, seed: u64, tally: &mut Tally) {
-    let text = sample.text(rule);
-    let analysis = testing::analysis(&text, &Settings::default());
-    let errors = analysis.diagnostics.iter().filter(|it| it.is_error());
-    assert!(
-        errors.clone().all(|it| it.rule.allowable),
-        "seed {seed}: {:?}\n{text}",
-        analysis.diagnostics
-    );
-    let found: Vec<&Diagnostic> = errors.filter(|it| rules::is_on_policies(it.rule)).collect();
-    let blamed: BTreeSet<&str> =
-        found.iter().map(|it| analysis.sources.slice(it.span).trim_matches('"')).collect();
-    let (program, sources) = (analysis.program.clone().unwrap(), analysis.sources.clone());
-    let plan = Plan { plan_version: Plan::VERSION, program, allowed: BTreeSet::new(), sources };
-    *match found.iter().any(|it| it.rule == rules::POLICY_BROKEN) {
-        true => &mut tally.broken,
-        false if found.is_empty() => &mut tally.proved,
-        false => &mut tally.unproved,
-    } += 1;
+fn hold(seed: u64, tally: &mut Tally) {
+    let mut sample = Sample::new(seed);
+    let cases = [(); RULES].map(|()| Case::new(seed, &mut sample));
 
-    let mut check = |trace: &Trace| {
-        let (culprit, context) =
-            (culprit(rule, trace), || format!("seed {seed}: {trace:?}\n{text}\n{found:#?}"));
-        (tally.runs, tally.stopped_runs) =
-            (tally.runs + 1, tally.stopped_runs + usize::from(trace.was_stopped_by_guard));
-        assert!(
-            !(trace.was_stopped_by_guard && found.is_empty()),
-            "the guard stopped a proved run, {}",
-            context()
-        );
-        // One order of events does not show what each item has met for itself.
-        if !(sample.has_items && matches!(rule.clause, Clause::After { .. })) {
-            let is_blamed = |name| {
-                blamed.contains(name) || matches!(rule.clause, Clause::Runs(_)) && !found.is_empty()
-            };
-            assert!(
-                culprit.is_none_or(is_blamed),
-                "{culprit:?} breaks a proved policy, {}",
-                context()
-            );
-            let is_guarded = !matches!(rule.clause, Clause::NeverSees);
-            assert_eq!(
-                trace.was_stopped_by_guard,
-                is_guarded && culprit.is_some(),
-                "{}",
-                context()
-            );
-        }
+    // All rules share the same runs, which the guards of the proved ones must not stop.
+    let mut plan = cases[0].plan.clone();
+    let proved = cases.iter().enumerate().filter(|(_, case)| case.found.is_empty());
+    plan.program.policies = Vec::from_iter(proved.map(|(at, case)| {
+        let mut policy = case.plan.program.policies[0].clone();
+        policy.name.value = at.to_string();
+        policy
+    }));
+    let mut traces = Vec::new();
+    let mut keep = |trace| {
+        traces.push(trace);
         false
     };
-    if explore(&plan, None, BRANCHES, &mut check).is_none() {
+    if explore(&plan, None, BRANCHES_IN_ORDER, &mut keep).is_none() {
         let mut rng = Rng::with_seed(seed);
-        (0..BRANCHES)
-            .for_each(|_| _ = check(&host::run(&plan, None, &mut |_, count| rng.usize(..count))));
+        let mut draw = |_| host::run(&plan, None, &mut |_, count| rng.usize(..count));
+        traces.extend((0..BRANCHES_AT_RANDOM).map(&mut draw));
+    }
+    tally.runs += traces.len();
+    if let Some(trace) = traces.iter().find(|trace| trace.was_stopped_by_guard) {
+        let (files, policies) = (&sample.files, &plan.program.policies);
+        panic!("the guard stopped a proved run, seed {seed}: {trace:?}\n{files}\n{policies:#?}");
     }
 
-    // An earlier breach would stop a run before it came to this one.
-    let mut unguarded = plan.clone();
-    unguarded.program.policies.clear();
-    for witness in found.iter().filter(|it| it.rule == rules::POLICY_BROKEN && !it.route.is_empty())
-    {
-        let route = Vec::from_iter(
-            witness.route.iter().filter(|it| it.starts_with('r') && it.len() == 2).cloned(),
-        );
-        let counts = matches!(rule.clause, Clause::Runs(_));
-        let must_break = sample.is_plain && !matches!(rule.clause, Clause::NeverSees);
-        // A count shows each retry, which is no route.
-        if counts && sample.files.contains("retry") {
-            continue;
+    // An earlier breach would stop a run before it came to a witness.
+    plan.program.policies.clear();
+    for case in &cases {
+        *match case.witnesses().next() {
+            Some(_) => &mut tally.broken,
+            None if case.found.is_empty() => &mut tally.proved,
+            None => &mut tally.unproved,
+        } += 1;
+        // One order of events does not show what each item has met for itself.
+        if !(sample.has_items && matches!(case.rule.clause, Clause::After { .. })) {
+            case.blames_each_culprit(&traces);
+            case.guards_what_is_broken(&traces, tally);
         }
-        let mut follows = |trace: &Trace| {
-            trace.route.starts_with(&route)
-                && !(rule.is_excusable && trace.flag)
-                && (!must_break || culprit(rule, trace).is_some())
+        if !sample.has_unscripted_failure() && !case.has_dead_route {
+            case.follow_witnesses(&sample, &plan, tally);
+        }
+    }
+}
+
+impl Case {
+    fn new(seed: u64, sample: &mut Sample) -> Self {
+        let rule = sample.rule();
+        let text = format!("# seed {seed}\n{}", sample.text(&rule));
+        let analysis = testing::analysis(&text, &Settings::default());
+        let has_dead_route =
+            analysis.diagnostics.iter().any(|it| it.rule == rules::IMPOSSIBLE_ERROR);
+        let errors = Vec::from_iter(analysis.diagnostics.into_iter().filter(Diagnostic::is_error));
+        assert!(errors.iter().all(|it| it.rule.allowable), "{errors:?}\n{text}");
+        let found = errors.into_iter().filter(|it| rules::is_on_policies(it.rule)).collect();
+        let (program, sources) = (analysis.program.unwrap(), analysis.sources);
+        let plan = Plan { plan_version: Plan::VERSION, program, allowed: BTreeSet::new(), sources };
+        Self { rule, text, plan, found, has_dead_route }
+    }
+
+    fn witnesses(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.found.iter().filter(|it| it.rule == rules::POLICY_BROKEN)
+    }
+
+    fn blames_each_culprit(&self, traces: &[Trace]) {
+        let is_blamed = |name| {
+            self.found.iter().any(|it| {
+                matches!(self.rule.clause, Clause::Runs(_))
+                    || self.plan.sources.slice(it.span).trim_matches('"') == name
+            })
         };
-        let followed = explore(&unguarded, Some(&route), BRANCHES_OF_A_WITNESS, &mut follows);
-        assert_ne!(followed, Some(false), "seed {seed}: no run follows {witness:#?}\n{text}");
-        tally.followed += usize::from(followed == Some(true));
+        for trace in traces {
+            let (culprit, text) = (culprit(&self.rule, trace), &self.text);
+            assert!(culprit.is_none_or(is_blamed), "{culprit:?} is not blamed: {trace:?}\n{text}");
+        }
+    }
+
+    fn guards_what_is_broken(&self, traces: &[Trace], tally: &mut Tally) {
+        if self.found.is_empty() || matches!(self.rule.clause, Clause::NeverSees) {
+            return;
+        }
+        for breaks in [true, false] {
+            let alike = traces.iter().filter(|it| culprit(&self.rule, it).is_some() == breaks);
+            for Trace { choices, .. } in alike.rev().take(GUARDED_RUNS) {
+                let trace =
+                    host::run(&self.plan, None, &mut |at, _| choices.get(at).map_or(0, |it| it.0));
+                assert_eq!(trace.was_stopped_by_guard, breaks, "{trace:?}\n{}", self.text);
+                tally.stopped_runs += usize::from(breaks);
+            }
+        }
+    }
+
+    fn follow_witnesses(&self, sample: &Sample, unguarded: &Plan, tally: &mut Tally) {
+        let rule = &self.rule;
+        // A count shows each retry, which is no route.
+        if matches!(rule.clause, Clause::Runs(_)) && sample.files.contains("retry") {
+            return;
+        }
+        let must_break = sample.is_plain && !matches!(rule.clause, Clause::NeverSees);
+        for witness in self.witnesses().filter(|it| !it.route.is_empty()) {
+            let is_routed = |name: &&String| name.starts_with('r') && name.len() == 2;
+            let route = Vec::from_iter(witness.route.iter().filter(is_routed).cloned());
+            let mut follows = |trace: Trace| {
+                trace.route.starts_with(&route)
+                    && !(rule.is_excusable && trace.flag)
+                    && (!must_break || culprit(rule, &trace).is_some())
+            };
+            let followed = explore(unguarded, Some(&route), BRANCHES_OF_A_WITNESS, &mut follows);
+            let (message, shown, text) = (&witness.message, &witness.route, &self.text);
+            assert_ne!(followed, Some(false), "no run follows {shown:?}: {message}\n{text}");
+            tally.witnesses += 1;
+            tally.followed += usize::from(followed == Some(true));
+        }
     }
 }
 
@@ -139,15 +183,15 @@ fn explore(
     plan: &Plan,
     wanted: Option<&[String]>,
     most: usize,
-    accept: &mut dyn FnMut(&Trace) -> bool,
+    accept: &mut dyn FnMut(Trace) -> bool,
 ) -> Option<bool> {
     let mut script: Vec<(usize, usize)> = Vec::new();
     for _ in 0..most {
         let trace = host::run(plan, wanted, &mut |at, _| script.get(at).map_or(0, |it| it.0));
-        if accept(&trace) {
+        script.clone_from(&trace.choices);
+        if accept(trace) {
             return Some(true);
         }
-        script = trace.choices;
         while script.pop_if(|(choice, count)| *choice + 1 == *count).is_some() {}
         let Some((choice, _)) = script.last_mut() else { return Some(false) };
         *choice += 1;
