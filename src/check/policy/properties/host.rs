@@ -79,9 +79,10 @@ pub fn run(
         .execute(pending())
         .now_or_never()
         .unwrap();
-    let was_stopped_by_guard =
+    let mut trace = Trace { flag, ..scripted.trace.take() };
+    trace.was_stopped_by_guard |=
         matches!(outcome, Outcome::Failed(failure) if failure.cause == Cause::Policy);
-    Trace { flag, was_stopped_by_guard, ..scripted.trace.take() }
+    trace
 }
 
 impl ScriptedHost<'_> {
@@ -167,7 +168,11 @@ impl EventSink for ScriptedHost<'_> {
         };
         match event.kind {
             EventKind::StepStarted(_) => trace.happened.push(Happened::Started(name)),
-            EventKind::StepFailed(_) => trace.happened.push(Happened::Failed(name)),
+            EventKind::StepFailed(failed) => {
+                // A sibling may meet a limit at the same moment, and be given as the run's cause.
+                trace.was_stopped_by_guard |= failed.error_type == "PolicyError";
+                trace.happened.push(Happened::Failed(name))
+            }
             EventKind::StepCompleted(_) => {
                 let was_good = trace.last_was_good.get(&name) == Some(&true);
                 trace.happened.push(Happened::Finished(name, was_good));
