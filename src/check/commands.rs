@@ -14,6 +14,10 @@ const COMMON_PROGRAMS: [&str; 26] = [
     "rm", "sh", "uv", "uvx",
 ];
 
+/// Programs whose first argument is one word.
+const SUBCOMMAND_PROGRAMS: [&str; 9] =
+    ["cargo", "docker", "gh", "git", "go", "kubectl", "npm", "pip", "uv"];
+
 /// Programs that hand their arguments to a shell, or have operators of their own.
 const OPERATOR_PROGRAMS: [&str; 12] =
     ["[", "awk", "eval", "expr", "find", "jq", "parallel", "ssh", "test", "tr", "watch", "wsl"];
@@ -71,18 +75,28 @@ pub fn check(program: &Program, _: &mut ProgramFacts, out: &mut Vec<Diagnostic>)
 }
 
 /// `command: git status`
-fn whole_command_line(command: &str, span: Span) -> Option<Diagnostic> {
-    if !command.trim().contains(char::is_whitespace) || command.contains("{%") {
+pub fn whole_command_line(command: &str, span: Span) -> Option<Diagnostic> {
+    if !command.trim().contains(char::is_whitespace)
+        || ["{%", "{#", "{{-", "-}}"].iter().any(|tag| command.contains(tag))
+    {
         return None;
     }
     let outline = outline(command);
     let mut words = outline.split_whitespace();
     let (first, rest) = (words.next()?, Vec::from_iter(words));
-    let has_option = rest.iter().any(|word| word.len() > 1 && word.starts_with('-'));
+    // A folder's name may have a word that starts with a dash.
+    let is_option = |word: &&str| {
+        word.starts_with("--")
+            || (word.len() > 1 && word.starts_with('-') && !word.contains(['/', '\\']))
+    };
+    let has_option = rest.iter().any(is_option);
     let is_path = outline.contains(['/', '\\', FILLER]);
     let is_certain = has_option || !is_path || COMMON_PROGRAMS.contains(&first);
     let names_script =
-        [".sh", ".py", ".js", ".ps1", ".exe"].iter().any(|ending| first.ends_with(ending));
+        [".sh", ".py", ".js", ".ps1", ".exe"].iter().any(|ending| first.ends_with(ending))
+            || first
+                .rsplit_once("/bin/")
+                .is_some_and(|(_, name)| name == "env" || COMMON_PROGRAMS.contains(&name));
     (!rest.is_empty() && (is_certain || names_script)).then(|| {
         let found = Diagnostic::new(
             rules::COMMAND_LINE,
@@ -170,8 +184,12 @@ fn shell_syntax(script: &Script) -> Option<Diagnostic> {
                 || before.contains("sep")
                 || before.contains("delim")
                 || (before == "-t" && program != "ls"));
-        let is_program = next.starts_with(char::is_alphabetic) && !next.contains('.');
+        let is_program = (next.starts_with(char::is_alphabetic) && !next.contains('.'))
+            || (next.starts_with("./") && text != "|");
+        let is_pattern = program == "grep" && (0..at).all(|earlier| word(earlier).starts_with('-'));
+        let is_message = ["-m", "--message", "--title", "--body"].contains(&before);
         let (effect, help) = match text {
+            _ if is_pattern && !text.starts_with('-') && !text.starts_with('$') => return None,
             "|" | "||" | "&&" | ";" if is_program && !is_separator => {
                 ("is passed to the program as one more argument", USE_A_SHELL)
             }
@@ -200,7 +218,10 @@ fn shell_syntax(script: &Script) -> Option<Diagnostic> {
                 && COMMON_PROGRAMS.contains(&program)
                 && program != "echo"
                 && program != "grep"
-                && outline(text).contains(" -") =>
+                && (outline(text).contains(" -")
+                    || (SUBCOMMAND_PROGRAMS.contains(&program)
+                        && text.starts_with(char::is_lowercase)
+                        && outline(text).trim().contains(' '))) =>
             {
                 (
                     "is one argument, and is not split at its spaces",
@@ -208,6 +229,7 @@ fn shell_syntax(script: &Script) -> Option<Diagnostic> {
                 )
             }
             _ if source.is_none()
+                && !is_message
                 && program != "echo"
                 && text.split_once(' ').is_some_and(|(option, _)| {
                     option.len() > 2 && option.starts_with("--") && !option.contains(['=', '{'])
@@ -237,7 +259,13 @@ fn shell_syntax(script: &Script) -> Option<Diagnostic> {
 }
 
 fn unexpanded_setting(setting: &Spanned<Text>) -> Option<Diagnostic> {
-    unexpanded(&setting.0, setting.span)
+    let text = setting.0.trim();
+    if text.starts_with("$(") && text.ends_with(')') {
+        let message = "no shell runs this, so it stays as it is written";
+        let found = Diagnostic::new(rules::SHELL_SYNTAX, setting.span, message);
+        return Some(found.help("put its result in a variable, and write `${NAME}`"));
+    }
+    unexpanded(text, setting.span)
 }
 
 /// `$TOKEN` or `${REGION:eu}`, which are not references.
@@ -245,6 +273,12 @@ fn unexpanded(text: &str, span: Span) -> Option<Diagnostic> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let (written, meant) = text.match_indices('$').find_map(|(at, _)| {
         let (before, after) = (&text[..at], &text[at + 1..]);
+        // As GitHub Actions writes it.
+        if let Some((path, _)) = after.strip_prefix("{{").and_then(|rest| rest.split_once("}}"))
+            && let Some(("secrets" | "env", name)) = path.trim().split_once('.')
+        {
+            return Some((format!("${{{{{path}}}}}"), format!("${{{name}}}")));
+        }
         let inner = after.strip_prefix('{');
         let body = inner.unwrap_or(after);
         let (name, rest) = body.split_at(body.find(|c| !is_word(c)).unwrap_or(body.len()));

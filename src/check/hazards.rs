@@ -1,10 +1,12 @@
 //! Reports the hazards that a run can reach: an error if it must fail there, a warning if it may.
 
-use rustc_hash::FxHashMap;
+use petgraph::visit::{Bfs, EdgeFiltered, EdgeRef, Walker};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::explain::Explain;
 use super::facts::{AbsenceReason, Facts, Frame, Hazard, HazardKind, ProgramFacts, Witness};
-use super::logic::{Cond, Term};
+use super::flow::graph::Node;
+use super::logic::{Cond, Logic, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, Guard, Level, Remedy, rules};
 use crate::ir::error_kind::RENDER_FAILED;
 use crate::ir::{FailureMode, Program, StepId, StepKind};
@@ -28,6 +30,7 @@ fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
     // One cause gets one finding: its index, and whether it is certain.
     let mut reported: FxHashMap<_, (usize, bool)> = FxHashMap::default();
     let mut findings: Vec<Diagnostic> = Vec::new();
+    let mut behind_undeclared = None;
     for hazard in hazards.iter().filter(|hazard| {
         hazard.absent().is_none_or(|absent| absent.reason != AbsenceReason::InputNotGiven)
     }) {
@@ -50,7 +53,13 @@ fn report(facts: &mut Facts, out: &mut Vec<Diagnostic>) {
             }
             continue;
         }
-        let found = diagnose(facts, hazard, &witness);
+        let mut found = diagnose(facts, hazard, &witness);
+        if found.is_error() && !breaks_contract(&found) {
+            let behind = behind_undeclared.get_or_insert_with(|| behind_undeclared_fields(facts));
+            if behind.contains(&hazard.frame.point.node()) {
+                found.level = Level::Warning;
+            }
+        }
         reported.extend(cause.map(|cause| (cause, (findings.len(), witness.is_certain))));
         findings.push(found);
     }
@@ -100,9 +109,8 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
             }
         }
     };
-    let breaks_contract = [rules::UNKNOWN_FIELD, rules::UNKNOWN_INPUT].contains(&found.rule);
     if matches!(hazard.kind, HazardKind::InCollection(_))
-        || (!breaks_contract
+        || (!breaks_contract(&found)
             && (is_absorbed(facts, hazard.frame)
                 || is_expected(facts, hazard.frame)
                 || needs_undeclared_field(facts, hazard.frame)))
@@ -110,6 +118,29 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
         found.level = found.level.min(Level::Warning);
     }
     found
+}
+
+fn breaks_contract(found: &Diagnostic) -> bool {
+    [rules::UNKNOWN_FIELD, rules::UNKNOWN_INPUT].contains(&found.rule)
+}
+
+/// The steps that a run comes to only after a route has found that a script printed a field that it does not declare.
+fn behind_undeclared_fields(facts: &mut Facts) -> FxHashSet<Node> {
+    let (graph, mut guarded) = (facts.flow.graph, FxHashSet::default());
+    for edge in graph.edges.edge_indices() {
+        let taken = facts.flow.condition(edge);
+        let mut fields = facts.flow.logic.terms_in(taken);
+        fields.retain(|&term| facts.is_undeclared_script_field(term));
+        let mut absent = |_: &mut Logic, term: TermId, test: Test| {
+            (test == Test::Defined && fields.contains(&term)).then_some(Cond::FALSE)
+        };
+        if !fields.is_empty() && facts.flow.logic.rewrite(taken, &mut absent) == Cond::FALSE {
+            guarded.insert(edge);
+        }
+    }
+    let others = EdgeFiltered::from_fn(&graph.edges, |edge| !guarded.contains(&edge.id()));
+    let reached: FxHashSet<Node> = Bfs::new(&others, graph.entry).iter(&others).collect();
+    graph.edges.node_indices().filter(|it| graph.is_reached(*it) && !reached.contains(it)).collect()
 }
 
 /// Whether `frame` is reached only if a script prints a field that it does not declare.

@@ -194,3 +194,26 @@ fn results_are_written_as_junit() {
     insta::assert_snapshot!(timeless.collect::<String>());
     with_case("").run(&["test", "--junit", "."]).exits(1).says("cannot write");
 }
+
+#[test]
+fn a_tools_arguments_are_held_to_the_lock_as_in_a_run() {
+    let workflow = "\
+workflow:
+  name: issue
+  entry_point: fetch
+  input: {id: {type: string}}
+  runtime: {mcp_servers: {tracker: {command: tracker}}}
+agents:
+  - {name: fetch, type: mcp, server: tracker, tool: get, arguments: {id: '{{ workflow.input.id }}'}}
+";
+    let lock = r#"{"version": 1, "servers": {"tracker": {"tools": {"get": {
+      "input_schema": {"type": "object", "properties": {"id": {"type": "integer"}}}}}}}}"#;
+    let cases = "\
+version: 1
+cases:
+  - {name: digits, inputs: {id: '7'}}
+  - {name: a word, inputs: {id: seven}, expect: {failure: 'argument `id` of `tracker__get`'}}
+";
+    let project = Project::empty().file("issue.yaml", workflow).file("issue.lock.json", lock);
+    project.file("issue.test.yaml", cases).run(&["test"]).exits(0).says("2 cases passed, 0 failed");
+}

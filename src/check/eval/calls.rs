@@ -1,11 +1,11 @@
 //! The inputs that a step passes to a sub-workflow.
 
 use super::WorkflowEval;
-use super::destinations::with_tojson;
+use super::destinations::{Converted, with_tojson};
 use super::rendered::Destination;
 use super::template::TemplateEval;
 use crate::check::explain::article;
-use crate::check::facts::{Frame, Location, Slot};
+use crate::check::facts::{Frame, HazardKind, Location, Slot};
 use crate::check::logic::{Cond, Test};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Call, Callee, Entry, Input, Type, ValueKind, WorkflowId};
@@ -32,11 +32,22 @@ impl<'p> WorkflowEval<'_, 'p> {
             let destination = Destination::Mapping {
                 is_text: input.is_some_and(|input| input.kind == ValueKind::String),
             };
+            let reported = (self.state.diagnostics.len(), self.facts.hazards.len());
             let given =
                 self.convert(frame, &entry.value, destination, Slot::Input(callee, &entry.name));
             if destination == (Destination::Mapping { is_text: false }) {
-                self.check_mapped(entry, &given.ty, input, frame);
-                self.check_fields(entry, &given.ty, callee);
+                // Each of these would only repeat the finding before it.
+                if self.state.diagnostics.len() == reported.0 {
+                    self.check_mapped(entry, &given.ty, input, frame);
+                }
+                if self.state.diagnostics.len() == reported.0 {
+                    self.check_fields(entry, &given.ty, callee);
+                }
+                if let Some(input) = input
+                    && (self.state.diagnostics.len(), self.facts.hazards.len()) == reported
+                {
+                    self.check_cases(entry, &given, (callee, input), frame);
+                }
             } else if matches!(given.ty.kind(), Some(ValueKind::Array | ValueKind::Object)) {
                 self.check_mapped(entry, &given.ty, input, frame);
             }
@@ -99,6 +110,33 @@ impl<'p> WorkflowEval<'_, 'p> {
         };
         if frame.guard != Cond::FALSE {
             self.state.diagnostics.push(found);
+        }
+    }
+
+    /// Reports a value that is only sometimes of another type, if the sub-workflow is sure to compute with it.
+    fn check_cases(
+        &mut self,
+        entry: &Entry,
+        given: &Converted<'p>,
+        (callee, input): (WorkflowId, &Input),
+        frame: Frame<'p>,
+    ) {
+        let mut reads = self.facts.callees[&callee].fields.iter();
+        let used = reads.find(|read| read.input == *input.name && read.keys.is_empty());
+        let Some(used_at) = used.map(|read| read.read_at) else { return };
+        for &(when, term) in &given.cases {
+            let ty = &self.facts.flow.logic[term].ty;
+            if *ty == Type::Null || ty.kind().is_some_and(|kind| kind != input.kind) {
+                let message = format!(
+                    "the input `{}` is declared as `{}`, but this can give {}",
+                    *input.name,
+                    input.kind.name(),
+                    article(ty)
+                );
+                let found = Diagnostic::new(rules::MISMATCHED_INPUT, entry.value.span, message)
+                    .related(used_at, "the sub-workflow then fails here");
+                TemplateEval::new(self, frame).hazard(when, |_| HazardKind::Trap(Box::new(found)));
+            }
         }
     }
 

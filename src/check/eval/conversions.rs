@@ -6,11 +6,11 @@ use super::rendered::{Destination, Form, Part, forms, json_subject};
 use super::template::{Piece, Printed, TemplateEval};
 use crate::check::explain::article;
 use crate::check::facts::{Frame, HazardKind, Location};
-use crate::check::logic::{Cond, Term, TermId};
+use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Quoting, StepKind, Template, Type, ValueKind, shape};
 use crate::template::convert::OutputType;
-use crate::template::python;
+use crate::template::{builtins, python};
 
 const KEEP_TEXT: &str =
     "use `value` with `output_type: string`, or print the whole string with `| tojson`";
@@ -132,6 +132,17 @@ impl<'p> WorkflowEval<'_, 'p> {
                 TemplateEval::new(self, frame).warn(with_tojson(found, location.text()));
             }
         }
+        for &(when, ref form) in forms.iter().filter(|_| is_option) {
+            let logic = &mut self.facts.flow.logic;
+            if let Form::One(term, location) = *form
+                && logic[term].ty.is_nullable()
+                && logic[term].ty.without_null().kind() == Some(ValueKind::String)
+            {
+                let null = logic.test(term, Test::NULL);
+                let null = logic.and(when, null);
+                self.null_as_text(frame, null, location, |it| it.help("give it a `| default(…)`"));
+            }
+        }
         let gives = |is_wanted: fn(&str) -> bool| {
             forms.iter().any(|(_, form)| is_wanted(&form.outline(FILLER)))
         };
@@ -173,10 +184,12 @@ impl<'p> WorkflowEval<'_, 'p> {
                 Part::Text(text) => words.extend(text.split_whitespace().take(8)),
                 Part::Value(term, _) => {
                     let ty = &self.facts.flow.logic[*term].ty;
-                    words.push(if ty.is_unknown() || ty.kind() == Some(ValueKind::Number) {
-                        "1"
-                    } else {
-                        FILLER
+                    words.push(match ty.kind() {
+                        Some(ValueKind::Number) => "1",
+                        Some(ValueKind::Boolean) => "True",
+                        Some(ValueKind::Array) => "[]",
+                        _ if ty.is_unknown() => "1",
+                        _ => FILLER,
                     });
                 }
                 Part::Unknown => return None,
@@ -184,7 +197,9 @@ impl<'p> WorkflowEval<'_, 'p> {
         }
         let is_operand = |word: &str| word.parse::<f64>().is_ok();
         let is_formula = match words[..] {
-            [_, "==" | "!=", _] => true,
+            [_, "==" | "!=", _] | ["True", "and" | "or", "True", ..] | ["not", "True"] => true,
+            ["[]", "+", other, ..] => other.starts_with('['),
+            ["[]" | "1", "|", filter] => builtins::find(builtins::FILTERS, filter).is_some(),
             [first, _, _, ..] => is_operand(first) && words[1..].chunks(2).all(|pair| matches!(pair, [operator, right] if operators.contains(operator) && is_operand(right))),
             _ => false,
         };
@@ -195,7 +210,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         (is_formula && is_spaced()).then(|| {
             let message = format!(
                 "`{}` stands outside the braces, so it stays text and is not worked out",
-                words[1]
+                words[usize::from(words[0] != "not")]
             );
             Diagnostic::new(rules::MISSING_BRACES, template.span, message)
                 .help("put the whole expression inside one `{{ }}`")
@@ -221,7 +236,7 @@ impl<'p> WorkflowEval<'_, 'p> {
     fn writer_of(&self, term: TermId) -> Option<&'static str> {
         let logic = &self.facts.flow.logic;
         let (owner, name) = match &logic[term].term {
-            Term::Applied("trim" | "strip" | "truncate", operands) => {
+            Term::Applied("trim" | "truncate" | "lower" | "upper" | "[:]", operands) => {
                 return self.writer_of(operands[0]);
             }
             Term::Key(owner, name) if logic[term].ty.variants().contains(&Type::String) => {

@@ -3,7 +3,7 @@
 use super::WorkflowEval;
 use super::rendered::{Destination, Form, Part, forms_for, json_subject, read_back};
 use super::spellings::{Fidelity, Reader};
-use super::template::Piece;
+use super::template::{Piece, Printed};
 use crate::check::explain::article;
 use crate::check::facts::{Facts, Frame, Location, Slot, end_of};
 use crate::check::flow::ProgramPoint;
@@ -11,7 +11,7 @@ use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, Logic, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, Edit, Fix, rules};
 use crate::ir::{
-    self, Bounds, Entry, Field, Fields, Set, SetValue, StepId, Template, Type, ValueKind,
+    self, Bounds, Entry, Field, Fields, Object, Set, SetValue, StepId, Template, Type, ValueKind,
 };
 use crate::source::{Span, Spanned};
 use crate::template::convert::{self, OutputType};
@@ -102,7 +102,13 @@ impl<'p> WorkflowEval<'_, 'p> {
         converted: &[Converted<'p>],
         frame: Frame<'p>,
     ) {
-        let SetValue::Many(entries) = &set.value else { return };
+        let entries = match &set.value {
+            SetValue::Many(entries) => entries,
+            SetValue::One(template, _) => {
+                let wanted = Object::of_fields(fields).into();
+                return self.check_shape(template, &converted[0].ty, &wanted, frame);
+            }
+        };
         for (name, field) in fields {
             let found = match entries.iter().zip(converted).find(|(entry, _)| *entry.name == **name)
             {
@@ -123,11 +129,24 @@ impl<'p> WorkflowEval<'_, 'p> {
                         .related(name.span, "declared here")
                 }
                 Some((entry, value)) => {
+                    let reported = self.facts.hazards.len();
                     self.check_constraints(entry, (name, field), value, frame);
+                    if self.facts.hazards.len() == reported {
+                        self.check_shape(&entry.value, &value.ty, &Type::of_field(field), frame);
+                    }
                     continue;
                 }
             };
             self.state.diagnostics.push(found);
+        }
+    }
+
+    /// Holds the fields and the items inside a value to the step's `output`.
+    fn check_shape(&mut self, template: &Template, given: &Type, wanted: &Type, frame: Frame<'p>) {
+        if let Some((problem, may_pass)) = misfit(given, &wanted.without_null()) {
+            let message = format!("this does not fit the step's `output`: {problem}");
+            let found = Diagnostic::new(rules::TYPE_MISMATCH, template.span, message);
+            self.refuse(frame, Cond::TRUE, may_pass, found.label(format!("this is `{given}`")));
         }
     }
 
@@ -224,6 +243,9 @@ impl<'p> WorkflowEval<'_, 'p> {
         if let Destination::Set(wanted) = destination {
             self.check_output_type(frame, &forms, template, wanted);
         }
+        if is_yaml || destination == (Destination::Mapping { is_text: false }) {
+            self.check_written_null(frame, pieces.as_deref().unwrap_or_default());
+        }
         let mut converted = Converted::default();
         for (when, form) in &forms {
             let is_checked =
@@ -247,6 +269,15 @@ impl<'p> WorkflowEval<'_, 'p> {
         };
         let is_vague = ty.mixes_kinds() && !only_lacks_else();
         Converted { forms, ty: if is_vague { Type::Unknown } else { ty }, ..converted }
+    }
+
+    /// `{{ days if known else none }}`
+    fn check_written_null(&mut self, frame: Frame<'p>, pieces: &[Piece<'p>]) {
+        let [Piece { when, printed: Printed::Value(value, location), .. }] = pieces else { return };
+        if let Some((null, _)) = value.terms().find(|&(_, term)| term == TermId::NULL) {
+            let null = self.facts.flow.logic.and(*when, null);
+            self.null_as_text(frame, null, *location, |found| with_tojson(found, location.text()));
+        }
     }
 
     fn check_output_type(
@@ -322,7 +353,12 @@ impl<'p> WorkflowEval<'_, 'p> {
                 }
                 read_back(term, ty, is_json, destination)
             }
-            Form::Mixed(_) => return self.read_examples(when, form, destination, out),
+            Form::Mixed(ref parts) => {
+                match written_keys(&self.facts.flow.logic, form, parts, destination) {
+                    Some(mapping) => (None, mapping),
+                    None => return self.read_examples(when, form, destination, out),
+                }
+            }
         };
         out.add(&mut self.facts.flow.logic, when, (term, ty), destination);
     }
@@ -421,6 +457,47 @@ impl<'p> Converted<'p> {
         self.cases.push((when, term.unwrap_or_else(|| logic.unique(ty.clone(), []))));
         self.types.push(ty);
     }
+}
+
+/// Why a value of the `given` type does not have the `wanted` one, and whether some value still may.
+fn misfit(given: &Type, wanted: &Type) -> Option<(String, bool)> {
+    match (given, wanted) {
+        (Type::List(given), Type::List(wanted)) => Some((misfit(given, wanted)?.0, true)),
+        (Type::Object(given), Type::Object(wanted)) => {
+            wanted.members.iter().find_map(|(name, wanted)| match given.members.get(name) {
+                Some(given) => misfit(&given.ty, &wanted.ty).filter(|_| given.required),
+                // A model may add fields of its own.
+                None => (wanted.required && given.rest.is_none())
+                    .then(|| (format!("it has no field `{name}`"), true)),
+            })
+        }
+        _ => (given.kind()? != wanted.kind()?).then(|| {
+            (format!("{} stands where {} is declared", article(given), article(wanted)), false)
+        }),
+    }
+}
+
+/// The type of a mapping whose keys are written out, and whose printed values cannot add any.
+fn written_keys(
+    logic: &Logic,
+    form: &Form,
+    parts: &[Part],
+    destination: Destination,
+) -> Option<Type> {
+    let is_scalar = |part: &Part| match *part {
+        Part::Value(term, _) => {
+            json_subject(logic, term).is_some() || logic[term].ty.kind() == Some(ValueKind::Number)
+        }
+        _ => part.text().is_some(),
+    };
+    if !parts.iter().all(is_scalar) || !parts[0].text()?.trim_start().starts_with('{') {
+        return None;
+    }
+    let (one, other) =
+        (destination.read(&form.outline("1"))?, destination.read(&form.outline("2"))?);
+    let keys = one.as_object()?.keys();
+    let is_fixed = keys.clone().eq(other.as_object()?.keys());
+    is_fixed.then(|| Object::closed(keys.map(|key| (key.as_str(), Type::Unknown))).into())
 }
 
 /// In `n | int + 1`, the `int` does nothing if that is all that `n` is ever set to, constants aside.

@@ -28,7 +28,6 @@ use crate::ir::{Callee, Program, StepKind, Workflow, WorkflowId};
 use crate::limits;
 use crate::source::Sources;
 use crate::template::Engine;
-use value::Value;
 
 /// `graphs` has one graph for each workflow.
 pub fn evaluate<'p>(
@@ -49,7 +48,6 @@ pub fn evaluate<'p>(
         query,
         fuel: limits::CHECKED_EXPRESSIONS,
         evaluations: 0,
-        imported_macros: Vec::new(),
         taint: TaintGraph::new(program),
         diagnostics: Vec::new(),
         engine: Engine::new(Default::default()),
@@ -62,7 +60,6 @@ pub fn evaluate<'p>(
         facts.callees = contracts;
         WorkflowEval { facts, state: &mut state }.walk();
         WorkflowEval { facts, state: &mut state }.excuses();
-        state.imported_macros.clear();
         facts.is_partial = state.fuel == 0;
         facts.contract = facts.infer_contract();
     }
@@ -85,7 +82,6 @@ struct EvalState<'p> {
     fuel: usize,
     /// How many templates have been.
     evaluations: u32,
-    imported_macros: Vec<(&'p str, Value<'p>)>,
     taint: TaintGraph<'p>,
     diagnostics: Vec<Diagnostic>,
     /// Fills in format strings with sample values.

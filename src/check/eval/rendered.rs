@@ -12,6 +12,8 @@ use crate::template::python;
 /// Past this many alternatives, or parts in one, the text is simply unknown.
 const MOST_FORMS: usize = 32;
 const MOST_PARTS: usize = 256;
+/// Text that is joined from more values than this is taken as one.
+const MOST_JOINED: usize = 16;
 
 #[derive(Clone)]
 pub enum Form<'p> {
@@ -59,25 +61,20 @@ pub fn forms_for<'p>(
     let mut forms: Vec<(Cond, Vec<Part>)> = vec![(Cond::TRUE, Vec::new())];
     for piece in pieces {
         let additions = match &piece.printed {
-            _ if piece.in_loop => vec![(Cond::TRUE, Part::Unknown)],
-            Printed::Text(text) if text.contains("${") => vec![(Cond::TRUE, Part::Unknown)],
-            Printed::Text(text) => vec![(Cond::TRUE, Part::Text((*text).into()))],
+            _ if piece.in_loop => vec![(Cond::TRUE, vec![Part::Unknown])],
+            Printed::Text(text) if text.contains("${") => vec![(Cond::TRUE, vec![Part::Unknown])],
+            Printed::Text(text) => vec![(Cond::TRUE, vec![Part::Text((*text).into())])],
             Printed::Value(value, location) => {
-                let part = |term| {
-                    logic.constant(term).map_or(Part::Value(term, *location), |value| {
-                        Part::Text(python::to_text(value).into())
-                    })
-                };
-                value.terms().map(|(when, term)| (when, part(term))).collect()
+                value.terms().map(|(when, term)| (when, parts_of(logic, term, *location))).collect()
             }
         };
         if let (Cond::TRUE, [(Cond::TRUE, only)]) = (piece.when, &additions[..]) {
-            forms.iter_mut().for_each(|(_, parts)| parts.push(only.clone()));
+            forms.iter_mut().for_each(|(_, parts)| parts.extend_from_slice(only));
             continue;
         }
         for (before, parts) in std::mem::take(&mut forms) {
             for (when, addition) in &additions {
-                let longer = parts.iter().chain([addition]).cloned().collect();
+                let longer = parts.iter().chain(addition).cloned().collect();
                 forms.push((logic.all([before, piece.when, *when]), longer));
             }
             forms.push((logic.without(before, piece.when), parts));
@@ -88,6 +85,29 @@ pub fn forms_for<'p>(
         }
     }
     forms.into_iter().map(|(when, parts)| (when, Form::new(logic, parts, keeps_blanks))).collect()
+}
+
+/// What printing `term` gives: `a ~ b` prints as `{{ a }}{{ b }}` does.
+fn parts_of<'p>(logic: &Logic, term: TermId, location: Location<'p>) -> Vec<Part<'p>> {
+    let (mut pending, mut parts) = (vec![term], Vec::new());
+    while let Some(next) = pending.pop() {
+        if pending.len() + parts.len() > MOST_JOINED {
+            return vec![Part::Value(term, location)];
+        }
+        match (&logic[next].term, logic.constant(next)) {
+            (_, Some(value)) => parts.push(Part::Text(python::to_text(value).into())),
+            (Term::Applied("~" | "+", operands), _) if logic[next].ty == Type::String => {
+                pending.extend(operands.iter().rev());
+            }
+            (Term::Applied("string", operands), _)
+                if logic[operands[0]].ty.kind() == Some(ValueKind::Number) =>
+            {
+                pending.push(operands[0]);
+            }
+            _ => parts.push(Part::Value(next, location)),
+        }
+    }
+    parts
 }
 
 impl Part<'_> {

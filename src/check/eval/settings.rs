@@ -1,11 +1,13 @@
-//! Rendered text that must spell a setting: a duration, an effort, a context tier.
+//! Rendered text that must spell a setting: a duration, an effort, a context tier, a program.
 
 use serde::de::DeserializeOwned;
 
 use super::WorkflowEval;
 use super::rendered::{Form, forms};
 use super::spellings::Reader;
+use crate::check::commands::whole_command_line;
 use crate::check::facts::Frame;
+use crate::check::limits::too_late;
 use crate::check::logic::Cond;
 use crate::diagnostic::{Diagnostic, rules, wording};
 use crate::ir::{Model, RoutingTier, Setting, Template, Wait};
@@ -17,11 +19,55 @@ impl<'p> WorkflowEval<'_, 'p> {
         if wait.duration.text.contains('{') {
             let forms =
                 self.setting(&wait.duration, frame, &[], &|text| convert::duration(text).map(drop));
+            self.check_outlasting(wait, &forms, frame);
             let usual =
                 if let [(_, form)] = &forms[..] { self.default_spelling(form) } else { None };
             self.facts.types.default_waits.extend(
                 frame.step.zip(usual.and_then(|it| convert::duration(&it.examples[0]).ok())),
             );
+        }
+    }
+
+    fn check_outlasting(&mut self, wait: &Wait, forms: &[(Cond, Form<'p>)], frame: Frame<'p>) {
+        let Some(timeout) = self.facts.workflow.limits.timeout_seconds else { return };
+        for (when, form) in forms {
+            if let Form::Text(text) = form
+                && let Ok(seconds) = convert::duration(text)
+                && seconds >= *timeout as f64
+            {
+                let message = format!(
+                    "this waits {seconds} s, but the workflow may take only {} s",
+                    *timeout
+                );
+                self.refuse(
+                    frame,
+                    *when,
+                    false,
+                    too_late(wait.duration.span, message, timeout.span),
+                );
+            }
+        }
+    }
+
+    /// A `command` whose tags choose a whole command line.
+    pub(super) fn program(&mut self, command: &'p Template, frame: Frame<'p>) {
+        let pieces = self.render(frame, command);
+        if !command.text.contains('{') || whole_command_line(&command.text, command.span).is_some()
+        {
+            return;
+        }
+        let (mut fails, mut first) = (Cond::FALSE, None);
+        for (when, form) in forms(&mut self.facts.flow.logic, pieces.as_deref()) {
+            let Form::Text(text) = form else { continue };
+            if let Some(found) =
+                whole_command_line(&text, command.span).filter(Diagnostic::is_error)
+            {
+                fails = self.facts.flow.logic.or(fails, when);
+                first.get_or_insert(found.label(format!("this gives {}", python::excerpt(&text))));
+            }
+        }
+        if let Some(found) = first {
+            self.refuse(frame, fails, false, found);
         }
     }
 

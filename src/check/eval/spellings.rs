@@ -7,9 +7,10 @@ use super::rendered::{Form, Part, json_subject};
 use super::template::TemplateEval;
 use crate::check::facts::Frame;
 use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::data::Data;
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Bounds, Type, ValueKind};
-use crate::template::python;
+use crate::template::{Includes, python};
 
 /// A form with more examples than this, or longer ones, is not tried.
 const MOST_EXAMPLES: usize = 128;
@@ -172,7 +173,42 @@ impl<'p> WorkflowEval<'_, 'p> {
         Some(all)
     }
 
+    /// Examples of a pattern that is filled with one number.
+    fn formatted(&mut self, term: TermId, accepted: &[String]) -> Option<Spelling> {
+        let logic = &self.facts.flow.logic;
+        let Term::Applied("format" | "%", operands) = &logic[term].term else { return None };
+        let [pattern, number] = operands[..] else { return None };
+        let (pattern, &Type::Number(bounds)) =
+            (logic.constant(pattern)?.as_str()?, &logic[number].ty)
+        else {
+            return None;
+        };
+        // A huge width would take long to fill.
+        if pattern.len() > LONGEST_TEXT || pattern.matches(|c: char| c.is_ascii_digit()).count() > 3
+        {
+            return None;
+        }
+        let call = if pattern.contains('{') {
+            "{{ pattern.format(number) }}"
+        } else {
+            "{{ pattern % number }}"
+        };
+        let filled = |number| {
+            let names = Data::from(json!({"pattern": pattern, "number": number}));
+            self.state.engine.render(call, &Includes::new(), &names).ok()
+        };
+        let examples = Vec::from_iter(numbers(bounds, accepted).into_iter().filter_map(filled));
+        (!examples.is_empty()).then_some(Spelling {
+            when: Cond::TRUE,
+            examples,
+            fidelity: Fidelity::Typical,
+        })
+    }
+
     fn printed(&mut self, term: TermId, accepted: &[String]) -> Vec<Spelling> {
+        if let Some(spelling) = self.formatted(term, accepted) {
+            return vec![spelling];
+        }
         let logic = &mut self.facts.flow.logic;
         let subject = json_subject(logic, term);
         let print = |value: &Value| {

@@ -283,10 +283,9 @@ impl<'p> WorkflowEval<'_, 'p> {
 fn is_plain_text(role: TemplateRole) -> bool {
     use TemplateRole::*;
     match role {
-        Prompt | Message | WorkingDir | Command => true,
-        Setting | Argument | Stdin | SetValue | MappedInput | ToolArgument | Condition | Result => {
-            false
-        }
+        Prompt | Message | WorkingDir => true,
+        Command | Setting | Argument | Stdin | SetValue | MappedInput | ToolArgument
+        | Condition | Result => false,
     }
 }
 

@@ -11,6 +11,7 @@ use crate::ir::{Callee, Field, Script, Set, SetValue, StepId, StepKind, Type, sc
 
 impl<'p> WorkflowEval<'_, 'p> {
     pub(super) fn script(&mut self, id: StepId, script: &'p Script, frame: Frame<'p>) {
+        self.program(&script.command, frame);
         let source = interpreters::source_of(script);
         for (at, template) in script.args.iter().chain(&script.stdin).enumerate() {
             let pieces = self.render(frame, template);

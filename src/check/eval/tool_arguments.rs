@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::WorkflowEval;
-use super::rendered::{Form, forms};
+use super::rendered::{Form, forms, json_subject};
 use super::spellings::Reader;
 use super::template::Piece;
 use crate::check::facts::Frame;
@@ -152,7 +152,21 @@ impl<'p> WorkflowEval<'_, 'p> {
             if wanted.without_null().kind() == Some(ValueKind::Array) {
                 self.refuse_joined(frame, &forms);
             }
-            return self.try_reading(frame, &forms, &reader);
+            let reported = self.facts.hazards.len();
+            self.try_reading(frame, &forms, &reader);
+            for (when, form) in &forms {
+                let (Form::One(term, _), logic) = (form, &self.facts.flow.logic) else { continue };
+                let given = &logic[json_subject(logic, *term).unwrap_or(*term)].ty;
+                if let Some(Err(problem)) =
+                    unfit_example(given, wanted).map(|text| (reader.read)(&text))
+                    && self.facts.hazards.len() == reported
+                {
+                    let found =
+                        (reader.finding)(problem).label("that is an example of what this gives");
+                    self.refuse(frame, *when, true, found);
+                }
+            }
+            return;
         }
         for (when, form) in forms {
             let logic = &mut self.facts.flow.logic;
@@ -166,6 +180,15 @@ impl<'p> WorkflowEval<'_, 'p> {
                 });
             }
         }
+    }
+}
+
+/// The text of a likely value that may not fit, where others of its type do.
+fn unfit_example(given: &Type, wanted: &Type) -> Option<String> {
+    match wanted.without_null() {
+        _ if given.is_float() && !given.is_whole() && wanted.is_whole() => Some("2.5".to_owned()),
+        Type::Bool if *given == Type::COUNT => Some("2".to_owned()),
+        _ => None,
     }
 }
 

@@ -31,11 +31,19 @@ pub enum Case<'p> {
     Unset,
 }
 
+/// Names that a template has set. A later one hides an earlier.
+pub type Locals<'p> = Vec<(&'p str, Value<'p>)>;
+
+#[derive(Clone)]
 pub struct Callable<'p> {
-    pub definition: Macro<'p>,
+    pub definition: Rc<Macro<'p>>,
     pub file: &'p Template,
     /// Whether it was imported without context.
     pub without_context: bool,
+    /// The scope that defines it, unless that is the template's outermost.
+    pub scope: Option<u32>,
+    /// The names of its file, if it was imported.
+    pub module: Option<Rc<Locals<'p>>>,
 }
 
 /// What `namespace()` gives.

@@ -48,7 +48,7 @@ impl<'p> Explain<'_, 'p> {
             AbsenceReason::NoField(owner)
                 if !witness.is_certain
                     && hazard.fails != true.into()
-                    && !self.facts.is_model_output(owner) =>
+                    && (!self.facts.is_model_output(owner) || self.is_chosen(hazard, absent)) =>
             {
                 let (subject, ty) = (self.subject(owner, absent), &self.facts.flow.logic[owner].ty);
                 if ty.variants().contains(&Type::Null) {
@@ -60,6 +60,10 @@ impl<'p> Explain<'_, 'p> {
                     related(found, self.facts.declaration(owner), "declared here")
                         .help("test that it `is not none` first")
                         .remedy(Remedy::Guard(span, Guard::OwnerNotNone))
+                } else if let Some(object) = ty.as_object() {
+                    let message = format!("some runs read `{name}` here, which {subject} lacks");
+                    let found = Diagnostic::new(rules::MAYBE_MISSING, span, message);
+                    found.note(format!("it is `{object}`"))
                 } else {
                     Diagnostic::new(
                         rules::MAYBE_MISSING,
@@ -128,6 +132,13 @@ impl<'p> Explain<'_, 'p> {
         let found = is_typo.then(|| self.never_there(absent, frame, bare))?;
         let found = Diagnostic { rule: rules::NEVER_DEFINED, level: Level::Warning, ..found };
         Some(found.note("the guard keeps the run going, but never finds a value"))
+    }
+
+    /// Whether a loop's round or a computed key picks the field's owner or name, so that no schema is broken.
+    fn is_chosen(&self, hazard: &Hazard, absent: &Absent) -> bool {
+        let logic = &self.facts.flow.logic;
+        absent.location.text().is_some_and(|written| written != absent.name)
+            || !logic.asks_only(hazard.fails, |term| !matches!(logic[term].term, Term::Item(..)))
     }
 
     /// The path in the reader's `input` that holds `span`.

@@ -30,7 +30,7 @@ pub struct RequiredInput {
     pub read_at: Span,
 }
 
-/// A field inside an input, which every run reads.
+/// A field inside an input, which every run reads. Without keys, the input itself, with which every run computes.
 #[derive(Clone)]
 pub struct FieldRead {
     pub input: String,
@@ -149,6 +149,17 @@ impl<'p> Facts<'p> {
         }
     }
 
+    /// Notes an operation on `term` that needs its type, if it is an input and no run avoids this place.
+    pub fn note_operand(&mut self, term: TermId, location: Location<'p>, frame: Frame) {
+        let graph = self.flow.graph;
+        if frame.guard == Cond::TRUE
+            && self.input_of(term).is_some()
+            && graph.must_precede(frame.point.node(), graph.done)
+        {
+            self.fields_read.push((term, location));
+        }
+    }
+
     fn field_read(&mut self, (mut term, location): (TermId, Location<'p>)) -> Option<FieldRead> {
         let mut keys = Vec::new();
         while let Some(owner) = owner_of(&self.flow.logic[term].term) {
@@ -213,5 +224,9 @@ impl<'p> Facts<'p> {
 }
 
 fn owner_of(term: &Term) -> Option<TermId> {
-    if let Term::Key(owner, _) | Term::Item(_, owner) = term { Some(*owner) } else { None }
+    match term {
+        Term::Key(owner, _) | Term::Item(_, owner) => Some(*owner),
+        Term::Applied("[i]" | "first" | "last", operands) => Some(operands[0]),
+        _ => None,
+    }
 }

@@ -170,6 +170,21 @@ fn usual_number(facts: &Facts, term: TermId, hops: u32) -> Option<(f64, Span, bo
         return Some((input.default.as_ref()?.as_f64()?, input.name.span, false));
     }
     let logic = &facts.flow.logic;
+    let inner = |term| usual_number(facts, term, hops.checked_sub(1)?);
+    let changed = |term, change: &dyn Fn(f64) -> f64| {
+        inner(term).map(|(number, span, is_fixed)| (change(number), span, is_fixed))
+    };
+    match &logic[term].term {
+        Term::Plus(base, more) => return changed(*base, &|number| number + more.get()),
+        Term::Applied("int", operands) => return changed(operands[0], &f64::trunc),
+        Term::Applied("*", operands) => {
+            return (0..2).find_map(|at| {
+                let factor = logic.constant(operands[1 - at])?.as_f64()?;
+                changed(operands[at], &|number| number * factor).filter(|(it, ..)| it.is_finite())
+            });
+        }
+        _ => {}
+    }
     let [(_, value)] = facts.flow.definitions.get(&term)?[..] else { return None };
     match logic.constant(value) {
         Some(constant) => Some((
@@ -177,6 +192,6 @@ fn usual_number(facts: &Facts, term: TermId, hops: u32) -> Option<(f64, Span, bo
             facts.declaration(term).unwrap_or(facts.workflow[logic.origin(term)?].name.span),
             true,
         )),
-        None => usual_number(facts, value, hops.checked_sub(1)?),
+        None => inner(value),
     }
 }

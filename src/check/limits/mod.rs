@@ -10,6 +10,7 @@ use super::facts::{Facts, ProgramFacts};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Call, Callee, Exit, Program, StepKind};
 use crate::limits;
+pub use time::too_late;
 
 pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     for facts in facts

@@ -123,7 +123,7 @@ fn check_waits(facts: &mut Facts, callees: &[u64], out: &mut Vec<Diagnostic>) ->
     least
 }
 
-fn too_late(span: Span, message: String, timeout: Span) -> Diagnostic {
+pub fn too_late(span: Span, message: String, timeout: Span) -> Diagnostic {
     Diagnostic::new(rules::TIME_LIMIT, span, message)
         .related(timeout, "the run fails at this limit")
         .help("wait less, or raise `limits.timeout_seconds`")

@@ -6,12 +6,13 @@ use serde_json::{Map, Value, json};
 use super::MockHost;
 use crate::data::{Data, map_of};
 use crate::event::{StepRef, Timestamp};
-use crate::ir::{self, Fields, StepKind, shape};
+use crate::ir::arguments::Arguments;
+use crate::ir::{self, Fields, StepKind, error_kind, shape};
 use crate::run::effect::{
     EffectError, EffectErrorKind, EffectId, ModelRequest, ModelResponse, Request, RequestKind,
-    Response, ScriptResponse, Skills,
+    Response, ScriptResponse, Skills, ToolRequest,
 };
-use crate::run::{Effects, Reporter};
+use crate::run::{Effects, Raise, Reporter};
 use crate::testing::mocks::MockResult;
 use crate::testing::sample;
 
@@ -34,6 +35,11 @@ impl Effects for MockHost<'_> {
                 let _real = self.clock.real_time();
                 local.perform(id, request, reporter).await
             });
+        }
+        if let Request::Tool(request) = &request
+            && let Err(error) = self.check_arguments(request)
+        {
+            return ready(Err(error)).boxed_local();
         }
         let kind = if matches!(request, Request::Model(_)) {
             EffectErrorKind::Provider
@@ -102,6 +108,26 @@ impl MockHost<'_> {
         let Some(mut fields) = script.output.clone() else { return Ok(String::new()) };
         fields.retain(|(name, _)| !matches!(name.as_str(), "stdout" | "stderr" | "exit_code"));
         made_from(&fields, step).map(|value| format!("{value}\n"))
+    }
+
+    /// A run refuses text that the tool's schema cannot read, before it makes the call.
+    fn check_arguments(&self, request: &ToolRequest) -> Result<(), EffectError> {
+        let (server, tool) = (&*self.program.runtime.server(request.server).name, &request.tool);
+        let Some(spec) = self.program.lock.as_ref().and_then(|lock| lock.tool(server, tool)) else {
+            return Ok(());
+        };
+        // A variable without a value stays as it is written, and says nothing about the real one.
+        let mut values = request.arguments.clone();
+        values.retain(|_, value| !value.to_string().contains("${"));
+        let arguments = Arguments { values, reads_untyped: request.reads_untyped };
+        arguments.typed(&spec.input_schema).map(drop).map_err(|wrong| {
+            let message =
+                format!("argument `{}` of `{server}__{tool}` {}", wrong.path, wrong.problem);
+            EffectError {
+                raise: Some(Box::new(Raise::of(error_kind::RENDER_FAILED, []))),
+                ..EffectError::new(EffectErrorKind::Failed, message)
+            }
+        })
     }
 
     fn tool(&self, step: &StepRef, tool: &str, result: &MockResult) -> shape::ToolOutput {

@@ -3,14 +3,14 @@
 use super::TemplateEval;
 use super::expressions::MUTATORS;
 use super::members::methods_of;
-use super::signatures::{is_spread, mismatched_call, returned};
+use super::signatures::{Given, is_spread, mismatched_call, returned};
 use super::statements::find;
 use crate::check::eval::value::{Callable, Case, Operand, Value};
 use crate::check::explain::article;
 use crate::check::facts::{AbsenceReason, Location};
-use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::check::logic::{Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, Remedy, rules, wording};
-use crate::ir::Type;
+use crate::ir::{Bounds, Type};
 use crate::template::builtins::{self, Builtin, kinds};
 use crate::template::python;
 use crate::template::tree::{Argument, Expr, ExprKind, Name};
@@ -69,7 +69,24 @@ impl<'p> TemplateEval<'_, 'p> {
         }
         self.check_arguments(function, &given);
         let operands: Vec<_> = given.iter().map(|given| given.term).collect();
-        let ty = returned(function.returns, &Type::Unknown);
+        if let ("str", [subject]) = (function.name, &given[..]) {
+            return self.map_operands(&subject.value, |eval, operand| {
+                let words = eval.on_each_value(operand, ("string", false), &[]);
+                words.or_else(|| {
+                    Some(eval.logic().applied("str", [operand.term], Type::String).into())
+                })
+            });
+        }
+        if function.name == "dict" && given.iter().all(|it| it.keyword().is_some()) {
+            let logic = self.logic();
+            let entries = given.iter().filter_map(|it| Some([logic.text(it.keyword()?), it.term]));
+            let terms = entries.flatten().collect();
+            return self.mapping(terms);
+        }
+        let ty = match function.name {
+            "rand" => Type::Number(Bounds { min: 0.0, max: 1.0, float: true, whole: false }),
+            _ => returned(function.returns, &Type::Unknown),
+        };
         match function.name {
             "range" | "int" | "float" | "str" => self.logic().applied(name.text, operands, ty),
             _ => self.logic().unique(ty, operands),
@@ -142,8 +159,28 @@ impl<'p> TemplateEval<'_, 'p> {
             return self.get(owner, base, (text.clone(), self.literal_location(key)), fallback);
         }
         let given = self.arguments(arguments);
+        if let ("get", [key, rest @ ..], [mapping]) =
+            (name.text, &given[..], &owner.operands(self.logic())[..])
+            && rest.len() <= 1
+            && given.iter().all(Given::is_positional)
+            && self.has_get(mapping.term)
+            && let Some(field) = self.by_key(mapping, &key.value, key.expr())
+        {
+            let fallback = rest.first().map_or(TermId::NULL.into(), |it| it.value.clone());
+            let there = field.passes(self.logic(), Test::Defined);
+            return Value::either(self.logic(), there, field, fallback);
+        }
+        self.note_operand(owner, base);
         let terms: Vec<_> = given.iter().map(|given| given.term).collect();
         let result = self.map_operands(owner, |eval, operand| {
+            // A mapping that may be changed has no known type, but it stays a mapping.
+            if matches!(eval.logic()[operand.term].term, Term::Applied("{}", _))
+                && ["append", "extend", "insert", "remove"].contains(&name.text)
+            {
+                let ty = Type::map(Type::Unknown);
+                eval.no_method(&Operand { ty, ..*operand }, base, name);
+                return None;
+            }
             let field = operand
                 .ty
                 .as_object()
@@ -186,11 +223,14 @@ impl<'p> TemplateEval<'_, 'p> {
                     eval.check_sought((&sought.value, sought.expr()), operand, base);
                 }
                 ("startswith" | "endswith", [part]) => {
-                    let text = eval
-                        .logic()
-                        .constant(part.term)
-                        .and_then(|it| it.as_str())
-                        .map(str::to_owned);
+                    eval.check_case(&operand.term.into(), part.term, part.expr().at);
+                    let logic = &eval.facts.flow.logic;
+                    let parts = match &logic[part.term].term {
+                        Term::Applied("()", parts) => &parts[..],
+                        _ => std::slice::from_ref(&part.term),
+                    };
+                    let text = |&part: &TermId| Some(logic.constant(part)?.as_str()?.to_owned());
+                    let texts: Option<Vec<_>> = parts.iter().map(text).collect();
                     let has = |word: &str, text: &str| {
                         if name.text == "startswith" {
                             word.starts_with(text)
@@ -198,8 +238,9 @@ impl<'p> TemplateEval<'_, 'p> {
                             word.ends_with(text)
                         }
                     };
-                    if let Some(holds) = text.and_then(|text| {
-                        eval.for_words(operand, part.expr().at, |word| has(word, &text))
+                    if let Some(holds) = texts.and_then(|texts| {
+                        let has_any = |word: &str| texts.iter().any(|text| has(word, text));
+                        eval.for_words(operand, part.expr().at, has_any)
                     }) {
                         return Some(Value::boolean(eval.logic(), holds));
                     }
@@ -222,8 +263,11 @@ impl<'p> TemplateEval<'_, 'p> {
             if MUTATORS.contains(&name.text) {
                 return Some(eval.logic().unique(ty, operands).into());
             }
-            eval.on_each_value(operand, name.text, &terms)
-                .or_else(|| Some(eval.logic().applied(name.text, operands, ty).into()))
+            let is_plain = given.iter().all(Given::is_positional);
+            let values = is_plain.then(|| eval.on_each_value(operand, (name.text, true), &terms));
+            // The filter does the same, so a test of one decides a test of the other.
+            let name = if name.text == "strip" { "trim" } else { name.text };
+            values.flatten().or_else(|| Some(eval.logic().applied(name, operands, ty).into()))
         });
         if MUTATORS.contains(&name.text) {
             self.changed(base, &terms);
@@ -288,43 +332,6 @@ impl<'p> TemplateEval<'_, 'p> {
             }
             eval.operation_hazard(found, operand, base.at)
         });
-    }
-
-    /// Works out a change of case or spacing for each value of a type that has only a few.
-    pub(super) fn on_each_value(
-        &mut self,
-        operand: &Operand,
-        name: &str,
-        arguments: &[TermId],
-    ) -> Option<Value<'p>> {
-        let change: fn(&str) -> String = match (name, arguments) {
-            ("lower", []) => str::to_lowercase,
-            ("upper", []) => str::to_uppercase,
-            ("trim" | "strip", []) => |text| text.trim().to_owned(),
-            ("string", []) => str::to_owned,
-            _ => return None,
-        };
-        let mut values = Vec::new();
-        for variant in operand.ty.variants() {
-            match variant {
-                Type::Null => values.push(serde_json::Value::Null),
-                Type::Bool => values.extend([true.into(), false.into()]),
-                Type::Literal(value) if !value.is_number() => values.push((**value).clone()),
-                _ => return None,
-            }
-        }
-        let (logic, mut result) = (self.logic(), Value::default());
-        for value in &values {
-            let (before, after) =
-                (logic.of_value(value), logic.text(change(&python::to_text(value))));
-            let when = if values.len() == 1 {
-                Cond::TRUE
-            } else {
-                logic.test(operand.term, Test::Equals(before))
-            };
-            result.add(logic, when, Case::Data(after));
-        }
-        Some(result)
     }
 
     /// The text of a string literal, without its quotes.

@@ -2,12 +2,13 @@
 
 use super::TemplateEval;
 use super::expressions::{is_numeric, number_type};
+use super::members::item_type;
 use super::signatures::{Given, kinds_of};
 use crate::check::eval::destinations::with_filter;
 use crate::check::eval::value::{Operand, Value};
 use crate::check::explain::article;
 use crate::check::facts::{Candidate, CandidateKind};
-use crate::check::logic::{Cond, Term, TermId, Test, as_number};
+use crate::check::logic::{Cond, Logic, Term, TermId, Test, as_number};
 use crate::diagnostic::{Diagnostic, Remedy, rules, wording};
 use crate::ir::{Type, ValueKind};
 use crate::template::builtins::{self, Builtin, kinds};
@@ -70,7 +71,13 @@ impl<'p> TemplateEval<'_, 'p> {
             }
         }
         self.check_variables(left, right);
-        self.pairwise(left.0, right.0, |eval, a, b| eval.equal(a.term, b.term))
+        self.pairwise(left.0, right.0, |eval, a, b| {
+            let are_known = !a.ty.is_unknown() && !b.ty.is_unknown();
+            match [a, b].map(|side| side.ty == Type::Null) {
+                [a, b] if are_known && (a || b) => (a == b).into(),
+                _ => eval.equal(a.term, b.term),
+            }
+        })
     }
 
     /// Reports two values, neither of them a constant, whose types have nothing in common.
@@ -134,8 +141,9 @@ impl<'p> TemplateEval<'_, 'p> {
         });
     }
 
-    fn equal(&mut self, a: TermId, b: TermId) -> Cond {
+    pub(super) fn equal(&mut self, a: TermId, b: TermId) -> Cond {
         let logic = self.logic();
+        let (a, b) = simplified(logic, a, b);
         for (subject, other) in [(a, b), (b, a)] {
             if logic.constant(other).is_some() {
                 return logic.test(subject, Test::Equals(other));
@@ -240,6 +248,7 @@ impl<'p> TemplateEval<'_, 'p> {
         right: Side<'_, 'p>,
         flipped: bool,
     ) -> Cond {
+        [left, right].into_iter().for_each(|(value, expr)| self.note_operand(value, expr));
         self.pairwise(left.0, right.0, |eval, a, b| {
             let is_ordered = |ty: &Type| *ty != Type::Null && ty.kind() != Some(ValueKind::Object);
             let alike = a.ty.is_unknown()
@@ -260,6 +269,7 @@ impl<'p> TemplateEval<'_, 'p> {
             }
             let (low, high) = if flipped { (b.term, a.term) } else { (a.term, b.term) };
             let logic = eval.logic();
+            let (low, high) = simplified(logic, low, high);
             match (
                 logic.constant(low).and_then(as_number),
                 logic.constant(high).and_then(as_number),
@@ -277,7 +287,7 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     /// `a < b` between two variables, in terms that keep `<`, `==` and `>` exclusive and complete.
-    fn ordered(&mut self, a: TermId, b: TermId) -> Cond {
+    pub(super) fn ordered(&mut self, a: TermId, b: TermId) -> Cond {
         let (same, mut less) = (self.equal(a, b), self.opaque("<", [a.min(b), a.max(b)]));
         if a > b {
             less = self.logic().not(less);
@@ -307,6 +317,13 @@ impl<'p> TemplateEval<'_, 'p> {
             self.check_sought(left, stack, right.1);
         }
         self.pairwise(left.0, right.0, |eval, needle, stack| {
+            let item = item_type(&stack.ty);
+            if needle.ty == Type::Null
+                && matches!(stack.ty.kind(), Some(ValueKind::Array | ValueKind::Object))
+                && !item.admits(&serde_json::Value::Null)
+            {
+                return Cond::FALSE;
+            }
             let logic = &mut eval.facts.flow.logic;
             match (logic[stack.term].term.clone(), logic[needle.term].term.clone(), stack.ty.kind())
             {
@@ -322,7 +339,10 @@ impl<'p> TemplateEval<'_, 'p> {
                 }
                 (_, Term::Text(key), Some(ValueKind::Object)) => {
                     let field = eval.member(&stack.term.into(), key, eval.literal_location(left.1));
-                    eval.note_guarded(&field);
+                    // Among several mappings, the test tells them apart.
+                    if right.0.0.len() == 1 {
+                        eval.note_guarded(&field);
+                    }
                     return field.passes(eval.logic(), Test::Defined);
                 }
                 (_, Term::Text(part), Some(ValueKind::String)) => {
@@ -335,7 +355,10 @@ impl<'p> TemplateEval<'_, 'p> {
                 (.., Some(ValueKind::String))
                     if needle.ty.is_unknown() || needle.ty.kind() == stack.ty.kind() => {}
                 (.., Some(ValueKind::Object)) => {
-                    _ = eval.require(needle, kinds::KEY, left.1.at, "in")
+                    eval.require(needle, kinds::KEY, left.1.at, "in");
+                    if let Some(field) = eval.looked_up(stack, left.0, eval.location(left.1.at)) {
+                        return field.passes(eval.logic(), Test::Defined);
+                    }
                 }
                 (.., Some(ValueKind::Array)) => {}
                 _ if stack.ty.is_unknown() => {}
@@ -442,8 +465,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 if name.text == "defined" { defined } else { self.logic().not(defined) }
             }
             "none" => value.passes(self.logic(), Test::NULL),
-            "true" | "false" => {
-                let constant = if name.text == "true" { TermId::TRUE } else { TermId::FALSE };
+            _ if let Some(constant) = flag_tested(name.text, given) => {
                 let (is_flag, matches) = (
                     any_kind(self, &[ValueKind::Boolean]),
                     value.passes(self.logic(), Test::Equals(constant)),
@@ -490,6 +512,25 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 }
 
+/// Two sides that compare as these do: `n | float` is `n`, and `n * 100` against 80 is `n` against 0.8.
+fn simplified(logic: &mut Logic, a: TermId, b: TermId) -> (TermId, TermId) {
+    let is_number = |term: TermId| logic[term].ty.kind() == Some(ValueKind::Number);
+    let number = |term| logic.constant(term).and_then(as_number);
+    let mut sides = [a, b].map(|side| match &logic[side].term {
+        Term::Applied("float", operands) if is_number(operands[0]) => operands[0],
+        _ => side,
+    });
+    let scaled = [(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().find_map(|(side, at)| {
+        let Term::Applied("*", operands) = &logic[sides[side]].term else { return None };
+        let factor = number(operands[1 - at]).filter(|it| *it >= 1.0 && it.fract() == 0.0)?;
+        is_number(operands[at]).then_some((side, operands[at], number(sides[1 - side])? / factor))
+    });
+    if let Some((side, term, bound)) = scaled {
+        (sides[side], sides[1 - side]) = (term, logic.number(bound));
+    }
+    sides.into()
+}
+
 /// The operator that a test stands for.
 fn comparison(test: &str) -> Option<CompareOp> {
     Some(match test {
@@ -502,6 +543,18 @@ fn comparison(test: &str) -> Option<CompareOp> {
         "in" => CompareOp::In,
         _ => return None,
     })
+}
+
+/// The boolean that a test asks for.
+fn flag_tested(test: &str, given: &[Given]) -> Option<TermId> {
+    match (test, given) {
+        ("true", _) => Some(TermId::TRUE),
+        ("false", _) => Some(TermId::FALSE),
+        ("sameas", [other]) if [TermId::TRUE, TermId::FALSE].contains(&other.term) => {
+            Some(other.term)
+        }
+        _ => None,
+    }
 }
 
 /// Neither type is a union.

@@ -17,6 +17,9 @@ use crate::template::tree::{BinaryOp, Expr, ExprKind, Extent, Literal, UnaryOp};
 pub const MUTATORS: [&str; 9] =
     ["append", "extend", "insert", "update", "setdefault", "pop", "popitem", "remove", "clear"];
 
+/// Whole numbers below this are exact as constants.
+const MOST_EXACT: f64 = 1e15;
+
 impl<'p> TemplateEval<'_, 'p> {
     /// When `expr` is true.
     pub(super) fn condition(&mut self, expr: &Expr<'p>) -> Cond {
@@ -157,10 +160,13 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     pub(super) fn mutates(&self) -> bool {
-        let text = self.files.map_or("", |(root, _)| &root.text);
-        *self.mutates.get_or_init(|| {
+        let Some((root, _)) = self.files else { return false };
+        let calls_one = |text: &str| {
             text.match_indices('(')
                 .any(|(at, _)| MUTATORS.iter().any(|name| text[..at].ends_with(name)))
+        };
+        *self.mutates.get_or_init(|| {
+            calls_one(&root.text) || root.includes.iter().any(|it| calls_one(&it.template.text))
         })
     }
 
@@ -190,7 +196,12 @@ impl<'p> TemplateEval<'_, 'p> {
 
     fn map(&mut self, entries: &[(Expr<'p>, Expr<'p>)]) -> Value<'p> {
         let terms = self.terms_of(entries.iter().flat_map(|(key, value)| [key, value]));
-        let is_fixed = !entries.is_empty() && !self.mutates();
+        self.mapping(terms)
+    }
+
+    /// The mapping of these keys and values, which take turns.
+    pub(super) fn mapping(&mut self, terms: Vec<TermId>) -> Value<'p> {
+        let is_fixed = !terms.is_empty() && !self.mutates();
         let logic = self.logic();
         let members = terms
             .chunks(2)
@@ -274,9 +285,19 @@ impl<'p> TemplateEval<'_, 'p> {
         if let (BinaryOp::Remainder, Some(pattern)) = (op, first.only_term()) {
             self.check_percent(pattern, left.at, &second);
         }
+        if !matches!(op, BinaryOp::Concat | BinaryOp::Remainder) {
+            self.note_operand(&first, left);
+            self.note_operand(&second, right);
+        }
+        // As constants, `2` and `2.0` are the same.
+        let has_point =
+            [left, right].iter().any(|it| matches!(it.kind, ExprKind::Literal(Literal::Float(_))));
         self.map_operands(&first, |eval, a| {
             Some(eval.map_operands(&second, |eval, b| {
-                let Some(ty) = result_type(op, &a.ty, &b.ty) else {
+                let repeats =
+                    |ty: &Type| op == BinaryOp::Multiply && !is_numeric(ty) && !ty.is_unknown();
+                let ty = result_type(op, &a.ty, &b.ty).filter(|ty| !(has_point && repeats(ty)));
+                let Some(ty) = ty else {
                     let help = (op == BinaryOp::Add
                         && [a, b].iter().any(|side| side.ty.kind() == Some(ValueKind::String)))
                     .then_some("to join them as text, write `~` instead of `+`");
@@ -306,6 +327,15 @@ impl<'p> TemplateEval<'_, 'p> {
                     }
                     (BinaryOp::Add, Some(a), _) => {
                         logic.term(Term::Plus(b.term, Real::new(a)), || ty)
+                    }
+                    (BinaryOp::Multiply, ..) if has_point && is_numeric(&ty) && !ty.is_float() => {
+                        let product = logic.applied("*", [a.term, b.term], ty);
+                        logic.applied("float", [product], Type::FLOAT)
+                    }
+                    (BinaryOp::Multiply, Some(a), Some(b))
+                        if !ty.is_float() && (a * b).abs() < MOST_EXACT =>
+                    {
+                        logic.number(a * b)
                     }
                     _ => logic.applied(op.symbol(), [a.term, b.term], ty),
                 };

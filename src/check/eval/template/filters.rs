@@ -125,7 +125,9 @@ impl<'p> TemplateEval<'_, 'p> {
         let operands: Vec<_> =
             std::iter::once(operand.term).chain(given.iter().map(|given| given.term)).collect();
         let arguments = &operands[1..];
-        if let Some(value) = self.on_each_value(operand, filter.name, arguments) {
+        if given.iter().all(Given::is_positional)
+            && let Some(value) = self.on_each_value(operand, (filter.name, false), arguments)
+        {
             return value;
         }
         self.check_filtered(call, operand);
@@ -145,8 +147,11 @@ impl<'p> TemplateEval<'_, 'p> {
                 let counted = self.mapping_behind(operand.term).unwrap_or(operand.term);
                 return self.logic().term(Term::Length(counted), || Type::COUNT).into();
             }
-            ("int" | "float", ..) if operand.ty == Type::Null && given.is_empty() => {
-                return self.logic().number(0.0).into();
+            ("int" | "float", ..) if operand.ty == Type::Null => {
+                return match argument(filter, given, "default") {
+                    Some(default) => default.value.clone(),
+                    None => self.logic().number(0.0).into(),
+                };
             }
             ("last", Term::History, _) => return self.logic().recent(1).into(),
             ("list", ..) if matches!(operand.ty, Type::List(_)) => {

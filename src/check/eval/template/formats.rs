@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::TemplateEval;
 use super::signatures::{Given, is_spread};
 use crate::check::eval::value::Value;
-use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::check::logic::{Cond, Term, TermId};
 use crate::data::Data;
 use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::{Sequence, Type, ValueKind};
@@ -39,13 +39,9 @@ impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn check_percent(&mut self, pattern: TermId, at: Extent, values: &Value<'p>) {
         let Some(term) = values.only_term() else { return };
         let info = &self.facts.flow.logic[term];
-        let has_field = self
-            .facts
-            .flow
-            .logic
-            .constant(pattern)
-            .and_then(Json::as_str)
-            .is_some_and(|text| text.replace("%%", "").contains('%'));
+        let text = self.facts.flow.logic.constant(pattern).and_then(Json::as_str);
+        let text = text.unwrap_or_default().replace("%%", "");
+        let (has_field, has_named_field) = (text.contains('%'), text.contains("%("));
         let parts: Vec<Value> = match (&info.term, &info.ty, info.ty.without_null().kind()) {
             (Term::Applied("()", parts), ..) => parts.iter().map(|&part| part.into()).collect(),
             (_, Type::Null, _)
@@ -59,6 +55,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 | Type::Sequence(Sequence::Lazy | Sequence::View | Sequence::Range, _),
                 _,
             ) if has_field => vec![values.clone()],
+            (_, Type::Object(_), _) if has_field && !has_named_field => vec![values.clone()],
             _ => return,
         };
         self.try_format(pattern, at, true, &Vec::from_iter(parts.iter().map(|part| (None, part))));
@@ -110,15 +107,19 @@ impl<'p> TemplateEval<'_, 'p> {
             return self.fail(Cond::TRUE, |eval| finding(eval, &problem));
         }
         for (index, (_, value)) in arguments.iter().enumerate() {
-            let null = value.passes(self.logic(), Test::NULL);
-            if null == Cond::FALSE || value.ty(self.logic(), Cond::TRUE).is_unknown() {
-                continue;
+            let operands = value.operands(self.logic());
+            // Its one kind has been tried, unless that is null.
+            let is_tried =
+                |ty: &Type| ty.is_unknown() || (operands.len() == 1 && *ty != Type::Null);
+            for operand in operands.iter().filter(|operand| !is_tried(&operand.ty)) {
+                let own =
+                    if operand.ty == Type::Null { vec![Json::Null] } else { samples(&operand.ty) };
+                let others = std::mem::replace(&mut choices[index], own);
+                if let Some(problem) = self.refusal(&pattern, is_percent, arguments, &choices) {
+                    self.fail(operand.when, |eval| finding(eval, &problem));
+                }
+                choices[index] = others;
             }
-            let others = std::mem::replace(&mut choices[index], vec![Json::Null]);
-            if let Some(problem) = self.refusal(&pattern, is_percent, arguments, &choices) {
-                self.fail(null, |eval| finding(eval, &problem));
-            }
-            choices[index] = others;
         }
     }
 

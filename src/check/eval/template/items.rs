@@ -1,6 +1,7 @@
 //! What filters do with each item of a list: read a field, add, order, test or convert it.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::TemplateEval;
 use super::filters::FilterCall;
@@ -11,7 +12,7 @@ use crate::check::explain::article;
 use crate::check::facts::Location;
 use crate::check::logic::{Cond, Term, TermId};
 use crate::diagnostic::{Diagnostic, rules, wording};
-use crate::ir::{Bounds, Object, Sequence, Type};
+use crate::ir::{Bounds, Object, Sequence, Tuple, Type, ValueKind};
 use crate::template::builtins::kinds::{self, Kinds};
 use crate::template::builtins::{self, Builtin};
 use crate::template::tree::{Extent, Name};
@@ -22,12 +23,15 @@ impl<'p> TemplateEval<'_, 'p> {
     /// Checks what the filter does with each item, and gives its result's type where that depends on it.
     pub(super) fn check_items(&mut self, call: FilterCall<'_, 'p>, list: &Operand) -> Option<Type> {
         let FilterCall { filter, given, .. } = call;
+        let start = argument(filter, given, "start").map(|it| &self.facts.flow.logic[it.term].ty);
+        let starts_at_number = start.is_none_or(|ty| ty.kind() == Some(ValueKind::Number));
+        let starts_whole = start.is_none_or(Type::is_whole);
         let takes = match filter.name {
             "map" => return Some(Type::sequence(Sequence::Lazy, self.mapped(call, list))),
             "select" | "reject" | "selectattr" | "rejectattr" => {
                 return Some(Type::sequence(Sequence::Lazy, self.selected(call, list)));
             }
-            "sum" if argument(filter, given, "start").is_none() => kinds::NUMBER,
+            "sum" if starts_at_number => kinds::NUMBER,
             "min" | "max" | "sort" | "groupby" => ORDERED,
             "unique" => kinds::KEY,
             "join" | "sum" => kinds::ANY,
@@ -47,9 +51,14 @@ impl<'p> TemplateEval<'_, 'p> {
             attribute.map_or(call.subject.at, |it| it.expr().at),
             filter.name,
         );
+        if filter.name == "groupby" {
+            let key = key.ty(self.logic(), Cond::TRUE).without_null();
+            let items = vec![key, Type::list(item_type(&list.ty))];
+            return Some(Type::list(Type::Tuple(Arc::new(Tuple { items, is_group: true }))));
+        }
         (filter.name == "sum" && takes == kinds::NUMBER).then(|| {
             Type::Number(Bounds {
-                whole: key.ty(self.logic(), Cond::TRUE).is_whole(),
+                whole: starts_whole && key.ty(self.logic(), Cond::TRUE).is_whole(),
                 ..Bounds::ANY
             })
         })
@@ -93,6 +102,9 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.note_guarded(&field);
             } else {
                 self.strict(field.clone());
+            }
+            if is_used && !has_default {
+                self.note_field_read(&field, attribute.expr().at);
             }
             let ty = if has_default { Type::Unknown } else { field.ty(self.logic(), Cond::TRUE) };
             let is_tool_result =
@@ -165,9 +177,15 @@ impl<'p> TemplateEval<'_, 'p> {
             // What any other test lets through is not worked out, so the author is trusted.
             Some(_) => (true, true),
         };
+        // Nor is it known which words of an enum are left.
+        let drops_words = test.is_some_and(|(test, _)| !test.parameters.is_empty());
+        let narrow = |ty: &Type| {
+            let ty = if drops_null { ty.without_null() } else { ty.clone() };
+            if drops_words && ty.is_finite() { ty.widened() } else { ty }
+        };
         match attribute.map(|attribute| self.field_path(attribute.term)) {
-            Some(Some(path)) => narrowed(&item, path, drops_null, drops_missing),
-            None if drops_null => item.without_null(),
+            Some(Some(path)) => narrowed(&item, path, &narrow, drops_missing),
+            None => narrow(&item),
             _ => item,
         }
     }
@@ -185,6 +203,7 @@ impl<'p> TemplateEval<'_, 'p> {
             self.note_guarded(&field);
             return self.unknown();
         }
+        self.note_field_read(&field, attribute.expr().at);
         self.strict(field)
     }
 
@@ -232,8 +251,8 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 }
 
-/// The item's type once the field at `path` is known not to be null, or to be there.
-fn narrowed(item: &Type, path: &str, drops_null: bool, drops_missing: bool) -> Type {
+/// The item's type once the field at `path` has passed a test, and is perhaps known to be there.
+fn narrowed(item: &Type, path: &str, narrow: &dyn Fn(&Type) -> Type, drops_missing: bool) -> Type {
     let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
     Type::union(item.variants().iter().map(|variant| {
         let Some(object) = variant.as_object() else { return variant.clone() };
@@ -241,9 +260,8 @@ fn narrowed(item: &Type, path: &str, drops_null: bool, drops_missing: bool) -> T
         if let Some(member) = object.members.get_mut(key) {
             member.required |= drops_missing;
             match rest {
-                Some(rest) => member.ty = narrowed(&member.ty, rest, drops_null, drops_missing),
-                None if drops_null => member.ty = member.ty.without_null(),
-                None => {}
+                Some(rest) => member.ty = narrowed(&member.ty, rest, narrow, drops_missing),
+                None => member.ty = narrow(&member.ty),
             }
         }
         object.into()

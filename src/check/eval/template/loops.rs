@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 use super::TemplateEval;
 use super::members::item_type;
 use super::signatures::kinds_of;
+use super::statements::find;
 use crate::check::eval::value::Value;
 use crate::check::explain::article;
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, rules, wording};
 use crate::ir::{Bounds, Object, Type, ValueKind};
 use crate::template::builtins::kinds;
-use crate::template::tree::{Expr, ExprKind, Extent, Loop};
+use crate::template::tree::{BinaryOp, Expr, ExprKind, Extent, Literal, Loop};
 
 /// Each item beside the current one, then the flag and the counters from 1 and from 0 that tell where it is missing.
 const NEIGHBOURS: [(&str, &str, [&str; 2]); 2] =
@@ -53,16 +54,15 @@ impl<'p> TemplateEval<'_, 'p> {
                     Some(term) => eval.logic().unique(Type::Unknown, [term]).into(),
                     None => item,
                 };
-                eval.assign(&each.target, item);
-                let wanted =
-                    each.filter.as_ref().map_or(Cond::TRUE, |filter| eval.condition(filter));
-                // A recursive loop is called by this name.
-                let progress =
-                    eval.anything(if each.recursive { Type::Unknown } else { PROGRESS.clone() });
-                progress
-                    .only_term()
-                    .into_iter()
-                    .for_each(|progress| eval.relate_neighbours(progress));
+                let progress = eval.progress(each, &item);
+                let is_there = eval.assign_member(&each.target, &items).unwrap_or_else(|| {
+                    eval.assign(&each.target, item);
+                    Cond::TRUE
+                });
+                let passes = eval.assuming(is_there, |eval| {
+                    each.filter.as_ref().map_or(Cond::TRUE, |filter| eval.condition(filter))
+                });
+                let wanted = eval.logic().and(is_there, passes);
                 eval.locals.push(("loop", progress));
                 eval.assuming(wanted, |eval| eval.nodes(&each.body));
             })
@@ -76,21 +76,55 @@ impl<'p> TemplateEval<'_, 'p> {
         self.assuming(empty, |eval| eval.scoped(|eval| eval.nodes(&each.otherwise)));
     }
 
-    fn relate_neighbours(&mut self, progress: TermId) {
-        for (item, flag, [from_one, from_zero]) in NEIGHBOURS {
-            if self.files.is_some_and(|(_, file)| file.text.contains(item)) {
-                let logic = self.logic();
-                let [item, flag, from_one, from_zero] =
-                    [item, flag, from_one, from_zero].map(|key| logic.key(progress, key));
-                let at_end = [
-                    logic.test(flag, Test::Truthy),
-                    logic.test(from_one, Test::less(2.0)),
-                    logic.test(from_zero, Test::less(1.0)),
-                ];
-                let at_end = logic.all(at_end);
-                logic[item].presence = Some(logic.not(at_end));
-            }
+    /// The value of `loop`.
+    fn progress(&mut self, each: &Loop<'p>, item: &Value<'p>) -> Value<'p> {
+        // A recursive loop is called by this name.
+        if each.recursive {
+            return self.unknown();
         }
+        let text = self.files.map_or("", |(_, file)| &file.text);
+        let read = Vec::from_iter(NEIGHBOURS.into_iter().filter(|(name, ..)| text.contains(name)));
+        let Some(mut fields) = PROGRESS.as_object().filter(|_| !read.is_empty()).cloned() else {
+            return self.anything(PROGRESS.clone());
+        };
+        // The loop's filter may have dropped the nulls.
+        if each.filter.is_none() {
+            let ty = item.ty(self.logic(), Cond::TRUE);
+            read.iter().for_each(|(name, ..)| fields.members[*name].ty = ty.clone());
+        }
+        let progress = self.logic().unique(fields.into(), []);
+        for (name, flag, [from_one, from_zero]) in read {
+            let logic = self.logic();
+            let [neighbour, flag, from_one, from_zero, index, length] =
+                [name, flag, from_one, from_zero, "index", "length"]
+                    .map(|key| logic.key(progress, key));
+            let mut at_end = vec![
+                logic.test(flag, Test::Truthy),
+                logic.test(from_one, Test::less(2.0)),
+                logic.test(from_zero, Test::less(1.0)),
+            ];
+            at_end.extend((name == "nextitem").then(|| self.equal(index, length)));
+            let logic = self.logic();
+            let at_end = logic.all(at_end);
+            logic[neighbour].presence = Some(logic.not(at_end));
+        }
+        progress.into()
+    }
+
+    /// Notes a `set` in a loop, and reports a counter that starts again in each round.
+    pub(super) fn note_loop_set(&mut self, name: &'p str, at: Extent, value: &Expr<'p>) {
+        let zero = self.logic().number(0.0);
+        let outer = &self.locals[..self.scopes.last().map_or(0, |&(_, start)| start)];
+        let is_counter = matches!(&value.kind, ExprKind::Binary(BinaryOp::Add, old, step)
+            if old.kind == ExprKind::Name(name) && step.kind == ExprKind::Literal(Literal::Int(1)));
+        let is_zero = |locals| find(locals, name).and_then(Value::only_term) == Some(zero);
+        if !(is_counter && is_zero(outer) && is_zero(&self.locals)) {
+            return self.loop_sets.push((name, self.location(at)));
+        }
+        let message =
+            format!("`{name}` is 0 again in each round of the loop, so it never passes 1");
+        let found = Diagnostic::new(rules::LOST_ASSIGNMENT, self.span(at), message);
+        self.warn(found.help("count with `loop.index`, or keep it in a `namespace()`"));
     }
 
     /// Notes that the items of a value are read, and reports a lazy sequence that has none left.

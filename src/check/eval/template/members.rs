@@ -10,7 +10,7 @@ use crate::check::facts::{AbsenceReason, Candidate, CandidateKind, Location, end
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, Fix, Remedy, rules, wording};
 use crate::ir::scope::Visible;
-use crate::ir::{FailureMode, Object, PathRoot, StepKind, Type, ValueKind};
+use crate::ir::{Object, PathRoot, Type, ValueKind};
 use crate::template::builtins::{self, Builtin, kinds};
 use crate::template::tree::{Expr, ExprKind, Name};
 
@@ -18,8 +18,8 @@ impl<'p> TemplateEval<'_, 'p> {
     /// `base.name`, not called.
     pub(super) fn attribute(&mut self, base: &Value<'p>, name: Name<'p>) -> Value<'p> {
         let location = self.location(name.at);
-        for Operand { ty, term, .. } in base.operands(self.logic()) {
-            if builtins::find(methods_of(&ty), name.text).is_none() {
+        for Operand { ty, term, when } in base.operands(self.logic()) {
+            if builtins::find(methods_of(&ty), name.text).is_none() || !self.can_happen(when) {
                 continue;
             }
             let object = ty.as_object();
@@ -86,7 +86,10 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.offer_members(&operand);
             }
             declared = declared.or_else(|| operand.ty.as_object()?.members.get(&*name)?.declared);
-            let found = self.key_of(&operand, name.clone(), location);
+            // As a fallback, as in `(step | default({'output': 0})).output`, it is a value and no setting.
+            let written = self.written_entry(operand.term, &name).filter(|_| base.0.len() > 1);
+            let found =
+                written.map_or_else(|| self.key_of(&operand, name.clone(), location), Value::from);
             value.add_all(self.logic(), operand.when, found);
         }
         for (when, case) in &base.0 {
@@ -112,7 +115,12 @@ impl<'p> TemplateEval<'_, 'p> {
         if value.0.is_empty() { self.unknown() } else { value }
     }
 
-    fn key_of(&mut self, owner: &Operand, name: Cow<'p, str>, location: Location<'p>) -> Value<'p> {
+    pub(super) fn key_of(
+        &mut self,
+        owner: &Operand,
+        name: Cow<'p, str>,
+        location: Location<'p>,
+    ) -> Value<'p> {
         let guard = self.frame.guard;
         let missing = |reason| Case::missing(name.clone(), location, reason, guard);
         if self.logic()[owner.term].term == Term::Context {
@@ -180,7 +188,12 @@ impl<'p> TemplateEval<'_, 'p> {
                 let logic = self.logic();
                 let error = logic.key(errors, name.clone());
                 let [kept, failed] = [term, error].map(|term| logic.test(term, Test::Defined));
-                return self.item_output(term, errors, [kept, failed], (name, location));
+                return self.item_output(
+                    term,
+                    [owner.term, errors],
+                    [kept, failed],
+                    (name, location),
+                );
             }
         };
         let there = self.logic().test(term, Test::Defined);
@@ -259,18 +272,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 value.add_all(self.logic(), operand.when, unknown);
                 continue;
             }
-            if let Some(errors) = self.errors_beside(operand.term).filter(|_| !is_number)
-                && self.logic().origin(key_term) != self.logic().origin(errors)
-            {
-                let output = self.element("[i]", &operand, key_term);
-                let tests = [operand.term, errors].map(|keys| self.opaque("in", [key_term, keys]));
-                let location = self.location(index.at);
-                let found = self.item_output(
-                    output,
-                    errors,
-                    tests,
-                    (location.text().unwrap_or_default().into(), location),
-                );
+            if !is_number && let Some(found) = self.by_key(&operand, &key, index) {
                 value.add_all(self.logic(), operand.when, found);
                 continue;
             }
@@ -282,14 +284,7 @@ impl<'p> TemplateEval<'_, 'p> {
                     Case::Data(self.tuple_item(&operand, at as usize))
                 }
                 (_, _, Some(ValueKind::Array | ValueKind::String)) => {
-                    let is_round = matches!(&self.logic()[key_term].term, Term::Key(_, key) if key == "index0");
-                    match self.looped.filter(|&looped| is_round && looped != operand.term) {
-                        Some(looped) => [operand.term, looped]
-                            .into_iter()
-                            .for_each(|list| self.shifted_position(list, index)),
-                        None if position.is_some() => self.shifted_position(operand.term, index),
-                        None => {}
-                    }
+                    self.check_position((operand.term, base), (key_term, index));
                     Case::Data(self.element("[i]", &operand, key_term))
                 }
                 (_, _, Some(ValueKind::Object)) if !is_number => {
@@ -309,6 +304,20 @@ impl<'p> TemplateEval<'_, 'p> {
             value.add(self.logic(), operand.when, found);
         }
         if value.0.is_empty() { self.unknown() } else { value }
+    }
+
+    /// `mapping[key]` for a computed key, where it is known when that is there.
+    pub(super) fn by_key(
+        &mut self,
+        mapping: &Operand,
+        key: &Value<'p>,
+        written: &Expr<'p>,
+    ) -> Option<Value<'p>> {
+        let location = self.location(written.at);
+        self.looked_up(mapping, key, location).or_else(|| {
+            let key = key.as_term(self.logic());
+            self.output_by_key(mapping, key, location)
+        })
     }
 
     /// Whether a sequence can be indexed by this key. If not, that is noted.
@@ -340,59 +349,12 @@ impl<'p> TemplateEval<'_, 'p> {
         self.logic().applied("[i]", [tuple.term, position], ty)
     }
 
-    /// The group's `errors`, if `outputs` is the mapping of a group that leaves out what has failed.
-    fn errors_beside(&mut self, outputs: TermId) -> Option<TermId> {
-        let logic = &mut self.facts.flow.logic;
-        let Term::Key(group, key) = &logic[outputs].term else { return None };
-        let (&Term::Step(step), "outputs", group) = (&logic[*group].term, &**key, *group) else {
-            return None;
-        };
-        let mode = match &self.facts.workflow[step].kind {
-            StepKind::ForEach(each) if each.key_by.is_some() => each.failure_mode,
-            StepKind::Parallel(group) => group.failure_mode,
-            _ => return None,
-        };
-        (mode == FailureMode::ContinueOnError).then(|| logic.key(group, "errors"))
-    }
-
-    /// An item's output, which is missing if its key is among the `errors` instead.
-    fn item_output(
-        &mut self,
-        output: TermId,
-        errors: TermId,
-        [kept, failed]: [Cond; 2],
-        (name, location): (Cow<'p, str>, Location<'p>),
-    ) -> Value<'p> {
-        let (guard, logic) = (self.frame.guard, self.logic());
-        let any_failed = logic.test(errors, Test::Truthy);
-        let lost = logic.and(any_failed, failed);
-        let lost = logic.without(lost, kept);
-        let there = logic.not(lost);
-        Value::present(logic, there, output, || {
-            Case::missing(name, location, AbsenceReason::Optional(output), guard)
-        })
-    }
-
     /// Some element of a list or value of a mapping, which may turn out not to be there.
     pub(super) fn element(&mut self, how: &'p str, of: &Operand, key: TermId) -> TermId {
         let ty = of.ty.as_object().map_or_else(|| item_type(&of.ty), value_type);
         let element = self.logic().applied(how, [of.term, key], ty);
         self.logic()[element].optional = true;
         element
-    }
-
-    fn shifted_position(&mut self, list: TermId, index: &Expr<'p>) {
-        let (&Term::Step(group), keys) = self.facts.flow.logic.path(list) else { return };
-        let group = &self.facts.workflow[group];
-        if keys == ["outputs"]
-            && matches!(&group.kind, StepKind::ForEach(each) if each.failure_mode == FailureMode::ContinueOnError)
-        {
-            let message =
-                format!("positions in `{}.outputs` shift when an item fails", *group.name);
-            let found = Diagnostic::new(rules::SHIFTED_POSITION, self.span(index.at), message)
-                .related(group.name.span, "with `continue_on_error`, failed items are left out");
-            self.warn(found.help("give the group a `key_by`, and read results by key"));
-        }
     }
 
     /// What a loop over `items` takes in each round.

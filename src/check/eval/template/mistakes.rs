@@ -11,6 +11,9 @@ use crate::ir::{StepKind, Template, Type, ValueKind, scope};
 use crate::template::tree::{CompareOp, Expr, ExprKind, Extent, Literal, Node};
 use crate::template::{convert, python};
 
+/// Longer text is prose, whatever it starts with.
+const LONGEST_PATH: usize = 200;
+
 impl<'p> TemplateEval<'_, 'p> {
     /// Whether `text` is a dotted path into this workflow's data, and nothing else.
     pub fn is_data_path(&self, text: &str) -> bool {
@@ -35,7 +38,12 @@ impl<'p> TemplateEval<'_, 'p> {
     /// Reports a whole template that is a path into the workflow's data, but has no braces.
     pub(super) fn check_bare_path(&mut self, text: &str, at: Extent) {
         let (text, view) = (text.trim(), self.frame.view);
-        let path = text.split_once(" | ").map_or(text, |(path, _)| path);
+        if text.len() > LONGEST_PATH || text.contains('\n') {
+            return;
+        }
+        let ends = [" | ", " + ", " == ", " != ", " > ", " < ", " >= ", " <= ", "["];
+        let path =
+            &text[..ends.iter().filter_map(|end| text.find(end)).min().unwrap_or(text.len())];
         let Some((root, field)) = path.split_once('.').filter(|_| !path.contains(' ')) else {
             return;
         };
@@ -67,7 +75,7 @@ impl<'p> TemplateEval<'_, 'p> {
         else {
             return;
         };
-        while let Term::Applied("trim" | "strip", operands) = &logic[term].term {
+        while let Term::Applied("trim", operands) = &logic[term].term {
             term = operands[0];
         }
         let (case, meant) = match logic[term].term {

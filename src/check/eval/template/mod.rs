@@ -5,14 +5,17 @@ mod comparisons;
 mod editor;
 mod expressions;
 mod filters;
+mod finite;
 mod formats;
 mod items;
 mod loops;
+mod macros;
 mod members;
 mod mistakes;
 mod names;
 mod namespaces;
 mod outcome;
+mod positions;
 mod signatures;
 mod statements;
 
@@ -21,7 +24,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::value::{Case, Operand, Value};
+use super::value::{Case, Locals, Operand, Value};
 use super::{EvalState, WorkflowEval};
 use crate::check::explain::{Explain, article};
 use crate::check::facts::{Absent, Facts, Frame, Hazard, HazardKind, Location};
@@ -55,7 +58,10 @@ pub struct TemplateEval<'c, 'p> {
     pub frame: Frame<'p>,
     /// The template that the step names, and the file being read: itself or an include.
     files: Option<(&'p Template, &'p Template)>,
-    locals: Vec<(&'p str, Value<'p>)>,
+    locals: Locals<'p>,
+    /// The open scopes: the number of each, and where its locals start.
+    scopes: Vec<(u32, usize)>,
+    opened_scopes: u32,
     /// The part of the guard that comes from the template's own tests.
     branch: Cond,
     /// What has been printed, if anyone wants to know.
@@ -100,6 +106,8 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
             frame,
             files: None,
             locals: Vec::new(),
+            scopes: Vec::new(),
+            opened_scopes: 0,
             branch: Cond::TRUE,
             pieces: None,
             blocks: Vec::new(),
@@ -344,12 +352,29 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
 
     fn strict_value(&mut self, expr: &Expr<'p>) -> Value<'p> {
         let value = self.value(expr);
-        if let (true, Some(term), ExprKind::Attribute(_, field)) =
-            (self.facts.is_called, value.only_term(), &expr.kind)
-        {
-            self.facts.note_field_read(term, self.location(field.at), self.frame);
+        match &expr.kind {
+            ExprKind::Attribute(_, field) => self.note_field_read(&value, field.at),
+            ExprKind::Index(_, key) => self.note_field_read(&value, key.at),
+            _ => {}
         }
         self.strict(value)
+    }
+
+    /// Tells a caller that this must be there, if it is a field inside an input.
+    fn note_field_read(&mut self, value: &Value<'p>, at: Extent) {
+        if let (true, Some(term)) = (self.facts.is_called, value.only_term()) {
+            self.facts.note_field_read(term, self.location(at), self.frame);
+        }
+    }
+
+    /// Tells a caller that this must have its declared type, if it is an input.
+    fn note_operand(&mut self, value: &Value<'p>, written: &Expr<'p>) {
+        // Anything but a plain read may be there to deal with another type.
+        if let (true, Some(term), ExprKind::Attribute(..)) =
+            (self.facts.is_called, value.only_term(), &written.kind)
+        {
+            self.facts.note_operand(term, self.location(written.at), self.frame);
+        }
     }
 
     /// Evaluates an operand that may be undefined. One that always is may still be a typo.

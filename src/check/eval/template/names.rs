@@ -58,15 +58,13 @@ impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn global(&mut self, name: &'p str, location: Location<'p>) -> Option<Meaning<'p>> {
         let meaning = self.in_scope(name, location);
         if self.mode.without_context {
-            let neighbour = find(&self.state.imported_macros, name).cloned();
-            let hidden = meaning.map(|(_, declared)| {
+            return meaning.map(|(_, declared)| {
                 (
                     Case::missing(name, location, AbsenceReason::NoContext, self.frame.guard)
                         .into(),
                     declared,
                 )
             });
-            return neighbour.map(|value| (value, None)).or(hidden);
         }
         meaning
     }

@@ -3,20 +3,19 @@
 use std::rc::Rc;
 
 use super::Mode;
+use super::macros::{CALLER, exported};
 use super::{Piece, Printed, TemplateEval};
-use crate::check::eval::value::{Callable, Case, Value};
+use crate::check::eval::value::{Case, Locals, Value};
 use crate::check::facts::{AbsenceReason, end_of};
-use crate::check::logic::{Cond, TermId};
+use crate::check::logic::{Cond, Term, TermId};
 use crate::diagnostic::{Diagnostic, Fix, rules};
 use crate::ir::{Template, Type};
 use crate::limits;
 use crate::template;
-use crate::template::tree::{Expr, ExprKind, Literal, Macro, Node};
+use crate::template::tree::{Expr, ExprKind, Literal, Node};
 
 /// The local that holds the text of a `{% filter %}` or `{% set %}` block. No template can spell it.
 pub const CAPTURED: &str = "<captured>";
-
-type Locals<'p> = Vec<(&'p str, Value<'p>)>;
 
 impl<'p> TemplateEval<'_, 'p> {
     /// A whole file. If it extends another, that one is what prints, with this one's blocks in it.
@@ -61,14 +60,16 @@ impl<'p> TemplateEval<'_, 'p> {
             }
             Node::If { condition, then, otherwise } => self.branches(condition, then, otherwise),
             Node::For(each) => self.each(each),
-            Node::Set { target, value } => {
-                let value = self.bound_method(target, value).unwrap_or_else(|| self.value(value));
-                self.assign(target, value);
+            Node::Set { target, value: written } => {
+                let value =
+                    self.bound_method(target, written).unwrap_or_else(|| self.value(written));
                 if let (ExprKind::Name(name), true) =
                     (&target.kind, self.mode.in_loop && self.expansions.1 == 0)
                 {
-                    self.loop_sets.push((name, self.location(target.at)));
+                    self.note_loop_set(name, target.at, written);
                 }
+                let value = self.changeable(value);
+                self.assign(target, value);
             }
             Node::Capture { target, filters, body } => {
                 let text = self.captured(|eval| drop(eval.scoped(|eval| eval.nodes(body))));
@@ -94,12 +95,14 @@ impl<'p> TemplateEval<'_, 'p> {
                 let callable = self.define(definition);
                 self.locals.push((definition.name, callable));
             }
-            Node::CallBlock { call, caller } => drop(self.scoped(|eval| {
-                let callable = eval.define(caller);
-                eval.locals.push(("caller", callable));
-                let text = eval.strict_value(call);
-                eval.print(Printed::Value(text, eval.location(call.at)));
-            })),
+            Node::CallBlock { call, caller } => {
+                let callable = self.define(caller);
+                self.scoped(|eval| {
+                    eval.locals.push((CALLER, callable));
+                    let text = eval.strict_value(call);
+                    eval.print(Printed::Value(text, eval.location(call.at)));
+                });
+            }
             Node::Block { name, body } => self.block(name, body),
             Node::AutoEscape { body, .. } => self.nodes(body),
             Node::Extends(_) => {}
@@ -147,6 +150,8 @@ impl<'p> TemplateEval<'_, 'p> {
             );
             self.warn(found.help("add `()`").fix(Fix::suggested(end_of(span), "()")));
         }
+        // A loop that prints each member of a group whole cannot name a field.
+        let is_any_member = self.mode.in_loop && value.0.len() > 1;
         for (_, term) in value.terms() {
             if self.logic()[term].ty.is_lazy() {
                 let span = self.span(expr.at);
@@ -160,7 +165,7 @@ impl<'p> TemplateEval<'_, 'p> {
                         .help("add `| list` or `| join(', ')`")
                         .fix(Fix::suggested(end_of(span), " | list")),
                 );
-            } else if self.pieces.is_none() && self.facts.is_raw_output(term) {
+            } else if self.pieces.is_none() && !is_any_member && self.facts.is_raw_output(term) {
                 let (span, written) = (self.span(expr.at), self.quoted(expr.at));
                 let found = Diagnostic::new(
                     rules::RAW_OUTPUT_PRINTED,
@@ -194,6 +199,15 @@ impl<'p> TemplateEval<'_, 'p> {
 
     /// Gives back the names that `evaluate` set, which are then gone.
     pub(super) fn scoped(&mut self, evaluate: impl FnOnce(&mut Self)) -> Locals<'p> {
+        self.opened_scopes += 1;
+        self.scopes.push((self.opened_scopes, self.locals.len()));
+        let names = self.names_set_by(evaluate);
+        self.scopes.pop();
+        names
+    }
+
+    /// The same for a branch of an `if`, which is no scope.
+    fn names_set_by(&mut self, evaluate: impl FnOnce(&mut Self)) -> Locals<'p> {
         let outer = self.locals.len();
         evaluate(self);
         self.locals.split_off(outer)
@@ -206,8 +220,8 @@ impl<'p> TemplateEval<'_, 'p> {
             self.check_branch(condition, holds);
         }
         let fails = self.logic().not(holds);
-        let yes = self.assuming(holds, |eval| eval.scoped(|eval| eval.nodes(then)));
-        let no = self.assuming(fails, |eval| eval.scoped(|eval| eval.nodes(otherwise)));
+        let yes = self.assuming(holds, |eval| eval.names_set_by(|eval| eval.nodes(then)));
+        let no = self.assuming(fails, |eval| eval.names_set_by(|eval| eval.nodes(otherwise)));
         let mut names: Vec<&str> = yes.iter().chain(&no).map(|(name, _)| *name).collect();
         names.sort_unstable();
         names.dedup();
@@ -243,6 +257,16 @@ impl<'p> TemplateEval<'_, 'p> {
         }
     }
 
+    /// A list that is written out may be changed before it is read: in an earlier round, or by another name.
+    fn changeable(&mut self, value: Value<'p>) -> Value<'p> {
+        let logic = &self.facts.flow.logic;
+        let list = value.only_term().filter(|&it| matches!(logic[it].term, Term::Applied("[]", _)));
+        match list.filter(|_| self.mutates()) {
+            Some(list) => self.logic().unique(Type::list(Type::Unknown), [list]).into(),
+            None => value,
+        }
+    }
+
     /// Forgets what was known of a local that is changed in place, and notes what went into it.
     pub(super) fn changed(&mut self, target: &Expr<'p>, added: &[TermId]) {
         match &target.kind {
@@ -266,40 +290,6 @@ impl<'p> TemplateEval<'_, 'p> {
         }
     }
 
-    fn define(&mut self, definition: &Macro<'p>) -> Value<'p> {
-        let Some((_, file)) = self.files else { return self.unknown() };
-        let callable = Rc::new(Callable {
-            definition: definition.clone(),
-            file,
-            without_context: self.mode.without_context,
-        });
-        // Even if it is never called, its filters must exist and an editor wants its names.
-        self.assuming(Cond::FALSE, |eval| eval.expand(&callable, Vec::new()));
-        Case::Macro(callable).into()
-    }
-
-    /// Follows a call of a macro, and gives its text.
-    pub(super) fn expand(&mut self, callable: &Callable<'p>, arguments: Locals<'p>) -> Value<'p> {
-        let Macro { parameters, body, .. } = &callable.definition;
-        self.captured(|eval| {
-            eval.inside(callable.file, callable.without_context, |eval| {
-                for name in ["varargs", "kwargs"] {
-                    let anything = eval.unknown();
-                    eval.locals.push((name, anything));
-                }
-                for (name, default) in parameters {
-                    let value = match (find(&arguments, name.text), default) {
-                        (Some(given), _) => given.clone(),
-                        (None, Some(default)) => eval.value(default),
-                        (None, None) => eval.unknown(),
-                    };
-                    eval.locals.push((name.text, value));
-                }
-                eval.nodes(body);
-            });
-        })
-    }
-
     fn block(&mut self, name: &str, body: &[Node<'p>]) {
         let replacement = self.blocks.iter().find(|(replaced, ..)| *replaced == name).cloned();
         match replacement {
@@ -315,13 +305,7 @@ impl<'p> TemplateEval<'_, 'p> {
         self.captured(|eval| {
             names = eval.other_file(file, eval.mode.without_context || !with_context)
         });
-        // A macro may call its neighbours, whatever name the importer knows them by.
-        let macros = names
-            .iter()
-            .flatten()
-            .filter(|(_, value)| matches!(value.0[..], [(_, Case::Macro(_))]));
-        self.state.imported_macros.extend(macros.cloned());
-        names
+        Some(exported(&Rc::new(names?)))
     }
 
     /// Follows an include, and gives the names that it sets. Lowering has reported one that is missing.
@@ -336,7 +320,7 @@ impl<'p> TemplateEval<'_, 'p> {
         self.inside(file, without_context, |eval| eval.file_body(&nodes))
     }
 
-    fn inside(
+    pub(super) fn inside(
         &mut self,
         file: &'p Template,
         without_context: bool,

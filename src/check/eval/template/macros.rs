@@ -1,0 +1,87 @@
+//! Macros, which see the names around their definition and not those around their call.
+
+use std::rc::Rc;
+
+use super::TemplateEval;
+use super::statements::find;
+use crate::check::eval::value::{Callable, Case, Locals, Value};
+use crate::check::logic::Cond;
+use crate::template::tree::Macro;
+
+/// The name of the body of a `{% call %}` block.
+pub const CALLER: &str = "caller";
+
+impl<'p> TemplateEval<'_, 'p> {
+    pub(super) fn define(&mut self, definition: &Macro<'p>) -> Value<'p> {
+        let Some((_, file)) = self.files else { return self.unknown() };
+        let callable = Rc::new(Callable {
+            definition: Rc::new(definition.clone()),
+            file,
+            without_context: self.mode.without_context,
+            scope: self.scopes.last().map(|&(id, _)| id),
+            module: None,
+        });
+        // Even if it is never called, its filters must exist and an editor wants its names.
+        self.assuming(Cond::FALSE, |eval| eval.expand(&callable, Vec::new()));
+        Case::Macro(callable).into()
+    }
+
+    /// Follows a call of a macro, and gives its text.
+    pub(super) fn expand(&mut self, callable: &Callable<'p>, arguments: Locals<'p>) -> Value<'p> {
+        let Macro { parameters, body, .. } = &*callable.definition;
+        let (scopes, locals) = self.seen_by(callable, &arguments);
+        let hidden = (self.scopes.split_off(scopes), self.locals.split_off(locals));
+        let text = self.captured(|eval| {
+            eval.inside(callable.file, callable.without_context, |eval| {
+                eval.locals.extend(callable.module.iter().flat_map(exported));
+                for name in ["varargs", "kwargs"] {
+                    let anything = eval.unknown();
+                    eval.locals.push((name, anything));
+                }
+                for (name, default) in parameters {
+                    let value = match (find(&arguments, name.text), default) {
+                        (Some(given), _) => given.clone(),
+                        (None, Some(default)) => eval.value(default),
+                        (None, None) => eval.unknown(),
+                    };
+                    eval.locals.push((name.text, value));
+                }
+                eval.nodes(body);
+            });
+        });
+        self.scopes.extend(hidden.0);
+        self.locals.extend(hidden.1);
+        text
+    }
+
+    /// How many of the open scopes, and of the locals, a macro sees.
+    fn seen_by(&self, callable: &Callable<'p>, arguments: &Locals<'p>) -> (usize, usize) {
+        let all = (self.scopes.len(), self.locals.len());
+        // A macro that is handed to this one still needs its own scope.
+        let is_macro = |value: &Value| value.0.iter().any(|(_, it)| matches!(it, Case::Macro(_)));
+        if arguments.iter().any(|(_, value)| is_macro(value))
+            || (callable.definition.name != CALLER && find(&self.locals, CALLER).is_some())
+        {
+            return all;
+        }
+        if callable.module.is_some() {
+            return if callable.without_context { (0, 0) } else { all };
+        }
+        let inner = callable.scope.map_or(Some(0), |scope| {
+            self.scopes.iter().position(|&(id, _)| id == scope).map(|at| at + 1)
+        });
+        inner.and_then(|at| Some((at, self.scopes.get(at)?.1))).unwrap_or(all)
+    }
+}
+
+/// The names of an imported file, with each of its own macros able to see the others.
+pub fn exported<'p>(module: &Rc<Locals<'p>>) -> Locals<'p> {
+    let bound = |value: &Value<'p>| match &value.0[..] {
+        [(_, Case::Macro(own))] if own.module.is_none() => {
+            let module = Some(module.clone());
+            Case::Macro(Rc::new(Callable { module, ..Callable::clone(own) })).into()
+        }
+        _ => value.clone(),
+    };
+    module.iter().map(|(name, value)| (*name, bound(value))).collect()
+}
