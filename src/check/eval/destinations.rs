@@ -297,16 +297,7 @@ impl<'p> WorkflowEval<'_, 'p> {
             OutputType::String => return,
             OutputType::Auto if !matches!(forms, [(_, Form::Text(_))]) => return,
             OutputType::List => self.refuse_joined(frame, forms),
-            OutputType::Boolean
-                if printed.admits(&2.into()) && printed.kind().is_some() && !printed.is_float() =>
-            {
-                let found = Diagnostic::new(
-                    rules::TYPE_MISMATCH,
-                    template.span,
-                    "no number but 0 and 1 is read as true or false",
-                );
-                return self.refuse(frame, Cond::TRUE, true, found.help("compare it, as in `> 0`"));
-            }
+            OutputType::Boolean if self.refuse_numbers(frame, forms, template) => return,
             _ => {}
         }
         let reader = Reader {
@@ -319,6 +310,29 @@ impl<'p> WorkflowEval<'_, 'p> {
             },
         };
         self.try_reading(frame, forms, &reader);
+    }
+
+    /// Notes a hazard where a boolean is wanted and a number is printed. Gives whether there is one.
+    fn refuse_numbers(
+        &mut self,
+        frame: Frame<'p>,
+        forms: &[(Cond, Form<'p>)],
+        template: &Template,
+    ) -> bool {
+        let logic = &mut self.facts.flow.logic;
+        let is_number = |ty: &Type| ty.admits(&2.into()) && ty.kind().is_some() && !ty.is_float();
+        let numbers = forms
+            .iter()
+            .filter(|(_, form)| matches!(*form, Form::One(term, _) if is_number(&logic[term].ty)));
+        let numbers = Vec::from_iter(numbers.map(|&(when, _)| when));
+        if numbers.is_empty() {
+            return false;
+        }
+        let fails = if numbers.len() == forms.len() { Cond::TRUE } else { logic.any(numbers) };
+        let message = "no number but 0 and 1 is read as true or false";
+        let found = Diagnostic::new(rules::TYPE_MISMATCH, template.span, message);
+        self.refuse(frame, fails, true, found.help("compare it, as in `> 0`"));
+        true
     }
 
     /// Adds the values that `destination` reads from one form of the text.
