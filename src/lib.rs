@@ -61,6 +61,8 @@ mod secrets;
 #[cfg(all(test, feature = "cli"))]
 mod soundness;
 #[cfg(feature = "cli")]
+mod temporal;
+#[cfg(feature = "cli")]
 mod testing;
 #[cfg(feature = "cli")]
 mod trace;

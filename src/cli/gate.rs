@@ -17,7 +17,7 @@ pub enum Command {
     Respond(Respond),
 }
 
-/// Answer a question of a run that has a page, or that is put aside
+/// Answer a question of a run that has a page, is put aside, or is on Temporal
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -38,12 +38,15 @@ pub struct Respond {
 }
 
 pub fn respond(args: &Respond) -> Outcome {
+    if let Some(id) = &args.target.run_id {
+        args.target.server.sync(Some(id))?;
+    }
     block_on(async {
         let (address, started) = match (&args.target.run_id, args.target.port) {
             (Some(id), _) => {
                 let (folder, record) = target::by_id(id)?;
                 refuse_own(id)?;
-                if !record.is_put_aside() {
+                if !(record.is_put_aside() || record.is_live() && record.is_reachable()) {
                     control::client(&record, None)?;
                 }
                 let answer =

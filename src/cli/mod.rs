@@ -33,8 +33,10 @@ mod show;
 mod status;
 mod stop;
 mod target;
+mod temporal;
 mod test;
 mod ui;
+mod worker;
 
 use std::ffi::OsString;
 use std::io;
@@ -96,6 +98,7 @@ enum Command {
     Doctor(doctor::Args),
     Run(run::Args),
     Resume(run::resume::Args),
+    Worker(worker::Args),
     Runs(runs::Args),
     Inspect(inspect::Args),
     Replay(replay::Args),
@@ -185,6 +188,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Command::Doctor(args) => doctor::run(&args),
         Command::Run(args) => run::run(args, cli.verbosity),
         Command::Resume(args) => run::resume::run(args, cli.verbosity),
+        Command::Worker(args) => worker::run(&args, cli.verbosity),
         Command::Status(args) => status::run(&args),
         Command::Stop(args) => stop::run(&args, cli.verbosity),
         Command::Gate(gate::Command::Respond(args)) | Command::GateRespond(args) => {

@@ -6,6 +6,7 @@ use std::path::Path;
 use axum::Router;
 use tempfile::NamedTempFile;
 
+use super::temporal::ServerFlags;
 use super::{Outcome, Stop, disk, serve};
 use crate::event::Event;
 use crate::history::{self, StoredRun};
@@ -31,6 +32,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Outcome {
     let serve =
         |runs| serve::until_interrupted(args.web_port.unwrap_or(0), LABEL, runs, Router::new());
+    ServerFlags::default().sync(Some(&args.run))?;
     let stored = RunFolder::of(&args.run).filter(|folder| folder.record().exists());
     if let Some(folder) = stored.filter(|_| !Path::new(&args.run).is_file()) {
         return serve(Runs::Stored(folder));

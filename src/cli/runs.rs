@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::inspect::format::{self, Cell, Table};
 use super::render::{self, Paint};
+use super::temporal::ServerFlags;
 use super::{Outcome, Verbosity};
 use crate::history::{self, RunSummary};
 use crate::host::record::Status;
@@ -27,9 +28,12 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
+    args.server.sync(None)?;
     let mut runs = history::list(args.status, args.limit.saturating_add(1));
     let has_more = runs.len() > args.limit;
     runs.truncate(args.limit);

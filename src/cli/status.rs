@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 
 use super::checkpoint::{quoted, time};
+use super::temporal::ServerFlags;
 use super::{Outcome, render, target};
 use crate::event::{OpenQuestion, QuestionKind};
 use crate::host::record::Record;
@@ -20,9 +21,12 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 pub fn run(args: &Args) -> Outcome {
+    args.server.sync(None)?;
     let mut records = target::records();
     records.retain(|record| record.is_live() || record.is_put_aside());
     if args.json {
@@ -54,7 +58,7 @@ pub fn respond_command(run_id: &str, question: &OpenQuestion) -> String {
 
 fn entry(record: &Record) -> Value {
     let live = Some(record).filter(|record| record.is_live());
-    json!({
+    let mut entry = json!({
         "pid": live.and_then(|it| it.pid),
         "port": live.and_then(|it| it.port),
         "workflow": record.workflow,
@@ -69,7 +73,11 @@ fn entry(record: &Record) -> Value {
         "step": record.step,
         "token": live.and_then(|it| it.token.as_ref()),
         "waiting": record.waiting,
-    })
+    });
+    if let Some(hosting) = &record.temporal {
+        entry["temporal"] = json!({"address": hosting.address, "namespace": hosting.namespace});
+    }
+    entry
 }
 
 fn table(records: &[Record]) -> String {
@@ -89,7 +97,7 @@ fn table(records: &[Record]) -> String {
         let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
         text += &format!("{}\n", cells.collect::<String>().trim_end());
     }
-    let answerable = records.iter().filter(|it| it.port.is_some() || it.is_put_aside());
+    let answerable = records.iter().filter(|it| it.is_reachable() || it.is_put_aside());
     let commands = answerable.flat_map(|record| {
         record.waiting.iter().map(|it| format!("  {}\n", respond_command(&record.run_id, it)))
     });

@@ -7,6 +7,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::run::prompt;
+use super::temporal::ServerFlags;
 use super::{Outcome, Stop, Verbosity, block_on, render, target};
 use crate::diagnostic::wording::and_list;
 use crate::host::record::{Mode, Record};
@@ -35,16 +36,19 @@ pub struct Args {
     /// Also stop the run whose step calls this command
     #[arg(long)]
     allow_self: bool,
-    /// The run's lock always proves which process is the run's, so there is nothing to force.
-    #[arg(long = "force", hide = true)]
-    _force: bool,
+    /// End a run on Temporal at once, even without a worker; it cannot be resumed
+    #[arg(long, help_heading = super::temporal::HEADING)]
+    force: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
-    match block_on(stop(args, verbosity)) {
+    let synced = args.server.sync(args.run_id.as_deref());
+    match synced.and_then(|()| block_on(stop(args, verbosity))) {
         Err(Stop::Failed(message)) if args.json => {
             render::print_json(&json!({"error": message}))?;
             Err(Stop::Reported)
@@ -58,9 +62,13 @@ async fn stop(args: &Args, verbosity: Verbosity) -> Outcome {
     if !args.yes {
         confirm(&records).await?;
     }
-    let ends = join_all(records.iter().map(async |it| control::stop(&it.folder()).await)).await;
+    let ends = join_all(records.iter().map(|record| stop_one(record, args.force))).await;
     let (mut stopped, mut failed) = (Vec::new(), Vec::new());
-    for (record, (outcome, rung)) in records.iter().zip(ends) {
+    for (record, end) in records.iter().zip(ends) {
+        let (outcome, rung) = end.unwrap_or_else(|problem| {
+            render::error(&problem);
+            (StopOutcome::Survived, Rung::Refused)
+        });
         let is_gone = matches!(outcome, StopOutcome::Stopped | StopOutcome::AlreadyExited);
         if is_gone { &mut stopped } else { &mut failed }.push(entry(record, outcome, rung));
         match describe(record, outcome) {
@@ -77,6 +85,15 @@ async fn stop(args: &Args, verbosity: Verbosity) -> Outcome {
     Ok(ExitCode::from(if failed.is_empty() { 0 } else { 2 }))
 }
 
+async fn stop_one(record: &Record, force: bool) -> Result<(StopOutcome, Rung), String> {
+    if record.temporal.is_none() || !record.is_live() {
+        return Ok(control::stop(&record.folder()).await);
+    }
+    let has_ended = crate::temporal::control::stop(record, force).await?;
+    let outcome = if has_ended { StopOutcome::Stopped } else { StopOutcome::Unconfirmed };
+    Ok((outcome, if force { Rung::Terminate } else { Rung::ApiKill }))
+}
+
 impl Args {
     fn choose(&self) -> Outcome<Vec<Record>> {
         let is_allowed = |record: &Record| self.allow_self || !target::is_own(&record.run_id);
@@ -88,6 +105,10 @@ impl Args {
                 // A run that has ended may still have a process, which serves its page.
                 let mut records = target::records();
                 records.retain(|it| (it.is_live() || it.port.is_some()) && is_allowed(it));
+                if self.server.server().is_some() && !self.all {
+                    return Err(Stop::Usage("name the run with `--run-id`".into()));
+                }
+                records.retain(|it| !it.is_adopted() || self.server.server().is_some());
                 if !self.all && records.iter().any(Record::is_live) {
                     records.retain(Record::is_live);
                 }
@@ -150,6 +171,10 @@ fn describe(record: &Record, outcome: StopOutcome) -> String {
         }
         StopOutcome::Stopped => format!("Stopped run {id} of {workflow}."),
         StopOutcome::AlreadyExited => format!("Run {id} of {workflow} had ended already."),
+        StopOutcome::Unconfirmed if record.temporal.is_some() => format!(
+            "the run {id} will stop once a worker takes it up; `--force` ends it now, for good"
+        ),
+        StopOutcome::Survived if record.temporal.is_some() => format!("the run {id} was not stopped"),
         StopOutcome::Unconfirmed => {
             format!("the process of the run {id} cannot be seen from here, so it was not signalled")
         }

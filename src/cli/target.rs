@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::temporal::ServerFlags;
 use super::{Outcome, Stop};
 use crate::host::record::Record;
 use crate::host::run_folder::RunFolder;
@@ -19,6 +20,8 @@ pub struct Target {
     /// The server's token [default: CONDUCTOR_GATE_TOKEN, or else the one in the run's record]
     #[arg(long, allow_hyphen_values = true)]
     token: Option<String>,
+    #[command(flatten)]
+    pub server: ServerFlags,
 }
 
 impl Target {

@@ -5,7 +5,7 @@ use serde_json::Value;
 pub use crate::catalogue::Tokens as Usage;
 
 /// What happens inside a model step, as its provider reports it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Activity {
     TurnStart {
         turn: u32,
@@ -79,7 +79,7 @@ pub enum Activity {
 }
 
 /// The shortening of a conversation that would outgrow the model's window. Sizes are in tokens.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Compaction {
     /// Reported once, before the first request of a step that has tools.
     Config {

@@ -66,6 +66,7 @@ fn start_of_candidate(folder: &RunFolder, wanted: Option<Status>) -> Option<Stri
         started_at: String,
         ended_at: Option<serde::de::IgnoredAny>,
         status: Status,
+        temporal: Option<serde::de::IgnoredAny>,
     }
     // System calls take most of the time, and nearly every record fits in one read.
     let mut start = [0; 4 << 10];
@@ -74,6 +75,7 @@ fn start_of_candidate(folder: &RunFolder, wanted: Option<Status>) -> Option<Stri
     let head: Head = serde_json::from_slice(&start[..length]).ok().or_else(whole)?;
     let may_match = |wanted| match head.ended_at {
         Some(_) => head.status == wanted,
+        None if head.temporal.is_some() => head.status == wanted,
         None => wanted == Status::Killed || (head.status == wanted && folder.is_alive()),
     };
     wanted.is_none_or(may_match).then_some(head.started_at)

@@ -11,7 +11,7 @@ use super::Mask;
 use crate::diagnostic::wording::{and_list, or_list};
 use crate::event::{AnswerOrigin, Event, OpenQuestion, QuestionKind, Texts, Timestamp};
 use crate::plan::Plan;
-use crate::prompt::{Choice, Menu, Picked};
+use crate::prompt::{Choice, Picked};
 use crate::run::effect::{EffectError, EffectErrorKind, EffectId, Request, Response};
 use crate::run::{
     Answer, Effects, EventSink, Host, Options, Prompt, Prompter, Reporter, Run, State,
@@ -27,13 +27,7 @@ pub struct Reply {
 impl Reply {
     /// Why this is no answer to a question as it was shown, if it is none.
     pub fn check(&self, question: &OpenQuestion) -> Result<(), String> {
-        let choices = question.option_details.iter().map(|option| Choice {
-            prompt_for: option.prompt_for.clone(),
-            ..Choice::new(&option.label, &option.value)
-        });
-        let menu = Menu { choices: choices.collect(), ..Menu::default() };
-        let prompt = Prompt { address: question.step.clone(), kind: question.kind, menu };
-        self.to(&prompt, AnswerOrigin::Command).map(drop)
+        self.to(&question.clone().into(), AnswerOrigin::Command).map(drop)
     }
 
     /// The answer that this is to `prompt`, or why it is none.

@@ -57,6 +57,28 @@ pub struct Record {
     /// By address: tells a question that waits from the other rounds of its step.
     #[serde(default)]
     pub prompt_ids: BTreeMap<String, String>,
+    /// Of a run on Temporal, of which this folder is only a copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub temporal: Option<Hosting>,
+}
+
+/// Where a run is on Temporal, and how much of its history has been copied.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Hosting {
+    pub address: String,
+    pub namespace: String,
+    pub store: Option<PathBuf>,
+    /// Whether it was started from here. A server has the runs of other people too.
+    pub is_own: bool,
+    /// Temporal's ids of the execution that began or last resumed the run, and of the one being read.
+    pub first_execution: String,
+    pub execution: String,
+    /// The last event of that execution that was copied.
+    pub event_id: i64,
+    /// How long its history was then, which spares a second look.
+    pub history_length: i64,
+    /// Whatever the log holds beyond this was written by a process that was killed.
+    pub log_bytes: u64,
 }
 
 /// In the foreground, there with a server, or in the background.
@@ -121,6 +143,9 @@ impl Record {
         if record.ended_at.is_some() || folder.is_alive() {
             return Some(record);
         }
+        if record.temporal.is_some() {
+            return Some(Self { mode: Mode::Bg, pid: None, ..record });
+        }
         // It may have ended just now.
         stored().map(
             |it| if it.ended_at.is_some() { it } else { Self { status: Status::Killed, ..it } },
@@ -149,9 +174,18 @@ impl Record {
         RunFolder::of(&self.run_id).expect("a stored run has a valid id")
     }
 
-    /// Whether a process is working on it.
+    /// Whether a process or Temporal is working on it.
     pub fn is_live(&self) -> bool {
         self.ended_at.is_none() && self.status != Status::Killed
+    }
+
+    /// Whether other processes can answer and guide it while it is live.
+    pub fn is_reachable(&self) -> bool {
+        self.port.is_some() || self.temporal.is_some()
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        self.temporal.as_ref().is_some_and(|hosting| !hosting.is_own)
     }
 
     pub fn is_put_aside(&self) -> bool {
@@ -220,6 +254,11 @@ impl Recorder {
     pub fn write(&self) -> io::Result<()> {
         self.is_dirty.set(false);
         self.record.borrow().write(&self.folder)
+    }
+
+    #[cfg(feature = "temporal")]
+    pub fn record(&self) -> std::cell::Ref<'_, Record> {
+        self.record.borrow()
     }
 
     pub fn status(&self) -> Status {

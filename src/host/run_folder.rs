@@ -49,6 +49,23 @@ impl RunFolder {
         entries.filter_map(|entry| Self::of(entry.file_name().to_str()?))
     }
 
+    /// The copies of runs that were last seen going on Temporal.
+    pub fn hosted() -> impl Iterator<Item = Self> {
+        let entries = fs::read_dir(Self::hosted_index()).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::of(entry.file_name().to_str()?))
+    }
+
+    /// An index spares commands from reading every record to find those few.
+    #[cfg(feature = "temporal")]
+    pub fn mark_hosted(&self, is_going: bool) -> io::Result<()> {
+        let mark = Self::hosted_index().join(&self.id);
+        match (is_going, mark.exists()) {
+            (true, false) => private::append(&mark).map(drop),
+            (false, true) => fs::remove_file(mark),
+            _ => Ok(()),
+        }
+    }
+
     /// Makes and claims the folder of a new run: with the id that is `wanted`, unless another run has it.
     pub fn create(wanted: Option<Self>) -> (Self, io::Result<Claim>) {
         let unused = wanted.filter(|it| checkpoint::of_run(&it.id).is_empty());
@@ -128,6 +145,10 @@ impl RunFolder {
 
     fn port_lock(&self, port: u16) -> PathBuf {
         self.path.join(format!("port-{port}"))
+    }
+
+    fn hosted_index() -> PathBuf {
+        private::home().join("temporal")
     }
 
     fn parent() -> PathBuf {

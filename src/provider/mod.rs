@@ -71,8 +71,11 @@ pub struct Request<'a> {
     pub follow_up: Option<&'a FollowUp>,
     pub report: &'a dyn Fn(Activity),
     /// Whether the budget allows another request. It is asked before each one.
-    pub may_spend: &'a dyn Fn() -> bool,
+    pub may_spend: MaySpend<'a>,
 }
+
+/// The answer may have to come from another machine.
+pub type MaySpend<'a> = &'a dyn Fn() -> futures::future::LocalBoxFuture<'a, bool>;
 
 impl<'a> Request<'a> {
     /// The follow-up's messages and its text, if this provider and model can go on with them.
@@ -94,8 +97,8 @@ impl<'a> Request<'a> {
     }
 
     /// Fails if the budget allows no further request.
-    pub fn check_budget(&self) -> Result<(), Failure> {
-        if (self.may_spend)() { Ok(()) } else { Err(Failure::over_budget()) }
+    pub async fn check_budget(&self) -> Result<(), Failure> {
+        if (self.may_spend)().await { Ok(()) } else { Err(Failure::over_budget()) }
     }
 }
 

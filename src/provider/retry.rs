@@ -30,7 +30,7 @@ pub async fn ask(
     let request = &Request { report: &report, ..request.clone() };
     let mut attempts = Attempts::new(provider, request);
     loop {
-        request.check_budget()?;
+        request.check_budget().await?;
         match within(limit, backend.attempt(request)).await {
             Ok(reply) => return Ok(reply),
             Err(failure) if tool_started.get() && attempts.allow_another(&failure) => {

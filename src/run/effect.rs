@@ -199,6 +199,8 @@ pub enum EffectErrorKind {
     TimedOut,
     /// A server keeps dying, so no group should absorb this.
     ServerDown,
+    /// The host could not carry the request or its response, so no route or group should take this.
+    Host,
     NoProgram,
     NoFolder,
     ArgumentsTooLong,

@@ -110,11 +110,11 @@ impl Halt {
             BadOutput => Cause::BadValue,
             OverBudget => Cause::Budget,
             TimedOut => Cause::StepTimeout,
-            Failed | ServerDown | NoProgram | NoFolder | ArgumentsTooLong => Cause::Execution,
+            Failed | ServerDown | Host | NoProgram | NoFolder | ArgumentsTooLong => Cause::Execution,
         };
         let mut failure = Failure::new(cause, span, error.message);
         (failure.diagnostic.notes, failure.diagnostic.help) = (error.notes, error.help);
-        failure.fatal_from_depth = (error.kind == ServerDown).then_some(0);
+        failure.fatal_from_depth = matches!(error.kind, ServerDown | Host).then_some(0);
         let failure = error.raise.into_iter().fold(failure, |it, raise| it.raising(*raise));
         Self::Failed(error.server.into_iter().fold(failure, |it, at| it.related(at, "this server")))
     }

@@ -12,7 +12,7 @@ use super::state::{Address, State};
 use crate::event::{
     Activity, AnswerOrigin, Event, OpenQuestion, OptionInfo, QuestionKind, Timestamp,
 };
-use crate::prompt::{Menu, Picked};
+use crate::prompt::{Choice, Menu, Picked};
 
 #[derive(Clone, Copy)]
 pub struct Host<'a> {
@@ -42,9 +42,19 @@ pub trait Effects {
         Box::pin(async {})
     }
 
+    /// Called before each step and item. A host holds new ones back to bring the run to rest.
+    fn admit_step(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+
     /// Waits until cancelled work has cleaned up after itself.
     fn settle(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(async {})
+    }
+
+    /// What a cancelled effect had done that reached the host only afterwards, such as what it spent.
+    fn take_late_reports(&self, _: &EffectId) -> Vec<Activity> {
+        Vec::new()
     }
 }
 
@@ -53,7 +63,7 @@ pub trait Reporter {
     fn report(&self, activity: Activity);
 
     /// Whether the budget allows another request to a model.
-    fn may_spend(&self) -> bool;
+    fn may_spend(&self) -> LocalBoxFuture<'_, bool>;
 }
 
 /// Whoever answers gates and questions.
@@ -135,6 +145,20 @@ impl Prompt {
             options: self.menu.choices.iter().map(|choice| choice.value.clone()).collect(),
             option_details: details.collect(),
         }
+    }
+}
+
+/// A question as it was shown, to be asked elsewhere.
+impl From<OpenQuestion> for Prompt {
+    fn from(OpenQuestion { step, kind, prompt, option_details, .. }: OpenQuestion) -> Self {
+        let choice = |OptionInfo { label, value, prompt_for, multiline, .. }| Choice {
+            label,
+            value,
+            prompt_for,
+            multiline,
+        };
+        let choices = option_details.into_iter().map(choice).collect();
+        Self { address: step, kind, menu: Menu { prompt, question: None, choices } }
     }
 }
 

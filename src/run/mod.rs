@@ -29,6 +29,8 @@ mod step;
 mod tests;
 mod trim;
 
+#[cfg(feature = "temporal")]
+pub use context::Handover;
 pub use context::Run;
 pub use error::Raise;
 pub use exec::Outcome;

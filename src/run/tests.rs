@@ -48,7 +48,7 @@ impl ScriptedHost {
     ) -> Result<Response, EffectError> {
         match request {
             Request::Model(request) => {
-                if !reporter.may_spend() {
+                if !reporter.may_spend().await {
                     return Err(EffectError::new(EffectErrorKind::OverBudget, "refused"));
                 }
                 self.clock.sleep_until(self.now() + Duration::from_secs(1)).await;

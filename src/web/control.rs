@@ -11,7 +11,7 @@ use crate::host::answers;
 use crate::host::background::{self, Handover, Started};
 use crate::host::record::{self, Record, Status};
 use crate::host::run_folder::RunFolder;
-use crate::process;
+use crate::{process, temporal};
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -46,7 +46,10 @@ pub enum Rung {
 }
 
 pub async fn act(folder: &RunFolder, action: Action) -> Result<(), Refusal> {
+    let hosted = Record::read(folder).filter(|record| record.temporal.is_some());
     match action {
+        Action::Resume => resume(folder, Handover::default(), None).await.map(drop),
+        action if let Some(record) = hosted => temporal::control::act(&record, action).await,
         Action::Answer(reply) => answer(folder, reply, None).await.map(drop),
         Action::Guide(text) => client(&read(folder)?, None)?.guide(&text).await,
         Action::Stop { .. } => match stop(folder).await.0 {
@@ -54,7 +57,6 @@ pub async fn act(folder: &RunFolder, action: Action) -> Result<(), Refusal> {
             StopOutcome::AlreadyExited => Err(Refusal::ended()),
             _ => Err(Refusal::conflict("the run's process could not be stopped")),
         },
-        Action::Resume => resume(folder, Handover::default(), None).await.map(drop),
     }
 }
 
@@ -90,6 +92,9 @@ pub async fn answer(
         let record = read(folder)?;
         if !record.is_live() && !record.is_put_aside() {
             return Err(not_running(&record));
+        }
+        if record.temporal.is_some() {
+            return temporal::control::act(&record, Action::Answer(answer)).await.map(|()| None);
         }
         // The question is fixed now, so that a later try cannot answer its next round.
         if let Ok(address) = answers::find(&answer.agent_name, &record.waiting) {

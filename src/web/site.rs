@@ -160,7 +160,7 @@ impl ServedRun {
     pub fn view(&self) -> Option<RunView> {
         let record = self.record()?;
         let may_act = matches!(self.site.runs, Runs::Live(_) | Runs::All);
-        let is_reachable = record.is_live() && record.port.is_some();
+        let is_reachable = record.is_live() && record.is_reachable();
         let can = Abilities {
             answer: may_act && (is_reachable || record.is_put_aside()),
             guide: may_act && is_reachable,

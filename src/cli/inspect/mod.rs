@@ -8,6 +8,7 @@ use std::io;
 use std::process::ExitCode;
 
 use super::render::{self, Paint};
+use super::temporal::ServerFlags;
 use super::{Outcome, Stop};
 use crate::history::{Error, StoredRun};
 use format::Page;
@@ -27,10 +28,13 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 pub fn run(args: &Args) -> Outcome {
     let failed = |error: Error| Stop::Failed(error.to_string());
+    args.server.sync(Some(&args.run))?;
     let stored = StoredRun::find(&args.run).map_err(failed)?;
     let mut page = Page::new(Paint::for_stream(&io::stdout()));
     match &args.step {

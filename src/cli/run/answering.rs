@@ -170,23 +170,22 @@ impl RunPrompter {
         gives_way
     }
 
-    async fn ask_terminal(&self, Prompt { address, kind, menu }: &Prompt) -> Option<Answer> {
+    async fn ask_terminal(&self, prompt: &Prompt) -> Option<Answer> {
         let _turn = self.progress.pause().await;
-        let answer = match &menu.choices[..] {
-            _ if self.has_input_ended.get() => None,
-            [] if *kind == QuestionKind::Dialog => prompt::turn(&menu.prompt)
-                .await
-                .map(|text| Answer::line(text, AnswerOrigin::Terminal)),
-            [] => prompt::reply(&menu.prompt)
-                .await
-                .map(|line| Answer::line(line, AnswerOrigin::Terminal)),
-            _ => prompt::choose(address, menu)
-                .await
-                .map(|picked| Answer { picked, origin: AnswerOrigin::Terminal }),
-        };
+        let answer = if self.has_input_ended.get() { None } else { ask_terminal(prompt).await };
         self.has_input_ended.set(answer.is_none());
         answer
     }
+}
+
+/// `None` is the end of the input.
+pub async fn ask_terminal(Prompt { address, kind, menu }: &Prompt) -> Option<Answer> {
+    let origin = AnswerOrigin::Terminal;
+    Some(match &menu.choices[..] {
+        [] if *kind == QuestionKind::Dialog => Answer::line(prompt::turn(&menu.prompt).await?, origin),
+        [] => Answer::line(prompt::reply(&menu.prompt).await?, origin),
+        _ => Answer { picked: prompt::choose(address, menu).await?, origin },
+    })
 }
 
 /// Lets the run go on until it waits for something outside the process.

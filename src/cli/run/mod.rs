@@ -5,6 +5,8 @@ mod commands;
 mod conclusion;
 mod detach;
 mod dry_run;
+#[cfg_attr(not(feature = "temporal"), path = "hosted_absent.rs")]
+mod hosted;
 mod progress;
 pub mod prompt;
 pub mod resume;
@@ -18,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::load::{self, CheckFlags, Loaded};
+use super::temporal::{HEADING, ServerFlags};
 use super::{Outcome, Stop, Verbosity, disk, render};
 use crate::data::{Data, Map};
 use crate::diagnostic::{Diagnostic, wording};
@@ -90,6 +93,23 @@ struct Flags {
     /// Serve the page on this port of 127.0.0.1 [default: any that is free]
     #[arg(long, value_name = "PORT")]
     web_port: Option<u16>,
+    #[command(flatten)]
+    hosting: HostingFlags,
+}
+
+#[derive(Clone, clap::Args)]
+struct HostingFlags {
+    #[command(flatten)]
+    server: ServerFlags,
+    /// The task queue whose workers are to run it [default: conductor]
+    #[arg(long, value_name = "NAME", help_heading = HEADING)]
+    task_queue: Option<String>,
+    /// Run all steps on one worker, as steps need that share its disk or a server's state
+    #[arg(long, help_heading = HEADING)]
+    pin: bool,
+    /// Print the run's id and return, once a worker has admitted it
+    #[arg(long, conflicts_with_all = ["web", "web_bg", "web_port"], help_heading = HEADING)]
+    detach: bool,
 }
 
 pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
@@ -103,7 +123,10 @@ pub fn run(args: Args, verbosity: Verbosity) -> Outcome {
 }
 
 fn start(mut args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
-    let mask = serving.mask.clone();
+    let (mask, server) = (serving.mask.clone(), args.flags.hosting.server.server());
+    if server.is_none() {
+        args.flags.hosting.refuse_locally()?;
+    }
     let loaded = args.flags.load(&args.workflow, verbosity, &mask)?;
     for (name, json) in serving.handover().iter().flat_map(|handover| &handover.inputs) {
         let value = Data::parse(json)
@@ -132,8 +155,22 @@ fn start(mut args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
             disk::reason(error)
         ));
     });
-    Session { workflow: args.workflow, loaded, flags: args.flags, verbosity, mask, folder, serving }
-        .run(state, Start::New)
+    let (workflow, flags) = (args.workflow, args.flags);
+    let session = Session { workflow, loaded, flags, verbosity, mask, folder, serving };
+    match server {
+        Some(server) => hosted::run(&session, &server, &state),
+        None => session.run(state, Start::New),
+    }
+}
+
+impl HostingFlags {
+    fn refuse_locally(&self) -> Outcome<()> {
+        let flags =
+            [("task-queue", self.task_queue.is_some()), ("pin", self.pin), ("detach", self.detach)];
+        flags.iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(name, _)| {
+            Err(Stop::Usage(format!("`--{name}` is only for a run with `--temporal`")))
+        })
+    }
 }
 
 impl Args {
@@ -197,6 +234,11 @@ impl Flags {
         let loaded = load::load_showing(workflow, &self.check, shown, verbosity)?;
         mask.add_program(&loaded.plan.program, &loaded.plan.sources, &load::environment());
         Ok(loaded)
+    }
+
+    fn changes_plan(&self) -> bool {
+        let CheckFlags { provider, environment, allow, policy, .. } = &self.check;
+        provider.is_some() || environment.chosen.is_some() || !allow.is_empty() || !policy.is_empty()
     }
 
     fn port(&self) -> Option<u16> {

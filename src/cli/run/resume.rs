@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::serving::Serving;
 use super::session::{Session, Start};
-use super::{Flags, current_directory, detach};
+use super::{Flags, current_directory, detach, hosted};
 use crate::cli::checkpoint::{peek, quoted, status, time};
 use crate::cli::{Outcome, Stop, Verbosity, disk, load, render};
 use crate::data::Data;
@@ -73,6 +73,18 @@ pub(super) fn served(
 fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let Args { run, id, from, answer, answer_text, mut flags } = args;
     let id = id.or_else(|| serving.handover()?.run_id.clone());
+    let named = id.as_deref().or(run.as_deref().filter(|path| !path.is_file()).and_then(Path::to_str));
+    if let Some(record) = hosted_run(named, &flags)? {
+        if from.is_some() || !answer.is_empty() || !answer_text.is_empty() || flags.changes_plan() {
+            return Err(Stop::Usage(
+                "a run on Temporal keeps its plan and its own checkpoint, \
+                 and takes answers from `conductor gate respond`"
+                    .into(),
+            ));
+        }
+        return hosted::resume(&record, flags, verbosity, serving);
+    }
+    flags.hosting.refuse_locally()?;
     let file = run.as_deref().filter(|path| id.is_none() && path.is_file()).map(disk::real_path);
     let file = file.or_else(|| file_of_reference(run.as_deref().filter(|_| id.is_none())?));
     let chosen = match (&from, &file) {
@@ -153,6 +165,16 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let replies = values.chain(texts).chain(handed_answer(serving, &folder)?).collect();
     let start = Start::Resumed { origin: origin.into(), replies };
     Session { workflow, loaded, flags, verbosity, mask, folder, serving }.run(state, start)
+}
+
+/// The copy of the run with this id, if that is on Temporal.
+fn hosted_run(id: Option<&str>, flags: &Flags) -> Outcome<Option<Record>> {
+    let server = &flags.hosting.server;
+    if server.server().is_some() {
+        server.sync(Some(id.ok_or(Stop::Usage("name a run on Temporal by its id".into()))?))?;
+    }
+    let record = id.and_then(RunFolder::of).as_ref().and_then(Record::read);
+    Ok(record.filter(|record| record.temporal.is_some()))
 }
 
 /// The answer of `gate respond`. Another may have been taken between its look at the run and our claim.

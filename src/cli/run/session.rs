@@ -219,7 +219,7 @@ impl Session<'_> {
         };
     }
 
-    fn options(&self, start: &Start) -> Outcome<Options> {
+    pub(super) fn options(&self, start: &Start) -> Outcome<Options> {
         let (variables, run_id, directory) =
             (load::environment(), self.folder.id.clone(), current_directory()?);
         let (mut metadata, event_log) = match start {
@@ -253,7 +253,7 @@ impl Session<'_> {
     }
 
     /// The path of the run's logs, without their endings.
-    fn log_stem(&self, variables: &Variables) -> String {
+    pub(super) fn log_stem(&self, variables: &Variables) -> String {
         let name = self.loaded.plan.program.root().name.resolve(variables);
         let name = private::file_name(&self.mask.secrets().redact(&name));
         let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
@@ -302,7 +302,7 @@ impl Session<'_> {
         }
     }
 
-    fn open_log_file(&self, options: &Options, progress: &Progress) -> Outcome<()> {
+    pub(super) fn open_log_file(&self, options: &Options, progress: &Progress) -> Outcome<()> {
         let Some(given) = &self.flags.log_file else { return Ok(()) };
         let beside_events = options.event_log.as_ref().filter(|_| given == Path::new("auto"));
         let path = beside_events.map_or_else(

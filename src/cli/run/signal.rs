@@ -32,6 +32,22 @@ pub fn listen() -> impl Future<Output = u8> {
     async { received.await.unwrap_or(INTERRUPTED) }
 }
 
+/// Starts to listen at once, and gives the exit code for each signal. No child hears of them.
+#[cfg(feature = "temporal")]
+pub fn each() -> tokio::sync::mpsc::UnboundedReceiver<u8> {
+    let (mut poll_signal, (sender, codes)) = (subscribe(), tokio::sync::mpsc::unbounded_channel());
+    tokio::spawn(async move {
+        let mut last: Option<Instant> = None;
+        loop {
+            let code = std::future::poll_fn(&mut poll_signal).await;
+            if last.replace(Instant::now()).is_none_or(|it| it.elapsed() >= DUPLICATE_WITHIN) {
+                let _ = sender.send(code);
+            }
+        }
+    });
+    codes
+}
+
 #[cfg(unix)]
 fn subscribe() -> impl FnMut(&mut Context) -> Poll<u8> {
     use tokio::signal::unix::signal;

@@ -13,6 +13,7 @@ use axum::{Json, Router};
 
 use super::disk::{self, Disk};
 use super::load::{self, OfflineFlags};
+use super::temporal::ServerFlags;
 use super::{Outcome, Stop, serve};
 use crate::host::run_folder::RunFolder;
 use crate::lower::Purpose;
@@ -34,12 +35,15 @@ pub struct Args {
     web_port: Option<u16>,
     #[command(flatten)]
     flags: OfflineFlags,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 pub fn run(args: &Args) -> Outcome {
     let (runs, routes) = match &args.workflow {
         Some(path) => (Runs::None, workflow_routes(path, args.flags.clone())?),
         None => {
+            args.server.keep_in_sync()?;
             let list = async |Query(filter): Query<runs::Filter>| Json(runs::list(filter));
             (Runs::All, Router::new().route("/api/runs", get(list)))
         }

@@ -40,7 +40,7 @@ impl Client<'_> {
         let mut learnt = profile.quirks.clone();
         self.check_tool_count(query)?;
         loop {
-            self.request.check_budget()?;
+            self.request.check_budget().await?;
             let (wire, body) = encode(&profile, query);
             let RequestError { failure, refusal } = match self.post(wire, &body, query).await {
                 Ok(exchange) => {

@@ -332,7 +332,7 @@ impl Conversation<'_> {
             if is_last {
                 return Ok(None);
             }
-            self.request.check_budget()?;
+            self.request.check_budget().await?;
         }
         let mut results = try_join_all(turn.calls.iter().map(async |call| match call {
             _ if is_answer(call) => Ok(ToolResult::error(call, objection.clone())),

@@ -123,7 +123,7 @@ impl ClaudeCode {
 
         let (mut lines, mut transcript) = (Lines::new(stdout), Transcript::new(request));
         while let Some(message) = lines.next().await {
-            match transcript.note(message, servers)? {
+            match transcript.note(message, servers).await? {
                 Next::Wait => {}
                 Next::Respond(response) => {
                     send(&mut stdin, json!({"type": "control_response", "response": response}))

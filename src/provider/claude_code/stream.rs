@@ -22,7 +22,7 @@ const NO_MODEL: &str = "<synthetic>";
 
 pub struct Transcript<'a> {
     report: &'a dyn Fn(Activity),
-    may_spend: &'a dyn Fn() -> bool,
+    may_spend: crate::provider::MaySpend<'a>,
     meter: Meter<'a>,
     /// Whether the budget has been checked for the program's next request.
     is_cleared: bool,
@@ -67,7 +67,7 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    pub fn note(&mut self, line: Value, servers: &[Attached]) -> Result<Next, Failure> {
+    pub async fn note(&mut self, line: Value, servers: &[Attached]) -> Result<Next, Failure> {
         let report = self.report;
         match (text(&line["type"]), text(&line["subtype"])) {
             ("system", "init") => {
@@ -82,11 +82,11 @@ impl<'a> Transcript<'a> {
             // A request that no hook announced, such as one for the rest of a cut reply.
             ("system", "status") if line["status"] == "requesting" => {
                 let was_cleared = std::mem::take(&mut self.is_cleared);
-                if !was_cleared && !(self.may_spend)() {
+                if !was_cleared && !(self.may_spend)().await {
                     return Err(Failure::over_budget());
                 }
             }
-            ("control_request", _) => return Ok(Next::Respond(self.control(&line))),
+            ("control_request", _) => return Ok(Next::Respond(self.control(&line).await)),
             ("stream_event", _) if line["parent_tool_use_id"].is_null() => {
                 self.stream(&line["event"])?
             }
@@ -104,12 +104,12 @@ impl<'a> Transcript<'a> {
         Ok(Next::Wait)
     }
 
-    fn control(&mut self, line: &Value) -> Value {
+    async fn control(&mut self, line: &Value) -> Value {
         let id = &line["request_id"];
         if line["request"]["subtype"] != "hook_callback" {
             return json!({"subtype": "error", "request_id": id, "error": "not supported"});
         }
-        self.is_over_budget |= !(self.may_spend)();
+        self.is_over_budget |= !(self.may_spend)().await;
         self.is_cleared = !self.is_over_budget;
         json!({"subtype": "success", "request_id": id, "response": {"continue": self.is_cleared}})
     }

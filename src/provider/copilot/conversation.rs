@@ -83,7 +83,7 @@ impl<'a> Conversation<'a> {
         let mut attempts = Attempts::new(Provider::Copilot, self.request);
         let mut prompt = Some(prompt);
         loop {
-            self.request.check_budget()?;
+            self.request.check_budget().await?;
             match prompt {
                 Some(prompt) => self.call("session.send", json!({"prompt": prompt})).await?,
                 // With no message, the program repeats its last request.
@@ -133,7 +133,7 @@ impl<'a> Conversation<'a> {
             match next {
                 Next::Wait => {}
                 Next::CheckBudget => {
-                    self.request.check_budget()?;
+                    self.request.check_budget().await?;
                     self.held.take().into_iter().for_each(ToolHook::allow);
                 }
                 Next::Approve(id) => {

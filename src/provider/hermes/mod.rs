@@ -149,11 +149,11 @@ impl Shim {
     async fn listen(
         &mut self,
         report: &dyn Fn(Activity),
-        may_spend: &dyn Fn() -> bool,
+        may_spend: super::MaySpend<'_>,
     ) -> Result<String, Failure> {
         while let Some(event) = self.events.next::<Event>().await {
             if let Event::Request = event {
-                if !may_spend() {
+                if !may_spend().await {
                     return Err(Failure::over_budget());
                 }
                 self.send(true.into()).await;

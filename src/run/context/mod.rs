@@ -3,6 +3,7 @@
 mod budget;
 mod describe;
 mod guard;
+mod handover;
 mod report;
 mod step;
 mod workflow;
@@ -20,6 +21,8 @@ use super::state::{Address, State, Work};
 use crate::event::{self, Event, EventKind, StepRef, Timestamp};
 use crate::plan::Plan;
 use crate::template::Engine;
+#[cfg(feature = "temporal")]
+pub use handover::Handover;
 pub use step::StepRun;
 pub use workflow::WorkflowRun;
 
@@ -29,6 +32,7 @@ pub struct Run<'a> {
     pub(super) host: Host<'a>,
     pub(super) state: RefCell<State>,
     pub(super) guard: guard::Guard<'a>,
+    handovers: handover::Handovers,
     engine: Rc<Engine>,
     /// Renders each variable as its reference, for text that is only reported.
     masking_engine: OnceCell<Engine>,
@@ -48,6 +52,7 @@ impl<'a> Run<'a> {
             host,
             guard: guard::Guard::new(&plan.program, &mut state),
             state: RefCell::new(state),
+            handovers: Default::default(),
             engine: Rc::new(Engine::new(options.variables.clone())),
             masking_engine: OnceCell::new(),
             unsaved: RefCell::default(),

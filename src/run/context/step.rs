@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use futures::future::LocalBoxFuture;
+
 use super::{Run, WorkflowRun};
 use crate::data::Data;
 use crate::event::{self, Activity, EventKind, Spend, StepRef, Timestamp};
@@ -142,6 +144,12 @@ impl<'a> StepRun<'a> {
         T::from_response(response).ok_or_else(|| {
             EffectError::new(EffectErrorKind::Failed, "the host answered another request")
         })
+    }
+
+    /// Call it once the effect of this name has been cancelled, and has cleaned up.
+    pub fn report_cancelled(&self, name: &str) {
+        let late = self.run().host.effects.take_late_reports(&self.effect_id(name));
+        late.into_iter().for_each(|activity| self.report_activity(activity));
     }
 
     /// Asks a person. The step is suspended if nobody can answer now.
@@ -310,7 +318,7 @@ impl Reporter for StepRun<'_> {
         self.report_activity(activity);
     }
 
-    fn may_spend(&self) -> bool {
-        self.check_may_spend().is_ok()
+    fn may_spend(&self) -> LocalBoxFuture<'_, bool> {
+        Box::pin(async { self.check_may_spend().is_ok() })
     }
 }

@@ -27,6 +27,7 @@ pub struct WorkflowRun<'a> {
     latest: Cell<StepId>,
 }
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) enum Uncounted {
     NoPrice(String),
     NoUsage(String),
@@ -49,6 +50,7 @@ impl<'a> WorkflowRun<'a> {
             rounds: vec![Cell::new(0); workflow.steps.len()],
             latest: Cell::new(*workflow.entry),
         }
+        .taken_over()
     }
 
     pub fn env(&self) -> Env<'a> {

@@ -125,7 +125,9 @@ fn identity(item: &Item) -> String {
 fn unfinished<'p>(this: &StepRun, parts: &'p [Part<'p>], mode: FailureMode) -> Vec<&'p Part<'p>> {
     this.iterations.set(parts.len());
     this.run().edit(&this.address, |work| {
-        forget_failures(work, |it| it.is_unabsorbed || mode != FailureMode::ContinueOnError);
+        if !this.run().was_taken_over() {
+            forget_failures(work, |it| it.is_unabsorbed || mode != FailureMode::ContinueOnError);
+        }
         let kept = work.parts_mut();
         let is_over =
             |part: &Part| matches!(kept.get(&part.key), Some(Work::Done(_) | Work::Failed { .. }));
@@ -160,6 +162,7 @@ async fn run_parts(
         if running.len() == 0 {
             break;
         }
+        let _hold = fatal.is_some().then(|| this.run().forbid_handover());
         for outcome in running.next(cancels_the_rest).await {
             if cancels_the_rest(&outcome) {
                 drop(running);

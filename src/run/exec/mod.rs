@@ -90,6 +90,7 @@ async fn run_workflow(
         .filter_map(|name| this.find(name))
         .for_each(|id| this.count_round(id));
     this.report_start();
+    let _open = this.track();
     let limit = this.workflow.limits.timeout_seconds;
     let deadline = limit.map(|limit| this.started + Duration::from_secs(*limit));
     let outcome = match select(pin!(stop), pin!(this.run.until(deadline, run_steps(this)))).await {
@@ -198,6 +199,7 @@ fn begin(parent: &WorkflowRun, id: StepId) {
 /// Executes a step, a member or an item once, and gives its output.
 async fn perform(this: &StepRun<'_>) -> Result<Data, Halt> {
     this.report_start();
+    let _open = this.track();
     let outcome = dispatch(this).await.map_err(|halt| {
         halt.map_failure(|failure| match this.step.kind {
             StepKind::Terminate(_) => failure.of_workflow(),

@@ -27,6 +27,7 @@ pub async fn execute(this: &mut StepRun<'_>) -> Result<Ending, Halt> {
             this.edit_retries(|retries| retries.due = None);
             this.restart();
         }
+        this.take_turn().await;
         let failure = match perform(this).await {
             Ok(output) => return Ok(Ending::Output(output)),
             Err(Halt::Failed(failure)) if failure.error().is_some() => failure,

@@ -145,6 +145,7 @@ impl<'a> Asker<'a> {
                 Err(Halt::of_effect(error, this.span()))
             }
             None => {
+                this.report_cancelled(name);
                 let limit = self.step.timeout_seconds.unwrap_or_default();
                 this.emit(event::AgentTimeout { elapsed: this.elapsed(), timeout_seconds: *limit });
                 let message = format!("`{}` timed out after {} s", this.step_ref.slot(), *limit);

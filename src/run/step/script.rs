@@ -168,7 +168,7 @@ fn with_streams(mut failure: Failure, response: &ScriptResponse) -> Failure {
 
 fn not_run(this: &StepRun, script: &Script, command: &str, mut error: EffectError) -> Halt {
     let mut span = script.command.span;
-    if error.raise.is_some() {
+    if error.raise.is_some() || error.kind == EffectErrorKind::Host {
         return Halt::of_effect(error, span);
     }
     match (error.kind, &script.working_dir) {

@@ -1,0 +1,171 @@
+//! A worker: it runs workflows on the calling thread, and their steps on a thread of the local engine.
+
+mod effect;
+mod orphans;
+mod session;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use temporalio_common::data_converters::RawValue;
+use temporalio_common::worker::WorkerDeploymentOptions;
+use temporalio_macros::activities;
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::{ApplicationFailure, Runtime, Worker, WorkerOptions};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use super::connection::{Connection, causes};
+use super::payload::Payload;
+use super::workflow::{self, RunWorkflow};
+use crate::source::Files;
+use crate::template::Variables;
+
+/// A cancellation reaches an activity only as the answer to a heartbeat.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// Workflow tasks, and steps of pinned runs that wait here for a slot, at one time.
+const WORKFLOW_SLOTS: usize = 100;
+const PINNED_SLOTS: usize = 10_000;
+
+/// The thread of the steps checks plans, so it needs as much as a main thread.
+const STACK_BYTES: usize = 8 << 20;
+
+pub struct Config {
+    pub queue: String,
+    /// Steps at one time.
+    pub slots: usize,
+    /// Runs whose state stays in memory. Others are replayed when they next move.
+    pub cached_runs: usize,
+    pub variables: Arc<Variables>,
+    pub files: fn() -> Box<dyn Files>,
+    pub say: Box<dyn Fn(&str) + Send + Sync>,
+    pub warn: fn(&str),
+    /// Takes no more work, and ends once its steps have.
+    pub drain: CancellationToken,
+    /// Ends its steps, which other workers then run again.
+    pub abort: CancellationToken,
+}
+
+/// What the steps of all runs share.
+struct Shared {
+    config: Config,
+    connection: Connection,
+    name: String,
+    /// The task queue that only this worker serves.
+    own_queue: String,
+    /// Both queues draw on these.
+    slots: Semaphore,
+}
+
+/// An activity, on its way to the thread of the steps.
+struct Job {
+    ctx: ActivityContext,
+    input: Vec<Payload>,
+    /// Even a result is an error here, since it has been delivered already.
+    done: oneshot::Sender<ActivityError>,
+}
+
+#[derive(Clone)]
+struct Activities(mpsc::UnboundedSender<Job>);
+
+#[activities]
+impl Activities {
+    #[activity(name = "conductor.step")]
+    async fn step(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        input: RawValue,
+    ) -> Result<(), ActivityError> {
+        let (done, mut ending) = oneshot::channel();
+        let _ = self.0.send(Job { ctx: ctx.clone(), input: input.payloads, done });
+        loop {
+            match tokio::time::timeout(HEARTBEAT, &mut ending).await {
+                Ok(ending) => return Err(ending.unwrap_or_else(|_| give_up("it is stopping"))),
+                Err(_) => _ = ctx.record_heartbeat(()).await,
+            }
+        }
+    }
+
+    /// Its input is for those who read the history.
+    #[activity(name = "conductor.report")]
+    async fn report(_ctx: ActivityContext, _input: RawValue) -> Result<(), ActivityError> {
+        Ok(())
+    }
+}
+
+/// Fails the attempt, so that Temporal offers the step again.
+fn give_up(problem: &str) -> ActivityError {
+    ApplicationFailure::new(format!("a worker could not take it: {problem}")).into()
+}
+
+/// Serves the queue until [`Config::drain`].
+pub async fn serve(connection: Connection, config: Config) -> Result<(), String> {
+    // This also shows that the namespace exists, and that we may use it.
+    connection.has_worker(&config.queue).await?;
+    let name = format!("{}@{}", std::process::id(), gethostname::gethostname().display());
+    let own_queue = format!("{}/{name}/{:08x}", config.queue, uuid::Uuid::new_v4().as_fields().0);
+    let slots = Semaphore::new(config.slots);
+    let shared = Arc::new(Shared { config, connection, name, own_queue, slots });
+
+    let (jobs, incoming) = mpsc::unbounded_channel();
+    let steps = std::thread::Builder::new().stack_size(STACK_BYTES).spawn({
+        let shared = shared.clone();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
+        move || tokio::task::LocalSet::new().block_on(&runtime, session::serve(shared, incoming))
+    });
+    let steps = steps.map_err(|error| format!("cannot start: {error}"))?;
+    let served = poll(&shared, Activities(jobs)).await;
+    shared.config.abort.cancel();
+    let _ = tokio::task::spawn_blocking(|| steps.join()).await;
+    served.map_err(|error| format!("the worker failed: {}", causes(&*error)))
+}
+
+async fn poll(shared: &Shared, activities: Activities) -> Result<(), Box<dyn std::error::Error>> {
+    let Shared { config, connection, name, own_queue, .. } = shared;
+    let options = |queue: &str, slots| {
+        let tuner = TunerHolder::builder()
+            .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_SLOTS))
+            .activity_task_slot_supplier(FixedSizeSlotSupplier::new(slots))
+            .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+            .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
+        let build = format!("conductor-{}", env!("CARGO_PKG_VERSION"));
+        WorkerOptions::new(queue)
+            .register_activities(activities.clone())
+            .tuner(tuner.build())
+            .client_identity_override(name.clone())
+            .deployment_options(WorkerDeploymentOptions::from_build_id(build))
+            .max_heartbeat_throttle_interval(HEARTBEAT)
+            .max_cached_workflows(config.cached_runs)
+    };
+    let worker = workflow::Worker {
+        name: name.clone(),
+        variables: config.variables.clone(),
+        store: connection.store.id.clone(),
+    };
+    let common = options(&config.queue, config.slots)
+        .register_workflow_with_factory(move || RunWorkflow::on(worker.clone()))?;
+    let runtime = Runtime::from_current_tokio(Default::default())?;
+    let mut common = Worker::new(&runtime, connection.client.clone(), common.build())?;
+    let own = options(own_queue, PINNED_SLOTS).build();
+    let mut own = Worker::new(&runtime, connection.client.clone(), own)?;
+
+    let (stop_common, stop_own) = (common.shutdown_handle(), own.shutdown_handle());
+    let stop = async {
+        config.drain.cancelled().await;
+        stop_common();
+        stop_own();
+        Ok(())
+    };
+    (config.say)(&format!(
+        "Worker {name} serves the queue `{}` of the namespace `{}` at {}, with {}.",
+        config.queue,
+        connection.namespace(),
+        connection.address,
+        crate::diagnostic::wording::count(config.slots, "slot"),
+    ));
+    tokio::try_join!(common.run(), own.run(), stop)?;
+    Ok(())
+}

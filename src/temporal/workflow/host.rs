@@ -1,0 +1,331 @@
+//! The interpreter's effects, as activities and timers.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::future::{pending, poll_fn};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use temporalio_common::RetryPolicy;
+use temporalio_common::protos::temporal::api::enums::v1::TimeoutType;
+use temporalio_common::protos::temporal::api::failure::v1::Failure;
+use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
+use temporalio_sdk::ActivityOptions;
+
+use super::execution::give_way;
+use super::scheduler::{FOREVER, Resolution, Scheduler, wait_for, wait_until};
+use crate::diagnostic::wording::truncate;
+use crate::event::{Activity, Timestamp};
+use crate::ir::{Program, RestartMode};
+use crate::run::effect::{EffectError, EffectErrorKind, EffectId, Request, Response};
+use crate::run::{Effects, Reporter};
+use crate::temporal::message::{LAUNCH, News, Performed, Task};
+use crate::temporal::payload::{self, Binder, Payload};
+
+/// A worker that is silent for this long is lost.
+const HEARTBEAT_TIME: Duration = Duration::from_secs(30);
+
+/// Only a lost worker uses one up: a step's own failure is its activity's result.
+const ATTEMPTS: u32 = 3;
+
+/// After an outage, this lets a worker deliver a result before the step is given to another.
+const RETRY_DELAY: Duration = Duration::from_secs(5);
+
+/// How long a step of a pinned run waits for its worker.
+const PINNED_WAIT: Duration = Duration::from_secs(60);
+
+/// Temporal ends a workflow at 51,200 events or 50 MB. Steps in progress need the rest.
+const LAST_EVENT: u32 = 40_000;
+const LAST_BYTE: usize = 35_000_000;
+
+pub struct Hosted<'a> {
+    pub scheduler: &'a Scheduler,
+    program: &'a Program,
+    binder: &'a Binder,
+    launch: &'a str,
+    /// That of the worker to which the run is pinned.
+    pub queue: RefCell<Option<String>>,
+    /// No new step starts, so that the run comes to rest for a handover.
+    pub is_draining: Cell<bool>,
+    /// Why no handover can be made.
+    pub obstacle: RefCell<Option<String>>,
+    has_started_a_step: Cell<bool>,
+    /// Cloned by each effect in progress.
+    busy: Rc<()>,
+    /// By activity.
+    calls: RefCell<HashMap<String, Call>>,
+    /// While a report is passed on: when it was made.
+    report_time: Cell<Option<Timestamp>>,
+}
+
+#[derive(Default)]
+struct Call {
+    effect: Option<EffectId>,
+    /// By attempt: how many of its reports have come.
+    received: HashMap<u32, usize>,
+    unread: Vec<(Timestamp, Activity)>,
+    asks: Vec<String>,
+}
+
+impl<'a> Hosted<'a> {
+    pub fn new(
+        scheduler: &'a Scheduler,
+        program: &'a Program,
+        binder: &'a Binder,
+        launch: &'a str,
+    ) -> Self {
+        let (queue, is_draining, obstacle, has_started_a_step, busy, calls, report_time) =
+            Default::default();
+        Self {
+            scheduler,
+            program,
+            binder,
+            launch,
+            queue,
+            is_draining,
+            obstacle,
+            has_started_a_step,
+            busy,
+            calls,
+            report_time,
+        }
+    }
+
+    /// Whether no activity of a step is in progress or about to be.
+    pub fn is_at_rest(&self) -> bool {
+        Rc::strong_count(&self.busy) == 1
+            && self.scheduler.has_settled()
+            && !self.scheduler.has_changed.get()
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.scheduler.ctx.cancellation_token().is_cancelled()
+    }
+
+    /// Has a worker do the task. It never returns if the run is stopped before that is done.
+    pub async fn call(
+        &self,
+        task: Task,
+        reporter: Option<&dyn Reporter>,
+    ) -> Result<(Vec<Payload>, String), String> {
+        let effect = if let Task::Effect { id, .. } = &task { Some(id.clone()) } else { None };
+        let (options, mut input) = (self.options(effect.as_ref()), self.binder.pack(&task));
+        input.metadata.insert(LAUNCH.into(), self.launch.into());
+        payload::check_size("its request", [&input], self.scheduler.has_store)?;
+        self.check_history()?;
+
+        let (busy, began) = (self.busy.clone(), self.now());
+        let started = wait_for(|| match self.is_stopping() {
+            true => Some(None),
+            false => self.scheduler.try_start(&input, &options).map(Some),
+        });
+        if let Some(mut activity) = started.await {
+            let id = activity.id.clone();
+            self.calls.borrow_mut().insert(id.clone(), Call { effect, ..Call::default() });
+            let resolution = poll_fn(|context| {
+                reporter.into_iter().for_each(|reporter| self.pass_on(&id, began, reporter));
+                let resolution = activity.poll_unpin(context);
+                if self.is_stopping() {
+                    activity.cancel();
+                }
+                resolution
+            });
+            match resolution.await {
+                Ok(result) => return Ok((result.payloads, id)),
+                Err(error) if !self.is_stopping() => return Err(self.lost(error.failure(), &options)),
+                cancelled => self.add_last_news(cancelled),
+            }
+            reporter.into_iter().for_each(|reporter| self.pass_on(&id, began, reporter));
+        }
+        drop(busy);
+        pending().await
+    }
+
+    async fn perform_remotely(
+        &self,
+        id: EffectId,
+        request: Request,
+        reporter: &dyn Reporter,
+    ) -> Result<Response, EffectError> {
+        let (address, began) = (id.step.address(), self.now());
+        let failed = |problem| {
+            EffectError::new(EffectErrorKind::Host, format!("`{address}` failed: {problem}"))
+        };
+        let (result, activity) =
+            self.call(Task::Effect { id, request }, Some(reporter)).await.map_err(failed)?;
+        let Performed { result, news } = match self.binder.unpack(&result) {
+            Ok(performed) => performed,
+            Err(problem) if result.iter().any(|it| it.metadata.contains_key(payload::PROBLEM)) => {
+                return give_way(&self.scheduler.ctx, problem).await;
+            }
+            Err(problem) => return Err(failed(problem)),
+        };
+        self.add_news(news);
+        self.pass_on(&activity, began, reporter);
+        self.calls.borrow_mut().remove(&activity);
+        result
+    }
+
+    fn options(&self, effect: Option<&EffectId>) -> ActivityOptions {
+        let step = effect.and_then(|it| it.step.id).map(|(workflow, id)| &self.program[workflow][id]);
+        let is_unrepeatable = step.is_some_and(|it| *it.execution.restart == RestartMode::Fail);
+        let retries = RetryPolicy::builder()
+            .initial_interval(RETRY_DELAY)
+            .maximum_attempts(if is_unrepeatable { 1 } else { ATTEMPTS });
+        let summary = effect.map_or("checks before the run".into(), |it| it.step.address());
+        let (summary, queue) = (self.binder.mask.secrets().redact(&summary), self.queue.borrow());
+        ActivityOptions::with_start_to_close_timeout(FOREVER)
+            .heartbeat_timeout(HEARTBEAT_TIME)
+            .retry_policy(retries.build())
+            // Temporal takes 400 bytes.
+            .summary(truncate(&summary, 60).into_owned())
+            .maybe_schedule_to_start_timeout(queue.as_ref().map(|_| PINNED_WAIT))
+            .maybe_task_queue(queue.clone())
+            .build()
+    }
+
+    fn check_history(&self) -> Result<(), String> {
+        let scheduler = self.scheduler;
+        match &*self.obstacle.borrow() {
+            Some(obstacle)
+                if scheduler.ctx.history_length() > LAST_EVENT
+                    || scheduler.sent.get() > LAST_BYTE =>
+            {
+                Err(format!(
+                    "the run is near Temporal's limit for a history, 51,200 events or 50 MB, \
+                     and cannot start a new one: {obstacle}"
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn lost(&self, failure: Option<&Failure>, options: &ActivityOptions) -> String {
+        let cause = failure.map(|failure| failure.cause.as_deref().unwrap_or(failure));
+        let attempts = options.retry_policy.as_ref().map_or(1, RetryPolicy::maximum_attempts);
+        match (cause.and_then(|it| it.failure_info.as_ref()), &options.task_queue) {
+            (Some(FailureInfo::TimeoutFailureInfo(timeout)), Some(queue))
+                if timeout.timeout_type() == TimeoutType::ScheduleToStart =>
+            {
+                format!("the worker to which the run is pinned, `{queue}`, has gone")
+            }
+            (Some(FailureInfo::TimeoutFailureInfo(_)), _) if attempts == 1 => {
+                "its worker was lost, and its `restart` mode forbids a second try".into()
+            }
+            (Some(FailureInfo::TimeoutFailureInfo(_)), _) => {
+                format!("its worker was lost in the last of {attempts} tries")
+            }
+            _ => cause.map_or("it could not be sent".into(), |it| it.message.clone()),
+        }
+    }
+
+    fn add_news(&self, News { activity_id, attempt, from, reports, asks }: News) {
+        let mut calls = self.calls.borrow_mut();
+        let Some(call) = calls.get_mut(&activity_id) else { return };
+        // News is sent again if its worker cannot tell whether it arrived.
+        let (received, end) = (call.received.entry(attempt).or_default(), from + reports.len());
+        call.unread.extend(reports.into_iter().skip(received.saturating_sub(from)));
+        *received = end.max(*received);
+        call.asks.extend(asks);
+    }
+
+    /// Takes the news that an activity gave when it ended after a cancellation.
+    fn add_last_news(&self, resolution: Resolution) {
+        let news = match resolution {
+            Ok(result) => self.binder.unpack(&result.payloads).ok().map(|it: Performed| it.news),
+            Err(error) => std::iter::successors(error.failure(), |it| it.cause.as_deref())
+                .find_map(|failure| match failure.failure_info.as_ref()? {
+                    FailureInfo::CanceledFailureInfo(info) => info.details.as_ref(),
+                    _ => None,
+                })
+                .and_then(|details| self.binder.unpack(&details.payloads).ok()),
+        };
+        news.into_iter().for_each(|news| self.add_news(news));
+    }
+
+    fn read_inbox(&self) {
+        let signals = self.scheduler.inbox.news.take();
+        signals.iter().flat_map(|it| self.binder.unpack(it)).for_each(|news| self.add_news(news));
+        self.scheduler.ended_late.take().into_iter().for_each(|it| self.add_last_news(it));
+    }
+
+    /// Gives the step the news of its activity, and answers that activity's questions.
+    fn pass_on(&self, activity: &str, began: Timestamp, reporter: &dyn Reporter) {
+        self.read_inbox();
+        let Some((reports, asks)) = (self.calls.borrow_mut().get_mut(activity))
+            .map(|call| (std::mem::take(&mut call.unread), std::mem::take(&mut call.asks)))
+        else {
+            return;
+        };
+        for (time, report) in reports {
+            // The worker's clock may differ from the server's.
+            self.report_time.set(Some(time.max(began).min(self.scheduler.now())));
+            reporter.report(report);
+        }
+        self.report_time.set(None);
+        for name in asks {
+            let may_spend = reporter.may_spend().now_or_never().unwrap_or(false);
+            self.scheduler.inbox.verdicts.borrow_mut().insert(name, may_spend);
+        }
+    }
+}
+
+impl Effects for Hosted<'_> {
+    fn perform<'a>(
+        &'a self,
+        id: EffectId,
+        request: Request,
+        reporter: &'a dyn Reporter,
+    ) -> LocalBoxFuture<'a, Result<Response, EffectError>> {
+        match request {
+            Request::Workflow { .. } => Box::pin(async { Ok(Response::Workflow(None)) }),
+            request => Box::pin(self.perform_remotely(id, request, reporter)),
+        }
+    }
+
+    fn now(&self) -> Timestamp {
+        self.report_time.get().unwrap_or_else(|| self.scheduler.now())
+    }
+
+    fn sleep_until(&self, deadline: Timestamp) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async move {
+            while self.now() < deadline {
+                self.scheduler.sleep(deadline.since(self.now())).await;
+            }
+        })
+    }
+
+    fn admit_step(&self) -> LocalBoxFuture<'_, ()> {
+        let scheduler = self.scheduler;
+        // Each execution does some work, however long its input has made its history.
+        if self.has_started_a_step.get()
+            && scheduler.ctx.continue_as_new_suggested()
+            && self.obstacle.borrow().is_none()
+        {
+            self.is_draining.set(true);
+        }
+        Box::pin(async move {
+            wait_until(|| {
+                let is_held = self.is_draining.get() || scheduler.outbox.is_reentering.get();
+                !is_held && !self.is_stopping() && scheduler.claim_step()
+            })
+            .await;
+            self.has_started_a_step.set(true);
+        })
+    }
+
+    fn settle(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(wait_until(|| self.scheduler.has_settled()))
+    }
+
+    fn take_late_reports(&self, id: &EffectId) -> Vec<Activity> {
+        self.read_inbox();
+        let mut calls = self.calls.borrow_mut();
+        let own = calls.iter().filter(|(_, call)| call.effect.as_ref() == Some(id));
+        let latest = own.map(|(activity, _)| activity.clone()).max_by_key(|it| (it.len(), it.clone()));
+        let unread = latest.and_then(|it| calls.remove(&it)).unwrap_or_default().unread;
+        unread.into_iter().map(|(_, report)| report).collect()
+    }
+}
