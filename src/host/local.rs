@@ -115,7 +115,7 @@ impl<'a> Local<'a> {
             keep_conversation: request.keep_conversation,
             follow_up: request.follow_up.as_ref(),
             report: &|activity| reporter.report(activity),
-            may_spend: &|| reporter.may_spend(),
+            budget: reporter,
         };
         let reply = self.providers.complete(request.provider, &question).await;
         let Reply { answer, model, session, conversation } =

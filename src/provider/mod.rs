@@ -27,6 +27,7 @@ use crate::ir::{
     ClaudeCodeOptions, ContextTier, Effort, Endpoint, Fields, Provider, Retry, Runtime, Tools,
 };
 use crate::mcp::{self, Servers};
+use crate::run::Budget;
 use crate::run::effect::{FollowUp, Tier};
 use crate::template::Variables;
 use api::Api;
@@ -70,12 +71,9 @@ pub struct Request<'a> {
     /// What to send in place of `prompt`, and after which messages.
     pub follow_up: Option<&'a FollowUp>,
     pub report: &'a dyn Fn(Activity),
-    /// Whether the budget allows another request. It is asked before each one.
-    pub may_spend: MaySpend<'a>,
+    /// It is asked before each request.
+    pub budget: &'a dyn Budget,
 }
-
-/// The answer may have to come from another machine.
-pub type MaySpend<'a> = &'a dyn Fn() -> futures::future::LocalBoxFuture<'a, bool>;
 
 impl<'a> Request<'a> {
     /// The follow-up's messages and its text, if this provider and model can go on with them.
@@ -98,7 +96,7 @@ impl<'a> Request<'a> {
 
     /// Fails if the budget allows no further request.
     pub async fn check_budget(&self) -> Result<(), Failure> {
-        if (self.may_spend)().await { Ok(()) } else { Err(Failure::over_budget()) }
+        if self.budget.may_spend().await { Ok(()) } else { Err(Failure::over_budget()) }
     }
 }
 
@@ -155,7 +153,7 @@ pub enum FailureKind {
     OutOfTurns(u32),
     /// The answer still failed the output check after recovery.
     BadOutput,
-    /// [`Request::may_spend`] refused a request.
+    /// [`Request::budget`] refused a request.
     OverBudget,
     Server(Box<mcp::Error>),
 }

@@ -194,7 +194,7 @@ pub enum EffectErrorKind {
     Provider,
     /// A model's answer does not fit the request's `output`, or a script printed too much.
     BadOutput,
-    /// [`super::Reporter::may_spend`] refused a request.
+    /// [`super::Budget::may_spend`] refused a request.
     OverBudget,
     TimedOut,
     /// A server keeps dying, so no group should absorb this.

@@ -59,10 +59,12 @@ pub trait Effects {
 }
 
 /// The step's side of an effect in progress.
-pub trait Reporter {
+pub trait Reporter: Budget {
     fn report(&self, activity: Activity);
+}
 
-    /// Whether the budget allows another request to a model.
+pub trait Budget {
+    /// Whether it allows another request to a model. The answer may have to come from another machine.
     fn may_spend(&self) -> LocalBoxFuture<'_, bool>;
 }
 

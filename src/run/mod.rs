@@ -38,7 +38,7 @@ pub use exec::Outcome;
 pub use failure::Cause;
 pub use failure::Failure;
 pub use host::{
-    Answer, Effects, EventSink, Host, Prompt, Prompter, Reporter, SaveError, Store, Trigger,
+    Answer, Budget, Effects, EventSink, Host, Prompt, Prompter, Reporter, SaveError, Store, Trigger,
 };
 pub use options::Options;
 pub use route::WorkflowResult;

@@ -11,7 +11,7 @@ use super::Server;
 use super::connection::Connection;
 use super::message::Reply;
 use super::mirror::Mirror;
-use super::workflow::{NOT_READY, RunWorkflow};
+use super::workflow::{Definition, NOT_READY, RunWorkflow};
 use crate::host::Mask;
 use crate::host::record::{self, Hosting, Record, Status};
 use crate::host::run_folder::RunFolder;
@@ -197,7 +197,7 @@ async fn connect(record: &Record) -> Result<Connection, String> {
     Connection::open(&record.temporal.as_ref().map(Server::from).unwrap_or_default()).await
 }
 
-fn handle(connection: &Connection, run_id: &str) -> WorkflowHandle<Client, RunWorkflow> {
+fn handle(connection: &Connection, run_id: &str) -> WorkflowHandle<Client, Definition> {
     connection.client.get_workflow_handle(run_id)
 }
 

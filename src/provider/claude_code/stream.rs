@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::meter::Meter;
 use super::servers::{self, Attached};
 use super::{LOG_IN, invocation};
+use crate::run::Budget;
 use crate::event::{Activity, Recovery};
 use crate::ir::Fields;
 use crate::provider::structured::{self, Rejection};
@@ -22,7 +23,7 @@ const NO_MODEL: &str = "<synthetic>";
 
 pub struct Transcript<'a> {
     report: &'a dyn Fn(Activity),
-    may_spend: crate::provider::MaySpend<'a>,
+    budget: &'a dyn Budget,
     meter: Meter<'a>,
     /// Whether the budget has been checked for the program's next request.
     is_cleared: bool,
@@ -52,7 +53,7 @@ impl<'a> Transcript<'a> {
     pub fn new(request: &Request<'a>) -> Self {
         Self {
             report: request.report,
-            may_spend: request.may_spend,
+            budget: request.budget,
             meter: Meter::new(request.report),
             is_cleared: true,
             is_over_budget: false,
@@ -67,7 +68,7 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    pub async fn note(&mut self, line: Value, servers: &[Attached]) -> Result<Next, Failure> {
+    pub async fn note(&mut self, line: Value, servers: &[Attached<'_>]) -> Result<Next, Failure> {
         let report = self.report;
         match (text(&line["type"]), text(&line["subtype"])) {
             ("system", "init") => {
@@ -82,7 +83,7 @@ impl<'a> Transcript<'a> {
             // A request that no hook announced, such as one for the rest of a cut reply.
             ("system", "status") if line["status"] == "requesting" => {
                 let was_cleared = std::mem::take(&mut self.is_cleared);
-                if !was_cleared && !(self.may_spend)().await {
+                if !was_cleared && !self.budget.may_spend().await {
                     return Err(Failure::over_budget());
                 }
             }
@@ -109,7 +110,7 @@ impl<'a> Transcript<'a> {
         if line["request"]["subtype"] != "hook_callback" {
             return json!({"subtype": "error", "request_id": id, "error": "not supported"});
         }
-        self.is_over_budget |= !(self.may_spend)().await;
+        self.is_over_budget |= !self.budget.may_spend().await;
         self.is_cleared = !self.is_over_budget;
         json!({"subtype": "success", "request_id": id, "response": {"continue": self.is_cleared}})
     }

@@ -11,6 +11,7 @@ use tokio::process::{ChildStdin, Command};
 
 use super::vendor::{self, Lines, Program, Running};
 use super::{Backend, Failure, Reply, Request, Setup, structured};
+use crate::run::Budget;
 use crate::event::Activity;
 use crate::ir::{Endpoint, Provider};
 use crate::template::Text;
@@ -40,7 +41,7 @@ impl Hermes {
 
     async fn check(&self) -> Result<String, Failure> {
         let mut shim = self.start(self.settings()).await?;
-        let version = shim.listen(&|_| {}, &|| true).await?;
+        let version = shim.listen(&|_| {}, None).await?;
         Ok(format!("hermes-agent {version} in {}", self.python()?.display()))
     }
 
@@ -51,10 +52,10 @@ impl Hermes {
         let mut settings = self.step_settings(request);
         settings["history"] = history;
         let mut shim = self.start(settings).await?;
-        vendor::starting(PROGRAM.name, shim.listen(request.report, request.may_spend)).await?;
+        vendor::starting(PROGRAM.name, shim.listen(request.report, Some(request.budget))).await?;
         let say = async |prompt: String| {
             shim.send(prompt.into()).await;
-            shim.listen(request.report, request.may_spend).await
+            shim.listen(request.report, Some(request.budget)).await
         };
         let answer = structured::converse(Provider::Hermes, request, say).await?;
         drop(shim.stdin);
@@ -149,11 +150,12 @@ impl Shim {
     async fn listen(
         &mut self,
         report: &dyn Fn(Activity),
-        may_spend: super::MaySpend<'_>,
+        budget: Option<&dyn Budget>,
     ) -> Result<String, Failure> {
         while let Some(event) = self.events.next::<Event>().await {
             if let Event::Request = event {
-                if !may_spend().await {
+                if let Some(budget) = budget
+ && !budget.may_spend().await {
                     return Err(Failure::over_budget());
                 }
                 self.send(true.into()).await;

@@ -15,7 +15,7 @@ use crate::run::bindings::{Bindings, Chance, Env, Item};
 use crate::run::effect::{EffectError, EffectErrorKind, EffectId, FromResponse, Request};
 use crate::run::error::Raise;
 use crate::run::failure::{Cause, Failure, Halt};
-use crate::run::host::{Answer, Prompt, Reporter, Trigger};
+use crate::run::host::{Answer, Budget, Prompt, Reporter, Trigger};
 use crate::run::state::{Address, Retries, Work};
 use crate::source::Span;
 use crate::template::Text;
@@ -317,7 +317,9 @@ impl Reporter for StepRun<'_> {
     fn report(&self, activity: Activity) {
         self.report_activity(activity);
     }
+}
 
+impl Budget for StepRun<'_> {
     fn may_spend(&self) -> LocalBoxFuture<'_, bool> {
         Box::pin(async { self.check_may_spend().is_ok() })
     }

@@ -17,7 +17,7 @@ use crate::event::{Activity, Timestamp};
 use crate::host::Local;
 use crate::ir::BudgetMode;
 use crate::run::effect::{EffectError, EffectErrorKind, EffectId, Request, Response};
-use crate::run::{Effects, Reporter};
+use crate::run::{Budget, Effects, Reporter};
 use crate::temporal::connection::causes;
 use crate::temporal::message::{News, Performed};
 use crate::temporal::payload::{self, Payload};
@@ -201,7 +201,9 @@ impl Reporter for Correspondent<'_> {
         self.has_spent.update(|earlier| earlier || counts(&activity));
         self.reports.borrow_mut().push((self.local.now(), activity));
     }
+}
 
+impl Budget for Correspondent<'_> {
     fn may_spend(&self) -> LocalBoxFuture<'_, bool> {
         Box::pin(async {
             let mut limits = self.session.plan.program.workflows.iter().map(|it| &it.limits);

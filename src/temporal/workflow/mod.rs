@@ -45,6 +45,9 @@ pub struct RunWorkflow {
     inbox: Rc<Inbox>,
 }
 
+/// Stands for the workflow in a handle that goes between threads.
+pub type Definition = run_workflow::Run;
+
 type Context = WorkflowContext<RunWorkflow>;
 
 impl RunWorkflow {
