@@ -174,7 +174,9 @@ fn describe(record: &Record, outcome: StopOutcome) -> String {
         StopOutcome::Unconfirmed if record.temporal.is_some() => format!(
             "the run {id} will stop once a worker takes it up; `--force` ends it now, for good"
         ),
-        StopOutcome::Survived if record.temporal.is_some() => format!("the run {id} was not stopped"),
+        StopOutcome::Survived if record.temporal.is_some() => {
+            format!("the run {id} was not stopped")
+        }
         StopOutcome::Unconfirmed => {
             format!("the process of the run {id} cannot be seen from here, so it was not signalled")
         }

@@ -28,14 +28,21 @@ pub struct ServerFlags {
     store: Option<PathBuf>,
 }
 
+impl From<String> for Stop {
+    fn from(message: String) -> Self {
+        Self::Failed(message)
+    }
+}
+
 impl ServerFlags {
     pub fn server(&self) -> Option<Server> {
+        let (address, namespace) = (self.temporal.clone()?, self.namespace.clone());
+        Some(Server { address, namespace, store: self.store() })
+    }
+
+    pub fn store(&self) -> Option<PathBuf> {
         let from_variable = || std::env::var_os(STORE_VARIABLE).filter(|it| !it.is_empty());
-        Some(Server {
-            address: self.temporal.clone()?,
-            namespace: self.namespace.clone(),
-            store: self.store.clone().or_else(|| from_variable().map(Into::into)),
-        })
+        self.store.clone().or_else(|| from_variable().map(Into::into))
     }
 
     /// Copies what has happened on Temporal to one run, or else to all that are going there.
@@ -78,7 +85,9 @@ impl ServerFlags {
         let may_move = |it: &Record| it.is_live() || (run_id.is_some() && it.is_interrupted());
         records.retain(|record| record.temporal.is_some() && may_move(record));
         if !records.is_empty() {
-            block_on(async { Ok(control::refresh(&records).await) })?.iter().for_each(|it| warn(it));
+            block_on(async { Ok(control::refresh(&records).await) })?
+                .iter()
+                .for_each(|it| warn(it));
         }
         Ok(())
     }

@@ -25,6 +25,10 @@ pub struct Args {
     /// The most runs to keep in memory; any other is replayed from its history when it moves
     #[arg(long, value_name = "N", default_value_t = 100)]
     cached_runs: u16,
+    /// Serve nothing, but check that this release could go on with the run whose history is in this
+    /// file, from `temporal workflow show --output json`; may be repeated
+    #[arg(long, value_name = "FILE")]
+    replay: Vec<std::path::PathBuf>,
 }
 
 #[cfg(not(feature = "temporal"))]
@@ -41,6 +45,9 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
     use crate::temporal::connection::{Settings, is_credential};
     use crate::temporal::worker::{self, Config};
 
+    if !args.replay.is_empty() {
+        return replay(args, verbosity);
+    }
     let server = args.server.server().ok_or_else(|| {
         Stop::Usage("name the server with `--temporal ADDRESS`, such as `localhost:7233`".into())
     })?;
@@ -48,7 +55,8 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
     render::set_stderr_filter(Box::new(move |text| {
         mask.secrets().mask(text).map_or(text.into(), Into::into)
     }));
-    let (settings, variables) = (Settings::load(&server).map_err(Stop::Failed)?, load::environment());
+    let (settings, variables) =
+        (Settings::load(&server).map_err(Stop::Failed)?, load::environment());
     for name in variables.keys().filter(|name| is_credential(name)) {
         // SAFETY: there is no other thread. With these, a step could answer its own run's gates.
         unsafe { std::env::remove_var(name) };
@@ -72,7 +80,8 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
         let mut signals = signal::each();
         tokio::spawn(async move {
             signals.recv().await;
-            verbosity.say("Stopping once the steps in progress have ended. Another signal ends them.");
+            verbosity
+                .say("Stopping once the steps in progress have ended. Another signal ends them.");
             drain.cancel();
             signals.recv().await;
             abort.cancel();
@@ -81,4 +90,19 @@ pub fn run(args: &Args, verbosity: Verbosity) -> Outcome {
     });
     runtime.shutdown_background();
     served.map(|()| std::process::ExitCode::SUCCESS).map_err(Stop::Failed)
+}
+
+#[cfg(feature = "temporal")]
+fn replay(args: &Args, verbosity: Verbosity) -> Outcome {
+    use super::{block_on, disk, load};
+
+    for path in &args.replay {
+        let failed = |why| Stop::Failed(format!("cannot replay `{}`: {why}", path.display()));
+        let json = std::fs::read(path).map_err(|error| failed(disk::reason(&error).to_string()))?;
+        let (variables, store) = (load::environment(), args.server.store());
+        let replayed = crate::temporal::replay::check(&json, variables, store.as_deref());
+        block_on(async { replayed.await.map_err(failed) })?;
+        verbosity.say(&format!("{} replays.", path.display()));
+    }
+    Ok(std::process::ExitCode::SUCCESS)
 }

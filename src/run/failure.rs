@@ -110,7 +110,9 @@ impl Halt {
             BadOutput => Cause::BadValue,
             OverBudget => Cause::Budget,
             TimedOut => Cause::StepTimeout,
-            Failed | ServerDown | Host | NoProgram | NoFolder | ArgumentsTooLong => Cause::Execution,
+            Failed | ServerDown | Host | NoProgram | NoFolder | ArgumentsTooLong => {
+                Cause::Execution
+            }
         };
         let mut failure = Failure::new(cause, span, error.message);
         (failure.diagnostic.notes, failure.diagnostic.help) = (error.notes, error.help);

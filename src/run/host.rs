@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::pin::pin;
+use std::time::Duration;
 
-use futures::future::LocalBoxFuture;
+use futures::future::{Either, LocalBoxFuture, select};
 use serde::{Deserialize, Serialize};
 
 use super::effect::{EffectError, EffectId, Request, Response};
@@ -32,6 +34,18 @@ pub trait Effects {
         reporter: &'a dyn Reporter,
     ) -> LocalBoxFuture<'a, Result<Response, EffectError>>;
 
+    /// The same with a time limit. A host whose effects wait in a queue starts the clock itself.
+    fn perform_until<'a>(
+        &'a self,
+        deadline: Option<Timestamp>,
+        id: EffectId,
+        request: Request,
+        reporter: &'a dyn Reporter,
+    ) -> LocalBoxFuture<'a, Limited<Response>> {
+        let work = until(self, deadline, self.perform(id, request, reporter));
+        Box::pin(async { Limited { result: work.await, delay: Duration::ZERO } })
+    }
+
     fn now(&self) -> Timestamp;
 
     /// Every wait and every time limit.
@@ -51,11 +65,31 @@ pub trait Effects {
     fn settle(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(async {})
     }
+}
 
-    /// What a cancelled effect had done that reached the host only afterwards, such as what it spent.
-    fn take_late_reports(&self, _: &EffectId) -> Vec<Activity> {
-        Vec::new()
+/// How an effect with a time limit has ended.
+pub struct Limited<T> {
+    /// `None` if the time ran out.
+    pub result: Option<Result<T, EffectError>>,
+    /// How long it waited for its turn, which does not count against the limit.
+    pub delay: Duration,
+}
+
+/// What `work` gives, unless the deadline comes first. Then it is cancelled, and has cleaned up.
+pub(super) async fn until<T>(
+    effects: &(impl Effects + ?Sized),
+    deadline: Option<Timestamp>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let Some(deadline) = deadline else { return Some(work.await) };
+    let done = match select(effects.sleep_until(deadline), pin!(work)).await {
+        Either::Left(_) => None,
+        Either::Right((value, _)) => Some(value),
+    };
+    if done.is_none() {
+        effects.settle().await;
     }
+    done
 }
 
 /// The step's side of an effect in progress.

@@ -37,6 +37,8 @@ pub use exec::Outcome;
 #[cfg(test)]
 pub use failure::Cause;
 pub use failure::Failure;
+#[cfg(feature = "temporal")]
+pub use host::Limited;
 pub use host::{
     Answer, Budget, Effects, EventSink, Host, Prompt, Prompter, Reporter, SaveError, Store, Trigger,
 };

@@ -91,8 +91,11 @@ impl Settings {
             .await
             .map_err(|_| failed(format!("no answer in {} s", CONNECT_TIME.as_secs())))?
             .map_err(|error| failed(causes(&error)))?;
-        let converter =
-            DataConverter::new(Default::default(), DefaultFailureConverter::default(), store.clone());
+        let converter = DataConverter::new(
+            Default::default(),
+            DefaultFailureConverter::default(),
+            store.clone(),
+        );
         let options = ClientOptions::new(namespace).data_converter(converter).build();
         let client = Client::new(connection, options).map_err(|error| failed(causes(&error)))?;
         Ok(Connection { client, store, address })
@@ -188,7 +191,8 @@ impl Connection {
         };
         let response = self.client.clone().describe_task_queue(request.into_request()).await;
         let pollers = response.map_err(|status| self.failed(&status))?.into_inner().pollers;
-        let mut times = pollers.iter().filter_map(|it| SystemTime::try_from(it.last_access_time?).ok());
+        let mut times =
+            pollers.iter().filter_map(|it| SystemTime::try_from(it.last_access_time?).ok());
         Ok(times.any(|time| time.elapsed().unwrap_or_default() < POLL_TIME))
     }
 
@@ -236,7 +240,8 @@ impl Connection {
 /// Whether this variable of Temporal's tools grants access to a server.
 pub fn is_credential(name: &str) -> bool {
     let prefixes = ["API_KEY", "TLS_CLIENT_KEY_", "GRPC_META_", "CODEC_AUTH"];
-    name.strip_prefix("TEMPORAL_").is_some_and(|it| prefixes.iter().any(|start| it.starts_with(start)))
+    name.strip_prefix("TEMPORAL_")
+        .is_some_and(|it| prefixes.iter().any(|start| it.starts_with(start)))
 }
 
 /// A namespace that does not exist has the same code.

@@ -132,7 +132,9 @@ pub async fn answer(connection: &Connection, run_id: &str, reply: Reply) -> Resu
         loop {
             match run.execute_update(RunWorkflow::answer, reply.clone(), Default::default()).await {
                 Ok(refusal) => return refusal.map_or(Ok(()), |it| Err(Refusal::conflict(it))),
-                Err(WorkflowUpdateError::Failed(failure)) if failure.message.ends_with(NOT_READY) => {
+                Err(WorkflowUpdateError::Failed(failure))
+                    if failure.message.ends_with(NOT_READY) =>
+                {
                     tokio::time::sleep(POLL).await;
                 }
                 Err(WorkflowUpdateError::Failed(failure)) => {

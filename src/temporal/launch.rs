@@ -1,5 +1,6 @@
 //! Starting a run, or a stopped one again.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use temporalio_client::errors::WorkflowStartError;
@@ -28,6 +29,12 @@ pub enum Beginning<'a> {
     New(&'a State),
     /// The checkpoint with which the run stopped, which only workers can read.
     Resumed(Payload),
+}
+
+/// The names of the steps of which a checkpoint keeps something.
+pub fn steps_begun(checkpoint: &Payload) -> Result<BTreeSet<String>, String> {
+    let read = Binder::default().unpack::<Checkpoint>(std::slice::from_ref(checkpoint));
+    read.map(|checkpoint| checkpoint.steps_begun())
 }
 
 pub async fn start(
@@ -88,7 +95,8 @@ pub fn refuse_secrets(
         Err(format!("{what} holds a secret, which Temporal's history would keep; {help}"))
     };
     let is_secret = |text: &str| mask.secrets().mask(text).is_some();
-    let has_secret = |value: &Data| value.with_texts_replaced(&|it| mask.secrets().mask(it)).is_some();
+    let has_secret =
+        |value: &Data| value.with_texts_replaced(&|it| mask.secrets().mask(it)).is_some();
     let by_variable = "write `${NAME}` in the workflow, and set that variable on the workers";
     if !secrets::in_program(&plan.program).is_empty() {
         return refuse("the workflow", by_variable);
@@ -111,7 +119,9 @@ pub fn refuse_secrets(
     if instructions.flat_map(|it| it.discovered.iter().chain(&it.given)).any(|it| is_secret(it)) {
         return refuse("a file of instructions", "take it out");
     }
-    if start.guidance.iter().any(|it| is_secret(it)) || start.metadata.values().any(has_secret) {
+    if start.guidance.iter().any(|it| is_secret(it))
+        || start.origin.metadata.values().any(has_secret)
+    {
         return refuse("the guidance or the metadata", "take it out");
     }
     Ok(())

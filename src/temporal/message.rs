@@ -1,8 +1,9 @@
 //! All that the history holds. It is a stored format, of which `fixtures/temporal` has examples.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,7 @@ use crate::data::{Data, Map};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::event::{Activity, OpenQuestion, SystemInfo, Texts, Timestamp};
 use crate::host::Mask;
+use crate::host::checkpoint::Origin;
 use crate::host::record::Status;
 use crate::plan::Plan;
 use crate::prompt::Picked;
@@ -30,14 +32,13 @@ pub const LAUNCH: &str = "conductor-launch";
 pub struct Start {
     /// New for each start and each resume.
     pub launch: String,
-    /// As it was typed, and its real path.
+    /// As it was typed.
     pub workflow: PathBuf,
-    pub workflow_path: PathBuf,
+    /// What a resume needs in order to load the workflow again.
+    pub origin: Origin,
     pub name: String,
     pub folder: PathBuf,
-    pub directory: PathBuf,
     pub skip_gates: bool,
-    pub metadata: Map,
     pub system: SystemInfo,
     /// Added to the state's, at a resume.
     pub guidance: Vec<String>,
@@ -77,7 +78,8 @@ pub struct Placement {
 pub enum Task {
     /// With `inputs`, locked servers are asked for their tools.
     Admit { inputs: Option<Map> },
-    Effect { id: EffectId, request: Request },
+    /// `limit` counts from when a worker has a slot for it.
+    Effect { id: EffectId, request: Request, limit: Option<Duration> },
 }
 
 /// The result of [`Task::Admit`].
@@ -90,7 +92,9 @@ pub enum Admission {
 /// The result of [`Task::Effect`].
 #[derive(Serialize, Deserialize)]
 pub struct Performed {
-    pub result: Result<Response, EffectError>,
+    /// `None` if its time ran out.
+    pub result: Option<Result<Response, EffectError>>,
+    pub took: Duration,
     pub news: News,
 }
 
@@ -175,10 +179,10 @@ impl Start {
         Options {
             run_id: run_id.to_owned(),
             folder: self.folder.clone(),
-            directory: self.directory.clone(),
+            directory: self.origin.directory.clone(),
             variables,
             skip_gates: self.skip_gates,
-            metadata: self.metadata.clone(),
+            metadata: self.origin.metadata.clone(),
             event_log: None,
             system: self.system.clone(),
         }
@@ -199,6 +203,11 @@ impl Checkpoint {
             })
         });
         Self { state, values }
+    }
+
+    pub fn steps_begun(&self) -> BTreeSet<String> {
+        let state = self.state.try_map(&mut |_| Ok::<_, Infallible>(Data::Null));
+        state.iter().flat_map(|state| state.root.steps_begun()).map(str::to_owned).collect()
     }
 
     pub fn into_state(self) -> Result<State, String> {

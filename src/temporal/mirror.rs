@@ -60,7 +60,17 @@ impl<'a> Mirror<'a> {
         let log = log.map_err(|error| unwritable(folder, error))?;
         let recorder = Recorder::new(folder.clone(), record);
         let (changes, has_begun, input, checkpoint, ending) = Default::default();
-        Ok(Self { connection, folder, recorder, log, changes, has_begun, input, checkpoint, ending })
+        Ok(Self {
+            connection,
+            folder,
+            recorder,
+            log,
+            changes,
+            has_begun,
+            input,
+            checkpoint,
+            ending,
+        })
     }
 
     /// Copies all that has happened so far.
@@ -104,7 +114,10 @@ impl<'a> Mirror<'a> {
     pub fn definition(&self) -> Result<(Start, Plan), String> {
         let input = self.input.borrow();
         let plan = Plan::from_json(&payload::json_of::<Plan>(&input)?);
-        Ok((payload::unpack(&input)?, plan.map_err(|it| format!("cannot use the run's plan: {it}"))?))
+        Ok((
+            payload::unpack(&input)?,
+            plan.map_err(|it| format!("cannot use the run's plan: {it}"))?,
+        ))
     }
 
     /// Reads on through executions that continue each other. Gives whether the server still had them.
@@ -112,7 +125,9 @@ impl<'a> Mirror<'a> {
         let (connection, run_id) = (self.connection, &self.folder.id);
         let mut warned = None;
         let mut warn = |warning: Option<String>| {
-            if let Some((follower, text)) = follower.zip(warning.as_ref().filter(|_| warned.is_none())) {
+            if let Some((follower, text)) =
+                follower.zip(warning.as_ref().filter(|_| warned.is_none()))
+            {
                 (follower.warn)(text);
             }
             warned = warning;
@@ -195,10 +210,10 @@ impl<'a> Mirror<'a> {
     }
 
     fn read_start(&self, input: Vec<Payload>, time: String) -> Result<(), String> {
-        let Start { workflow, workflow_path, name, directory, .. } = payload::unpack(&input)?;
+        let Start { workflow, origin, name, .. } = payload::unpack(&input)?;
         self.recorder.edit(|record| {
-            (record.workflow, record.workflow_path) = (workflow, workflow_path);
-            (record.name, record.directory) = (name, Some(directory));
+            (record.workflow, record.workflow_path) = (workflow, origin.workflow_path);
+            (record.name, record.directory) = (name, Some(origin.directory));
             if record.started_at.is_empty() {
                 record.started_at = time;
             }
@@ -240,8 +255,10 @@ impl<'a> Mirror<'a> {
         }
         if let Some(questions) = report.questions {
             self.recorder.edit(|record| {
-                record.status = if questions.is_empty() { Status::Running } else { Status::Waiting };
-                let ids = questions.iter().map(|(id, question)| (question.step.clone(), id.clone()));
+                record.status =
+                    if questions.is_empty() { Status::Running } else { Status::Waiting };
+                let ids =
+                    questions.iter().map(|(id, question)| (question.step.clone(), id.clone()));
                 record.prompt_ids = ids.collect();
                 record.waiting = questions.into_iter().map(|(_, question)| question).collect();
             });
@@ -251,7 +268,8 @@ impl<'a> Mirror<'a> {
 
     fn enter(&self, execution: &str) {
         self.edit_hosting(|hosting| {
-            (hosting.execution, hosting.event_id, hosting.history_length) = (execution.into(), 0, 0);
+            (hosting.execution, hosting.event_id, hosting.history_length) =
+                (execution.into(), 0, 0);
         });
     }
 

@@ -3,10 +3,12 @@
 //! - `payload`, `store` and `message`: what the history holds, and how.
 //! - `variables`: which values it may hold.
 //! - `connection`: the server, and reading a history.
-//! - `workflow`: a run as a workflow, which hosts the interpreter.
+//! - `activities` and `workflow`: a run as a workflow, which hosts the interpreter. `replay` tries it on a history.
 //! - `worker`: its effects as activities, which the local engine performs.
 //! - `launch`, `mirror` and `control`: starting a run, copying it into a run folder, and acting on it.
 
+#[cfg(feature = "temporal")]
+mod activities;
 #[cfg(feature = "temporal")]
 pub mod connection;
 #[cfg_attr(not(feature = "temporal"), path = "absent.rs")]
@@ -19,6 +21,8 @@ pub mod message;
 pub mod mirror;
 #[cfg(feature = "temporal")]
 mod payload;
+#[cfg(feature = "temporal")]
+pub mod replay;
 #[cfg(feature = "temporal")]
 mod store;
 #[cfg(feature = "temporal")]

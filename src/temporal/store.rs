@@ -56,7 +56,9 @@ impl Store {
         match fs::read(&path) {
             Ok(data) if hex(&Sha256::digest(&data)) == digest => Ok(data),
             Ok(_) => Err(format!("`{}` in the run's store is damaged", path.display())),
-            Err(error) => Err(format!("cannot read `{}` of the run's store: {error}", path.display())),
+            Err(error) => {
+                Err(format!("cannot read `{}` of the run's store: {error}", path.display()))
+            }
         }
     }
 
@@ -81,8 +83,8 @@ fn write_once(path: &Path, data: &[u8]) -> io::Result<()> {
         return Ok(());
     }
     // The folder's own mode says who may read it, since workers may run as several users.
-    let mut draft = tempfile::Builder::new()
-        .make_in(path.with_file_name(""), |path| File::create_new(path))?;
+    let mut draft =
+        tempfile::Builder::new().make_in(path.with_file_name(""), |path| File::create_new(path))?;
     draft.write_all(data)?;
     draft.as_file().sync_data()?;
     match draft.persist_noclobber(path) {

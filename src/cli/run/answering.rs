@@ -182,7 +182,9 @@ impl RunPrompter {
 pub async fn ask_terminal(Prompt { address, kind, menu }: &Prompt) -> Option<Answer> {
     let origin = AnswerOrigin::Terminal;
     Some(match &menu.choices[..] {
-        [] if *kind == QuestionKind::Dialog => Answer::line(prompt::turn(&menu.prompt).await?, origin),
+        [] if *kind == QuestionKind::Dialog => {
+            Answer::line(prompt::turn(&menu.prompt).await?, origin)
+        }
         [] => Answer::line(prompt::reply(&menu.prompt).await?, origin),
         _ => Answer { picked: prompt::choose(address, menu).await?, origin },
     })

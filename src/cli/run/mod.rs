@@ -5,7 +5,7 @@ mod commands;
 mod conclusion;
 mod detach;
 mod dry_run;
-#[cfg_attr(not(feature = "temporal"), path = "hosted_absent.rs")]
+#[cfg_attr(not(feature = "temporal"), path = "hosted/absent.rs")]
 mod hosted;
 mod progress;
 pub mod prompt;
@@ -236,9 +236,13 @@ impl Flags {
         Ok(loaded)
     }
 
+    #[cfg(feature = "temporal")]
     fn changes_plan(&self) -> bool {
         let CheckFlags { provider, environment, allow, policy, .. } = &self.check;
-        provider.is_some() || environment.chosen.is_some() || !allow.is_empty() || !policy.is_empty()
+        provider.is_some()
+            || environment.chosen.is_some()
+            || !allow.is_empty()
+            || !policy.is_empty()
     }
 
     fn port(&self) -> Option<u16> {

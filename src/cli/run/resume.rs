@@ -23,7 +23,11 @@ use crate::run::restart;
 use crate::source::{normalize, relative};
 use crate::web::{Refusal, control};
 
-/// Go on with a run that failed, was stopped or waits for an answer, without repeating finished work
+pub(super) const CHANGED: &str =
+    "the workflow has changed since the checkpoint; finished steps keep their results";
+
+/// Go on with a run that failed, was stopped or waits for an answer, without repeating finished work;
+/// or follow a run on Temporal
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -73,12 +77,12 @@ pub(super) fn served(
 fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let Args { run, id, from, answer, answer_text, mut flags } = args;
     let id = id.or_else(|| serving.handover()?.run_id.clone());
-    let named = id.as_deref().or(run.as_deref().filter(|path| !path.is_file()).and_then(Path::to_str));
+    let named =
+        id.as_deref().or(run.as_deref().filter(|path| !path.is_file()).and_then(Path::to_str));
     if let Some(record) = hosted_run(named, &flags)? {
-        if from.is_some() || !answer.is_empty() || !answer_text.is_empty() || flags.changes_plan() {
+        if from.is_some() || !answer.is_empty() || !answer_text.is_empty() {
             return Err(Stop::Usage(
-                "a run on Temporal keeps its plan and its own checkpoint, \
-                 and takes answers from `conductor gate respond`"
+                "a run on Temporal has one checkpoint, and takes answers from `conductor gate respond`"
                     .into(),
             ));
         }
@@ -114,17 +118,11 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let moved = moved_workflow(&origin).filter(|_| file.is_none());
     let file = file.or(moved.clone()).unwrap_or_else(|| origin.workflow_path.clone());
     enter_directory(&origin, &file, &mut flags)?;
-    flags.check.provider = flags.check.provider.or(origin.provider);
-    flags.check.pins.clone_from(&origin.pins);
-    flags.check.environment.chosen = flags.check.environment.chosen.or(origin.environment);
-    flags.check.allow.extend(origin.allow.iter().filter_map(|name| rules::named(name)));
-    flags.check.allow.sort_by_key(|rule| rule.name);
-    flags.check.allow.dedup();
-    // Only the steps that have run can hold a source's text.
     let newest = peek(&path).map_err(|problem| unusable(&path, &problem))?;
     let begun = newest.state.root.steps_begun();
-    flags.check.carried = newest.origin.policies.clone();
-    flags.check.carried.exposures.retain(|it| begun.contains(it.step.as_str()));
+    inherit(&mut flags, Origin { policies: newest.origin.policies.clone(), ..origin }, |step| {
+        begun.contains(step)
+    });
     let workflow = PathBuf::from(disk::shown(&file));
     let mask = serving.mask.clone();
     let loaded = flags.load(&workflow, verbosity, &mask)?;
@@ -143,9 +141,7 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     // They were secret before, even if an edit has removed their use.
     referenced.iter().for_each(|(name, value)| mask.add(value, &format!("${{{name}}}")));
     if checkpoint::hash(&loaded.plan.sources) != origin.workflow_hash {
-        render::warning(
-            "the workflow has changed since the checkpoint; finished steps keep their results",
-        );
+        render::warning(CHANGED);
     }
     let refusals = restart::refusals(&loaded.plan.program, &state);
     if !is_suspended && !refusals.is_empty() {
@@ -165,6 +161,23 @@ fn resume(args: Args, verbosity: Verbosity, serving: &Serving) -> Outcome {
     let replies = values.chain(texts).chain(handed_answer(serving, &folder)?).collect();
     let start = Start::Resumed { origin: origin.into(), replies };
     Session { workflow, loaded, flags, verbosity, mask, folder, serving }.run(state, start)
+}
+
+/// Makes the workflow load as it did when the run began, but for what the flags say now.
+pub(super) fn inherit(
+    Flags { check, .. }: &mut Flags,
+    origin: Origin,
+    has_begun: impl Fn(&str) -> bool,
+) {
+    check.provider = check.provider.or(origin.provider);
+    check.pins = origin.pins;
+    check.environment.chosen = check.environment.chosen.take().or(origin.environment);
+    check.allow.extend(origin.allow.iter().filter_map(|name| rules::named(name)));
+    check.allow.sort_by_key(|rule| rule.name);
+    check.allow.dedup();
+    check.carried = origin.policies;
+    // Only the steps that have run can hold a source's text.
+    check.carried.exposures.retain(|it| has_begun(&it.step));
 }
 
 /// The copy of the run with this id, if that is on Temporal.

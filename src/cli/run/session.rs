@@ -261,7 +261,7 @@ impl Session<'_> {
         private::temporary().join(file).to_string_lossy().into_owned()
     }
 
-    fn origin(&self, options: &Options) -> Origin {
+    pub(super) fn origin(&self, options: &Options) -> Origin {
         Origin {
             run_id: options.run_id.clone(),
             workflow_path: self.loaded.file.clone(),

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use super::meter::Meter;
 use super::servers::{self, Attached};
 use super::{LOG_IN, invocation};
-use crate::run::Budget;
 use crate::event::{Activity, Recovery};
 use crate::ir::Fields;
 use crate::provider::structured::{self, Rejection};
 use crate::provider::vendor::{self, items, text};
 use crate::provider::{Answer, Failure, FailureKind, Reply, Request};
+use crate::run::Budget;
 
 /// The tool through which the model gives a structured answer.
 const OUTPUT_TOOL: &str = "StructuredOutput";

@@ -11,9 +11,9 @@ use tokio::process::{ChildStdin, Command};
 
 use super::vendor::{self, Lines, Program, Running};
 use super::{Backend, Failure, Reply, Request, Setup, structured};
-use crate::run::Budget;
 use crate::event::Activity;
 use crate::ir::{Endpoint, Provider};
+use crate::run::Budget;
 use crate::template::Text;
 use events::{Event, Transcript};
 
@@ -155,7 +155,8 @@ impl Shim {
         while let Some(event) = self.events.next::<Event>().await {
             if let Event::Request = event {
                 if let Some(budget) = budget
- && !budget.may_spend().await {
+                    && !budget.may_spend().await
+                {
                     return Err(Failure::over_budget());
                 }
                 self.send(true.into()).await;

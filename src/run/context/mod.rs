@@ -10,10 +10,7 @@ mod workflow;
 
 use std::cell::{OnceCell, Ref, RefCell};
 use std::collections::BTreeSet;
-use std::pin::pin;
 use std::rc::Rc;
-
-use futures::future::{Either, select};
 
 use super::host::{Host, Prompt, SaveError, Trigger};
 use super::options::Options;
@@ -118,24 +115,6 @@ impl<'a> Run<'a> {
 
     pub(super) fn now(&self) -> Timestamp {
         self.host.effects.now()
-    }
-
-    /// What `work` gives, unless the deadline comes first. Then it is cancelled, and has cleaned up.
-    pub(super) async fn until<T>(
-        &self,
-        deadline: Option<Timestamp>,
-        work: impl Future<Output = T>,
-    ) -> Option<T> {
-        let Some(deadline) = deadline else { return Some(work.await) };
-        let effects = self.host.effects;
-        let done = match select(effects.sleep_until(deadline), pin!(work)).await {
-            Either::Left(_) => None,
-            Either::Right((value, _)) => Some(value),
-        };
-        if done.is_none() {
-            effects.settle().await;
-        }
-        done
     }
 
     fn masking_engine(&self) -> &Engine {

@@ -12,10 +12,10 @@ use crate::event::{self, Activity, EventKind, Spend, StepRef, Timestamp};
 use crate::ir::scope::Scope;
 use crate::ir::{Fields, Step, StepId, Template, check_output, error_kind};
 use crate::run::bindings::{Bindings, Chance, Env, Item};
-use crate::run::effect::{EffectError, EffectErrorKind, EffectId, FromResponse, Request};
+use crate::run::effect::{EffectError, EffectErrorKind, EffectId, FromResponse, Request, Response};
 use crate::run::error::Raise;
 use crate::run::failure::{Cause, Failure, Halt};
-use crate::run::host::{Answer, Budget, Prompt, Reporter, Trigger};
+use crate::run::host::{Answer, Budget, Limited, Prompt, Reporter, Trigger};
 use crate::run::state::{Address, Retries, Work};
 use crate::source::Span;
 use crate::template::Text;
@@ -140,16 +140,18 @@ impl<'a> StepRun<'a> {
         name: &str,
         request: Request,
     ) -> Result<T, EffectError> {
-        let response = self.run().host.effects.perform(self.effect_id(name), request, self).await?;
-        T::from_response(response).ok_or_else(|| {
-            EffectError::new(EffectErrorKind::Failed, "the host answered another request")
-        })
+        expected(self.run().host.effects.perform(self.effect_id(name), request, self).await?)
     }
 
-    /// Call it once the effect of this name has been cancelled, and has cleaned up.
-    pub fn report_cancelled(&self, name: &str) {
-        let late = self.run().host.effects.take_late_reports(&self.effect_id(name));
-        late.into_iter().for_each(|activity| self.report_activity(activity));
+    pub async fn perform_until<T: FromResponse>(
+        &self,
+        deadline: Option<Timestamp>,
+        name: &str,
+        request: Request,
+    ) -> Limited<T> {
+        let (effects, id) = (self.run().host.effects, self.effect_id(name));
+        let Limited { result, delay } = effects.perform_until(deadline, id, request, self).await;
+        Limited { result: result.map(|result| expected(result?)), delay }
     }
 
     /// Asks a person. The step is suspended if nobody can answer now.
@@ -311,6 +313,12 @@ impl<'a> StepRun<'a> {
     pub fn elapsed(&self) -> f64 {
         self.run().now().since(self.started).as_secs_f64()
     }
+}
+
+fn expected<T: FromResponse>(response: Response) -> Result<T, EffectError> {
+    T::from_response(response).ok_or_else(|| {
+        EffectError::new(EffectErrorKind::Failed, "the host answered another request")
+    })
 }
 
 impl Reporter for StepRun<'_> {

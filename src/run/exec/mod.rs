@@ -16,7 +16,7 @@ use super::bindings::{shown_keys, wrapped};
 use super::context::{Run, StepRun, WorkflowRun};
 use super::error::Raise;
 use super::failure::{Cause, Failure, Halt};
-use super::host::{Prompt, Trigger};
+use super::host::{Prompt, Trigger, until};
 use super::route::{self, Transition, WorkflowResult};
 use super::state::Work;
 use super::{inputs, step, trim};
@@ -91,9 +91,9 @@ async fn run_workflow(
         .for_each(|id| this.count_round(id));
     this.report_start();
     let _open = this.track();
-    let limit = this.workflow.limits.timeout_seconds;
+    let (limit, effects) = (this.workflow.limits.timeout_seconds, this.run.host.effects);
     let deadline = limit.map(|limit| this.started + Duration::from_secs(*limit));
-    let outcome = match select(pin!(stop), pin!(this.run.until(deadline, run_steps(this)))).await {
+    let outcome = match select(pin!(stop), pin!(until(effects, deadline, run_steps(this)))).await {
         Either::Left(_) => Err(interrupted(this).into()),
         Either::Right((outcome, _)) => outcome.unwrap_or_else(|| Err(out_of_time(this).into())),
     };

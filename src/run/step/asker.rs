@@ -13,7 +13,7 @@ use crate::run::effect::{
 };
 use crate::run::error::Raise;
 use crate::run::failure::{Cause, Failure, Halt};
-use crate::run::host::{Answer, Prompt};
+use crate::run::host::{Answer, Limited, Prompt};
 use crate::source::{Span, Spanned};
 
 pub struct Asker<'a> {
@@ -34,7 +34,7 @@ impl<'a> Asker<'a> {
         request: ModelRequest,
         prompt: String,
     ) -> Self {
-        let deadline = step.timeout_seconds.map(|limit| this.started + seconds(*limit));
+        let deadline = step.timeout_seconds.map(|limit| this.run().now() + seconds(*limit));
         Self {
             this,
             step,
@@ -135,8 +135,11 @@ impl<'a> Asker<'a> {
         let this = self.this;
         this.require_price(request.provider, request.model.as_deref())?;
         this.model.replace(request.model.clone());
-        let sending = this.perform(name, Request::Model(Box::new(request)));
-        match this.run().until(self.deadline.get(), sending).await {
+        let request = Request::Model(Box::new(request));
+        let Limited { result, delay } =
+            this.perform_until(self.deadline.get(), name, request).await;
+        self.deadline.update(|deadline| Some(deadline? + delay));
+        match result {
             Some(Ok(response)) => Ok(response),
             Some(Err(error)) => {
                 if error.kind == EffectErrorKind::OverBudget {
@@ -145,7 +148,6 @@ impl<'a> Asker<'a> {
                 Err(Halt::of_effect(error, this.span()))
             }
             None => {
-                this.report_cancelled(name);
                 let limit = self.step.timeout_seconds.unwrap_or_default();
                 this.emit(event::AgentTimeout { elapsed: this.elapsed(), timeout_seconds: *limit });
                 let message = format!("`{}` timed out after {} s", this.step_ref.slot(), *limit);

@@ -11,13 +11,14 @@ use temporalio_client::{ActivityIdentifier, RpcOptions};
 use temporalio_common::data_converters::RawValue;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
+use super::Shared;
 use super::session::Session;
-use super::{Shared, give_up};
 use crate::event::{Activity, Timestamp};
 use crate::host::Local;
 use crate::ir::BudgetMode;
-use crate::run::effect::{EffectError, EffectErrorKind, EffectId, Request, Response};
+use crate::run::effect::{EffectError, EffectErrorKind, EffectId, Request};
 use crate::run::{Budget, Effects, Reporter};
+use crate::temporal::activities::give_up;
 use crate::temporal::connection::causes;
 use crate::temporal::message::{News, Performed};
 use crate::temporal::payload::{self, Payload};
@@ -46,8 +47,7 @@ pub async fn perform(
     session: &Session,
     local: &Local<'_>,
     ctx: &ActivityContext,
-    id: EffectId,
-    mut request: Request,
+    (id, mut request, limit): (EffectId, Request, Option<Duration>),
 ) -> ActivityError {
     if let Request::Script(script) = &mut request {
         // The worker's own directory and input are not the run's.
@@ -59,19 +59,26 @@ pub async fn perform(
     let (shared, address) = (&*session.shared, id.step.address());
     let (reports, sent, has_spent, questions) = Default::default();
     let may_spend = true.into();
-    let step = Correspondent { session, local, ctx, reports, sent, has_spent, may_spend, questions };
+    let step =
+        Correspondent { session, local, ctx, reports, sent, has_spent, may_spend, questions };
     let work = async {
         let _slot = shared.slots.acquire().await;
-        local.perform(id, request, &step).await
+        let began = local.now();
+        let limited = local.perform_until(limit.map(|it| began + it), id, request, &step).await;
+        Performed {
+            result: limited.result,
+            took: local.now().since(began),
+            news: step.unsent(None),
+        }
     };
-    let result = tokio::select! {
-        result = work => Some(result),
+    let performed = tokio::select! {
+        performed = work => Some(performed),
         never = step.send_news_at_times() => match never {},
         () = ctx.cancelled() => None,
         () = shared.config.abort.cancelled() => None,
     };
-    if let Some(result) = result {
-        return deliver(shared, ctx, step.response(result, &address)).await;
+    if let Some(performed) = performed {
+        return deliver(shared, ctx, step.response(performed, &address)).await;
     }
     local.settle().await;
     if ctx.is_cancelled() {
@@ -95,7 +102,9 @@ pub async fn deliver(shared: &Shared, ctx: &ActivityContext, result: Payload) ->
     loop {
         let result = Some(RawValue::new(vec![result.clone()]));
         let error = match activity.complete(result, RpcOptions::default()).await {
-            Ok(()) | Err(AsyncActivityError::NotFound(_)) => return ActivityError::WillCompleteAsync,
+            Ok(()) | Err(AsyncActivityError::NotFound(_)) => {
+                return ActivityError::WillCompleteAsync;
+            }
             Err(AsyncActivityError::Rpc(status)) if status.code() == Code::InvalidArgument => {
                 return give_up(&format!("Temporal refused its result: {}", status.message()));
             }
@@ -103,7 +112,9 @@ pub async fn deliver(shared: &Shared, ctx: &ActivityContext, result: Payload) ->
         };
         if !std::mem::replace(&mut has_warned, true) {
             let (run, cause) = (info.workflow_id.as_deref().unwrap_or_default(), causes(&error));
-            (shared.config.warn)(&format!("a result of the run {run} waits to be delivered: {cause}"));
+            (shared.config.warn)(&format!(
+                "a result of the run {run} waits to be delivered: {cause}"
+            ));
         }
         let waited = shared.config.abort.run_until_cancelled(tokio::time::sleep(RETRY_DELAY));
         if waited.await.is_none() {
@@ -113,10 +124,9 @@ pub async fn deliver(shared: &Shared, ctx: &ActivityContext, result: Payload) ->
 }
 
 impl Correspondent<'_> {
-    fn response(&self, result: Result<Response, EffectError>, address: &str) -> Payload {
+    fn response(&self, mut performed: Performed, address: &str) -> Payload {
         let (binder, has_store) = (&self.session.binder, self.session.start.store.is_some());
         let what = format!("the output of `{address}`");
-        let mut performed = Performed { result, news: self.unsent(None) };
         let packed = binder.pack(&performed);
         if payload::check_size(&what, [&packed], has_store).is_ok() {
             return packed;
@@ -124,7 +134,7 @@ impl Correspondent<'_> {
         shorten(&mut performed.news);
         let packed = binder.pack(&performed);
         let Err(problem) = payload::check_size(&what, [&packed], has_store) else { return packed };
-        performed.result = Err(EffectError::new(EffectErrorKind::Host, problem));
+        performed.result = Some(Err(EffectError::new(EffectErrorKind::Host, problem)));
         binder.pack(&performed)
     }
 

@@ -5,25 +5,18 @@ mod orphans;
 mod session;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use temporalio_common::data_converters::RawValue;
 use temporalio_common::worker::WorkerDeploymentOptions;
-use temporalio_macros::activities;
-use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
-use temporalio_sdk::{ApplicationFailure, Runtime, Worker, WorkerOptions};
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use temporalio_sdk::{Runtime, Worker, WorkerOptions};
+use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use super::activities::{Activities, HEARTBEAT};
 use super::connection::{Connection, causes};
-use super::payload::Payload;
 use super::workflow::{self, RunWorkflow};
 use crate::source::Files;
 use crate::template::Variables;
-
-/// A cancellation reaches an activity only as the answer to a heartbeat.
-const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// Workflow tasks, and steps of pinned runs that wait here for a slot, at one time.
 const WORKFLOW_SLOTS: usize = 100;
@@ -57,47 +50,6 @@ struct Shared {
     own_queue: String,
     /// Both queues draw on these.
     slots: Semaphore,
-}
-
-/// An activity, on its way to the thread of the steps.
-struct Job {
-    ctx: ActivityContext,
-    input: Vec<Payload>,
-    /// Even a result is an error here, since it has been delivered already.
-    done: oneshot::Sender<ActivityError>,
-}
-
-#[derive(Clone)]
-struct Activities(mpsc::UnboundedSender<Job>);
-
-#[activities]
-impl Activities {
-    #[activity(name = "conductor.step")]
-    async fn step(
-        self: Arc<Self>,
-        ctx: ActivityContext,
-        input: RawValue,
-    ) -> Result<(), ActivityError> {
-        let (done, mut ending) = oneshot::channel();
-        let _ = self.0.send(Job { ctx: ctx.clone(), input: input.payloads, done });
-        loop {
-            match tokio::time::timeout(HEARTBEAT, &mut ending).await {
-                Ok(ending) => return Err(ending.unwrap_or_else(|_| give_up("it is stopping"))),
-                Err(_) => _ = ctx.record_heartbeat(()).await,
-            }
-        }
-    }
-
-    /// Its input is for those who read the history.
-    #[activity(name = "conductor.report")]
-    async fn report(_ctx: ActivityContext, _input: RawValue) -> Result<(), ActivityError> {
-        Ok(())
-    }
-}
-
-/// Fails the attempt, so that Temporal offers the step again.
-fn give_up(problem: &str) -> ActivityError {
-    ApplicationFailure::new(format!("a worker could not take it: {problem}")).into()
 }
 
 /// Serves the queue until [`Config::drain`].

@@ -17,7 +17,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 
 use super::orphans::Ledger;
-use super::{Job, Shared, effect, give_up};
+use super::{Shared, effect};
 use crate::analysis::{self, Settings};
 use crate::diagnostic::Diagnostic;
 use crate::host::run_folder::RunFolder;
@@ -27,10 +27,11 @@ use crate::plan::Plan;
 use crate::process::Scripts;
 use crate::prompt::{Menu, Picked};
 use crate::run::Options;
+use crate::template::Variables;
+use crate::temporal::activities::{Job, give_up};
 use crate::temporal::message::{Admission, LAUNCH, Problem, Start, Task};
 use crate::temporal::payload::{self, Binder};
 use crate::temporal::variables;
-use crate::template::Variables;
 
 /// A run that has given this worker nothing to do for so long loses its providers and servers here.
 const IDLE_TIME: Duration = Duration::from_secs(60);
@@ -115,7 +116,7 @@ impl Session {
         if start.store != connection.store.id {
             return Err("its `--store` is not the same folder as the run's".into());
         }
-        let (path, files) = (&start.workflow_path, (config.files)());
+        let (path, files) = (&start.origin.workflow_path, (config.files)());
         let checked = analysis::analyze_plan(path, &json, &*files, &Settings::default());
         if let Some(error) = checked.diagnostics.iter().find(|found| found.is_error()) {
             return Err(format!("its plan does not pass the checks: {}", error.message));
@@ -197,14 +198,18 @@ impl Session {
         let user = Rc::new(Nobody { shared: self.shared.clone(), mask: self.binder.mask.clone() });
         let (files, spill) = ((self.shared.config.files)(), self.folder.spill_place());
         let mut local = Local::new(&self.plan.program, &self.options, files, user, spill);
-        local.script_env.push(("PWD".into(), self.options.directory.to_string_lossy().into_owned()));
+        local
+            .script_env
+            .push(("PWD".into(), self.options.directory.to_string_lossy().into_owned()));
         local
     }
 
     async fn perform(&self, local: &Local<'_>, Job { ctx, input, done }: Job) {
         let ending = match self.binder.unpack(&input) {
             Ok(Task::Admit { inputs }) => self.admit(local, &ctx, inputs).await,
-            Ok(Task::Effect { id, request }) => effect::perform(self, local, &ctx, id, request).await,
+            Ok(Task::Effect { id, request, limit }) => {
+                effect::perform(self, local, &ctx, (id, request, limit)).await
+            }
             Err(problem) => give_up(&problem),
         };
         let _ = done.send(ending);

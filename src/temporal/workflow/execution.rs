@@ -98,14 +98,14 @@ impl Execution<'_> {
         let (placement, handover) = match continuation {
             Some(Continuation { placement, handover }) => (placement, Some(handover)),
             None => match self.admit(&state).await {
-                Admission::Admitted(placement) => {
+                Ok(placement) => {
                     state.guidance.extend(self.start.guidance.iter().cloned());
                     (placement, None)
                 }
-                Admission::Refused(problem) => {
-                    let ending = refusal(problem.masked(&self.binder.mask));
-                    let kept = payload::find::<Checkpoint>(input).filter(|_| state.position().is_some());
-                    return conclude(scheduler, ending, kept.cloned()).await;
+                Err(ending) => {
+                    let is_worth_keeping = state.position().is_some() || !ending.was_refused;
+                    let kept = payload::find::<Checkpoint>(input).filter(|_| is_worth_keeping);
+                    return conclude(scheduler, *ending, kept.cloned()).await;
                 }
             },
         };
@@ -116,8 +116,12 @@ impl Execution<'_> {
         self.hosted.queue.replace(placement.queue.clone());
         scheduler.inbox.mask.get_or_init(|| self.binder.mask.clone());
         let events = Broadcast::new(self.binder.mask.clone(), vec![&scheduler.outbox]);
-        let host =
-            Host { effects: &self.hosted, prompter: &*scheduler.inbox, store: None, events: &events };
+        let host = Host {
+            effects: &self.hosted,
+            prompter: &*scheduler.inbox,
+            store: None,
+            events: &events,
+        };
         let run = Run::new(self.plan, &options, state, host);
         scheduler.outbox.is_reentering.set(handover.is_some());
         handover.into_iter().for_each(|handover| run.take_over(handover));
@@ -141,19 +145,25 @@ impl Execution<'_> {
     }
 
     /// Has a worker look for all that would stop the run.
-    async fn admit(&self, state: &State) -> Admission {
+    async fn admit(&self, state: &State) -> Result<Placement, Box<Ending>> {
+        let refuse = |problem: Problem| Err(refusal(problem.masked(&self.binder.mask)).into());
         let unrepeatable = restart::refusals(&self.plan.program, state);
         if !unrepeatable.is_empty() {
-            return Admission::Refused(Problem::of(unrepeatable));
+            return refuse(Problem::of(unrepeatable));
         }
         // A resumed run may be done with a tool that has changed.
         let is_needed = self.plan.program.lock.is_some() && state.position().is_none();
         let task = Task::Admit { inputs: state.inputs().filter(|_| is_needed).cloned() };
-        match select(pin!(self.hosted.call(task, None)), pin!(self.stopped())).await {
-            Either::Left((result, _)) => (result.and_then(|(it, _)| self.binder.unpack(&it)))
-                .unwrap_or_else(|problem| Admission::Refused(Problem::Message(problem))),
-            // The interpreter stops before its first step.
-            Either::Right(_) => Admission::Admitted(Placement::default()),
+        match select(pin!(self.hosted.call(task, None, |_| None)), pin!(self.stopped())).await {
+            Either::Left((Ok(Admission::Admitted(placement)), _)) => Ok(placement),
+            Either::Left((Ok(Admission::Refused(problem)), _)) => refuse(problem),
+            Either::Left((Err(problem), _)) => {
+                refuse(Problem::Message(format!("the checks before the run failed: {problem}")))
+            }
+            Either::Right(_) => {
+                let problem = Some(Problem::Message("the run was stopped before it began".into()));
+                Err(Ending { status: Status::Stopped, problem, ..Ending::default() }.into())
+            }
         }
     }
 

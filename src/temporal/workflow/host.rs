@@ -3,11 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::future::{pending, poll_fn};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use serde::de::DeserializeOwned;
 use temporalio_common::RetryPolicy;
 use temporalio_common::protos::temporal::api::enums::v1::TimeoutType;
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
@@ -15,14 +16,14 @@ use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
 use temporalio_sdk::ActivityOptions;
 
 use super::execution::give_way;
-use super::scheduler::{FOREVER, Resolution, Scheduler, wait_for, wait_until};
+use super::scheduler::{FOREVER, Scheduler, wait_for, wait_until};
 use crate::diagnostic::wording::truncate;
 use crate::event::{Activity, Timestamp};
 use crate::ir::{Program, RestartMode};
 use crate::run::effect::{EffectError, EffectErrorKind, EffectId, Request, Response};
-use crate::run::{Effects, Reporter};
+use crate::run::{Effects, Limited, Reporter};
 use crate::temporal::message::{LAUNCH, News, Performed, Task};
-use crate::temporal::payload::{self, Binder, Payload};
+use crate::temporal::payload::{self, Binder, Message, Payload};
 
 /// A worker that is silent for this long is lost.
 const HEARTBEAT_TIME: Duration = Duration::from_secs(30);
@@ -55,14 +56,13 @@ pub struct Hosted<'a> {
     /// Cloned by each effect in progress.
     busy: Rc<()>,
     /// By activity.
-    calls: RefCell<HashMap<String, Call>>,
+    calls: RefCell<HashMap<String, Weak<RefCell<Call>>>>,
     /// While a report is passed on: when it was made.
     report_time: Cell<Option<Timestamp>>,
 }
 
 #[derive(Default)]
 struct Call {
-    effect: Option<EffectId>,
     /// By attempt: how many of its reports have come.
     received: HashMap<u32, usize>,
     unread: Vec<(Timestamp, Activity)>,
@@ -105,13 +105,14 @@ impl<'a> Hosted<'a> {
     }
 
     /// Has a worker do the task. It never returns if the run is stopped before that is done.
-    pub async fn call(
+    pub async fn call<T: Message + DeserializeOwned>(
         &self,
         task: Task,
         reporter: Option<&dyn Reporter>,
-    ) -> Result<(Vec<Payload>, String), String> {
-        let effect = if let Task::Effect { id, .. } = &task { Some(id.clone()) } else { None };
-        let (options, mut input) = (self.options(effect.as_ref()), self.binder.pack(&task));
+        last_news: fn(&mut T) -> Option<News>,
+    ) -> Result<T, String> {
+        let effect = if let Task::Effect { id, .. } = &task { Some(id) } else { None };
+        let (options, mut input) = (self.options(effect), self.binder.pack(&task));
         input.metadata.insert(LAUNCH.into(), self.launch.into());
         payload::check_size("its request", [&input], self.scheduler.has_store)?;
         self.check_history()?;
@@ -122,10 +123,15 @@ impl<'a> Hosted<'a> {
             false => self.scheduler.try_start(&input, &options).map(Some),
         });
         if let Some(mut activity) = started.await {
-            let id = activity.id.clone();
-            self.calls.borrow_mut().insert(id.clone(), Call { effect, ..Call::default() });
+            let call = Rc::new(RefCell::new(Call::default()));
+            self.calls.borrow_mut().insert(activity.id.clone(), Rc::downgrade(&call));
+            let pass_on = |news: Option<News>| {
+                self.read_inbox();
+                news.into_iter().for_each(|news| call.borrow_mut().add(news));
+                reporter.into_iter().for_each(|it| self.pass_on(&mut call.borrow_mut(), began, it));
+            };
             let resolution = poll_fn(|context| {
-                reporter.into_iter().for_each(|reporter| self.pass_on(&id, began, reporter));
+                pass_on(None);
                 let resolution = activity.poll_unpin(context);
                 if self.is_stopping() {
                     activity.cancel();
@@ -133,43 +139,32 @@ impl<'a> Hosted<'a> {
                 resolution
             });
             match resolution.await {
-                Ok(result) => return Ok((result.payloads, id)),
-                Err(error) if !self.is_stopping() => return Err(self.lost(error.failure(), &options)),
-                cancelled => self.add_last_news(cancelled),
+                Ok(result) => {
+                    let mut result = self.read(&result.payloads).await?;
+                    pass_on(last_news(&mut result));
+                    return Ok(result);
+                }
+                Err(error) if self.is_stopping() => pass_on(self.news_in(error.failure())),
+                Err(error) => return Err(lost(error.failure(), &options)),
             }
-            reporter.into_iter().for_each(|reporter| self.pass_on(&id, began, reporter));
         }
         drop(busy);
         pending().await
     }
 
-    async fn perform_remotely(
-        &self,
-        id: EffectId,
-        request: Request,
-        reporter: &dyn Reporter,
-    ) -> Result<Response, EffectError> {
-        let (address, began) = (id.step.address(), self.now());
-        let failed = |problem| {
-            EffectError::new(EffectErrorKind::Host, format!("`{address}` failed: {problem}"))
-        };
-        let (result, activity) =
-            self.call(Task::Effect { id, request }, Some(reporter)).await.map_err(failed)?;
-        let Performed { result, news } = match self.binder.unpack(&result) {
-            Ok(performed) => performed,
+    async fn read<T: Message + DeserializeOwned>(&self, result: &[Payload]) -> Result<T, String> {
+        match self.binder.unpack(result) {
+            // The worker that wrote it had the store, so the fault is this one's.
             Err(problem) if result.iter().any(|it| it.metadata.contains_key(payload::PROBLEM)) => {
-                return give_way(&self.scheduler.ctx, problem).await;
+                give_way(&self.scheduler.ctx, problem).await
             }
-            Err(problem) => return Err(failed(problem)),
-        };
-        self.add_news(news);
-        self.pass_on(&activity, began, reporter);
-        self.calls.borrow_mut().remove(&activity);
-        result
+            read => read,
+        }
     }
 
     fn options(&self, effect: Option<&EffectId>) -> ActivityOptions {
-        let step = effect.and_then(|it| it.step.id).map(|(workflow, id)| &self.program[workflow][id]);
+        let step =
+            effect.and_then(|it| it.step.id).map(|(workflow, id)| &self.program[workflow][id]);
         let is_unrepeatable = step.is_some_and(|it| *it.execution.restart == RestartMode::Fail);
         let retries = RetryPolicy::builder()
             .initial_interval(RETRY_DELAY)
@@ -202,73 +197,67 @@ impl<'a> Hosted<'a> {
         }
     }
 
-    fn lost(&self, failure: Option<&Failure>, options: &ActivityOptions) -> String {
-        let cause = failure.map(|failure| failure.cause.as_deref().unwrap_or(failure));
-        let attempts = options.retry_policy.as_ref().map_or(1, RetryPolicy::maximum_attempts);
-        match (cause.and_then(|it| it.failure_info.as_ref()), &options.task_queue) {
-            (Some(FailureInfo::TimeoutFailureInfo(timeout)), Some(queue))
-                if timeout.timeout_type() == TimeoutType::ScheduleToStart =>
-            {
-                format!("the worker to which the run is pinned, `{queue}`, has gone")
+    /// What an activity had left to say when it was cancelled.
+    fn news_in(&self, failure: Option<&Failure>) -> Option<News> {
+        let mut causes = std::iter::successors(failure, |it| it.cause.as_deref());
+        causes.find_map(|failure| match failure.failure_info.as_ref()? {
+            FailureInfo::CanceledFailureInfo(info) => {
+                self.binder.unpack(&info.details.as_ref()?.payloads).ok()
             }
-            (Some(FailureInfo::TimeoutFailureInfo(_)), _) if attempts == 1 => {
-                "its worker was lost, and its `restart` mode forbids a second try".into()
-            }
-            (Some(FailureInfo::TimeoutFailureInfo(_)), _) => {
-                format!("its worker was lost in the last of {attempts} tries")
-            }
-            _ => cause.map_or("it could not be sent".into(), |it| it.message.clone()),
-        }
-    }
-
-    fn add_news(&self, News { activity_id, attempt, from, reports, asks }: News) {
-        let mut calls = self.calls.borrow_mut();
-        let Some(call) = calls.get_mut(&activity_id) else { return };
-        // News is sent again if its worker cannot tell whether it arrived.
-        let (received, end) = (call.received.entry(attempt).or_default(), from + reports.len());
-        call.unread.extend(reports.into_iter().skip(received.saturating_sub(from)));
-        *received = end.max(*received);
-        call.asks.extend(asks);
-    }
-
-    /// Takes the news that an activity gave when it ended after a cancellation.
-    fn add_last_news(&self, resolution: Resolution) {
-        let news = match resolution {
-            Ok(result) => self.binder.unpack(&result.payloads).ok().map(|it: Performed| it.news),
-            Err(error) => std::iter::successors(error.failure(), |it| it.cause.as_deref())
-                .find_map(|failure| match failure.failure_info.as_ref()? {
-                    FailureInfo::CanceledFailureInfo(info) => info.details.as_ref(),
-                    _ => None,
-                })
-                .and_then(|details| self.binder.unpack(&details.payloads).ok()),
-        };
-        news.into_iter().for_each(|news| self.add_news(news));
+            _ => None,
+        })
     }
 
     fn read_inbox(&self) {
-        let signals = self.scheduler.inbox.news.take();
-        signals.iter().flat_map(|it| self.binder.unpack(it)).for_each(|news| self.add_news(news));
-        self.scheduler.ended_late.take().into_iter().for_each(|it| self.add_last_news(it));
+        for news in
+            self.scheduler.inbox.news.take().iter().flat_map(|it| self.binder.unpack::<News>(it))
+        {
+            let call = self.calls.borrow().get(&news.activity_id).and_then(Weak::upgrade);
+            call.into_iter().zip([news]).for_each(|(call, news)| call.borrow_mut().add(news));
+        }
     }
 
     /// Gives the step the news of its activity, and answers that activity's questions.
-    fn pass_on(&self, activity: &str, began: Timestamp, reporter: &dyn Reporter) {
-        self.read_inbox();
-        let Some((reports, asks)) = (self.calls.borrow_mut().get_mut(activity))
-            .map(|call| (std::mem::take(&mut call.unread), std::mem::take(&mut call.asks)))
-        else {
-            return;
-        };
-        for (time, report) in reports {
+    fn pass_on(&self, call: &mut Call, began: Timestamp, reporter: &dyn Reporter) {
+        for (time, report) in call.unread.drain(..) {
             // The worker's clock may differ from the server's.
             self.report_time.set(Some(time.max(began).min(self.scheduler.now())));
             reporter.report(report);
         }
         self.report_time.set(None);
-        for name in asks {
+        for name in call.asks.drain(..) {
             let may_spend = reporter.may_spend().now_or_never().unwrap_or(false);
             self.scheduler.inbox.verdicts.borrow_mut().insert(name, may_spend);
         }
+    }
+}
+
+impl Call {
+    fn add(&mut self, News { attempt, from, reports, asks, .. }: News) {
+        // News is sent again if its worker cannot tell whether it arrived.
+        let (received, end) = (self.received.entry(attempt).or_default(), from + reports.len());
+        self.unread.extend(reports.into_iter().skip(received.saturating_sub(from)));
+        *received = end.max(*received);
+        self.asks.extend(asks);
+    }
+}
+
+fn lost(failure: Option<&Failure>, options: &ActivityOptions) -> String {
+    let cause = failure.map(|failure| failure.cause.as_deref().unwrap_or(failure));
+    let attempts = options.retry_policy.as_ref().map_or(1, RetryPolicy::maximum_attempts);
+    match (cause.and_then(|it| it.failure_info.as_ref()), &options.task_queue) {
+        (Some(FailureInfo::TimeoutFailureInfo(timeout)), Some(queue))
+            if timeout.timeout_type() == TimeoutType::ScheduleToStart =>
+        {
+            format!("the worker to which the run is pinned, `{queue}`, has gone")
+        }
+        (Some(FailureInfo::TimeoutFailureInfo(_)), _) if attempts == 1 => {
+            "its worker was lost, and its `restart` mode forbids a second try".into()
+        }
+        (Some(FailureInfo::TimeoutFailureInfo(_)), _) => {
+            format!("its worker was lost in the last of {attempts} tries")
+        }
+        _ => cause.map_or("it could not be sent".into(), |it| it.message.clone()),
     }
 }
 
@@ -279,10 +268,37 @@ impl Effects for Hosted<'_> {
         request: Request,
         reporter: &'a dyn Reporter,
     ) -> LocalBoxFuture<'a, Result<Response, EffectError>> {
-        match request {
-            Request::Workflow { .. } => Box::pin(async { Ok(Response::Workflow(None)) }),
-            request => Box::pin(self.perform_remotely(id, request, reporter)),
-        }
+        Box::pin(async move {
+            if let Request::Workflow { .. } = request {
+                return Ok(Response::Workflow(None));
+            }
+            let result = self.perform_until(None, id, request, reporter).await.result;
+            result.unwrap_or_else(|| Err(EffectError::new(EffectErrorKind::Host, "it timed out")))
+        })
+    }
+
+    fn perform_until<'a>(
+        &'a self,
+        deadline: Option<Timestamp>,
+        id: EffectId,
+        request: Request,
+        reporter: &'a dyn Reporter,
+    ) -> LocalBoxFuture<'a, Limited<Response>> {
+        Box::pin(async move {
+            let (address, began) = (id.step.address(), self.now());
+            let task = Task::Effect { id, request, limit: deadline.map(|it| it.since(began)) };
+            let last_news = |it: &mut Performed| Some(std::mem::take(&mut it.news));
+            match self.call(task, Some(reporter), last_news).await {
+                Ok(Performed { result, took, .. }) => {
+                    Limited { result, delay: self.now().since(began + took) }
+                }
+                Err(problem) => {
+                    let message = format!("`{address}` failed: {problem}");
+                    let error = EffectError::new(EffectErrorKind::Host, message);
+                    Limited { result: Some(Err(error)), delay: Duration::ZERO }
+                }
+            }
+        })
     }
 
     fn now(&self) -> Timestamp {
@@ -318,14 +334,5 @@ impl Effects for Hosted<'_> {
 
     fn settle(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(wait_until(|| self.scheduler.has_settled()))
-    }
-
-    fn take_late_reports(&self, id: &EffectId) -> Vec<Activity> {
-        self.read_inbox();
-        let mut calls = self.calls.borrow_mut();
-        let own = calls.iter().filter(|(_, call)| call.effect.as_ref() == Some(id));
-        let latest = own.map(|(activity, _)| activity.clone()).max_by_key(|it| (it.len(), it.clone()));
-        let unread = latest.and_then(|it| calls.remove(&it)).unwrap_or_default().unread;
-        unread.into_iter().map(|(_, report)| report).collect()
     }
 }

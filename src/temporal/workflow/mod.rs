@@ -10,8 +10,6 @@ mod execution;
 mod host;
 mod inbox;
 mod outbox;
-#[cfg(test)]
-mod replay;
 mod scheduler;
 
 use std::rc::Rc;
@@ -25,10 +23,6 @@ use super::message::Reply;
 use crate::template::Variables;
 use inbox::Inbox;
 pub use inbox::NOT_READY;
-
-/// The names of the activities.
-pub const STEP: &str = "conductor.step";
-pub const REPORT: &str = "conductor.report";
 
 /// What workflow code knows of the worker that runs it.
 #[derive(Clone, Default)]

@@ -9,17 +9,17 @@ use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use temporalio_common::UntypedActivity;
 use temporalio_common::data_converters::RawValue;
 use temporalio_sdk::{
     ActivityCancellationType, ActivityExecutionError, ActivityOptions, TimerOptions,
     WorkflowCancellationToken,
 };
 
+use super::Context;
 use super::inbox::Inbox;
 use super::outbox::Outbox;
-use super::{Context, REPORT, STEP};
 use crate::event::Timestamp;
+use crate::temporal::activities::Activities;
 use crate::temporal::payload::{self, MAX_BYTES, Payload};
 
 /// Temporal allows 2,000, and reports count too.
@@ -34,7 +34,7 @@ const REPORT_TIME: Duration = Duration::from_secs(10);
 /// Stands for no limit, where Temporal wants one.
 pub const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
-pub type Resolution = Result<RawValue, ActivityExecutionError>;
+type Resolution = Result<RawValue, ActivityExecutionError>;
 
 pub struct Scheduler {
     pub ctx: Context,
@@ -49,9 +49,8 @@ pub struct Scheduler {
     pause: RefCell<Option<LocalBoxFuture<'static, ()>>>,
     activities: Cell<u64>,
     in_flight: Cell<usize>,
-    /// Those whose futures were dropped, until they have ended, and then how they did.
+    /// Those whose futures were dropped, until they have ended.
     abandoned: RefCell<Vec<Scheduled>>,
-    pub ended_late: RefCell<Vec<Resolution>>,
     /// Something has changed that a future may be waiting for.
     pub has_changed: Cell<bool>,
 }
@@ -93,7 +92,6 @@ impl Scheduler {
             activities: 0.into(),
             in_flight: 0.into(),
             abandoned: RefCell::default(),
-            ended_late: RefCell::default(),
             has_changed: false.into(),
         }
     }
@@ -159,7 +157,7 @@ impl Scheduler {
         // Otherwise the worker that runs the workflow would get more than its share.
         options.do_not_eagerly_execute = true;
         let resolution = Box::pin(async move {
-            ctx.execute_activity(UntypedActivity::new(STEP), RawValue::new(input), options).await
+            ctx.execute_activity(Activities::step, RawValue::new(input), options).await
         });
         self.in_flight.update(|count| count + 1);
         let scheduled = Some(Scheduled { token, resolution });
@@ -209,7 +207,7 @@ impl Scheduler {
             let options = ActivityOptions::with_schedule_to_close_timeout(REPORT_TIME)
                 .activity_id(self.next_id())
                 .cancellation_token(WorkflowCancellationToken::new());
-            let (activity, input) = (UntypedActivity::new(REPORT), RawValue::new(reports));
+            let (activity, input) = (Activities::report, RawValue::new(reports));
             // The call has given the command, and nobody waits for its result.
             drop(self.ctx.execute_activity(activity, input, options.build()));
         }
@@ -225,9 +223,8 @@ impl Scheduler {
         }
         // One that has just ended must not be cancelled, so each is polled first.
         self.abandoned.borrow_mut().retain_mut(|it| match it.resolution.poll_unpin(context) {
-            Poll::Ready(resolution) => {
+            Poll::Ready(_) => {
                 self.in_flight.update(|count| count - 1);
-                self.ended_late.borrow_mut().push(resolution);
                 false
             }
             Poll::Pending => {

@@ -1,4 +1,4 @@
-//! `run` and `resume` on Temporal: starting a run there, and following it.
+//! Following a run on Temporal: its progress, its questions, its page and its end.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -6,27 +6,18 @@ use std::convert::Infallible;
 use std::future::pending;
 use std::process::ExitCode;
 
-use super::progress::Progress;
-use super::serving::Serving;
-use super::session::{self, Session};
-use super::{Flags, answering, signal, summary};
-use crate::cli::load::{self, Loaded};
+use crate::cli::run::progress::Progress;
+use crate::cli::run::session::Session;
+use crate::cli::run::{answering, signal, summary};
 use crate::cli::status::respond_command;
-use crate::cli::worker::DEFAULT_QUEUE;
-use crate::cli::{Outcome, Stop, Verbosity, block_on, render};
-use crate::data::Map;
+use crate::cli::{Outcome, Stop, load, render};
 use crate::diagnostic::Diagnostic;
 use crate::event::{OpenQuestion, QuestionKind};
-use crate::host::preflight;
-use crate::host::record::{Mode, Record, Status};
-use crate::host::run_folder::RunFolder;
-use crate::plan::Plan;
-use crate::run::{State, inputs};
+use crate::host::record::{Mode, Status};
 use crate::temporal::connection::Connection;
-use crate::temporal::launch::{self, Beginning};
+use crate::temporal::control;
 use crate::temporal::message::{Ending, Problem, Reply, Start};
 use crate::temporal::mirror::{Follower, Mirror};
-use crate::temporal::{Server, control};
 use crate::trace::Tracer;
 use crate::web::{Action, Command};
 
@@ -53,105 +44,7 @@ enum Departure {
     Signal(u8),
 }
 
-pub fn run(session: &Session, server: &Server, state: &State) -> Outcome {
-    let outcome = block_on(start(session, server, state));
-    // A run that was refused leaves nothing, not even its id.
-    if !session.folder.events().metadata().is_ok_and(|log| log.len() > 0)
-        && Record::read(&session.folder).is_none_or(|record| !record.is_live())
-    {
-        let _ = std::fs::remove_dir_all(&session.folder.path);
-    }
-    outcome
-}
-
-async fn start(session: &Session<'_>, server: &Server, state: &State) -> Outcome {
-    let Session { loaded: Loaded { plan, file, .. }, flags, folder, .. } = session;
-    let mut found = preflight::unsupported(&plan.program);
-    found.extend(inputs::check(plan.program.root(), state.inputs().unwrap_or(&Map::new())));
-    if !found.is_empty() {
-        render::diagnostics(&found, &plan.sources);
-        return Err(Stop::Reported);
-    }
-    let options = session.options(&session::Start::New)?;
-    let name = plan.program.root().name.resolve(&options.variables);
-    let has_sessions = plan.program.model_steps().any(|(_, model)| model.session_key.is_some());
-    let start = Start {
-        launch: String::new(),
-        workflow: session.workflow.clone(),
-        workflow_path: file.clone(),
-        name: session.mask.secrets().redact(&name),
-        folder: options.folder,
-        directory: options.directory,
-        skip_gates: flags.skip_gates,
-        metadata: options.metadata,
-        system: options.system,
-        guidance: flags.guidance.clone(),
-        store: None,
-        is_pinned: flags.hosting.pin || has_sessions,
-    };
-    launch::refuse_secrets(&start, plan, Some(state), &session.mask).map_err(Stop::Failed)?;
-    let connection = Connection::open(server).await.map_err(Stop::Failed)?;
-    let mirror = Mirror::open(&connection, folder, control::new_record(folder));
-    let (mirror, queue) = (mirror.map_err(Stop::Failed)?, flags.hosting.task_queue.as_deref());
-    let place = (folder.id.as_str(), queue.unwrap_or(DEFAULT_QUEUE));
-    let started = launch::start(&connection, place, &start, plan, Beginning::New(state)).await;
-    mirror.begin(started.map_err(Stop::Failed)?);
-    attach(session, &start, &connection, &mirror).await
-}
-
-/// Follows a run that is going, gives the result of one that has one, and starts a stopped one again.
-pub fn resume(record: &Record, flags: Flags, verbosity: Verbosity, serving: &Serving) -> Outcome {
-    let (folder, id) = (record.folder(), &record.run_id);
-    // Other commands hold it for a moment, to bring the copy up to date.
-    let _claim = (0..30).find_map(|_| folder.claim().ok()).ok_or_else(|| {
-        Stop::Failed(format!("another process on this machine is following the run {id}"))
-    })?;
-    let record = crate::web::control::read(&folder)?;
-    let server = record.temporal.as_ref().map(Server::from).unwrap_or_default();
-    let store = flags.hosting.server.server().and_then(|given| given.store).or(server.store);
-    block_on(async {
-        let connection = Connection::open(&Server { store, ..server }).await.map_err(Stop::Failed)?;
-        let latest = connection.describe(id).await.map_err(Stop::Failed)?;
-        let latest = latest.ok_or(Stop::Failed(format!("Temporal no longer has the run {id}")))?;
-        let mirror = Mirror::open(&connection, &folder, record).map_err(Stop::Failed)?;
-        mirror.catch_up(&latest).await.map_err(Stop::Failed)?;
-        let (mut start, plan) = mirror.definition().map_err(Stop::Failed)?;
-        let session = session_of(&start, plan, &folder, flags, verbosity, serving);
-        let (plan, flags) = (&session.loaded.plan, &session.flags);
-        if let Some(checkpoint) = mirror.checkpoint.take().filter(|_| !latest.is_running) {
-            (start.skip_gates, start.guidance) = (flags.skip_gates, flags.guidance.clone());
-            start.metadata.extend(flags.metadata.iter().map(|it| (it.0.clone(), it.1.as_str().into())));
-            start.is_pinned |= flags.hosting.pin;
-            launch::refuse_secrets(&start, plan, None, &session.mask).map_err(Stop::Failed)?;
-            let place = (id.as_str(), flags.hosting.task_queue.as_deref().unwrap_or(&latest.queue));
-            let started = launch::start(&connection, place, &start, plan, Beginning::Resumed(checkpoint));
-            mirror.begin(started.await.map_err(Stop::Failed)?);
-            verbosity.say(&format!("Resuming run {id}"));
-        } else if flags.skip_gates || !flags.guidance.is_empty() {
-            return Err(Stop::Failed(format!(
-                "the run {id} has not stopped, so `--skip-gates` and `--guidance` cannot apply"
-            )));
-        }
-        attach(&session, &start, &connection, &mirror).await
-    })
-}
-
-fn session_of<'a>(
-    start: &Start,
-    plan: Plan,
-    folder: &RunFolder,
-    flags: Flags,
-    verbosity: Verbosity,
-    serving: &'a Serving,
-) -> Session<'a> {
-    let (workflow, mask, folder) = (start.workflow.clone(), serving.mask.clone(), folder.clone());
-    mask.add_program(&plan.program, &plan.sources, &load::environment());
-    let (file, carried) = (start.workflow_path.clone(), Default::default());
-    let loaded = Loaded { plan, file, folder: start.folder.clone(), carried };
-    Session { workflow, loaded, flags, verbosity, mask, folder, serving }
-}
-
-async fn attach(
+pub async fn attach(
     session: &Session<'_>,
     start: &Start,
     connection: &Connection,
@@ -241,7 +134,8 @@ impl Attachment<'_> {
             if let Action::Stop { close } = action {
                 serving.is_closing.update(|earlier| earlier || close);
             }
-            let _ = responder.send(control::send(self.connection, &self.session.folder.id, action).await);
+            let _ = responder
+                .send(control::send(self.connection, &self.session.folder.id, action).await);
         }
     }
 
@@ -286,7 +180,8 @@ impl Attachment<'_> {
     /// With their ids.
     fn questions(&self) -> impl Iterator<Item = (String, OpenQuestion)> {
         let record = self.mirror.recorder.record();
-        let named = |it: &OpenQuestion| Some((record.prompt_ids.get(&it.step)?.clone(), it.clone()));
+        let named =
+            |it: &OpenQuestion| Some((record.prompt_ids.get(&it.step)?.clone(), it.clone()));
         Vec::from_iter(record.waiting.iter().filter_map(named)).into_iter()
     }
 
@@ -294,7 +189,8 @@ impl Attachment<'_> {
         let parse = |time: &str| time.parse::<jiff::Timestamp>().ok();
         let began = parse(&self.start.system.started_at);
         let ended = self.mirror.recorder.record().ended_at.as_deref().and_then(parse);
-        let took = ended.zip(began).and_then(|(end, start)| end.duration_since(start).try_into().ok());
+        let took =
+            ended.zip(began).and_then(|(end, start)| end.duration_since(start).try_into().ok());
         took.unwrap_or_else(|| self.progress.elapsed())
     }
 
@@ -313,7 +209,9 @@ impl Attachment<'_> {
             None => {}
         }
         if ending.is_resumable {
-            render::eprint(&format!("To go on from the last finished step: conductor resume {id}\n"));
+            render::eprint(&format!(
+                "To go on from the last finished step: conductor resume {id}\n"
+            ));
         }
         match ending.status {
             Status::Completed => Ok(ExitCode::SUCCESS),
@@ -332,7 +230,8 @@ impl Attachment<'_> {
             }
             Departure::NobodyCanAnswer => {
                 let questions = self.questions().map(|(_, question)| {
-                    let prompt = render::printable(question.prompt.trim_end()).replace('\n', "\n  ");
+                    let prompt =
+                        render::printable(question.prompt.trim_end()).replace('\n', "\n  ");
                     let (address, command) = (&question.step, respond_command(id, &question));
                     format!("\n? {}\n  {prompt}\n\n  {command}\n", render::one_line(address))
                 });
