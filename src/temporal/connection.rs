@@ -175,11 +175,14 @@ impl Connection {
         }))
     }
 
-    /// The ids of our runs that have not ended.
-    pub async fn running(&self) -> Result<Vec<String>, String> {
+    /// Our runs that have not ended, each with its queue.
+    pub async fn running(&self) -> Result<Vec<(String, String)>, String> {
         let query = format!("WorkflowType = '{WORKFLOW_TYPE}' AND ExecutionStatus = 'Running'");
         let runs = self.client.list_workflows(query, WorkflowListOptions::default());
-        runs.map_ok(|run| run.id().to_owned()).try_collect().await.map_err(|it| self.failed(&it))
+        runs.map_ok(|run| (run.id().to_owned(), run.task_queue().to_owned()))
+            .try_collect()
+            .await
+            .map_err(|it| self.failed(&it))
     }
 
     pub async fn has_worker(&self, queue: &str) -> Result<bool, String> {

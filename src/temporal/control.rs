@@ -29,7 +29,7 @@ const STOP_TIME: Duration = Duration::from_secs(45);
 pub async fn adopt(server: &Server, run_id: Option<&str>) -> Result<(), String> {
     let connection = Connection::open(server).await?;
     let Some(run_id) = run_id else {
-        for folder in connection.running().await?.iter().filter_map(|id| RunFolder::of(id)) {
+        for folder in connection.running().await?.iter().filter_map(|(id, _)| RunFolder::of(id)) {
             if is_copy(&folder) {
                 update(&connection, &folder).await?;
             }

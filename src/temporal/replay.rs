@@ -1,4 +1,4 @@
-//! Trying this release on a recorded history, without a server.
+//! Trying this release on a run's history, without touching the run.
 
 use std::path::Path;
 
@@ -6,16 +6,30 @@ use temporalio_client::WorkflowHistory;
 use temporalio_common::data_converters::{DataConverter, DefaultFailureConverter};
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 
-use super::connection::causes;
+use super::connection::{Connection, causes};
 use super::store::Store;
-use super::workflow::{RunWorkflow, Worker};
+use super::workflow::{Definition, RunWorkflow, Worker};
 use crate::template::Variables;
 
-/// Fails if a worker with these variables and this store could not go on with the run.
-pub async fn check(json: &[u8], variables: Variables, store: Option<&Path>) -> Result<(), String> {
+/// The file holds a history as the SDK writes it.
+pub async fn file(json: &[u8], variables: Variables, store: Option<&Path>) -> Result<(), String> {
     let history = WorkflowHistory::from_json(json);
     let history = history.map_err(|error| format!("it is no history: {}", causes(&error)))?;
-    let store = Store::open(store)?;
+    check(history, variables, Store::open(store)?).await
+}
+
+/// The same for the latest history of a run on the server.
+pub async fn run(
+    connection: &Connection,
+    run_id: &str,
+    variables: Variables,
+) -> Result<(), String> {
+    let run = connection.client.get_workflow_handle::<Definition>(run_id);
+    check(run.fetch_history(Default::default()), variables, connection.store.clone()).await
+}
+
+/// Fails if a worker with these variables and this store could not go on with the run.
+async fn check(history: WorkflowHistory, variables: Variables, store: Store) -> Result<(), String> {
     let worker =
         Worker { name: "here".into(), variables: variables.into(), store: store.id.clone() };
     let converter =

@@ -1,12 +1,12 @@
 //! A development server on loopback, and its workers.
 
-use std::fs::File;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
+use temporalio_client::{Client, ClientOptions, ConnectionOptions, Url, WorkflowExecutionInfo};
 
 use crate::support::model::Model;
 use crate::support::{Call, Outcome, Project};
@@ -105,10 +105,24 @@ impl Cluster {
 
     /// With `RECORD_HISTORIES=1`, keeps one execution of the run `r` for the replay test.
     pub fn record(&self, name: &str, execution: usize) {
-        if std::env::var_os("RECORD_HISTORIES").is_some() {
-            let file = File::create(fixtures().join(format!("{name}.json"))).unwrap();
-            serde_json::to_writer(file, &self.histories()[execution]).unwrap();
+        if std::env::var_os("RECORD_HISTORIES").is_none() {
+            return;
         }
+        // The SDK reads only its own JSON, which is not that of the `temporal` command.
+        let started = &self.histories()[execution]["events"][0];
+        let id =
+            started["workflowExecutionStartedEventAttributes"]["originalExecutionRunId"].as_str();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let json = runtime.block_on(async {
+            let url: Url = format!("http://{}", self.address).parse().unwrap();
+            let options =
+                (ConnectionOptions::new(url).build(), ClientOptions::new("default").build());
+            let client = Client::connect(options.0, options.1).await.unwrap();
+            let info = WorkflowExecutionInfo::builder().namespace("default").workflow_id("r");
+            let run = info.run_id(id.unwrap()).build().bind_untyped(client);
+            run.fetch_history(Default::default()).to_json().await.unwrap()
+        });
+        std::fs::write(fixtures().join(format!("{name}.json")), json).unwrap();
     }
 
     fn ask(&self, args: &[&str]) -> Outcome {

@@ -56,6 +56,7 @@ fn another_machine_sees_guides_and_answers_a_detached_run() {
     project.run(&["status"]).exits(0).says("waiting");
     cluster.call(&Project::empty(), &["inspect", "r", "a"]).run().exits(0).says("A draft.");
     elsewhere.run(&["guide", "--run-id=r", "--text=Be brief."]).exits(0);
+    cluster.call(&elsewhere, &["worker", "--replay"]).run().exits(0).says("1 of 1 run");
     elsewhere.run(&["stop"]).exits(0).says("no run to stop");
 
     let _worker = cluster.worker_for(&project, &model, "1");
@@ -94,7 +95,8 @@ fn the_page_of_a_run_and_that_of_all_runs_answer_its_gates() {
     let _worker = cluster.worker(&project);
     let started = cluster.run(&project, &["--web-bg"]).run().exits(0);
     let own = started.stderr.lines().find_map(|line| line.strip_prefix("Dashboard: ")).unwrap();
-    let question = |url: &str| request(url, "GET /api/run?run=r", json!({}))["questions"][0].take();
+    let question =
+        |url: &str| request(url, "GET /api/run?run=r", json!({}))["questions"][0].clone();
     let answer = |url: &str, id: &Value, value: &str| {
         let body = json!({"agent_name": "ok", "selected_value": value, "prompt_id": id});
         request(url, "POST /api/gate-respond?run=r", body)

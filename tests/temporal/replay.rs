@@ -13,7 +13,7 @@ fn every_recorded_history_replays() {
         Project::empty()
             .run(&["worker", "--replay", path.to_str().unwrap()])
             .exits(0)
-            .says("replays");
+            .says("1 of 1");
     }
 }
 
@@ -21,7 +21,7 @@ fn every_recorded_history_replays() {
 fn a_history_with_other_commands_does_not() {
     let history = std::fs::read_to_string(fixtures().join("loop-and-gate.json")).unwrap();
     let project = Project::empty()
-        .file("other.json", history.replace(r#""activityId":"2""#, r#""activityId":"9""#))
+        .file("other.json", history.replace(r#""activity_id":"2""#, r#""activity_id":"9""#))
         .file("half.json", &history[..history.len() / 2]);
     project.run(&["worker", "--replay", "other.json"]).exits(1).says("nondeterministic");
     project.run(&["worker", "--replay", "half.json"]).exits(1).says("it is no history");
