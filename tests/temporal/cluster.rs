@@ -29,7 +29,7 @@ impl Cluster {
 
     /// One that asks for a new history every few steps.
     pub fn with_short_histories() -> Self {
-        Self::with(vec!["limit.historyCount.suggestContinueAsNew=20".into()])
+        Self::with(vec!["limit.historyCount.suggestContinueAsNew=15".into()])
     }
 
     fn with(settings: Vec<String>) -> Self {

@@ -215,7 +215,7 @@ impl Execution<'_> {
                     return (scheduler.has_reported() && scheduler.claim_bytes(&input))
                         .then_some(input);
                 }
-                Err(obstacle) => _ = hosted.obstacle.replace(Some(obstacle)),
+                Err(obstacle) => _ = scheduler.history.obstacle.replace(Some(obstacle)),
             }
         }
         hosted.is_draining.set(false);

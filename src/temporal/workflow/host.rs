@@ -37,10 +37,6 @@ const RETRY_DELAY: Duration = Duration::from_secs(5);
 /// How long a step of a pinned run waits for its worker.
 const PINNED_WAIT: Duration = Duration::from_secs(60);
 
-/// Temporal ends a workflow at 51,200 events or 50 MB. Steps in progress need the rest.
-const LAST_EVENT: u32 = 40_000;
-const LAST_BYTE: usize = 35_000_000;
-
 pub struct Hosted<'a> {
     pub scheduler: &'a Scheduler,
     program: &'a Program,
@@ -50,9 +46,6 @@ pub struct Hosted<'a> {
     pub queue: RefCell<Option<String>>,
     /// No new step starts, so that the run comes to rest for a handover.
     pub is_draining: Cell<bool>,
-    /// Why no handover can be made.
-    pub obstacle: RefCell<Option<String>>,
-    has_started_a_step: Cell<bool>,
     /// Cloned by each effect in progress.
     busy: Rc<()>,
     /// By activity.
@@ -76,21 +69,8 @@ impl<'a> Hosted<'a> {
         binder: &'a Binder,
         launch: &'a str,
     ) -> Self {
-        let (queue, is_draining, obstacle, has_started_a_step, busy, calls, report_time) =
-            Default::default();
-        Self {
-            scheduler,
-            program,
-            binder,
-            launch,
-            queue,
-            is_draining,
-            obstacle,
-            has_started_a_step,
-            busy,
-            calls,
-            report_time,
-        }
+        let (queue, is_draining, busy, calls, report_time) = Default::default();
+        Self { scheduler, program, binder, launch, queue, is_draining, busy, calls, report_time }
     }
 
     /// Whether no activity of a step is in progress or about to be.
@@ -115,7 +95,7 @@ impl<'a> Hosted<'a> {
         let (options, mut input) = (self.options(effect), self.binder.pack(&task));
         input.metadata.insert(LAUNCH.into(), self.launch.into());
         payload::check_size("its request", [&input], self.scheduler.has_store)?;
-        self.check_history()?;
+        self.scheduler.history.check_room()?;
 
         let (busy, began) = (self.busy.clone(), self.now());
         let started = wait_for(|| match self.is_stopping() {
@@ -153,6 +133,7 @@ impl<'a> Hosted<'a> {
     }
 
     async fn read<T: Message + DeserializeOwned>(&self, result: &[Payload]) -> Result<T, String> {
+        self.scheduler.history.add_bytes(payload::weight(result, self.scheduler.has_store));
         match self.binder.unpack(result) {
             // The worker that wrote it had the store, so the fault is this one's.
             Err(problem) if result.iter().any(|it| it.metadata.contains_key(payload::PROBLEM)) => {
@@ -179,22 +160,6 @@ impl<'a> Hosted<'a> {
             .maybe_schedule_to_start_timeout(queue.as_ref().map(|_| PINNED_WAIT))
             .maybe_task_queue(queue.clone())
             .build()
-    }
-
-    fn check_history(&self) -> Result<(), String> {
-        let scheduler = self.scheduler;
-        match &*self.obstacle.borrow() {
-            Some(obstacle)
-                if scheduler.ctx.history_length() > LAST_EVENT
-                    || scheduler.sent.get() > LAST_BYTE =>
-            {
-                Err(format!(
-                    "the run is near Temporal's limit for a history, 51,200 events or 50 MB, \
-                     and cannot start a new one: {obstacle}"
-                ))
-            }
-            _ => Ok(()),
-        }
     }
 
     /// What an activity had left to say when it was cancelled.
@@ -315,21 +280,13 @@ impl Effects for Hosted<'_> {
 
     fn admit_step(&self) -> LocalBoxFuture<'_, ()> {
         let scheduler = self.scheduler;
-        // Each execution does some work, however long its input has made its history.
-        if self.has_started_a_step.get()
-            && scheduler.ctx.continue_as_new_suggested()
-            && self.obstacle.borrow().is_none()
-        {
+        if scheduler.history.wants_handover(Rc::strong_count(&self.busy) > 1) {
             self.is_draining.set(true);
         }
-        Box::pin(async move {
-            wait_until(|| {
-                let is_held = self.is_draining.get() || scheduler.outbox.is_reentering.get();
-                !is_held && !self.is_stopping() && scheduler.claim_step()
-            })
-            .await;
-            self.has_started_a_step.set(true);
-        })
+        Box::pin(wait_until(|| {
+            let is_held = self.is_draining.get() || scheduler.outbox.is_reentering.get();
+            !is_held && !self.is_stopping() && scheduler.claim_step()
+        }))
     }
 
     fn settle(&self) -> LocalBoxFuture<'_, ()> {

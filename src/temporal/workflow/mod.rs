@@ -7,6 +7,7 @@
 //! its futures in order. So ours wait for a condition without a waker.
 
 mod execution;
+mod history;
 mod host;
 mod inbox;
 mod outbox;

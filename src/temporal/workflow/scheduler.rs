@@ -16,6 +16,7 @@ use temporalio_sdk::{
 };
 
 use super::Context;
+use super::history::History;
 use super::inbox::Inbox;
 use super::outbox::Outbox;
 use crate::event::Timestamp;
@@ -41,8 +42,7 @@ pub struct Scheduler {
     pub inbox: Rc<Inbox>,
     pub outbox: Outbox,
     pub has_store: bool,
-    /// Bytes of input in this execution's history.
-    pub sent: Cell<usize>,
+    pub history: History,
     /// What may still be started before a timer must end the workflow task.
     bytes_left: Cell<usize>,
     steps_left: Cell<usize>,
@@ -85,7 +85,7 @@ impl Scheduler {
             inbox: ctx.state(|it| it.inbox.clone()),
             outbox: Outbox::new(has_store),
             has_store,
-            sent: 0.into(),
+            history: History::new(ctx),
             bytes_left: MAX_BYTES.into(),
             steps_left: STEPS_PER_TASK.into(),
             pause: None.into(),
@@ -140,7 +140,7 @@ impl Scheduler {
     pub fn claim_bytes(&self, payloads: &[Payload]) -> bool {
         let bytes = payload::weight(payloads, self.has_store).min(MAX_BYTES);
         let is_claimed = self.claim(&self.bytes_left, bytes);
-        self.sent.update(|sent| sent + if is_claimed { bytes } else { 0 });
+        self.history.add_bytes(if is_claimed { bytes } else { 0 });
         is_claimed
     }
 
