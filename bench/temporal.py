@@ -70,7 +70,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.asked.append(prompt)
         time.sleep(self.server.delay)
         usage = {"input_tokens": 10, "output_tokens": 1}
-        events = [
+        events: list[dict[str, object]] = [
             {"type": "message_start", "message": {"model": "m", "content": [], "usage": usage}},
             {
                 "type": "content_block_start",
