@@ -47,9 +47,7 @@ impl ServerFlags {
 
     /// Copies what has happened on Temporal to one run, or else to all that are going there.
     pub fn sync(&self, run_id: Option<&str>) -> Outcome<()> {
-        self.sync_with(run_id, &mut |warning| {
-            render::warning(&format!("{warning}; this is what was last seen there"));
-        })
+        self.sync_with(run_id, render::warning)
     }
 
     /// The same for all runs, and again for as long as this process lives.
@@ -60,9 +58,9 @@ impl ServerFlags {
             std::thread::spawn(move || {
                 loop {
                     std::thread::sleep(REFRESH_TIME);
-                    // Many stored runs make a look slow, so it is then made less often.
+                    // Many runs make a look slow, so it is then made less often.
                     let since = std::time::Instant::now();
-                    let _ = flags.sync_with(None, &mut |_| ());
+                    let _ = flags.sync_with(None, |_| ());
                     std::thread::sleep(since.elapsed() * 4);
                 }
             });
@@ -70,9 +68,10 @@ impl ServerFlags {
         Ok(())
     }
 
-    fn sync_with(&self, run_id: Option<&str>, warn: &mut dyn FnMut(&str)) -> Outcome<()> {
+    fn sync_with(&self, run_id: Option<&str>, warn: fn(&str)) -> Outcome<()> {
         if let Some(server) = self.server() {
-            block_on(async { control::adopt(&server, run_id).await.map_err(Stop::Failed) })?;
+            let warnings = block_on(async { Ok(control::adopt(&server, run_id).await?) })?;
+            warnings.iter().for_each(|warning| warn(warning));
             if run_id.is_some() {
                 return Ok(());
             }

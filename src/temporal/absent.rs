@@ -7,7 +7,7 @@ use crate::web::{Action, Refusal};
 pub const ABSENT: &str = "this build of conductor cannot use Temporal; \
     in its source folder, run `cargo install --locked --path . --features temporal`";
 
-pub async fn adopt(_: &Server, _: Option<&str>) -> Result<(), String> {
+pub async fn adopt(_: &Server, _: Option<&str>) -> Result<Vec<String>, String> {
     Err(ABSENT.into())
 }
 

@@ -25,23 +25,26 @@ const ANSWER_TIME: Duration = Duration::from_secs(30);
 /// Enough for Temporal to notice a lost worker, whose steps cannot be cancelled.
 const STOP_TIME: Duration = Duration::from_secs(45);
 
-/// Copies one run of the server to this machine, or else all that have not ended.
-pub async fn adopt(server: &Server, run_id: Option<&str>) -> Result<(), String> {
+/// Copies one run of the server to this machine, or else all that have not ended. Gives warnings.
+pub async fn adopt(server: &Server, run_id: Option<&str>) -> Result<Vec<String>, String> {
     let connection = Connection::open(server).await?;
     let Some(run_id) = run_id else {
+        let mut warnings = Vec::new();
         for folder in connection.running().await?.iter().filter_map(|(id, _)| RunFolder::of(id)) {
-            if is_copy(&folder) {
-                update(&connection, &folder).await?;
+            if is_copy(&folder)
+                && let Err(problem) = update(&connection, &folder).await
+            {
+                warnings.push(format!("cannot read the run {}: {problem}", folder.id));
             }
         }
-        return Ok(());
+        return Ok(warnings);
     };
     let unknown = || format!("Temporal at `{}` has no run `{run_id}`", connection.address);
     let folder = RunFolder::of(run_id).ok_or_else(unknown)?;
     if !is_copy(&folder) {
         return Err(format!("a run on this machine has the id `{run_id}` too"));
     }
-    update(&connection, &folder).await?.then_some(()).ok_or_else(unknown)
+    update(&connection, &folder).await?.then(Vec::new).ok_or_else(unknown)
 }
 
 /// Brings these copies up to date, and gives a warning for each server or run where that failed.
@@ -61,7 +64,9 @@ pub async fn refresh(records: &[Record]) -> Vec<String> {
                     warnings.extend(update(&connection, &record.folder()).await.err());
                 }
             }
-            Err(problem) => warnings.push(problem),
+            Err(problem) => {
+                warnings.push(format!("{problem}; its runs are as they were last seen"))
+            }
         }
     }
     warnings

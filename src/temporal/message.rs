@@ -79,7 +79,7 @@ pub enum Task {
     /// With `inputs`, locked servers are asked for their tools.
     Admit { inputs: Option<Map> },
     /// `limit` counts from when a worker has a slot for it.
-    Effect { id: EffectId, request: Request, limit: Option<Duration> },
+    Effect { id: EffectId, request: Box<Request>, limit: Option<Duration> },
 }
 
 /// The result of [`Task::Admit`].

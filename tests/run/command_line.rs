@@ -34,6 +34,17 @@ fn an_undeclared_input_passes_with_a_warning() {
 }
 
 #[test]
+#[cfg(not(feature = "temporal"))]
+fn a_build_without_temporal_says_how_to_get_it() {
+    let project = echo();
+    for command in [&["worker"][..], &["status"], &["run", "workflow.yaml", "-i", "zip=1"]] {
+        project.run(&[command, &["--temporal"]].concat()).exits(1).says("--features temporal");
+    }
+    project.run(&["runs"]).exits(0).says("No runs");
+    project.run(&[RUN, &["--detach"]].concat()).exits(2).says("only for a run with `--temporal`");
+}
+
+#[test]
 fn usage_errors_exit_with_2() {
     for flags in [&["-i", "zip"][..], &["--input-json", "n={"], &["--input.zip"], &["--wat"]] {
         echo().run(&[RUN, flags].concat()).exits(2);

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::future::LocalBoxFuture;
@@ -98,11 +99,12 @@ pub async fn deliver(shared: &Shared, ctx: &ActivityContext, result: Payload) ->
     );
     let mut client = shared.connection.client.clone();
     *client.connection_mut().retry_options_mut() = temporalio_client::RetryOptions::no_retries();
-    let (activity, mut has_warned) = (client.get_async_activity_handle(activity), false);
+    let activity = client.get_async_activity_handle(activity);
     loop {
         let result = Some(RawValue::new(vec![result.clone()]));
         let error = match activity.complete(result, RpcOptions::default()).await {
             Ok(()) | Err(AsyncActivityError::NotFound(_)) => {
+                shared.is_cut_off.store(false, Ordering::Relaxed);
                 return ActivityError::WillCompleteAsync;
             }
             Err(AsyncActivityError::Rpc(status)) if status.code() == Code::InvalidArgument => {
@@ -110,11 +112,8 @@ pub async fn deliver(shared: &Shared, ctx: &ActivityContext, result: Payload) ->
             }
             Err(error) => error,
         };
-        if !std::mem::replace(&mut has_warned, true) {
-            let (run, cause) = (info.workflow_id.as_deref().unwrap_or_default(), causes(&error));
-            (shared.config.warn)(&format!(
-                "a result of the run {run} waits to be delivered: {cause}"
-            ));
+        if !shared.is_cut_off.swap(true, Ordering::Relaxed) {
+            (shared.config.warn)(&format!("results wait to be delivered: {}", causes(&error)));
         }
         let waited = shared.config.abort.run_until_cancelled(tokio::time::sleep(RETRY_DELAY));
         if waited.await.is_none() {

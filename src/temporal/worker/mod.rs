@@ -5,6 +5,7 @@ mod orphans;
 mod session;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -50,6 +51,8 @@ struct Shared {
     own_queue: String,
     /// Both queues draw on these.
     slots: Semaphore,
+    /// Whether the last try to deliver a result failed. One warning serves for a whole outage.
+    is_cut_off: AtomicBool,
 }
 
 /// Serves the queue until [`Config::drain`].
@@ -59,7 +62,8 @@ pub async fn serve(connection: Connection, config: Config) -> Result<(), String>
     let name = format!("{}@{}", std::process::id(), gethostname::gethostname().display());
     let own_queue = format!("{}/{name}/{:08x}", config.queue, uuid::Uuid::new_v4().as_fields().0);
     let slots = Semaphore::new(config.slots);
-    let shared = Arc::new(Shared { config, connection, name, own_queue, slots });
+    let shared =
+        Arc::new(Shared { config, connection, name, own_queue, slots, is_cut_off: false.into() });
 
     let (jobs, incoming) = mpsc::unbounded_channel();
     let steps = std::thread::Builder::new().stack_size(STACK_BYTES).spawn({

@@ -208,7 +208,7 @@ impl Session {
         let ending = match self.binder.unpack(&input) {
             Ok(Task::Admit { inputs }) => self.admit(local, &ctx, inputs).await,
             Ok(Task::Effect { id, request, limit }) => {
-                effect::perform(self, local, &ctx, (id, request, limit)).await
+                effect::perform(self, local, &ctx, (id, *request, limit)).await
             }
             Err(problem) => give_up(&problem),
         };

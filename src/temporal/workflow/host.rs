@@ -251,7 +251,8 @@ impl Effects for Hosted<'_> {
     ) -> LocalBoxFuture<'a, Limited<Response>> {
         Box::pin(async move {
             let (address, began) = (id.step.address(), self.now());
-            let task = Task::Effect { id, request, limit: deadline.map(|it| it.since(began)) };
+            let limit = deadline.map(|deadline| deadline.since(began));
+            let task = Task::Effect { id, request: request.into(), limit };
             let last_news = |it: &mut Performed| Some(std::mem::take(&mut it.news));
             match self.call(task, Some(reporter), last_news).await {
                 Ok(Performed { result, took, .. }) => {
