@@ -162,8 +162,8 @@ class Bench:
         times = []
         for count in (1, 3):
             with self.workers(count, 8):
-                times.append(self.seconds(480, 100, delay=1))
-            print(f"{count} × 8 slots, calls of 1 s: {480 / times[-1]:.1f} items a second")
+                times.append(self.seconds(480, 100, delay=2))
+            print(f"{count} × 8 slots, calls of 2 s: {480 / times[-1]:.1f} items a second")
         print(f"three workers give {times[0] / times[1]:.2f} times the throughput of one")
 
     def long_run(self) -> None:

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use futures::TryStreamExt;
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
+use temporalio_client::errors::{WorkflowInteractionError, WorkflowUpdateError};
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, IntoRequest, Status};
 use temporalio_client::{
@@ -76,7 +77,9 @@ impl Settings {
         let address = address.unwrap_or_else(|| "localhost:7233".into());
         let namespace = server.namespace.clone().or(profile.namespace.take());
         profile.address = Some(address.clone());
-        let mut options = ConnectionOptions::try_from(profile).map_err(unusable)?;
+        let mut options = ConnectionOptions::try_from(profile).map_err(|error| {
+            format!("cannot use the settings for Temporal at `{address}`: {}", causes(&error))
+        })?;
         // Large payloads are compressed already.
         options.grpc_compression = temporalio_client::GrpcCompression::None;
         let store = Store::open(server.store.as_deref())?;
@@ -255,7 +258,13 @@ pub fn is_unknown_run(status: &Status) -> bool {
 /// The server's own words, or else the innermost cause. Those around it only name layers of the SDK.
 pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     let innermost = std::iter::successors(Some(error), |it| it.source()).last().unwrap_or(error);
-    match innermost.downcast_ref::<Status>() {
+    // These two do not give their status as a source.
+    let status = match (innermost.downcast_ref(), innermost.downcast_ref()) {
+        (Some(WorkflowUpdateError::Rpc(status)), _) => Some(status),
+        (_, Some(WorkflowInteractionError::Rpc(status))) => Some(status),
+        _ => innermost.downcast_ref::<Status>(),
+    };
+    match status {
         Some(status) if status.message().is_empty() => status.code().to_string(),
         Some(status) => status.message().trim_end_matches('.').to_owned(),
         None => innermost.to_string(),

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use temporalio_client::errors::{WorkflowInteractionError, WorkflowUpdateError};
+use temporalio_client::tonic::Code;
 use temporalio_client::{Client, WorkflowHandle, WorkflowTerminateOptions};
 
 use super::Server;
@@ -145,6 +146,12 @@ pub async fn answer(connection: &Connection, run_id: &str, reply: Reply) -> Resu
                 Err(WorkflowUpdateError::Failed(failure)) => {
                     return Err(Refusal::conflict(failure.message));
                 }
+                // Its workflow task has failed, as when a step ends just as the answer ends the run.
+                Err(WorkflowUpdateError::Rpc(status))
+                    if status.code() == Code::FailedPrecondition =>
+                {
+                    tokio::time::sleep(POLL).await;
+                }
                 Err(WorkflowUpdateError::NotFound(_)) => return Err(Refusal::ended()),
                 Err(error) => return Err(unreachable(connection.failed(&error))),
             }
@@ -152,8 +159,8 @@ pub async fn answer(connection: &Connection, run_id: &str, reply: Reply) -> Resu
     };
     tokio::time::timeout(ANSWER_TIME, answered).await.unwrap_or_else(|_| {
         Err(unreachable(format!(
-            "no worker has taken the answer in {} s; once one serves the run's queue, \
-             see whether the question still waits",
+            "no worker has taken the answer in {} s; see that one serves the run's queue \
+             and prints no warning, and then whether the question still waits",
             ANSWER_TIME.as_secs()
         )))
     })

@@ -30,8 +30,12 @@ pub async fn run(
 
 /// Fails if a worker with these variables and this store could not go on with the run.
 async fn check(history: WorkflowHistory, variables: Variables, store: Store) -> Result<(), String> {
-    let worker =
-        Worker { name: "here".into(), variables: variables.into(), store: store.id.clone() };
+    let worker = Worker {
+        name: "here".into(),
+        variables: variables.into(),
+        store: store.id.clone(),
+        warn: |_| (),
+    };
     let converter =
         DataConverter::new(Default::default(), DefaultFailureConverter::default(), store);
     let options = WorkflowReplayerOptions::new()
@@ -39,5 +43,11 @@ async fn check(history: WorkflowHistory, variables: Variables, store: Store) -> 
         .register_workflow_with_factory(move || RunWorkflow::on(worker.clone()));
     let replayer = WorkflowReplayer::new(options.map_err(|error| causes(&error))?.build());
     let replayer = replayer.map_err(|error| causes(&error))?;
-    replayer.replay_workflow(history).await.map_err(|error| causes(&error))
+    replayer.replay_workflow(history).await.map_err(|error| {
+        // The SDK gives the reason for a failed workflow task only inside a debugging dump.
+        let dump = causes(&error);
+        let reason =
+            dump.split_once("message: \"").and_then(|(_, rest)| rest.split_once("\", source"));
+        reason.map_or(&*dump, |(reason, _)| reason).to_owned()
+    })
 }

@@ -23,6 +23,6 @@ fn a_history_with_other_commands_does_not() {
     let project = Project::empty()
         .file("other.json", history.replace(r#""activity_id":"2""#, r#""activity_id":"9""#))
         .file("half.json", &history[..history.len() / 2]);
-    project.run(&["worker", "--replay", "other.json"]).exits(1).says("nondeterministic");
+    project.run(&["worker", "--replay", "other.json"]).exits(1).says("Nondeterminism");
     project.run(&["worker", "--replay", "half.json"]).exits(1).says("it is no history");
 }

@@ -100,6 +100,7 @@ async fn poll(shared: &Shared, activities: Activities) -> Result<(), Box<dyn std
         name: name.clone(),
         variables: config.variables.clone(),
         store: connection.store.id.clone(),
+        warn: config.warn,
     };
     let common = options(&config.queue, config.slots)
         .register_workflow_with_factory(move || RunWorkflow::on(worker.clone()))?;

@@ -68,7 +68,8 @@ pub async fn run(ctx: &Context, input: Vec<Payload>) -> WorkflowResult<RawValue>
 
 /// Fails this workflow task and not the run, so that Temporal offers it again, perhaps to another worker.
 pub async fn give_way<T>(ctx: &Context, problem: String) -> T {
-    let name = ctx.state(|it| it.worker.name.clone());
+    let (name, warn) = ctx.state(|it| (it.worker.name.clone(), it.worker.warn));
+    warn(&format!("cannot go on with the run {}: {problem}", ctx.workflow_id()));
     ctx.force_task_fail(format!("the worker {name} cannot go on with the run: {problem}"));
     pending().await
 }

@@ -26,12 +26,13 @@ use inbox::Inbox;
 pub use inbox::NOT_READY;
 
 /// What workflow code knows of the worker that runs it.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Worker {
     pub name: String,
     pub variables: Arc<Variables>,
     /// The id of its store.
     pub store: Option<String>,
+    pub warn: fn(&str),
 }
 
 #[workflow]
