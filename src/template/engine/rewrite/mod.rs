@@ -92,7 +92,14 @@ impl<'v> Rewriter<'v> {
     ) -> String {
         (self.file, self.scope) = (file, scope);
         match parsed {
-            Ok(nodes) => self.nodes(nodes),
+            Ok(nodes) => {
+                // minijinja shares with macros what is set after the first one that reads an outer
+                // name. A file that a macro includes may read any of them.
+                if nodes.iter().any(|it| matches!(it, Node::Macro(_) | Node::CallBlock { .. })) {
+                    self.put("{%macro first()%}{{outer}}{%endmacro%}");
+                }
+                self.nodes(nodes);
+            }
             Err(error) => {
                 _ = self.put("{{").string(&error.message).hook("fail", error.at).put("}}")
             }
