@@ -1,9 +1,10 @@
 //! What the checker knows of an expression's value: a list of cases, each under its condition.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::check::facts::{AbsenceReason, Absent, Location};
@@ -52,6 +53,9 @@ pub struct Namespace<'p> {
     pub term: TermId,
     /// Each field, with every value that it has been given so far.
     pub fields: RefCell<Vec<(&'p str, Value<'p>)>>,
+    /// For each field that a tag sets: when one has.
+    pub set_when: RefCell<FxHashMap<&'p str, Cond>>,
+    pub is_read: Cell<bool>,
 }
 
 /// One kind of value that an operand may have.

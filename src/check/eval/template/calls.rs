@@ -2,14 +2,16 @@
 
 use super::TemplateEval;
 use super::expressions::MUTATORS;
+use super::loops::is_progress;
 use super::members::methods_of;
+use super::mixtures::Need;
 use super::signatures::{Given, is_spread, mismatched_call, returned};
 use super::statements::find;
 use crate::check::eval::value::{Callable, Case, Operand, Value};
 use crate::check::explain::article;
 use crate::check::facts::{AbsenceReason, Location};
-use crate::check::logic::{Term, TermId, Test};
-use crate::diagnostic::{Diagnostic, Remedy, rules, wording};
+use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::diagnostic::{Diagnostic, Level, Remedy, rules, wording};
 use crate::ir::{Bounds, Type};
 use crate::template::builtins::{self, Builtin, kinds};
 use crate::template::python;
@@ -68,6 +70,19 @@ impl<'p> TemplateEval<'_, 'p> {
             return self.namespace(given);
         }
         self.check_arguments(function, &given);
+        if let [only] = &given[..]
+            && only.is_positional()
+        {
+            for operand in only.value.operands(self.logic()) {
+                match function.name {
+                    "dict" | "namespace" => {
+                        self.require(&operand, kinds::ITERABLE, only.expr().at, function.name);
+                    }
+                    "int" | "float" => self.try_words(&operand, function, only.expr().at),
+                    _ => {}
+                }
+            }
+        }
         let operands: Vec<_> = given.iter().map(|given| given.term).collect();
         if let ("str", [subject]) = (function.name, &given[..]) {
             return self.map_operands(&subject.value, |eval, operand| {
@@ -150,7 +165,21 @@ impl<'p> TemplateEval<'_, 'p> {
         if self.is_at_cursor(location) {
             self.member(owner, name.text.into(), location);
         }
+        if let [(_, Case::Namespace(namespace))] = &owner.0[..] {
+            let field = self.namespace_field(namespace, name.text, location);
+            self.strict(field);
+        }
+        if name.text == "cycle"
+            && arguments.is_empty()
+            && owner.only_term().is_some_and(|term| is_progress(&self.logic()[term].ty))
+        {
+            self.fail(Cond::TRUE, |eval| {
+                let message = "`cycle` needs the values to give in turn";
+                Diagnostic::new(rules::WRONG_ARGUMENTS, eval.span(name.at), message)
+            });
+        }
         if let ("get", [Argument::Positional(key), rest @ ..]) = (name.text, arguments)
+            && rest.len() <= 1
             && let ExprKind::Literal(crate::template::tree::Literal::Text(text)) = &key.kind
             && owner.terms().all(|(_, term)| self.has_get(term))
         {
@@ -173,12 +202,12 @@ impl<'p> TemplateEval<'_, 'p> {
         self.note_operand(owner, base);
         let terms: Vec<_> = given.iter().map(|given| given.term).collect();
         let result = self.map_operands(owner, |eval, operand| {
-            // A mapping that may be changed has no known type, but it stays a mapping.
-            if matches!(eval.logic()[operand.term].term, Term::Applied("{}", _))
+            if operand.ty.is_unknown()
                 && ["append", "extend", "insert", "remove"].contains(&name.text)
+                && let mapping = eval.with_written_kind(operand)
+                && !mapping.ty.is_unknown()
             {
-                let ty = Type::map(Type::Unknown);
-                eval.no_method(&Operand { ty, ..*operand }, base, name);
+                eval.no_method(&mapping, base, name);
                 return None;
             }
             let field = operand
@@ -248,6 +277,22 @@ impl<'p> TemplateEval<'_, 'p> {
                 ("join", [parts]) => {
                     let part = eval.item_of(&parts.value);
                     eval.require_items(&part, kinds::TEXT, parts.expr().at, "join");
+                    eval.check_mixture(
+                        parts.term,
+                        Need::Each(kinds::TEXT),
+                        parts.expr().at,
+                        "join",
+                    );
+                }
+                ("format", [fields]) if matches!(fields.argument, Argument::SpreadKeywords(_)) => {
+                    eval.check_named_fields(base, false, &fields.value);
+                }
+                ("format_map", [fields]) if fields.is_positional() => {
+                    eval.check_named_fields(base, false, &fields.value);
+                }
+                ("update" | "setdefault", _) => {
+                    let added = eval.logic().unique(Type::Unknown, &terms[..]);
+                    eval.updated.push((operand.ty.clone(), added));
                 }
                 ("format", _) => eval.check_format(operand.term, name, false, &given),
                 _ => {}
@@ -350,6 +395,15 @@ impl<'p> TemplateEval<'_, 'p> {
         name: &str,
         location: Location<'p>,
     ) {
+        // A name is looked up only when it is reached, so a template may first ask whether it exists.
+        let text = self.files.map_or("", |(_, file)| &file.text);
+        let is_asked = |quote: &char| text.contains(&format!("{quote}{name}{quote} is {noun}"));
+        if self.branch != Cond::TRUE
+            && self.state.spend(text.len() / super::BYTES_PER_EXPRESSION)
+            && ['\'', '"'].iter().any(is_asked)
+        {
+            return;
+        }
         let mut found = Diagnostic::new(
             rules::UNKNOWN_FILTER,
             self.facts.span(location),
@@ -374,6 +428,9 @@ impl<'p> TemplateEval<'_, 'p> {
             .any(|methods| builtins::find(methods, name).is_some())
         {
             found = found.help(format!("there is a method of that name: `.{name}(…)`"));
+        }
+        if self.branch == Cond::FALSE && self.expansions.1 == 0 {
+            found.level = Level::Warning;
         }
         self.state.diagnostics.push(found);
     }

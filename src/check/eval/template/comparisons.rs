@@ -125,7 +125,12 @@ impl<'p> TemplateEval<'_, 'p> {
         if ty.variants().iter().any(|a| items.variants().iter().any(|b| can_be_equal(a, b))) {
             return;
         }
-        let parts = if stack.ty.kind() == Some(ValueKind::Object) { "keys" } else { "items" };
+        let parts = match stack.ty.kind() {
+            // What cannot be a key is refused outright.
+            Some(ValueKind::Object) if !kinds_of(&ty).overlaps(kinds::KEY) => return,
+            Some(ValueKind::Object) => "keys",
+            _ => "items",
+        };
         let message = format!(
             "{} is never among the {parts} of {}",
             self.quoted(sought.1.at),
@@ -295,14 +300,28 @@ impl<'p> TemplateEval<'_, 'p> {
         self.logic().without(less, same)
     }
 
+    /// Makes one finding of the impossible comparisons that follow this many of each sort.
+    fn fold_comparisons(&mut self, reported: usize, mismatched: usize) {
+        let is_impossible = |found: &mut Diagnostic| found.rule == rules::IMPOSSIBLE_COMPARISON;
+        let findings = self.state.diagnostics.extract_if(reported.., is_impossible);
+        let folded = findings.reduce(repeated);
+        self.state.diagnostics.extend(folded);
+        let findings = self.mismatches.extract_if(mismatched.., |(_, found)| found.is_some());
+        let folded = (findings.filter_map(|(term, found)| Some((term, found?))))
+            .reduce(|(term, first), (_, next)| (term, repeated(first, next)));
+        self.mismatches.extend(folded.map(|(term, found)| (term, Some(found))));
+    }
+
     fn membership(&mut self, left: Side<'_, 'p>, right: Side<'_, 'p>) -> Cond {
         if let ExprKind::List(items) | ExprKind::Tuple(items) = &right.1.kind
             && let Some(list) = right.0.only_term()
         {
+            let (reported, mismatched) = (self.state.diagnostics.len(), self.mismatches.len());
             for (item, term) in items.iter().zip(self.logic()[list].term.operands().to_vec()) {
                 self.check_constant(left, term, item.at, "equal");
                 left.0.terms().for_each(|(_, it)| self.note_history_use(it, term, item));
             }
+            self.fold_comparisons(reported, mismatched);
         }
         if let Some(sought) = left.0.only_term() {
             self.check_case(right.0, sought, left.1.at);
@@ -452,6 +471,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.require(&operand, test.subject, subject.at, test.name);
             }
             self.check_arguments(test, given);
+            self.try_constants(test, " is ", name, given);
         }
         let any_kind = |eval: &mut Self, kinds: &[ValueKind]| {
             let each: Vec<_> =
@@ -510,6 +530,11 @@ impl<'p> TemplateEval<'_, 'p> {
             }
         }
     }
+}
+
+fn repeated(mut first: Diagnostic, next: Diagnostic) -> Diagnostic {
+    first.repeat(next.span);
+    first
 }
 
 /// Two sides that compare as these do: `n | float` is `n`, and `n * 100` against 80 is `n` against 0.8.

@@ -80,6 +80,7 @@ impl<'p> TemplateEval<'_, 'p> {
             ExprKind::Map(entries) => self.map(entries),
             ExprKind::Attribute(base, name) => {
                 let base = self.strict_value(base);
+                let base = self.as_record(base, name.text);
                 let value = self.attribute(&base, *name);
                 if self.mode.bare { self.strict(value) } else { value }
             }
@@ -196,7 +197,26 @@ impl<'p> TemplateEval<'_, 'p> {
 
     fn map(&mut self, entries: &[(Expr<'p>, Expr<'p>)]) -> Value<'p> {
         let terms = self.terms_of(entries.iter().flat_map(|(key, value)| [key, value]));
+        for ((key, _), &term) in entries.iter().zip(terms.iter().step_by(2)) {
+            let ty = self.logic()[term].ty.clone();
+            if matches!(ty, Type::List(_) | Type::Object(_)) {
+                let operand = Operand { when: Cond::TRUE, term, ty };
+                self.misuse(&operand, key.at, |subject| {
+                    format!("{subject} is {}, and cannot be a key", article(&operand.ty))
+                });
+            }
+        }
         self.mapping(terms)
+    }
+
+    /// A mapping that is empty or may be changed has no known type, but it stays a mapping.
+    pub(super) fn with_written_kind(&self, operand: &Operand) -> Operand {
+        match self.facts.flow.logic[operand.term].term {
+            Term::Applied("{}", _) if operand.ty.is_unknown() => {
+                Operand { ty: Type::map(Type::Unknown), ..*operand }
+            }
+            _ => operand.clone(),
+        }
     }
 
     /// The mapping of these keys and values, which take turns.
@@ -224,6 +244,14 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.require(&given, kinds::WHOLE_OR_NONE, bound.at, "[:]");
             }
             *operand = value.as_term(self.logic());
+        }
+        if let Some(step) = &bounds[2]
+            && self.logic().constant(operands[3]).and_then(as_number) == Some(0.0)
+        {
+            self.fail(Cond::TRUE, |eval| {
+                let message = "the step of a slice must be other than 0";
+                Diagnostic::new(rules::WRONG_ARGUMENTS, eval.span(step.at), message)
+            });
         }
         self.map_operands(&whole, |eval, operand| {
             if !kinds_of(&operand.ty).overlaps(kinds::INDEXED) {
@@ -284,16 +312,23 @@ impl<'p> TemplateEval<'_, 'p> {
         let (first, second) = (self.strict_value(left), self.strict_value(right));
         if let (BinaryOp::Remainder, Some(pattern)) = (op, first.only_term()) {
             self.check_percent(pattern, left.at, &second);
+            self.check_named_fields(left, true, &second);
         }
         if !matches!(op, BinaryOp::Concat | BinaryOp::Remainder) {
             self.note_operand(&first, left);
             self.note_operand(&second, right);
+            self.require_data(&first, left.at, op.symbol());
+            self.require_data(&second, right.at, op.symbol());
         }
         // As constants, `2` and `2.0` are the same.
         let has_point =
             [left, right].iter().any(|it| matches!(it.kind, ExprKind::Literal(Literal::Float(_))));
         self.map_operands(&first, |eval, a| {
             Some(eval.map_operands(&second, |eval, b| {
+                // A test of the kind of such a mapping is not decided.
+                let written = (op == BinaryOp::Add && eval.branch == Cond::TRUE)
+                    .then(|| [a, b].map(|it| eval.with_written_kind(it)));
+                let [a, b] = written.as_ref().map_or([a, b], |sides| sides.each_ref());
                 let repeats =
                     |ty: &Type| op == BinaryOp::Multiply && !is_numeric(ty) && !ty.is_unknown();
                 let ty = result_type(op, &a.ty, &b.ty).filter(|ty| !(has_point && repeats(ty)));

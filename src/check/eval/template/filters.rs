@@ -1,14 +1,17 @@
 //! Filters.
 
 use super::TemplateEval;
-use super::members::item_type;
+use super::loops::is_progress;
+use super::members::{item_type, methods_of};
+use super::mixtures::Need;
 use super::signatures::{Given, argument, returned};
 use crate::check::eval::destinations::with_filter;
 use crate::check::eval::value::{Operand, Value};
-use crate::check::logic::{Cond, Term, TermId, Test};
+use crate::check::explain::article;
+use crate::check::logic::{Cond, Logic, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Bounds, Sequence, Type, ValueKind};
-use crate::template::builtins::{self, Builtin, Returns};
+use crate::template::builtins::{self, Builtin, Returns, kinds};
 use crate::template::tree::{Argument, Expr, Name};
 
 /// A filter, with where it is written and what it is given.
@@ -35,6 +38,9 @@ impl<'p> TemplateEval<'_, 'p> {
         let (value, given) = (self.strict_value(subject), self.arguments(arguments));
         self.offer_builtins(builtins::FILTERS, name, &value);
         let Some(filter) = filter else { return self.unknown() };
+        if filter.subject != kinds::ANY && filter.returns.kinds() != kinds::LAZY {
+            self.require_data(&value, subject.at, filter.name);
+        }
         if filter.name != "first" {
             self.consume(&value, subject);
         }
@@ -47,6 +53,7 @@ impl<'p> TemplateEval<'_, 'p> {
         value: &Value<'p>,
     ) -> Value<'p> {
         self.check_arguments(call.filter, call.given);
+        self.try_constants(call.filter, "|", call.name, call.given);
         self.map_operands(value, |eval, operand| {
             eval.accepts(call, operand).then(|| eval.apply(call, operand))
         })
@@ -101,20 +108,23 @@ impl<'p> TemplateEval<'_, 'p> {
         }
         if matches!(filter.name, "json" | "tojson") && holds_sequence(&operand.ty) {
             let (span, written) = (self.span(subject.at), self.location(subject.at).text());
-            let is_whole = operand.ty.as_object().is_none();
+            let is_whole = matches!(operand.ty, Type::Sequence(..));
             let advised = |found: Diagnostic| match is_whole {
                 true => with_filter(found.help("add `| list` first"), written, "list"),
-                false => found.help("end the field's expression with `| list`"),
+                false => found.help("end that part's expression with `| list`"),
             };
             if filter.name == "json" {
                 let message =
                     "`json` writes a lazy sequence, a view or a range as text, not as a list";
                 self.warn(advised(Diagnostic::new(rules::LAZY_SEQUENCE, span, message)));
             } else if !is_whole {
-                let message = "JSON cannot hold the lazy sequence, view or range in this mapping";
-                self.fail(operand.when, |_| {
-                    advised(Diagnostic::new(rules::TYPE_MISMATCH, span, message))
-                });
+                let message = "JSON cannot hold the lazy sequence, view or range inside this";
+                let found =
+                    |_: &mut Self| advised(Diagnostic::new(rules::TYPE_MISMATCH, span, message));
+                match surely_holds_sequence(self.logic(), operand.term) {
+                    true => self.fail(operand.when, found),
+                    false => self.for_each_item(|eval| eval.fail(operand.when, found)),
+                }
             }
         }
         self.require(operand, filter.subject, subject.at, filter.name)
@@ -131,6 +141,25 @@ impl<'p> TemplateEval<'_, 'p> {
             return value;
         }
         self.check_filtered(call, operand);
+        match filter.name {
+            "fromjson" | "filesizeformat" => self.try_words(operand, filter, call.subject.at),
+            "attr" => self.check_attr(call, operand),
+            "dictsort"
+                if argument(filter, given, "by")
+                    .and_then(|by| self.logic().constant(by.term))
+                    .is_some_and(|by| by == "value") =>
+            {
+                let values = self.logic().applied(
+                    "values",
+                    [operand.term],
+                    returned(Returns::ValueView, &operand.ty),
+                );
+                self.assuming(operand.when, |eval| {
+                    eval.check_mixture(values, Need::Order, call.subject.at, filter.name)
+                });
+            }
+            _ => {}
+        }
         let by_items = self.assuming(operand.when, |eval| eval.check_items(call, operand));
         if filter.name == "int" && self.facts.is_exit_code(operand.term, self.frame) {
             return operand.term.into();
@@ -193,6 +222,26 @@ impl<'p> TemplateEval<'_, 'p> {
         }
         self.track_run_list(filter.name, operand.term, arguments, result);
         result.into()
+    }
+
+    /// `attr` finds only what Python calls an attribute, which in data is a method.
+    fn check_attr(&mut self, call: FilterCall<'_, 'p>, operand: &Operand) {
+        let name = call.given.first().and_then(|it| self.facts.flow.logic.constant(it.term));
+        let Some(name) = name.and_then(|it| it.as_str()).map(str::to_owned) else { return };
+        if !matches!(operand.ty, Type::List(_) | Type::Object(_))
+            || is_progress(&operand.ty)
+            || builtins::find(methods_of(&operand.ty), &name).is_some()
+        {
+            return;
+        }
+        self.undefined(operand.when, call.subject.at, |eval| {
+            let message = format!("{} has no attribute `{name}`", article(&operand.ty));
+            let help = match operand.ty {
+                Type::List(_) => format!("for each item's field, write `map(attribute='{name}')`"),
+                _ => format!("`attr` never reads a field; write `['{name}']`"),
+            };
+            Diagnostic::new(rules::TYPE_MISMATCH, eval.span(call.name.at), message).help(help)
+        });
     }
 
     /// What the signature says, made sharper or wider by the arguments.
@@ -264,11 +313,23 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 }
 
-/// Whether this is, or has as a field, a sequence that is not JSON.
+/// Whether this is, or may have inside it, a sequence that is not JSON.
 fn holds_sequence(ty: &Type) -> bool {
     match ty {
         Type::Sequence(shape, _) => *shape != Sequence::Tuple,
         Type::Object(object) => object.members.values().any(|member| holds_sequence(&member.ty)),
+        Type::List(item) => holds_sequence(item),
+        Type::Tuple(tuple) => tuple.items.iter().any(holds_sequence),
         _ => false,
+    }
+}
+
+/// The same for a value that is written out, and so cannot be empty instead.
+fn surely_holds_sequence(logic: &Logic, term: TermId) -> bool {
+    match &logic[term].term {
+        Term::Applied("[]" | "()" | "{}", parts) => (parts.iter())
+            .find(|&&part| holds_sequence(&logic[part].ty))
+            .is_some_and(|&part| surely_holds_sequence(logic, part)),
+        _ => matches!(logic[term].ty, Type::Sequence(..)),
     }
 }

@@ -13,7 +13,7 @@ use crate::template::tree::{Expr, ExprKind};
 use crate::template::{Includes, python};
 
 /// Past this many values, a lookup or a builtin that needs the engine is not followed.
-const MOST_VALUES: usize = 16;
+pub const MOST_VALUES: usize = 16;
 
 /// The filters and methods that are worked out by running them.
 const RENDERED: [&str; 9] = [
@@ -29,7 +29,7 @@ const RENDERED: [&str; 9] = [
 ];
 
 /// Each value that `operand` can have and when it has it, if they can be listed.
-fn values_of(logic: &mut Logic, operand: &Operand) -> Option<Vec<(Cond, Json)>> {
+pub fn values_of(logic: &mut Logic, operand: &Operand) -> Option<Vec<(Cond, Json)>> {
     let mut values = Vec::new();
     for variant in operand.ty.variants() {
         match variant {
@@ -108,6 +108,9 @@ impl<'p> TemplateEval<'_, 'p> {
         location: Location<'p>,
     ) -> Option<Value<'p>> {
         let object = mapping.ty.as_object().filter(|object| object.rest.is_none())?;
+        if self.updates_of(object).is_some() {
+            return None;
+        }
         let is_written = matches!(self.logic()[mapping.term].term, Term::Applied("{}", _));
         if !is_written && matches!(self.frame.view.outputs, Visible::Listed(_)) {
             return None;

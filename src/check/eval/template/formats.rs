@@ -3,20 +3,21 @@
 use serde_json::{Value as Json, json};
 
 use super::TemplateEval;
+use super::loops::is_progress;
 use super::signatures::{Given, is_spread};
+use super::trials::TRIAL_COST;
 use crate::check::eval::value::Value;
+use crate::check::facts::Location;
 use crate::check::logic::{Cond, Term, TermId};
 use crate::data::Data;
 use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::{Sequence, Type, ValueKind};
 use crate::template::Includes;
-use crate::template::tree::{Extent, Name};
+use crate::template::tree::{Expr, ExprKind, Extent, Name};
 
 /// A longer pattern, or one with more combinations of samples, is not tried.
 const LONGEST_PATTERN: usize = 1000;
 const MOST_TRIALS: usize = 27;
-/// One trial costs about as much as this many expressions.
-const TRIAL_COST: usize = 50;
 
 type Arguments<'a, 'p> = [(Option<&'p str>, &'a Value<'p>)];
 
@@ -61,6 +62,44 @@ impl<'p> TemplateEval<'_, 'p> {
         self.try_format(pattern, at, true, &Vec::from_iter(parts.iter().map(|part| (None, part))));
     }
 
+    /// Reads from a closed mapping each field that a written pattern names, as `%(id)s` or `{id}`.
+    pub(super) fn check_named_fields(
+        &mut self,
+        pattern: &Expr<'p>,
+        is_percent: bool,
+        fields: &Value<'p>,
+    ) {
+        let is_closed = |term: TermId| {
+            self.facts.flow.logic[term].ty.as_object().is_some_and(|object| object.rest.is_none())
+        };
+        let (ExprKind::Literal(_), Location::In(file, at), true) =
+            (&pattern.kind, self.location(pattern.at), fields.only_term().is_some_and(is_closed))
+        else {
+            return;
+        };
+        let text = file.text.get(at.range()).unwrap_or_default();
+        let (mark, opening, ends) = if is_percent { ('%', "(", ")") } else { ('{', "", "}:!.[") };
+        let mut marks = text.match_indices(mark).map(|(offset, _)| offset + 1);
+        while let Some(after) = marks.next() {
+            // A doubled mark stands for itself.
+            if text[after..].starts_with(mark) {
+                marks.next();
+                continue;
+            }
+            let Some(rest) = text[after..].strip_prefix(opening) else { continue };
+            let length = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or_default();
+            if rest.starts_with(char::is_alphabetic)
+                && rest[length..].starts_with(|c: char| ends.contains(c))
+                && !text[..after].ends_with("${")
+            {
+                let start = at.start as usize + after + opening.len();
+                let location = Location::In(file, Extent::new(start, start + length));
+                let field = self.member(fields, rest[..length].into(), location);
+                self.strict(field);
+            }
+        }
+    }
+
     fn try_format(
         &mut self,
         pattern: TermId,
@@ -77,7 +116,17 @@ impl<'p> TemplateEval<'_, 'p> {
         let has_huge_width =
             pattern.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > 3);
         let fields = pattern.split('{').skip(1).filter_map(|field| field.split([':', '}']).next());
-        let reads_inside = !is_percent && fields.into_iter().any(|path| path.contains(['[', '.']));
+        let logic = &self.facts.flow.logic;
+        // No sample has the keys of a mapping, but it has the same attributes.
+        let is_plain = |term: TermId| match &logic[term].ty {
+            ty @ Type::Object(_) => !is_progress(ty),
+            ty => ty.kind() == Some(ValueKind::String),
+        };
+        let are_plain = arguments.iter().all(|(_, value)| value.only_term().is_some_and(is_plain));
+        let reads_inside = !is_percent
+            && fields
+                .into_iter()
+                .any(|path| path.contains('[') || (path.contains('.') && !are_plain));
         if pattern.len() > LONGEST_PATTERN || has_huge_width || reads_inside {
             return;
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::TemplateEval;
 use super::filters::FilterCall;
 use super::members::item_type;
+use super::mixtures::Need;
 use super::signatures::{Given, argument, is_spread, kinds_of};
 use crate::check::eval::value::{Operand, Value};
 use crate::check::explain::article;
@@ -42,6 +43,10 @@ impl<'p> TemplateEval<'_, 'p> {
             && (takes == kinds::ANY || given.iter().any(|it| is_spread(it.argument)))
         {
             return None;
+        }
+        if attribute.is_none() && takes != kinds::KEY {
+            let need = if takes == ORDERED { Need::Order } else { Need::Each(takes) };
+            self.check_mixture(list.term, need, call.subject.at, filter.name);
         }
         let has_default = argument(filter, given, "default").is_some();
         let key = self.item_field(list, attribute, has_default);
@@ -146,6 +151,13 @@ impl<'p> TemplateEval<'_, 'p> {
         let by_field = name.ends_with("attr");
         let attribute = call.given.first().filter(|it| by_field && it.is_positional());
         if by_field && attribute.is_none() {
+            if call.given.iter().all(|it| it.keyword().is_some()) {
+                let found = |eval: &mut Self| {
+                    let message = format!("`{name}` needs the name of a field");
+                    Diagnostic::new(rules::WRONG_ARGUMENTS, eval.span(call.name.at), message)
+                };
+                self.for_each_item(|eval| eval.fail(Cond::TRUE, found));
+            }
             return item;
         }
         let position = usize::from(by_field);

@@ -33,9 +33,15 @@ static PROGRESS: LazyLock<Type> = LazyLock::new(|| {
     progress.into()
 });
 
+/// Whether this is the type of `loop`, which has attributes where a mapping has keys.
+pub fn is_progress(ty: &Type) -> bool {
+    ty.as_object().is_some_and(|object| object.members.contains_key("revindex0"))
+}
+
 impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn each(&mut self, each: &Loop<'p>) {
         let items = self.strict_value(&each.items);
+        self.require_data(&items, each.items.at, "for");
         let is_sound = self.check_iterable(&items, each);
         self.consume(&items, &each.items);
         let is_lazy = items.terms().any(|(_, term)| self.facts.flow.logic[term].ty.is_lazy());
@@ -206,9 +212,13 @@ impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn unpack(&mut self, value: Value<'p>, count: usize, at: Extent) -> Vec<TermId> {
         let value = self.strict(value);
         for operand in value.operands(self.logic()) {
+            // A test may have been about the length of a list.
+            let is_sure = self.branch == Cond::TRUE || matches!(operand.ty, Type::Tuple(_));
             let what = match &operand.ty {
-                Type::Tuple(tuple) if tuple.items.len() != count => {
-                    wording::count(tuple.items.len(), "value")
+                _ if let Some(length) =
+                    self.fixed_length(&operand).filter(|it| is_sure && *it != count) =>
+                {
+                    wording::count(length, "value")
                 }
                 ty if !kinds_of(ty).overlaps(
                     kinds::INDEXED.or(kinds::VIEW).or(kinds::LAZY).without(kinds::TEXT),

@@ -6,7 +6,8 @@ use super::TemplateEval;
 use super::statements::find;
 use crate::check::eval::value::{Callable, Case, Locals, Value};
 use crate::check::logic::Cond;
-use crate::template::tree::Macro;
+use crate::diagnostic::{Diagnostic, rules};
+use crate::template::tree::{Expr, ExprKind, Macro};
 
 /// The name of the body of a `{% call %}` block.
 pub const CALLER: &str = "caller";
@@ -52,6 +53,31 @@ impl<'p> TemplateEval<'_, 'p> {
         self.scopes.extend(hidden.0);
         self.locals.extend(hidden.1);
         text
+    }
+
+    /// A macro takes the body of a `{% call %}` block only if it mentions `caller` or `kwargs`.
+    pub(super) fn check_takes_caller(&mut self, call: &Expr<'p>) {
+        let ExprKind::Call(callee, _) = &call.kind else { return };
+        let ExprKind::Name(name) = callee.kind else { return };
+        let Some([(_, Case::Macro(callable))]) = find(&self.locals, name).map(|it| &it.0[..])
+        else {
+            return;
+        };
+        let (file, heading) = (callable.file, format!("macro {}(", callable.definition.name));
+        // With a second definition or an inner one, the whole file stands for the macro.
+        let own = (file.text.split_once(&heading).filter(|(_, rest)| !rest.contains(&heading)))
+            .and_then(|(_, rest)| Some(rest.split_once("endmacro")?.0))
+            .filter(|body| !body.contains("macro"))
+            .unwrap_or(&file.text);
+        self.state.spend(file.text.len() / super::BYTES_PER_EXPRESSION);
+        if !own.contains(CALLER) && !own.contains("kwargs") {
+            self.fail(Cond::TRUE, |eval| {
+                let message =
+                    format!("the macro `{name}` does not take the body of a `call` block");
+                Diagnostic::new(rules::WRONG_ARGUMENTS, eval.span(callee.at), message)
+                    .help("print the body in the macro, with `{{ caller() }}`")
+            });
+        }
     }
 
     /// How many of the open scopes, and of the locals, a macro sees.

@@ -6,6 +6,7 @@ use super::TemplateEval;
 use super::signatures::kinds_of;
 use super::statements::find;
 use crate::check::eval::value::{Case, Operand, Value};
+use crate::check::explain::article;
 use crate::check::facts::{AbsenceReason, Candidate, CandidateKind, Location, end_of};
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, Fix, Remedy, rules, wording};
@@ -151,8 +152,16 @@ impl<'p> TemplateEval<'_, 'p> {
                 _ => missing(AbsenceReason::NoField(owner.term)).into(),
             };
         };
+        if let Some(mut made_from) = self.updates_of(object) {
+            made_from.push(self.logic().key(owner.term, name));
+            let entry = self.logic().unique(Type::Unknown, made_from);
+            self.logic()[entry].optional = true;
+            return entry.into();
+        }
         let member = object.members.get(&*name);
-        if member.is_none() && self.is_unread_error(owner.term, &name) {
+        if member.is_none()
+            && (self.is_unread_error(owner.term, &name) || self.is_added_later(&name, location))
+        {
             return self.unknown();
         }
         if member.is_none() && object.rest.is_none() {
@@ -198,6 +207,64 @@ impl<'p> TemplateEval<'_, 'p> {
         };
         let there = self.logic().test(term, Test::Defined);
         Value::present(self.logic(), there, term, || missing(reason))
+    }
+
+    /// What has been put into mappings with these fields, any of which may be this one.
+    pub(super) fn updates_of(&mut self, object: &Object) -> Option<Vec<TermId>> {
+        if self.updated.is_empty() || object.members.is_empty() {
+            return None;
+        }
+        self.state.spend(self.updated.len());
+        let is_alike = |ty: &Type| ty.as_object().is_some_and(|it| it.names().eq(object.names()));
+        let added: Vec<_> =
+            self.updated.iter().filter(|(ty, _)| is_alike(ty)).map(|(_, added)| *added).collect();
+        (!added.is_empty()).then_some(added)
+    }
+
+    /// Whether an earlier round of a loop may have added this entry, in a tag that comes after this read.
+    fn is_added_later(&mut self, name: &str, read: Location<'p>) -> bool {
+        let (Location::In(file, at), true) = (read, self.mode.in_loop && self.mutates()) else {
+            return false;
+        };
+        let after = file.text.get(at.end as usize..).unwrap_or_default();
+        self.state.spend(after.len() / super::BYTES_PER_EXPRESSION);
+        let mut calls =
+            [".update(", ".setdefault("].into_iter().flat_map(|it| after.split(it).skip(1));
+        calls.any(|call| call.split(')').next().is_some_and(|given| given.contains(name)))
+    }
+
+    /// How many items a tuple has, or a list that is written out and never changed.
+    pub(super) fn fixed_length(&self, sequence: &Operand) -> Option<usize> {
+        match (&sequence.ty, &self.facts.flow.logic[sequence.term].term) {
+            (Type::Tuple(tuple), _) => Some(tuple.items.len()),
+            (_, Term::Applied("[]", items)) if !self.mutates() => Some(items.len()),
+            _ => None,
+        }
+    }
+
+    /// Notes a position or a key that `owner` cannot have.
+    fn check_subscript(&mut self, owner: &Operand, base: &Expr<'p>, key: TermId, index: &Expr<'p>) {
+        let logic = &self.facts.flow.logic;
+        let position = logic.constant(key).and_then(|it| it.as_i64());
+        // A test may have been about its length.
+        let is_untested = self.branch == Cond::TRUE
+            || matches!(base.kind, ExprKind::List(_) | ExprKind::Call(..));
+        let problem =
+            match (position.and_then(|at| Some((at, self.fixed_length(owner)?))), &logic[key].ty) {
+                (Some((at, length)), _)
+                    if is_untested && !(-(length as i64)..length as i64).contains(&at) =>
+                {
+                    format!("has {}, so there is none at {at}", wording::count(length, "item"))
+                }
+                (_, ty @ (Type::List(_) | Type::Object(_))) if owner.ty.as_object().is_some() => {
+                    format!("cannot have {} as a key", article(ty))
+                }
+                _ => return,
+            };
+        self.undefined(owner.when, base.at, |eval| {
+            let message = format!("{} {problem}", eval.quoted(base.at));
+            Diagnostic::new(rules::TYPE_MISMATCH, eval.span(index.at), message)
+        });
     }
 
     /// Whether explicit mode keeps `term` from this step.
@@ -262,6 +329,9 @@ impl<'p> TemplateEval<'_, 'p> {
         let is_number = self.logic()[key_term].ty.kind() == Some(ValueKind::Number);
         let mut value = Value::default();
         for operand in owner.operands(self.logic()) {
+            if owner.0.len() == 1 && !self.mode.in_guard {
+                self.check_subscript(&operand, base, key_term, index);
+            }
             let is_sequence =
                 matches!(operand.ty.kind(), Some(ValueKind::Array | ValueKind::String));
             if is_sequence

@@ -12,17 +12,19 @@ mod loops;
 mod macros;
 mod members;
 mod mistakes;
+mod mixtures;
 mod names;
 mod namespaces;
 mod outcome;
 mod positions;
 mod signatures;
 mod statements;
+mod trials;
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::value::{Case, Locals, Operand, Value};
 use super::{EvalState, WorkflowEval};
@@ -80,6 +82,12 @@ pub struct TemplateEval<'c, 'p> {
     consumed: Vec<(&'p str, Cond, Extent)>,
     /// The list of the innermost loop.
     looped: Option<TermId>,
+    /// The shapes of the mappings that have been given entries, each with what went into it.
+    updated: Vec<(Type, TermId)>,
+    /// For a namespace's field that holds a record: that record's shape, and when it has been set.
+    records: FxHashMap<TermId, (Type, Cond)>,
+    /// Whether a field has been set on a value that may be any namespace.
+    sets_any_namespace: bool,
     mode: Mode,
     /// Whether the template may change a list or a mapping after making it, once that is asked.
     mutates: OnceCell<bool>,
@@ -117,6 +125,9 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
             loop_sets: Vec::new(),
             consumed: Vec::new(),
             looped: None,
+            updated: Vec::new(),
+            records: FxHashMap::default(),
+            sets_any_namespace: false,
             mode: Mode::default(),
             mutates: OnceCell::new(),
             expansions: (limits::CHECKED_EXPANSIONS, 0),
@@ -288,6 +299,31 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
             found: Box::new(found(eval)),
             null: None,
         });
+    }
+
+    /// Notes an undefined value at `at`. Unless it is printed, it may be handed on and never used.
+    fn undefined(&mut self, when: Cond, at: Extent, found: impl FnOnce(&mut Self) -> Diagnostic) {
+        if !self.mode.in_guard && self.printing.is_some_and(|it| it.start == at.start) {
+            self.fail(when, found);
+        } else {
+            self.for_each_item(|eval| eval.fail(when, found));
+        }
+    }
+
+    /// Notes that `user` needs data, where `value` is a namespace or a macro.
+    fn require_data(&mut self, value: &Value<'p>, at: Extent, user: &str) {
+        for (when, case) in &value.0 {
+            let (noun, help) = match case {
+                Case::Namespace(_) => ("a namespace", "name one of its fields"),
+                // A test may have asked whether it is callable.
+                Case::Macro(_) if self.branch == Cond::TRUE => ("a macro", "call it, with `()`"),
+                _ => continue,
+            };
+            self.fail(*when, |eval| {
+                let message = format!("`{user}` cannot take {}: it is {noun}", eval.quoted(at));
+                Diagnostic::new(rules::TYPE_MISMATCH, eval.span(at), message).help(help)
+            });
+        }
     }
 
     /// Notes an operation that `operand` does not support.

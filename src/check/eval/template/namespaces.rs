@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::TemplateEval;
+use super::loops::is_progress;
 use super::signatures::Given;
 use crate::check::eval::value::{Case, Namespace, Value};
 use crate::check::explain::article;
 use crate::check::facts::{AbsenceReason, Location};
-use crate::check::logic::Cond;
+use crate::check::logic::{Cond, Term, TermId};
 use crate::diagnostic::{Diagnostic, Level, rules, wording};
 use crate::ir::{Object, Type, ValueKind};
 use crate::template::tree::{Expr, Name};
@@ -20,7 +21,8 @@ impl<'p> TemplateEval<'_, 'p> {
             given.into_iter().filter_map(|it| Some((it.keyword()?, it.value))).collect();
         let ty = Object::closed(fields.iter().map(|(name, _)| (*name, Type::Unknown)));
         let term = self.logic().unique(ty.into(), []);
-        Case::Namespace(Rc::new(Namespace { term, fields: RefCell::new(fields) })).into()
+        let (fields, set_when) = (RefCell::new(fields), RefCell::default());
+        Case::Namespace(Rc::new(Namespace { term, fields, set_when, is_read: false.into() })).into()
     }
 
     pub(super) fn namespace_field(
@@ -29,6 +31,7 @@ impl<'p> TemplateEval<'_, 'p> {
         name: &str,
         location: Location<'p>,
     ) -> Value<'p> {
+        namespace.is_read.set(true);
         let fields = namespace.fields.borrow();
         let mut values = fields.iter().filter(|(field, _)| *field == name).peekable();
         if values.peek().is_none() && !self.may_be_set_later(name, location) {
@@ -49,7 +52,71 @@ impl<'p> TemplateEval<'_, 'p> {
         self.state.spend(made_from.len());
         let field = self.logic().unique(ty, made_from);
         self.logic()[field].optional = true;
-        field.into()
+        let is_settled = !self.mode.in_loop
+            && !self.sets_any_namespace
+            && self.expansions.1 == 0
+            && self.files.is_some_and(|(root, _)| root.includes.is_empty());
+        let Some(is_set) = namespace.set_when.borrow().get(name).copied().filter(|_| is_settled)
+        else {
+            return field.into();
+        };
+        let own = fields.iter().filter(|(field, _)| *field == name);
+        let start = self.logic()[namespace.term].ty.as_object();
+        let is_new = start.is_some_and(|start| !start.members.contains_key(name));
+        let values: Vec<_> = own.map(|(_, value)| value).collect();
+        if let Some(shape) = self.record_in(&values) {
+            let starts_null = !is_new && values[0].only_term() == Some(TermId::NULL);
+            self.records.insert(field, (shape, if starts_null { is_set } else { Cond::TRUE }));
+        }
+        // Any test around the read may be there to tell whether the field is set.
+        if !is_new || self.branch != Cond::TRUE || self.mode.in_guard {
+            return field.into();
+        }
+        let (reason, guard) = (AbsenceReason::NoField(namespace.term), self.frame.guard);
+        Value::present(self.logic(), is_set, field, || {
+            Case::missing(name.to_owned(), location, reason, guard)
+        })
+    }
+
+    /// The fields of these values, if each is null or a closed mapping.
+    /// Their types are left out, since a test may have chosen the record by them.
+    fn record_in(&mut self, values: &[&Value<'p>]) -> Option<Type> {
+        let mut types = Vec::new();
+        for value in values {
+            value.0.iter().all(|(_, case)| matches!(case, Case::Data(_))).then_some(())?;
+            types.extend(value.operands(self.logic()).into_iter().map(|operand| operand.ty));
+        }
+        let mut names = Vec::new();
+        for ty in types.iter().filter(|ty| **ty != Type::Null) {
+            names.extend(ty.as_object().filter(|object| object.rest.is_none())?.names());
+        }
+        (!names.is_empty() && !self.mutates())
+            .then(|| Object::closed(names.into_iter().map(|name| (name, Type::Unknown))).into())
+    }
+
+    /// What is known of a namespace's field once `name` is read from it in turn.
+    pub(super) fn as_record(&mut self, value: Value<'p>, name: &str) -> Value<'p> {
+        let Some((field, (shape, is_set))) =
+            value.only_term().and_then(|term| Some((term, self.records.get(&term)?.clone())))
+        else {
+            return value;
+        };
+        let has_name = shape.as_object().is_some_and(|it| it.members.contains_key(name));
+        let is_set = if self.branch == Cond::TRUE && has_name { is_set } else { Cond::TRUE };
+        let [record, null] = [shape, Type::Null].map(|ty| self.logic().unique(ty, [field]));
+        Value::either(self.logic(), is_set, record.into(), null.into())
+    }
+
+    /// When a tag here sets a field. One that waits for a round of a loop, or for the state of the
+    /// namespace itself, is taken to get its turn.
+    fn when_set(&mut self, namespace: &Namespace<'p>) -> Cond {
+        let (branch, logic) = (self.branch, self.logic());
+        let counts_rounds = logic.terms_in(branch).into_iter().any(|term| match logic[term].term {
+            Term::Key(owner, _) => is_progress(&logic[owner].ty),
+            Term::Applied(name, _) => name == "range",
+            _ => false,
+        });
+        if counts_rounds || namespace.is_read.get() { Cond::TRUE } else { branch }
     }
 
     /// Whether every tag that sets the field only adds to it, as in `ns.n = ns.n + 1`.
@@ -107,8 +174,13 @@ impl<'p> TemplateEval<'_, 'p> {
     /// `{% set owner.field = value %}`
     pub(super) fn set_field(&mut self, owner: &Expr<'p>, field: Name<'p>, value: Value<'p>) {
         let target = self.strict_value(owner);
-        for operand in target.operands(self.logic()).iter().filter(|it| !it.ty.is_unknown()) {
-            self.misuse(operand, owner.at, |subject| {
+        for operand in target.operands(self.logic()) {
+            let operand = self.with_written_kind(&operand);
+            if operand.ty.is_unknown() {
+                self.sets_any_namespace |= self.frame.guard != Cond::FALSE;
+                continue;
+            }
+            self.misuse(&operand, owner.at, |subject| {
                 format!(
                     "only the fields of a `namespace()` can be set, and {subject} is {}",
                     article(&operand.ty)
@@ -139,6 +211,10 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.warn(found);
             }
             namespace.fields.borrow_mut().push((field.text, value.clone()));
+            let here = self.when_set(namespace);
+            let mut set_when = namespace.set_when.borrow_mut();
+            let is_set = set_when.entry(field.text).or_insert(Cond::FALSE);
+            *is_set = self.logic().or(*is_set, here);
         }
     }
 }

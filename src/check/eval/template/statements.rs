@@ -96,6 +96,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.locals.push((definition.name, callable));
             }
             Node::CallBlock { call, caller } => {
+                self.check_takes_caller(call);
                 let callable = self.define(caller);
                 self.scoped(|eval| {
                     eval.locals.push((CALLER, callable));
