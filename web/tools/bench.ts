@@ -98,7 +98,7 @@ async function response(page: Page, action: string, until: string): Promise<Samp
 const find = (selector: string) => `document.querySelector(${JSON.stringify(selector)})`;
 
 async function measurePage(project: Project): Promise<void> {
-  const url = await project.start("run", "large.yaml", "--web", "--silent").url();
+  const url = await project.start("run", "large.yaml", "--allow=iteration-limit", "--web", "--silent").url();
   const page = await project.newPage();
   await page.goto(url);
   // Each item counts as an iteration.
@@ -156,7 +156,7 @@ async function measureReader(project: Project): Promise<void> {
   const [alone, stalled]: [Sample[], Sample[]] = [[], []];
   for (let sample = 0; sample < 2 * SAMPLES; sample++) {
     const start = Date.now();
-    const run = project.start("run", "large.yaml", "--web", "--silent");
+    const run = project.start("run", "large.yaml", "--allow=iteration-limit", "--web", "--silent");
     run.child.stdin.write(`${2 * ITEMS}\nend\n`);
     const { port, search } = new URL(await run.url());
     const reader = sample % 2 ? connect(Number(port), "127.0.0.1").pause() : undefined;
