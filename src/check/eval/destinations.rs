@@ -323,7 +323,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         let is_number = |ty: &Type| ty.admits(&2.into()) && ty.kind().is_some() && !ty.is_float();
         let numbers = forms
             .iter()
-            .filter(|(_, form)| matches!(*form, Form::One(term, _) if is_number(&logic[term].ty)));
+            .filter(|(_, form)| matches!(*form, Form::One(term, _) if is_number(&logic[term].ty.without_null())));
         let numbers = Vec::from_iter(numbers.map(|&(when, _)| when));
         if numbers.is_empty() {
             return false;
