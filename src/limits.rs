@@ -132,6 +132,10 @@ pub const MCP_SHORTEST_START: Duration = Duration::from_secs(5);
 /// How long rmcp waits for an answer to `server/discover` before it tries `initialize`.
 pub const MCP_PROBE: Duration = Duration::from_secs(10);
 
+/// How long a session's first request waits for its event stream. Some servers and proxies send no
+/// headers before the first event.
+pub const MCP_STREAM_OPENING: Duration = Duration::from_secs(3);
+
 /// Deaths of a server, with no answered call between them, that stop a run.
 pub const MCP_DEATHS: u32 = 3;
 

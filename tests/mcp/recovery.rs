@@ -114,3 +114,23 @@ fn stream_that_keeps_closing_is_reopened_ever_more_slowly() {
     assert_eq!(text(run(&server.calling("slow", json!({"ms": 2000})))), "done");
     assert!((2..10).contains(&count(&files, "GET /mcp")), "{}", files.read("log"));
 }
+
+/// The log of a run that calls a server which takes `delay` milliseconds to open its stream.
+fn log_with_slow_stream(delay: &str) -> String {
+    let files = Project::empty();
+    let log = files.path("log").display().to_string();
+    let server = Server::new("http", &["--sessions", "404", "--slow-stream", delay, "--log", &log]);
+    assert_eq!(text(run(&server.calling("echo", json!({"text": "hi"})))), "echo:hi");
+    files.read("log")
+}
+
+#[test]
+fn first_request_waits_for_the_stream_on_which_the_server_asks_questions() {
+    let log = log_with_slow_stream("300");
+    assert!(log.find("stream open").unwrap() < log.find("tools/list").unwrap(), "{log}");
+}
+
+#[test]
+fn stream_that_never_opens_holds_back_no_call() {
+    assert!(!log_with_slow_stream("600000").contains("stream open"));
+}

@@ -14,6 +14,7 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
     StreamableHttpError, StreamableHttpPostResponse as Posted,
 };
+use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::endpoint::error_text;
@@ -36,6 +37,8 @@ pub struct Http {
     endpoint: Endpoint,
     inbox: Inbox,
     backoff: Backoff,
+    /// Whether the session's own event stream is open, or is no longer waited for.
+    is_ready: watch::Sender<bool>,
 }
 
 pub fn connect(endpoint: Endpoint, inbox: Inbox) -> StreamableHttpClientTransport<Http> {
@@ -46,7 +49,8 @@ pub fn connect(endpoint: Endpoint, inbox: Inbox) -> StreamableHttpClientTranspor
     let mut reconnections = ExponentialBackoff::default();
     reconnections.max_times = Some(RECONNECTIONS);
     config.retry_config = Arc::new(reconnections);
-    let client = Http { endpoint, inbox, backoff: Backoff::default() };
+    let (backoff, is_ready) = Default::default();
+    let client = Http { endpoint, inbox, backoff, is_ready };
     StreamableHttpClientTransport::with_client(client, config)
 }
 
@@ -57,21 +61,32 @@ impl Http {
         session.iter().fold(request, |request, id| request.header(HEADER_SESSION_ID, *id))
     }
 
+    /// rmcp opens the session's stream beside the first requests. A question or a change of tools
+    /// that the server sends there before it is open is lost.
+    async fn wait_for_stream(&self) {
+        let mut is_ready = self.is_ready.subscribe();
+        let _ = timeout(limits::MCP_STREAM_OPENING, is_ready.wait_for(|it| *it)).await;
+        self.is_ready.send_replace(true);
+    }
+
     async fn post(
         &self,
         message: &ClientJsonRpcMessage,
         session: Option<&str>,
         headers: &Headers,
     ) -> Result<Posted, CallError> {
+        let id = match message {
+            ClientJsonRpcMessage::Request(request) => Some(&request.id),
+            _ => None,
+        };
+        if id.is_some() && session.is_some() {
+            self.wait_for_stream().await;
+        }
         let request = || self.request(Method::POST, session, headers).json(message);
         let response = self.endpoint.send(request).await?;
         let status = response.status();
         let new_session = response.headers().get(HEADER_SESSION_ID);
         let new_session = new_session.and_then(|id| id.to_str().ok()).map(str::to_owned);
-        let id = match message {
-            ClientJsonRpcMessage::Request(request) => Some(&request.id),
-            _ => None,
-        };
         match status {
             StatusCode::NOT_FOUND if session.is_some() => Err(CallError::SessionLost),
             _ if !status.is_success() => {
@@ -146,7 +161,9 @@ impl StreamableHttpClient for Http {
             let request = self.request(Method::GET, session.as_deref(), &headers);
             last_event.iter().fold(request, |request, id| request.header(HEADER_LAST_EVENT_ID, id))
         };
-        let response = self.endpoint.send(request).await.map_err(Error::Client)?;
+        let response = self.endpoint.send(request).await;
+        self.is_ready.send_replace(true);
+        let response = response.map_err(Error::Client)?;
         match response.status() {
             status if status.is_success() && is_event_stream(&response) => {
                 let events = self.messages(response, None);

@@ -5,6 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
@@ -87,6 +88,13 @@ fn handle(request: Request, mut stream: TcpStream) -> io::Result<()> {
         _ if is_stale => report_lost_session(stream, &body["id"]),
         ("GET", "/mcp", _) if switch("--closing-stream") => {
             respond(stream, "200 OK", EVENTS, "retry: 0\ndata: \n\n")
+        }
+        ("GET", "/mcp", _) if let Some(delay) = number("--slow-stream") => {
+            thread::sleep(Duration::from_millis(delay as u64));
+            log("stream open");
+            write!(stream, "HTTP/1.1 200 OK\r\n{EVENTS}\r\n")?;
+            STREAMS.lock().unwrap().push(stream);
+            Ok(())
         }
         (_, _, Some(url)) => {
             respond(stream, "307 Temporary Redirect", &format!("Location: {url}\r\n"), "")

@@ -30,6 +30,7 @@
 //! | `--busy N`, `--retry-after SECONDS` | Answers the first N calls with a 429 |
 //! | `--sessions 200\|400\|404` | Has sessions, and reports so one that the tool `forget` has ended |
 //! | `--closing-stream` | Closes each GET stream at once, and asks for no pause |
+//! | `--slow-stream MS` | Takes so long to open a GET stream, and then logs `stream open` |
 
 mod http;
 mod issuer;
