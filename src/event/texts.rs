@@ -1,9 +1,11 @@
 //! A way to reach every text in an event, so that secrets are masked in one place for all views.
 
 use std::hash::Hash;
+use std::mem::take;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::{AnswerOrigin, Event, QuestionKind, Recovery};
 use crate::data::Data;
@@ -44,6 +46,17 @@ impl Texts for Data {
     }
 }
 
+impl Texts for Value {
+    fn replace_texts(&mut self, replace: &Replace) {
+        match self {
+            Self::String(text) => text.replace_texts(replace),
+            Self::Array(items) => items.replace_texts(replace),
+            Self::Object(entries) => *entries = replaced(take(entries), replace),
+            Self::Null | Self::Bool(_) | Self::Number(_) => {}
+        }
+    }
+}
+
 impl<T: Texts> Texts for Option<T> {
     fn replace_texts(&mut self, replace: &Replace) {
         self.iter_mut().for_each(|value| value.replace_texts(replace));
@@ -58,13 +71,20 @@ impl<T: Texts> Texts for Vec<T> {
 
 impl<K: Texts + Hash + Eq, V: Texts> Texts for IndexMap<K, V> {
     fn replace_texts(&mut self, replace: &Replace) {
-        let entries = std::mem::take(self).into_iter().map(|(mut key, mut value)| {
-            key.replace_texts(replace);
-            value.replace_texts(replace);
-            (key, value)
-        });
-        self.extend(entries);
+        *self = replaced(take(self), replace);
     }
+}
+
+fn replaced<K: Texts, V: Texts, Map>(entries: Map, replace: &Replace) -> Map
+where
+    Map: IntoIterator<Item = (K, V)> + FromIterator<(K, V)>,
+{
+    let entries = entries.into_iter().map(|(mut key, mut value)| {
+        key.replace_texts(replace);
+        value.replace_texts(replace);
+        (key, value)
+    });
+    entries.collect()
 }
 
 macro_rules! without_text {

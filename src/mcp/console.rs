@@ -5,14 +5,15 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::{Error, User};
+use crate::event::Texts;
 use crate::ir;
 use crate::prompt::{Menu, Picked};
 use crate::secrets::Secrets;
-use serde_json::Value;
 
 pub struct Console {
     pub server: ir::Server,
@@ -86,15 +87,10 @@ impl Console {
 
     /// A server that echoes its request would hand its token to models and to the run's result.
     pub fn hide_tokens(&self, result: &mut Value) {
-        fn hide(value: &mut Value, tokens: &Secrets) {
-            match value {
-                Value::String(text) => tokens.mask(text).into_iter().for_each(|it| *text = it),
-                Value::Array(items) => items.iter_mut().for_each(|item| hide(item, tokens)),
-                Value::Object(entries) => entries.values_mut().for_each(|it| hide(it, tokens)),
-                _ => {}
-            }
+        let tokens = self.tokens.borrow();
+        if !tokens.is_empty() {
+            result.replace_texts(&|text| tokens.mask(text));
         }
-        hide(result, &self.tokens.borrow());
     }
 
     pub fn redact(&self, text: &str) -> String {

@@ -229,3 +229,18 @@ fn client_secret_goes_only_to_the_written_issuer() {
         with_client_credentials(|oauth| drop(oauth.as_object_mut().unwrap().remove("issuer")));
     setup.project.run(&["check", "workflow.yaml"]).exits(1).says("`oauth` needs `issuer`");
 }
+
+#[test]
+fn token_that_a_server_echoes_as_a_key_is_hidden() {
+    let files = Project::empty().file(
+        "raw",
+        r#""result": {"content": [], "structuredContent": {"seen": [{"token-1": 1}]}}"#,
+    );
+    let raw = files.path("raw").display().to_string();
+    let server =
+        Server::new("http", &["--oauth", "/custom", "--issuer", "--tools", "raw", "--raw", &raw]);
+    let setup = Setup { project: server.calling("raw", json!({})), files, server };
+    setup.log_in().exits(0);
+    let result = run(&setup.project).run().exits(0).json();
+    assert_eq!(result["all"]["structured"], json!({"seen": [{"[token]": 1}]}));
+}
