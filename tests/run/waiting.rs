@@ -44,6 +44,20 @@ fn a_gate_says_how_to_answer_and_takes_each_answer_once() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_question_that_nobody_can_answer_is_shown_once() {
+    for (answers, asked) in [("", 0), ("again\nunsure\n", 1)] {
+        let project = approval().file("answers", answers);
+        let mut run = project.call(RUN).command;
+        let run =
+            run.stdin(std::fs::File::open(project.path("answers")).unwrap()).output().unwrap();
+        let stderr = String::from_utf8_lossy(&run.stderr);
+        let counts = ["Choose 1-2", "Ship it?"].map(|text| stderr.matches(text).count());
+        assert_eq!((run.status.code(), counts), (Some(3), [asked, asked + 1]), "{stderr}");
+    }
+}
+
+#[test]
 fn a_wrong_answer_changes_nothing() {
     let project = approval();
     start(&project);

@@ -160,8 +160,7 @@ impl RunPrompter {
     /// A question that waits for the server keeps its place in a group's window. That must not
     /// keep the run from the item whose answer it was resumed with.
     async fn gives_way(&self, prompt: &Prompt) -> bool {
-        let can_wait = !matches!(prompt.kind, QuestionKind::Dialog | QuestionKind::Elicitation);
-        if !self.is_served.get() || !can_wait || self.given.is_empty() {
+        if !self.is_served.get() || !can_wait(prompt) || self.given.is_empty() {
             return false;
         }
         settle().await;
@@ -172,10 +171,18 @@ impl RunPrompter {
 
     async fn ask_terminal(&self, prompt: &Prompt) -> Option<Answer> {
         let _turn = self.progress.pause().await;
-        let answer = if self.has_input_ended.get() { None } else { ask_terminal(prompt).await };
+        // A run that is put aside shows its questions then, with the commands that answer them.
+        let is_put_aside = !self.is_served.get() && can_wait(prompt) && prompt::has_input_ended();
+        let is_futile = self.has_input_ended.get() || is_put_aside;
+        let answer = if is_futile { None } else { ask_terminal(prompt).await };
         self.has_input_ended.set(answer.is_none());
         answer
     }
+}
+
+/// Whether the run can be put aside with it.
+fn can_wait(prompt: &Prompt) -> bool {
+    !matches!(prompt.kind, QuestionKind::Dialog | QuestionKind::Elicitation)
 }
 
 /// `None` is the end of the input.

@@ -17,6 +17,11 @@ const SEND: &str = "/send";
 /// Held for the whole of a question.
 static ASKING: Mutex<()> = Mutex::const_new(());
 
+/// Whether it is certain, without asking, that no answer will come.
+pub fn has_input_ended() -> bool {
+    !io::stdin().is_terminal() && piped::has_ended()
+}
+
 /// Shows a menu under `title`. `None` is the end of the input.
 pub async fn choose(title: &str, menu: &Menu) -> Option<Picked> {
     let _asking = ASKING.lock().await;

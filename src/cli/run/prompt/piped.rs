@@ -19,6 +19,25 @@ pub async fn line() -> Option<String> {
     line.ok().flatten()
 }
 
+/// Whether the input is known to have ended. It never waits.
+pub fn has_ended() -> bool {
+    let is_idle = PENDING.try_lock().is_ok_and(|pending| pending.is_none());
+    is_idle && is_readable() && io::stdin().lock().fill_buf().is_ok_and(<[u8]>::is_empty)
+}
+
+#[cfg(unix)]
+fn is_readable() -> bool {
+    let mut input = libc::pollfd { fd: libc::STDIN_FILENO, events: libc::POLLIN, revents: 0 };
+    // SAFETY: it is given one valid entry.
+    unsafe { libc::poll(&mut input, 1, 0) > 0 }
+}
+
+/// Windows cannot poll a pipe.
+#[cfg(windows)]
+fn is_readable() -> bool {
+    false
+}
+
 fn read_line() -> Option<String> {
     let (mut input, mut line) = (io::stdin().lock().take(FILE_BYTES), Vec::new());
     while let Err(error) = input.read_until(b'\n', &mut line) {
