@@ -8,8 +8,8 @@ use crate::secrets::{HIDDEN, Secrets};
 use crate::source::Sources;
 use crate::template::{Reference, Variables};
 
-/// A shorter value is a switch or a count, and hiding it would garble all else.
-const SHORTEST: usize = 4;
+/// The shortest secret under a name such as `SORT_KEY`, which is often no credential's.
+const SHORTEST_LIKELY: usize = 4;
 
 /// The same for a value whose name only hints at a secret, or that the workflow does not use.
 const SHORTEST_DOUBTFUL: usize = 8;
@@ -37,7 +37,7 @@ impl Mask {
         }
         for (name, value) in crate::trace::header_secrets(variables) {
             // A short value under another name is a tenant or a dataset, and a common word.
-            if is_credential_name(&name) || value.len() >= 2 * SHORTEST_DOUBTFUL {
+            if is_credential(&name, &value) || value.len() >= 2 * SHORTEST_DOUBTFUL {
                 mask.add(&value, HIDDEN);
             }
         }
@@ -50,10 +50,10 @@ impl Mask {
         key_settings(program).for_each(|text| self.add_references(text, variables, &|_, _| true));
         for used in &program.variables {
             let source = sources.get(used.span.file).map_or("", |file| &file.text);
-            let is_key = is_credential_name(name_before(
-                source.get(..used.span.start as usize).unwrap_or(""),
-            ));
-            let is_secret = |name: &str, value: &str| is_key || is_secret_variable(name, value);
+            let key = name_before(source.get(..used.span.start as usize).unwrap_or(""));
+            let is_secret = |name: &str, value: &str| {
+                is_credential(key, value) || is_secret_variable(name, value)
+            };
             self.add_references(&used.reference.0, variables, &is_secret);
         }
         // Scripts inherit the variables of secrets that they were not given, too.
@@ -70,7 +70,7 @@ impl Mask {
     }
 
     pub fn add(&self, value: &str, shown: &str) {
-        if value.trim().len() >= SHORTEST {
+        if !is_switch(value.trim()) {
             self.0.write().unwrap_or_else(PoisonError::into_inner).add(value, shown);
         }
     }
@@ -110,16 +110,22 @@ fn key_settings(program: &Program) -> impl Iterator<Item = &str> {
 }
 
 fn is_secret_variable(name: &str, value: &str) -> bool {
-    let has_secret_word = || name.match_indices('_').any(|(at, _)| is_credential_name(&name[..at]));
+    let has_secret_word =
+        || name.match_indices('_').any(|(at, _)| is_credential(&name[..at], value));
     let is_like_a_key = value.len() >= SHORTEST_DOUBTFUL && !is_path(value);
-    is_credential_name(name)
+    is_credential(name, value)
         || (is_like_a_key && has_secret_word())
         || recognise::tokens(value).next().is_some()
         || recognise::embedded(value).next().is_some()
 }
 
-fn is_credential_name(name: &str) -> bool {
-    recognise::name_is_sure(name).is_some()
+fn is_credential(name: &str, value: &str) -> bool {
+    recognise::name_is_sure(name).is_some_and(|is_sure| is_sure || value.len() >= SHORTEST_LIKELY)
+}
+
+/// Such as the value of `USE_TOKEN`. It is no secret, and hiding it would garble all else.
+fn is_switch(value: &str) -> bool {
+    value.len() < 2 || ["on", "off", "yes", "no"].iter().any(|it| it.eq_ignore_ascii_case(value))
 }
 
 fn is_path(value: &str) -> bool {
@@ -145,6 +151,8 @@ mod tests {
     fn a_variable_is_secret_by_its_name_or_its_value() {
         for (name, value, expected) in [
             ("SHOP_TOKEN", "abcd", true),
+            ("CARD_SECRET", "737", true),
+            ("SORT_KEY", "id", false),
             ("DB_PASS", "hunter2", true),
             ("SECRET_KEY_BASE", "0123456789", true),
             ("DATABASE_URL", "postgres://app:c0rrect-h0rse@db/shop", true),

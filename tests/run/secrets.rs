@@ -136,3 +136,14 @@ fn a_command_line_is_logged_with_its_variables_by_name() {
     project.call(RUN).env("REGION", "eu").run().exits(0);
     assert_eq!(crate::data_of(&project, "script_started")[0]["args"], json!(["--in=${REGION}"]));
 }
+
+#[test]
+fn a_short_secret_is_masked_and_a_switch_is_not() {
+    for (value, stored) in [("q-Z", "${X}"), ("off", "off"), ("1", "1")] {
+        let project = holding("${X}");
+        project.call(RUN).env("X", value).run().exits(3);
+        assert_eq!(crate::data_of(&project, "script_completed")[0]["stdout"], stored);
+        let resume = project.call(&["resume", "workflow.yaml", "--answer", "b=go"]);
+        assert!(resume.env("X", value).run().exits(0).stdout.contains(value));
+    }
+}
