@@ -247,3 +247,21 @@ fn a_resume_spares_a_service_and_says_when_it_is_gone() {
         }
     }
 }
+
+#[test]
+fn a_script_is_waited_for_although_the_run_began_with_sigchld_ignored() {
+    use std::os::unix::process::CommandExt;
+
+    let steps = "agents: [{name: a, type: script, command: sh, args: [-c, 'exit 7']}]
+output: {code: '{{ a.output.exit_code }}'}";
+    let project = project("", steps);
+    let mut run = project.call(RUN);
+    let ignore = || {
+        // SAFETY: ignoring a signal installs no handler.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe { run.command.pre_exec(ignore) };
+    assert_eq!(run.run().exits(0).json()["code"], 7);
+}

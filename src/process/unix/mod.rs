@@ -62,6 +62,8 @@ impl Group {
         let boot = BOOT.clone();
         command.envs(marker.map(|value| (MARKER, value))).process_group(0);
         prepare_child(command);
+        // If our parent left SIGCHLD ignored, the child's status is lost unless there is a handler.
+        drop(tokio::signal::unix::signal(libc::SIGCHLD.into()));
         let child = command.spawn()?;
         let leader = child.id().expect("the child has not been waited for") as pid_t;
         let group = Self {
