@@ -228,6 +228,7 @@ fn a_bad_call_is_named_and_starts_nothing() {
     }
     edit(&project, "hello.yaml", "who: '{{", "who: '${UNSET} {{");
     assert!(client.refusal("say_hello", json!({"who": "me"})).contains("UNSET"));
+    assert!(client.refusal("conductor_list_runs", json!({"state": "failed"})).contains("`state`"));
     assert_eq!(client.report("conductor_list_runs", json!({})), json!({"runs": []}));
 }
 

@@ -47,11 +47,13 @@ pub struct Tools {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct StatusArguments {
     run_id: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct AwaitArguments {
     run_id: String,
     /// The longest to wait. Default: 60.
@@ -59,6 +61,7 @@ struct AwaitArguments {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct CancelArguments {
     run_id: String,
     /// Also stop a run that someone has in the foreground of a terminal.
@@ -66,6 +69,7 @@ struct CancelArguments {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct ListArguments {
     status: Option<RunStatus>,
     /// The name of a workflow, or of its tool.
