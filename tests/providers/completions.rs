@@ -36,6 +36,12 @@ fn tool_calls_are_put_together_however_a_server_cuts_them() {
         // Every call has the same id.
         vec![part(json!(0), "x", "t__echo", a.clone()), part(json!(1), "x", "t__echo", b.clone())],
         vec![part(json!(0), "x", "t__echo", a.clone()), part(json!(0), "x", "t__echo", b.clone())],
+        // A call opens with `{}` in place of its arguments.
+        vec![
+            part(json!(0), "x", "t__echo", json!("{}")),
+            part(json!(0), "", "", a.clone()),
+            part(json!(1), "y", "t__echo", b.clone()),
+        ],
         // A finished call is sent again.
         vec![
             part(json!(0), "x", "t__echo", a.clone()),
@@ -87,6 +93,13 @@ fn text_is_found_in_every_dialect() {
     ] {
         assert_eq!(Ask::new("openai", [reply]).answer(), json!({"result": "hi"}));
     }
+}
+
+#[test]
+fn half_a_surrogate_pair_costs_no_reply() {
+    let chunk = r#"{"choices": [{"delta": {"content": "hi\ud83d"}, "finish_reason": "stop"}]}"#;
+    let reply = Reply::raw(200, "text/event-stream", format!("data: {chunk}\n\n"));
+    assert_eq!(Ask::new("openai", [reply]).answer()["result"], "hi\u{FFFD}");
 }
 
 #[test]

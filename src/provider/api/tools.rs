@@ -145,6 +145,8 @@ fn plain_object(schema: &Value) -> Value {
     if !required.is_empty() {
         plain.insert("required".into(), required.into());
     }
+    // Servers in Go write an empty list as null, which the APIs refuse.
+    plain.retain(|keyword, value| keyword != "required" || value.is_array());
     plain.into()
 }
 
@@ -187,7 +189,9 @@ mod tests {
     fn alternatives_at_the_top_are_merged() {
         let usual = json!({"type": "object", "properties": {"a": {}}, "required": ["a"]});
         assert_eq!(plain_object(&usual), usual);
-        assert_eq!(plain_object(&json!({})), json!({"type": "object", "properties": {}}));
+        for empty in [json!({}), json!({"properties": null, "required": null})] {
+            assert_eq!(plain_object(&empty), json!({"type": "object", "properties": {}}));
+        }
         let either = json!({
             "allOf": [{"properties": {"id": {}}, "required": ["id"]}],
             "oneOf": [

@@ -185,7 +185,7 @@ async fn read_frame(reader: &mut BufReader<impl AsyncRead + Unpin>) -> Option<Va
     };
     let mut body = Vec::new();
     frame.take(length).read_to_end(&mut body).await.ok()?;
-    serde_json::from_slice(&body).ok().filter(Value::is_object)
+    crate::json::parse(&String::from_utf8_lossy(&body)).ok().filter(Value::is_object)
 }
 
 #[cfg(test)]
@@ -194,6 +194,14 @@ mod tests {
     use tokio::task::LocalSet;
 
     use super::*;
+
+    #[tokio::test]
+    async fn text_that_was_cut_inside_a_surrogate_pair_does_not_end_the_stream() {
+        let body = r#"{"text": "a\ud83d"}"#;
+        let frame = format!("Content-Length: {}\r\n\r\n{body}", body.len());
+        let message = read_frame(&mut BufReader::new(frame.as_bytes())).await;
+        assert_eq!(message, Some(json!({"text": "a\u{FFFD}"})));
+    }
 
     #[tokio::test]
     async fn answers_and_events_reach_their_owners_until_the_peer_hangs_up() {

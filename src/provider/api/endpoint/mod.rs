@@ -17,11 +17,14 @@ use super::wire::Reader;
 use crate::ir::Provider;
 use crate::provider::{Failure, FailureKind};
 use crate::secrets::Secrets;
-use crate::{http, limits};
+use crate::{http, json, limits};
 pub use errors::{Objection, Refusal, RequestError};
 
 /// How long the rest of a finished stream is awaited, so that its connection can be used again.
 const LINGER: Duration = Duration::from_millis(200);
+
+/// For how many timeouts a stream may send comments, which keep it alive, and no event.
+const KEPT_ALIVE_TIMEOUTS: u32 = 10;
 
 pub struct Endpoint {
     client: RefCell<Client>,
@@ -67,7 +70,7 @@ impl Endpoint {
         let (status, headers) = (response.status(), response.headers().clone());
         if !status.is_success() {
             let body = self.read_whole(response).await.unwrap_or_default();
-            let body = serde_json::from_str(&body).unwrap_or_else(|_| body.into());
+            let body = json::parse(&body).unwrap_or_else(|_| body.into());
             // A refusal may still say what the request used.
             reader.read(&body);
             return Err(self.refusal(status, &headers, &body));
@@ -108,12 +111,16 @@ impl Endpoint {
         response: Response,
         reader: &mut dyn Reader,
     ) -> Result<(), RequestError> {
+        let has_heard = Cell::new(false);
+        let bytes = bounded(response).inspect(|_| has_heard.set(true));
         // Some servers leave out the blank line after their last event.
-        let bytes = bounded(response).chain(stream::iter([Ok(b"\n\n".to_vec())]));
+        let bytes = bytes.chain(stream::iter([Ok(b"\n\n".to_vec())]));
         let mut events =
             SseStream::from_bytes_stream(bytes.map(|chunk| chunk.map(io::Cursor::new)));
         let mut ended = false;
-        while !ended && let Some(event) = self.within_timeout(events.next()).await? {
+        while !ended {
+            let next = next_unless_silent(&mut events, self.read_timeout, &has_heard).await;
+            let Some(event) = next.map_err(|waited| self.timed_out(waited))? else { break };
             match event.map_err(|error| self.broke_off(&error))?.data.as_deref().map(str::trim) {
                 None | Some("") => {}
                 Some("[DONE]") => ended = true,
@@ -140,22 +147,27 @@ impl Endpoint {
 
     /// An event that reports an error is read too, for its usage.
     fn feed(&self, data: &str, reader: &mut dyn Reader) -> Result<(), RequestError> {
-        let event = serde_json::from_str(data).map_err(|error| self.unreadable(&error))?;
+        let event = json::parse(data).map_err(|error| self.unreadable(&error))?;
         reader.read(&event);
         self.error_in_reply(&event).map_or(Ok(()), Err)
     }
 
     async fn within_timeout<T>(&self, wait: impl Future<Output = T>) -> Result<T, Failure> {
-        tokio::time::timeout(self.read_timeout, wait).await.map_err(|_| Failure {
+        let limit = self.read_timeout;
+        tokio::time::timeout(limit, wait).await.map_err(|_| self.timed_out(limit))
+    }
+
+    fn timed_out(&self, waited: Duration) -> Failure {
+        Failure {
             kind: FailureKind::Transient { timed_out: true, retry_after: None },
             status: None,
             message: format!(
                 "the request timed out: {} was silent for {} s",
                 self.service(),
-                self.read_timeout.as_secs_f64()
+                waited.as_secs_f64()
             ),
             help: Some("raise `runtime.timeout` to wait longer".into()),
-        })
+        }
     }
 
     /// The rest of the URL may hold a key.
@@ -169,6 +181,23 @@ fn new_client(root: &Url) -> Result<Client, Failure> {
     http::client(root).map_err(|cause| Failure::fatal(format!("cannot set up HTTP: {cause}")))
 }
 
+/// The next event, or how long it was awaited. `has_heard` is set by any bytes that arrive.
+async fn next_unless_silent<S: Stream + Unpin>(
+    events: &mut S,
+    limit: Duration,
+    has_heard: &Cell<bool>,
+) -> Result<Option<S::Item>, Duration> {
+    for _ in 0..KEPT_ALIVE_TIMEOUTS {
+        has_heard.set(false);
+        match tokio::time::timeout(limit, events.next()).await {
+            Ok(event) => return Ok(event),
+            Err(_) if has_heard.get() => {}
+            Err(_) => return Err(limit),
+        }
+    }
+    Err(limit.saturating_mul(KEPT_ALIVE_TIMEOUTS))
+}
+
 fn bounded(response: Response) -> impl Stream<Item = io::Result<Vec<u8>>> + Unpin {
     let mut total = 0;
     response.bytes_stream().map(move |chunk| {
@@ -179,4 +208,24 @@ fn bounded(response: Response) -> impl Stream<Item = io::Result<Vec<u8>>> + Unpi
         }
         Ok(chunk.into())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::Poll;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn comments_keep_a_stream_alive_but_not_for_ever() {
+        let (limit, has_heard) = (Duration::from_millis(1), Cell::new(false));
+        for (sends_comments, timeouts) in [(false, 1), (true, KEPT_ALIVE_TIMEOUTS)] {
+            let mut events = stream::poll_fn(|_| {
+                has_heard.set(sends_comments);
+                Poll::<Option<()>>::Pending
+            });
+            let next = next_unless_silent(&mut events, limit, &has_heard).await;
+            assert_eq!(next, Err(limit * timeouts));
+        }
+    }
 }

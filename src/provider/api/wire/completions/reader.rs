@@ -153,6 +153,11 @@ impl CompletionReader {
         self.progress.output_bytes += name.len() + arguments.len();
         let open = self.calls.iter().rposition(|call| index.is_none() || call.index == index);
         let open = open.filter(|_| !whole);
+        if let Some(call) = open.map(|position| &mut self.calls[position])
+            && call.is_replaced_by(id, name, &arguments)
+        {
+            call.arguments.clear();
+        }
         let position = match open.map(|position| (position, &self.calls[position])) {
             // The server repeats the finished call, which must not be made twice.
             Some((_, call)) if call.is_repeated_by(id, name, &arguments) => return,
@@ -181,6 +186,14 @@ impl PartialCall {
     fn is_whole(&self) -> bool {
         self.arguments.trim_end().ends_with('}')
             && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
+    }
+
+    /// Some gateways open a call with `{}`, and send its real arguments afterwards.
+    fn is_replaced_by(&self, id: &str, name: &str, arguments: &str) -> bool {
+        self.arguments == "{}"
+            && name.is_empty()
+            && (id.is_empty() || id == self.id)
+            && arguments.trim_start().starts_with('{')
     }
 
     fn is_repeated_by(&self, id: &str, name: &str, arguments: &str) -> bool {
