@@ -116,6 +116,10 @@ impl<'a> Local<'a> {
             follow_up: request.follow_up.as_ref(),
             report: &|activity| reporter.report(activity),
             budget: reporter,
+            enforces_budget: self.program.workflows.iter().any(|workflow| {
+                let limits = &workflow.limits;
+                limits.budget_usd.is_some() && limits.budget_mode == ir::BudgetMode::Enforce
+            }),
         };
         let reply = self.providers.complete(request.provider, &question).await;
         let Reply { answer, model, session, conversation } =
@@ -251,6 +255,10 @@ impl Effects for Local<'_> {
 
     fn yield_now(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(tokio::task::coop::consume_budget())
+    }
+
+    fn paces_model_calls(&self) -> bool {
+        true
     }
 
     fn settle(&self) -> LocalBoxFuture<'_, ()> {

@@ -73,6 +73,8 @@ pub struct Request<'a> {
     pub report: &'a dyn Fn(Activity),
     /// It is asked before each request.
     pub budget: &'a dyn Budget,
+    /// Whether any workflow of the run does.
+    pub enforces_budget: bool,
 }
 
 impl<'a> Request<'a> {

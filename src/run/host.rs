@@ -61,6 +61,12 @@ pub trait Effects {
         Box::pin(async {})
     }
 
+    /// Whether a model call may wait for others, so that together they keep to a budget. The run
+    /// then wakes itself, which an engine that replays it may forbid.
+    fn paces_model_calls(&self) -> bool {
+        false
+    }
+
     /// Waits until cancelled work has cleaned up after itself.
     fn settle(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(async {})

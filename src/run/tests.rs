@@ -29,6 +29,7 @@ struct ScriptedHost {
     recorded: RefCell<HashMap<String, String>>,
     performed: RefCell<Vec<String>>,
     events: RefCell<Vec<Event>>,
+    paces: bool,
 }
 
 impl ScriptedHost {
@@ -113,6 +114,10 @@ impl Effects for ScriptedHost {
     fn sleep_until(&self, deadline: Timestamp) -> LocalBoxFuture<'_, ()> {
         Box::pin(self.clock.sleep_until(deadline))
     }
+
+    fn paces_model_calls(&self) -> bool {
+        self.paces
+    }
 }
 
 impl Prompter for ScriptedHost {
@@ -133,7 +138,7 @@ impl EventSink for ScriptedHost {
 fn plan(settings: &str, rest: &str) -> Plan {
     let text = format!(
         "workflow: {{name: w, entry_point: a, runtime: {{provider: claude, default_model: m}},
-  cost: {{pricing: {{m: {{input_per_mtok: 1, output_per_mtok: 0}}}}}},
+  cost: {{pricing: {{m: {{input_per_mtok: 1, output_per_mtok: 0}}, wordy: {{input_per_mtok: 1, output_per_mtok: 1000}}}}}},
   input: {{rows: {{type: array, default: [0, 1, 2, 3, 4, 5, 6, 7]}}}}, {settings}}}\n{rest}"
     );
     // Some of these are written to reach a limit.
@@ -261,6 +266,28 @@ fn an_enforced_budget_holds_in_sub_workflows_and_no_group_absorbs_it() {
         (output(outcome), state.totals.spend().cost_usd),
         (json!({"failed": 0}), Some(36.0))
     );
+}
+
+#[test]
+fn calls_that_could_together_pass_the_budget_wait_and_lose_no_time_limit() {
+    let steps = "agents: []
+for_each: [{name: a, type: for_each, source: workflow.input.rows, as: row, max_concurrent: 8, agent: {name: one, prompt: Go., timeout_seconds: 1.5}}]";
+    // At first a call is guessed to cost a tenth of a dollar.
+    for (budget, spent, seconds) in [(0.05, 1.0, 1.0), (0.25, 3.0, 1.0), (99.0, 8.0, 1.0)] {
+        let host = ScriptedHost { paces: true, ..Default::default() };
+        let limits = format!("limits: {{budget_usd: {budget}, budget_mode: enforce}}");
+        let (_, state) = host.run(&plan(&limits, steps), start());
+        assert_eq!((state.totals.spend().cost_usd, host.now().seconds()), (Some(spent), seconds));
+    }
+    // With a price on output too, the guess is over the budget, so the first call goes alone.
+    let steps = steps.replace("Go.,", "Go., model: wordy,");
+    for (budget, spent, seconds) in [(3.5, 4.0, 2.0), (8.5, 8.0, 2.0)] {
+        let host = ScriptedHost { paces: true, ..Default::default() };
+        let limits = format!("limits: {{budget_usd: {budget}, budget_mode: enforce}}");
+        let (_, state) = host.run(&plan(&limits, &steps), start());
+        assert_eq!((state.totals.spend().cost_usd, host.now().seconds()), (Some(spent), seconds));
+        assert_eq!((host.count("agent_timeout"), host.count("notice")), (0, 1));
+    }
 }
 
 #[test]

@@ -66,3 +66,17 @@ fn a_reply_without_usage_stops_an_enforced_budget() {
     ask.fails("did not report what it used");
     assert_eq!(ask.model.requests().len(), 1);
 }
+
+#[test]
+fn a_request_that_is_given_up_counts_its_input_against_an_enforced_budget() {
+    // The prompt is 100 tokens long, and so costs $1.
+    let silent =
+        |wire| Ask::answering(wire, |_| Reply::hang()).step("prompt", json!("x".repeat(400)));
+    for wire in WIRES {
+        let ask = enforced(silent(wire), 1.5).runtime("timeout", json!(1)).attempts(9);
+        ask.fails("$2.0000 has been spent");
+    }
+    let cancelled = enforced(silent("openai"), 9.0).step("timeout_seconds", json!(1));
+    cancelled.fails("timed out");
+    assert_eq!(cancelled.events("agent_usage")[0]["input_tokens"], 100);
+}

@@ -179,6 +179,26 @@ fn a_child_has_its_own_budget_and_its_cost_joins_the_parents() {
 }
 
 #[test]
+fn wide_groups_pass_an_enforced_budget_by_less_than_one_call() {
+    let group = |settings: &str, agent: &str| {
+        let rows = Vec::from_iter(0..10);
+        workflow(
+            &format!("{settings}\ninput: {{rows: {{type: array, default: {rows:?}}}}}"),
+            &format!("agents: []
+for_each: [{{name: a, type: for_each, source: workflow.input.rows, as: row, max_concurrent: 10, agent: {{name: b, {agent}}}}}]"),
+        )
+    };
+    let settings = format!("{CLAUDE}\n{PRICE}\nlimits: {{budget_usd: 2.5, budget_mode: enforce}}");
+    let project = Project::new(&group(&settings, "type: workflow, workflow: child.yaml"))
+        .file("child.yaml", group("", "prompt: Go."));
+    let model = Model::answering(|_| Reply::text("ok"));
+    with_model(project.call(RUN), &model).run().exits(1).says("$3.0000 has been spent");
+    edit(&project, "workflow.yaml", "2.5", "100.5");
+    with_model(project.call(RESUME), &model).run().exits(0);
+    assert_eq!(model.requests().len(), 100);
+}
+
+#[test]
 fn a_window_slides_past_a_slow_item_and_fail_fast_cancels_it() {
     let model = Model::answering(|request| match request.prompt().as_str() {
         "0" => Reply::hang(),

@@ -13,7 +13,7 @@ use crate::catalogue::Vendor;
 use crate::event::{Activity, Usage};
 use crate::ir::Provider;
 use crate::provider::retry::Attempts;
-use crate::provider::{Failure, Request};
+use crate::provider::{Failure, FailureKind, Request};
 
 /// The most tools that OpenAI takes in one request.
 const OPENAI_TOOLS: usize = 128;
@@ -87,7 +87,7 @@ impl Client<'_> {
         body: &Value,
         query: &Query<'_>,
     ) -> Result<Exchange, RequestError> {
-        let mut meter = Meter::start(self.request, self.profile.model, wire);
+        let mut meter = Meter::start(self.request, self.profile.model, wire, query);
         let sent = self.api.endpoint.post(wire.path(), body, &mut *meter.reader).await;
         let outcome = sent.and_then(|()| {
             let turn = meter.reader.finish();
@@ -96,7 +96,9 @@ impl Client<'_> {
             let Usage { input, cache_read, cache_write, .. } = progress.usage;
             Ok(Exchange { turn, input_tokens: input + cache_read + cache_write })
         });
-        meter.error = outcome.as_ref().err().map(|error| error.failure.message.clone());
+        let failure = outcome.as_ref().err().map(|error| &error.failure);
+        meter.error = failure.map(|failure| failure.message.clone());
+        meter.is_given_up = failure.is_some_and(is_silence);
         outcome
     }
 
@@ -156,6 +158,12 @@ fn fewer_tools(query: &Query) -> String {
     format!("this step offers {count} tools; list those that it needs in its `tools` or a server's")
 }
 
+/// Whether we stopped waiting, as opposed to the server reporting a timeout of its own.
+fn is_silence(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Transient { timed_out: true, .. })
+        && failure.status.is_none()
+}
+
 /// Reports a request's start, and when dropped its cost and its end. So a request that fails, or
 /// that a timeout cancels, still counts.
 struct Meter<'a> {
@@ -163,13 +171,23 @@ struct Meter<'a> {
     model: &'a str,
     reader: Box<dyn Reader>,
     error: Option<String>,
+    /// Whether it was cancelled or timed out. The service bills its input all the same.
+    is_given_up: bool,
+    /// A guess goes into the totals only where a budget must hold.
+    estimated_input: Option<u64>,
 }
 
 impl<'a> Meter<'a> {
-    fn start(request: &Request<'a>, model: &'a str, wire: Wire) -> Self {
+    fn start(request: &Request<'a>, model: &'a str, wire: Wire, query: &Query) -> Self {
         (request.report)(Activity::RequestStart { model: model.into() });
-        let error = Some("the request was cancelled".into());
-        Self { report: request.report, model, reader: wire.reader(), error }
+        Self {
+            report: request.report,
+            model,
+            reader: wire.reader(),
+            error: Some("the request was cancelled".into()),
+            is_given_up: true,
+            estimated_input: request.enforces_budget.then(|| query.transcript.tokens()),
+        }
     }
 }
 
@@ -187,6 +205,9 @@ impl Drop for Meter<'_> {
             (self.report)(Activity::Spent { model: model.clone(), usage, cost_usd: None });
         } else if self.error.is_none() || progress.output_bytes > 0 || has_stopped {
             (self.report)(Activity::Uncounted { model: model.clone() });
+        } else if let Some(input) = self.estimated_input.filter(|_| self.is_given_up) {
+            let usage = Usage { input, ..usage };
+            (self.report)(Activity::Spent { model: model.clone(), usage, cost_usd: None });
         }
         (self.report)(Activity::RequestEnd {
             model: progress.model.clone().unwrap_or(model),

@@ -73,7 +73,13 @@ impl WorkflowRun<'_> {
         failure.related(self.workflow[self.position()].name.span, "the run stopped here")
     }
 
-    fn enforced_budget(&self) -> Option<Spanned<f64>> {
+    /// Whether the calls under way may take all that is left of the budget.
+    pub(super) fn is_all_reserved(&self) -> bool {
+        let left = self.enforced_budget().map(|budget| *budget - self.spent_usd());
+        left.is_some_and(|left| left > 0.0 && left <= self.reserved_usd.get())
+    }
+
+    pub(super) fn enforced_budget(&self) -> Option<Spanned<f64>> {
         let limits = &self.workflow.limits;
         limits.budget_usd.filter(|_| limits.budget_mode == BudgetMode::Enforce)
     }
@@ -108,9 +114,7 @@ impl StepRun<'_> {
             return Ok(());
         };
         match model.filter(|_| !provider.capabilities().reports_cost) {
-            Some(model)
-                if self.declared_price(model).or_else(|| self.listed_price(model)).is_none() =>
-            {
+            Some(model) if self.price(model).is_none() => {
                 Err(workflow.cannot_count(budget, &Uncounted::NoPrice(model.to_owned())))
             }
             _ => self.check_may_spend(),
@@ -177,6 +181,10 @@ impl StepRun<'_> {
         declared.map(|it| it.cost(usage)).or(reported_usd).or_else(|| Some(listed()?.cost(usage)))
     }
 
+    pub(super) fn price(&self, model: &str) -> Option<Price> {
+        self.declared_price(model).or_else(|| self.listed_price(model))
+    }
+
     /// The nearest `cost.pricing` wins.
     fn declared_price(&self, model: &str) -> Option<Price> {
         self.parent.lineage().find_map(|it| Price::declared(&it.workflow.cost, model))
@@ -187,7 +195,7 @@ impl StepRun<'_> {
         catalogue::price(&self.parent.workflow.cost, step.provider.name, model)
     }
 
-    fn enforcers(&self) -> impl Iterator<Item = &WorkflowRun<'_>> {
+    pub(super) fn enforcers(&self) -> impl Iterator<Item = &WorkflowRun<'_>> {
         self.parent.lineage().filter(|it| it.enforced_budget().is_some())
     }
 }

@@ -4,6 +4,7 @@ mod budget;
 mod describe;
 mod guard;
 mod handover;
+mod pace;
 mod report;
 mod step;
 mod workflow;
@@ -30,6 +31,7 @@ pub struct Run<'a> {
     pub(super) state: RefCell<State>,
     pub(super) guard: guard::Guard<'a>,
     handovers: handover::Handovers,
+    pace: pace::Pace,
     engine: Rc<Engine>,
     /// Renders each variable as its reference, for text that is only reported.
     masking_engine: OnceCell<Engine>,
@@ -50,6 +52,7 @@ impl<'a> Run<'a> {
             guard: guard::Guard::new(&plan.program, &mut state),
             state: RefCell::new(state),
             handovers: Default::default(),
+            pace: Default::default(),
             engine: Rc::new(Engine::new(options.variables.clone())),
             masking_engine: OnceCell::new(),
             unsaved: RefCell::default(),

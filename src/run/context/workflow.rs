@@ -20,6 +20,8 @@ pub struct WorkflowRun<'a> {
     pub started: Timestamp,
     /// The spend at which its budget was last reported as exceeded.
     pub(super) reported_usd: Cell<Option<f64>>,
+    /// What the model calls under way are likely to cost, if its budget is enforced.
+    pub(super) reserved_usd: Cell<f64>,
     /// Why its budget can no longer be kept, if a call could not be priced or counted.
     pub(super) uncounted: OnceCell<Uncounted>,
     /// How often each step is in the history. With `latest`, it spares every step a search.
@@ -46,6 +48,7 @@ impl<'a> WorkflowRun<'a> {
             path: Arc::new(path.unwrap_or_default()),
             started: run.now(),
             reported_usd: Cell::default(),
+            reserved_usd: Cell::default(),
             uncounted: OnceCell::new(),
             rounds: vec![Cell::new(0); workflow.steps.len()],
             latest: Cell::new(*workflow.entry),

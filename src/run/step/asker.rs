@@ -123,16 +123,21 @@ impl<'a> Asker<'a> {
         Ok(response?.answer)
     }
 
-    /// The time that a person takes does not count against the limit.
     pub async fn ask_person(&self, name: &str, prompt: &Prompt) -> Option<Answer> {
-        let (run, asked) = (self.this.run(), self.this.run().now());
-        let answer = self.this.try_ask(name, prompt).await;
-        self.deadline.update(|deadline| Some(deadline? + run.now().since(asked)));
-        answer
+        self.off_the_clock(self.this.try_ask(name, prompt)).await
+    }
+
+    /// The time that `wait` takes does not count against the limit.
+    async fn off_the_clock<T>(&self, wait: impl Future<Output = T>) -> T {
+        let (run, began) = (self.this.run(), self.this.run().now());
+        let value = wait.await;
+        self.deadline.update(|deadline| Some(deadline? + run.now().since(began)));
+        value
     }
 
     async fn send(&self, name: &str, request: ModelRequest) -> Result<ModelResponse, Halt> {
         let this = self.this;
+        let _reservation = self.off_the_clock(this.reserve(&request)).await;
         this.require_price(request.provider, request.model.as_deref())?;
         this.model.replace(request.model.clone());
         let request = Request::Model(Box::new(request));
