@@ -27,6 +27,7 @@ mod skills;
 mod source;
 mod syntax;
 mod template;
+mod threads;
 mod yaml;
 
 #[cfg(test)]

@@ -89,7 +89,7 @@ fn comments(sources: &Sources, yaml_comments: &[Span]) -> Vec<Comment> {
     let mut found = Vec::new();
     for (id, file) in sources.iter() {
         let mut last_close = None;
-        for (at, _) in file.text.match_indices(MARKER) {
+        for at in memchr::memmem::find_iter(file.text.as_bytes(), MARKER) {
             let before = file.text[..at].trim_end_matches([' ', '\t']);
             let body = at + MARKER.len();
             let started =

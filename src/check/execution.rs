@@ -1,10 +1,10 @@
 //! Holds the profiles and the secrets that a workflow asks for against its environment.
 
-use super::facts::ProgramFacts;
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Backend, Environment, Program, SecretUse, Step, StepKind};
+use crate::source::Sources;
 
-pub fn check(program: &Program, _: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
+pub fn check(program: &Program, _: &Sources, out: &mut Vec<Diagnostic>) {
     out.extend(program.other_backends().map(|(span, what)| {
         let message = format!("{what} can be checked, but not run yet");
         Diagnostic::new(rules::NOT_RUN_YET, span, message)

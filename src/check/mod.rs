@@ -35,6 +35,7 @@ pub mod testing;
 use crate::diagnostic::Diagnostic;
 use crate::ir::Program;
 use crate::source::Sources;
+use crate::threads;
 
 use facts::ProgramFacts;
 pub use facts::{Candidate, CandidateKind, Inferred, Presence, Query, Signature, Use};
@@ -42,13 +43,14 @@ use flow::graph::Graph;
 /// It reads the disk, so it runs on a workflow but not on a plan.
 pub use skills::check as skills;
 
+type SettingsPass = fn(&Program, &Sources, &mut Vec<Diagnostic>);
 type Pass = fn(&Program, &mut ProgramFacts, &mut Vec<Diagnostic>);
 
+/// These need no facts, so they can run while templates are evaluated.
+const SETTINGS_PASSES: &[SettingsPass] =
+    &[capabilities::check, tools::check, execution::check, secrets::check];
+
 const PASSES: &[Pass] = &[
-    capabilities::check,
-    tools::check,
-    execution::check,
-    secrets::check,
     routes::check,
     error_routes::check,
     limits::check,
@@ -75,7 +77,17 @@ pub fn check(
     out: &mut Vec<Diagnostic>,
 ) -> Inferred {
     let graphs: Vec<Graph> = program.workflows.iter().map(Graph::new).collect();
-    let mut facts = eval::evaluate(program, &graphs, sources, query, out);
+    let mut evaluate = || eval::evaluate(program, &graphs, sources, query, out);
+    let check_settings = || {
+        let mut found = Vec::new();
+        SETTINGS_PASSES.iter().for_each(|pass| pass(program, sources, &mut found));
+        found
+    };
+    let (mut facts, found) = match program.steps().count() < threads::FEWEST_STEPS {
+        true => (evaluate(), check_settings()),
+        false => threads::join(evaluate, check_settings),
+    };
+    out.extend(found);
     PASSES.iter().for_each(|pass| pass(program, &mut facts, out));
     facts.inferred
 }

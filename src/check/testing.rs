@@ -91,6 +91,33 @@ fn fixtures_raise_what_they_mark() {
 }
 
 #[test]
+fn workflow_that_is_checked_on_two_threads_has_each_finding_in_its_place() {
+    let steps = 3 * crate::threads::FEWEST_STEPS;
+    let step = |n: usize| {
+        let (prompt, when, more, mark) = match n % 50 {
+            7 => ("{{ s0.output.txet }}", "text == 'b'", "", "# error: unknown-field"),
+            8 => ("{{ 1 + }}", "text == 'b'", "", "# error: template-syntax"),
+            9 => ("Go.", "{{ output.txet }}", "", "# error: unknown-field"),
+            10 => (
+                "Go.",
+                "text == 'b'",
+                "provider: claude, context_tier: default,",
+                "# warning: ignored-setting",
+            ),
+            _ => ("Go.", "{{ output.text == 'a' }}", "", ""),
+        };
+        let next = if n + 1 < steps { format!("s{}", n + 1) } else { "$end".into() };
+        format!(
+            "  - {{name: s{n}, prompt: '{prompt}', {more} output: {{text: {{type: string}}}}, \
+             routes: [{{to: $end, when: \"{when}\"}}, to: {next}]}} {mark}\n"
+        )
+    };
+    let header =
+        "workflow: {name: large, entry_point: s0, limits: {max_iterations: 500}}\nagents:\n";
+    assert_eq!(compare(&(header.to_owned() + &String::from_iter((0..steps).map(step)))), Ok(()));
+}
+
+#[test]
 fn each_bad_example_raises_its_rule_and_its_good_example_does_not() {
     let mut failures = Vec::new();
     for (rule, example) in rules::all().filter_map(|rule| Some((rule, rule.example.as_ref()?))) {

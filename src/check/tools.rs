@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashSet;
 
-use super::facts::ProgramFacts;
 use crate::diagnostic::wording::closest;
 use crate::diagnostic::{Diagnostic, Fix, Rule, rules};
 use crate::ir::{
@@ -19,8 +18,7 @@ const LABELS: &[(&str, &[&str])] = &[
     ("grep", &["search", "search_files", "code_search"]),
 ];
 
-pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
-    let sources = facts.sources;
+pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
     let mut pass = Pass { program, sources, out };
     program.runtime.servers.iter().for_each(|server| pass.server(server));
     let mut lists_seen = FxHashSet::default();

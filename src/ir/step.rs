@@ -377,6 +377,11 @@ impl Step {
 
     /// The step's own templates, then those of its routes. A group's members have their own.
     pub fn templates(&self) -> impl Iterator<Item = (TemplateRole, &Template)> {
+        self.kind.templates().chain(self.route_templates())
+    }
+
+    /// The templates of its routes and error routes.
+    pub fn route_templates(&self) -> impl Iterator<Item = (TemplateRole, &Template)> {
         let Self {
             name: _,
             span: _,
@@ -386,11 +391,11 @@ impl Step {
             routes,
             error_routes,
             inline_in: _,
-            kind,
+            kind: _,
             execution: _,
             gaps: _,
         } = self;
-        let mut list = kind.template_list();
+        let mut list = TemplateList::default();
         for Route { to: _, when, output } in routes {
             list.add(TemplateRole::Condition, when);
             list.add_entries(TemplateRole::Result, output);
@@ -444,10 +449,6 @@ impl StepKind {
 
     /// The templates of the step itself, without those of its routes.
     pub fn templates(&self) -> impl Iterator<Item = (TemplateRole, &Template)> {
-        self.template_list().into_iter()
-    }
-
-    fn template_list(&self) -> TemplateList<'_> {
         use TemplateRole as Role;
         let mut list = TemplateList::default();
         match self {
@@ -512,7 +513,7 @@ impl StepKind {
                 } = &**group;
             }
         }
-        list
+        list.into_iter()
     }
 
     /// A group is read as `g.outputs`, and a step as `s.output`.

@@ -121,8 +121,8 @@ impl Lowerer<'_> {
 
     fn requests(&self, template: &Template) -> Vec<Request> {
         let text = template.text.as_str();
-        let may_ask = text.match_indices("{%").any(|(at, _)| {
-            let tag = text[at + 2..].trim_start_matches(['-', '+']).trim_start();
+        let may_ask = memchr::memchr_iter(b'%', text.as_bytes()).any(|at| {
+            let tag = text[at + 1..].trim_start_matches(['-', '+']).trim_start();
             KEYWORDS.iter().any(|keyword| tag.starts_with(keyword))
         });
         let Some(nodes) = may_ask.then(|| template::parse(text).ok()).flatten() else {

@@ -112,11 +112,9 @@ impl SourceFile {
         self.line_starts.get_or_init(|| {
             // As in YAML and in editors, a carriage return alone ends a line too.
             let bytes = self.text.as_bytes();
-            let ends = (1..=bytes.len()).filter(|&next| {
-                bytes[next - 1] == b'\n'
-                    || (bytes[next - 1] == b'\r' && bytes.get(next) != Some(&b'\n'))
-            });
-            std::iter::once(0).chain(ends.map(|next| next as u32)).collect()
+            let ends = memchr::memchr2_iter(b'\n', b'\r', bytes)
+                .filter(|&at| !bytes[at..].starts_with(b"\r\n"));
+            std::iter::once(0).chain(ends.map(|at| at as u32 + 1)).collect()
         })
     }
 

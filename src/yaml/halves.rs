@@ -4,12 +4,13 @@
 //! alias, makes a fault, and the file is then parsed whole.
 
 use std::ops::Range;
-use std::thread;
+
+use memchr::{memchr_iter, memrchr_iter};
 
 use super::build::{self, Input};
 use super::{Document, Kind, Node};
-use crate::limits;
 use crate::source::FileId;
+use crate::{limits, threads};
 
 /// Below this, starting a thread costs about what it saves.
 const SMALLEST: usize = 32 << 10;
@@ -21,9 +22,12 @@ pub fn parse(file: FileId, text: &str) -> Option<Document<'_>> {
 
 /// The last items of the list that `at` is in, from a little after `at`.
 fn later_items(text: &str, at: usize) -> Option<Range<usize>> {
-    let starts = |from: usize| text[from..].match_indices('\n').map(move |(at, _)| from + at + 1);
-    let is_key = |&line: &usize| text[line..].starts_with(|first| !" \t\r\n#-".contains(first));
-    let key = text[..at].rmatch_indices('\n').map(|(at, _)| at + 1).chain([0]).find(is_key)?;
+    let bytes = text.as_bytes();
+    let starts = |from: usize| memchr_iter(b'\n', &bytes[from..]).map(move |at| from + at + 1);
+    let is_key = |&line: &usize| {
+        !matches!(bytes.get(line), None | Some(b' ' | b'\t' | b'\r' | b'\n' | b'#' | b'-'))
+    };
+    let key = memrchr_iter(b'\n', &bytes[..at]).map(|at| at + 1).chain([0]).find(is_key)?;
     // A directive holds for all that follows it.
     if text[..key].lines().any(|line| line.starts_with('%')) {
         return None;
@@ -48,12 +52,11 @@ fn parse_around(file: FileId, text: &str, items: Range<usize>) -> Option<Documen
         let (part, error) = build::build(file, text, input, |value| value);
         (error.is_none() && part.diagnostics.is_empty() && part.documents <= 1).then_some(part)
     };
-    let (before, later, after) = thread::scope(|scope| {
-        let later = thread::Builder::new().spawn_scoped(scope, || part(items.clone(), 1)).ok()?;
-        let (before, after) = (part(0..items.start, 0), part(items.end..text.len(), 0));
-        Some((before?, later.join().ok()??, after?))
-    })?;
-    join(before, later, after)
+    let ((before, after), later) = threads::join(
+        || (part(0..items.start, 0), part(items.end..text.len(), 0)),
+        || part(items.clone(), 1),
+    );
+    join(before?, later?, after?)
 }
 
 fn join<'a>(

@@ -8,13 +8,12 @@ mod subagents;
 
 use indexmap::IndexMap;
 
-use super::facts::ProgramFacts;
 use crate::diagnostic::wording::{and_list, or_list};
 use crate::diagnostic::{Diagnostic, Remedy, Rule, rules};
 use crate::ir::{Capabilities, Choice, Chosen, Program, Provider};
-use crate::source::Span;
+use crate::source::{Sources, Span};
 
-pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
+pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
     // A setting in `runtime` is one mistake, however many steps it reaches.
     let mut conflicts: IndexMap<_, (Conflict, Choice, Vec<&str>)> = IndexMap::new();
     for (step, model) in program.model_steps().filter(|(step, _)| !step.gaps.provider) {
@@ -29,8 +28,8 @@ pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnost
         conflict.report(choice, &steps).remedy(remedy)
     }));
     program.workflows.iter().for_each(|workflow| sessions::check(workflow, out));
-    models::check(program, facts.sources, out);
-    prices::check(program, facts.sources, out);
+    models::check(program, sources, out);
+    prices::check(program, sources, out);
 }
 
 /// Something that a step asks for and its provider will not give.

@@ -16,6 +16,7 @@ mod steps;
 mod taint;
 mod template;
 mod tool_arguments;
+mod trees;
 mod value;
 
 use indexmap::IndexMap;
@@ -28,6 +29,7 @@ use crate::ir::{Callee, Program, StepKind, Workflow, WorkflowId};
 use crate::limits;
 use crate::source::Sources;
 use crate::template::Engine;
+use trees::Trees;
 
 /// `graphs` has one graph for each workflow.
 pub fn evaluate<'p>(
@@ -52,6 +54,7 @@ pub fn evaluate<'p>(
         diagnostics: Vec::new(),
         engine: Engine::new(Default::default()),
         candidates: IndexMap::new(),
+        trees: Trees::default(),
     };
     for id in callees_first(program) {
         let contract = |callee: WorkflowId| (callee, workflows[callee.0 as usize].contract.clone());
@@ -88,6 +91,7 @@ struct EvalState<'p> {
     engine: Engine,
     /// By their text.
     candidates: IndexMap<String, Candidate>,
+    trees: Trees<'p>,
 }
 
 impl EvalState<'_> {

@@ -11,7 +11,7 @@ use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, rules, wording};
 use crate::ir::scope::{Scope, View};
 use crate::ir::{
-    ContextMode, DataPath, ForEach, PathRoot, QuestionList, StepId, StepKind, Template,
+    ContextMode, DataPath, ForEach, PathRoot, QuestionList, Step, StepId, StepKind, Template,
     TemplateRole, Type, ValueKind,
 };
 
@@ -23,13 +23,9 @@ impl<'p> WorkflowEval<'_, 'p> {
         let has_inferred_type = |id: StepId| {
             matches!(workflow[id].kind, StepKind::Set(_)) || workflow[id].kind.is_group()
         };
-        order.sort_by_key(|&id| (!has_inferred_type(id), graph.order(node(id))));
-        for &id in &order {
-            if graph.is_reached(node(id)) || graph.groups_of(id).is_empty() {
-                self.step(id, self.frame(ProgramPoint::Before(node(id)), id));
-            }
-        }
-        order.iter().for_each(|&id| self.exits(id));
+        order.sort_by_cached_key(|&id| (!has_inferred_type(id), graph.order(node(id))));
+        self.for_each_step(&order, |step| step.kind.templates(), Self::step_unless_member);
+        self.for_each_step(&order, Step::route_templates, Self::exits);
         let end = Frame {
             point: ProgramPoint::Before(graph.output),
             step: None,
@@ -74,6 +70,13 @@ impl<'p> WorkflowEval<'_, 'p> {
         template: &'p Template,
     ) -> Option<Vec<Piece<'p>>> {
         self.eval(frame, template).render(template, |_| ())
+    }
+
+    fn step_unless_member(&mut self, id: StepId) {
+        let graph = self.facts.flow.graph;
+        if graph.is_reached(node(id)) || graph.groups_of(id).is_empty() {
+            self.step(id, self.frame(ProgramPoint::Before(node(id)), id));
+        }
     }
 
     /// A step's own templates. A member or an inline step runs at its group's site.

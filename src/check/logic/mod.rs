@@ -102,8 +102,16 @@ impl<'p> Logic<'p> {
     }
 
     /// `yes` where `test` holds, and `no` elsewhere.
+    #[inline]
     pub fn choose(&mut self, test: Cond, yes: Cond, no: Cond) -> Cond {
-        let operands = [test, yes, no];
+        match test {
+            Cond::TRUE => yes,
+            Cond::FALSE => no,
+            _ => self.choose_in_diagrams([test, yes, no]),
+        }
+    }
+
+    fn choose_in_diagrams(&mut self, operands: [Cond; 3]) -> Cond {
         if self.approximated > 0
             && let Some(&known) = self.approximations.get(&operands)
         {

@@ -7,15 +7,13 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::facts::ProgramFacts;
 use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::{Program, StepKind, ToolArgument, Transport};
 use crate::source::{Sources, Span, Spanned};
 use crate::template::Text;
 pub use hide::{hide, masked};
 
-pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
-    let sources = facts.sources;
+pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
     let mut found = Vec::new();
     for Secret { name, value, within } in Search::run(program) {
         let at = sources.slice(within).rfind(value).map(|at| within.start as usize + at);

@@ -199,8 +199,11 @@ fn is_hidden(attribute: &str) -> bool {
 }
 
 pub fn is_keyword(word: &str) -> bool {
-    const KEYWORDS: &str = "and as assert async await break class continue def del elif else \
-        except finally for from global if import in is lambda nonlocal not or pass raise return \
-        try while with yield";
-    KEYWORDS.split(' ').any(|keyword| keyword == word)
+    const KEYWORDS: &[&str] = &[
+        "and", "as", "assert", "async", "await", "break", "class", "continue", "def", "del",
+        "elif", "else", "except", "finally", "for", "from", "global", "if", "import", "in", "is",
+        "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "try", "while", "with",
+        "yield",
+    ];
+    KEYWORDS.contains(&word)
 }

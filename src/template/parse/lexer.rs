@@ -163,8 +163,9 @@ impl<'a> Token<'a> {
 }
 
 fn name_length(text: &str) -> usize {
-    text.find(|character: char| !character.is_alphanumeric() && character != '_')
-        .unwrap_or(text.len())
+    let ascii = text.bytes().take_while(|&it| it.is_ascii_alphanumeric() || it == b'_').count();
+    let is_end = |character: char| !character.is_alphanumeric() && character != '_';
+    text[ascii..].find(is_end).map_or(text.len(), |more| ascii + more)
 }
 
 fn is_prefix(name: &str, rest: &str) -> bool {

@@ -169,7 +169,9 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
 
     fn run(&mut self, template: &'p Template, inspect: impl FnOnce(&[Node])) -> Option<()> {
         self.files = Some((template, template));
-        let nodes = self.parsed(template, template::parse)?;
+        let ready = self.state.trees.take(template);
+        let nodes =
+            self.parsed(template, |text| ready.map_or_else(|| template::parse(text), Ok))?;
         inspect(&nodes);
         if let [Node::Text(text, at)] = nodes[..] {
             self.check_bare_path(text, at);
@@ -182,7 +184,7 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
     fn parsed<T>(
         &mut self,
         template: &'p Template,
-        parse: fn(&'p str) -> Result<T, SyntaxError>,
+        parse: impl FnOnce(&'p str) -> Result<T, SyntaxError>,
     ) -> Option<T> {
         if template.gap || !self.state.spend(template.text.len() / BYTES_PER_EXPRESSION) {
             self.facts.has_unread_template = true;
@@ -360,6 +362,9 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
 
     /// The value without its undefined cases, each of which fails here.
     pub fn strict(&mut self, mut value: Value<'p>) -> Value<'p> {
+        if value.only_term().is_some() {
+            return value;
+        }
         let cases = value.0.len();
         let mut absents: Vec<(Cond, Rc<Absent>)> = Vec::new();
         value.0.retain(|(when, case)| {
