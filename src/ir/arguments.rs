@@ -5,7 +5,8 @@ use std::str::Chars;
 use serde_json::{Map, Value};
 
 use super::{Type, ValueKind};
-use crate::template::convert::{OutputType, set_value};
+use crate::data::Data;
+use crate::template::convert::{OutputType, set_data};
 use crate::template::python;
 
 #[derive(Debug, PartialEq)]
@@ -36,7 +37,7 @@ impl Arguments {
 fn read_untyped(value: &mut Value, ty: &Type) {
     match value {
         Value::String(text) if ty.is_unknown() => {
-            if let Ok(read) = set_value(text, OutputType::Auto) {
+            if let Some(read) = convert(text, OutputType::Auto) {
                 *value = read;
             }
         }
@@ -131,21 +132,30 @@ fn read(text: &str, ty: &Type) -> Option<Value> {
     let value = match ty.kind() {
         None => matches!(text, "None" | "null" | "").then_some(Value::Null)?,
         Some(ValueKind::String) => return None,
-        Some(ValueKind::Boolean) => set_value(text, OutputType::Boolean).ok()?,
+        Some(ValueKind::Boolean) => convert(text, OutputType::Boolean)?,
         Some(ValueKind::Number) => {
-            let number = set_value(text, OutputType::Number).ok()?;
+            let number = convert(text, OutputType::Number)?;
             // `6 / 2` renders as `3.0`, which many servers refuse for an integer.
             let whole = text.strip_suffix(".0").filter(|_| !ty.admits(&0.5.into()));
-            whole.and_then(|whole| set_value(whole, OutputType::Integer).ok()).unwrap_or(number)
+            whole.and_then(|whole| convert(whole, OutputType::Integer)).unwrap_or(number)
         }
         Some(kind @ (ValueKind::Array | ValueKind::Object)) => {
-            let data = serde_json::from_str(text).ok();
-            let data = data.or_else(|| serde_json::from_str(&python_to_json(text)?).ok());
-            let data = data.or_else(|| set_value(text, OutputType::Auto).ok());
-            return data.filter(|data| ValueKind::of(data) == Some(kind));
+            let data = Data::parse(text).ok();
+            let data = data.or_else(|| Data::parse(&python_to_json(text)?).ok());
+            let data = data.or_else(|| set_data(text, OutputType::Auto).ok());
+            return exact(data?).filter(|data| ValueKind::of(data) == Some(kind));
         }
     };
     ty.admits(&value).then_some(value)
+}
+
+fn convert(text: &str, wanted: OutputType) -> Option<Value> {
+    exact(set_data(text, wanted).ok()?)
+}
+
+/// A number past 64 bits would be sent rounded, and so name another record.
+fn exact(data: Data) -> Option<Value> {
+    data.is_strict_json().then(|| data.to_value())
 }
 
 fn problem(text: &str, ty: &Type) -> String {
@@ -158,8 +168,13 @@ fn problem(text: &str, ty: &Type) -> String {
         Type::Object(_) => "an object".to_owned(),
         _ => "null".to_owned(),
     });
-    let found =
-        if text.trim().is_empty() { "it is empty" } else { "its text cannot be read as that" };
+    let found = match text.trim() {
+        "" => "it is empty",
+        text if Data::parse(text).is_ok_and(|data| !data.is_strict_json()) => {
+            "it holds a number that does not fit in 64 bits"
+        }
+        _ => "its text cannot be read as that",
+    };
     format!("must be {}, but {found}", wanted.collect::<Vec<_>>().join(" or "))
 }
 
@@ -251,6 +266,18 @@ mod tests {
         let typed = Arguments { values, reads_untyped: true }.typed(&schema).unwrap();
         let expected = json!({"id": "2", "any": 2, "list": ["2"], "map": {"on": [true]}});
         assert_eq!(Value::from(typed), expected);
+    }
+
+    #[test]
+    fn a_number_past_64_bits_is_never_sent_rounded() {
+        let big = "1234567890".repeat(3);
+        let values = Map::from_iter([("id".to_owned(), json!(big))]);
+        let untyped = Arguments { values: values.clone(), reads_untyped: true };
+        assert_eq!(untyped.typed(&json!({})), Ok(values));
+        for (text, kind) in [(big.clone(), "number"), (format!("[{big}]"), "array")] {
+            let wrong = fitted(json!(text), json!({"type": kind})).unwrap_err();
+            assert!(wrong.problem.ends_with("does not fit in 64 bits"), "{wrong:?}");
+        }
     }
 
     #[test]

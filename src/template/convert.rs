@@ -149,7 +149,7 @@ fn data(text: &str) -> Result<Option<Data>, String> {
 fn json_or_number(text: &str, json_starts: &[char]) -> Result<Option<Data>, ReadError> {
     match text.starts_with(json_starts) {
         true => json(text),
-        false => Ok(number(text).map(|number| Value::from(number).into())),
+        false => Ok(number(text).map(|it| Value::from(it).into()).or_else(|| Data::integer(text))),
     }
 }
 
@@ -224,6 +224,12 @@ mod tests {
             read(&format!("{{'id': {}}}", &big[..22]), OutputType::Auto),
             format!(r#"{{"id": {}}}"#, &big[..22])
         );
+    }
+
+    #[test]
+    fn a_result_may_be_a_whole_number_of_any_size() {
+        let big = "1234567890".repeat(5);
+        assert_eq!(result_value(&big).unwrap().to_json(None), big);
     }
 
     #[test]
