@@ -3,10 +3,11 @@
 use super::WorkflowEval;
 use super::destinations::{Converted, with_tojson};
 use super::rendered::Destination;
-use super::template::TemplateEval;
+use super::template::{TemplateEval, kinds_of};
+use super::value::Value;
 use crate::check::explain::article;
-use crate::check::facts::{Frame, HazardKind, Location, Slot};
-use crate::check::logic::{Cond, Test};
+use crate::check::facts::{Frame, HazardKind, InputUse, Location, Slot};
+use crate::check::logic::{Cond, Logic, TermId, Test};
 use crate::diagnostic::{Diagnostic, rules};
 use crate::ir::{Call, Callee, Entry, Input, Type, ValueKind, WorkflowId};
 use crate::source::Span;
@@ -36,20 +37,16 @@ impl<'p> WorkflowEval<'_, 'p> {
             let given =
                 self.convert(frame, &entry.value, destination, Slot::Input(callee, &entry.name));
             if destination == (Destination::Mapping { is_text: false }) {
-                // Each of these would only repeat the finding before it.
+                // This would only repeat the finding before it.
                 if self.state.diagnostics.len() == reported.0 {
                     self.check_mapped(entry, &given.ty, input, frame);
                 }
-                if self.state.diagnostics.len() == reported.0 {
-                    self.check_fields(entry, &given.ty, callee);
-                }
-                if let Some(input) = input
-                    && (self.state.diagnostics.len(), self.facts.hazards.len()) == reported
-                {
-                    self.check_cases(entry, &given, (callee, input), frame);
-                }
             } else if matches!(given.ty.kind(), Some(ValueKind::Array | ValueKind::Object)) {
                 self.check_mapped(entry, &given.ty, input, frame);
+            }
+            if self.state.diagnostics.len() == reported.0 {
+                let is_sound = self.facts.hazards.len() == reported.1;
+                self.check_uses(entry, &given, callee, is_sound, frame);
             }
             if input.is_some_and(|input| input.kind == ValueKind::Array) {
                 self.refuse_joined(frame, &given.forms);
@@ -113,48 +110,47 @@ impl<'p> WorkflowEval<'_, 'p> {
         }
     }
 
-    /// Reports a value that is only sometimes of another type, if the sub-workflow is sure to compute with it.
-    fn check_cases(
+    /// Reports what the sub-workflow is sure to do with this input, and cannot do with this value.
+    /// Unless the template `is_sound`, a finding about the value as a whole would be its second.
+    fn check_uses(
         &mut self,
         entry: &Entry,
         given: &Converted<'p>,
-        (callee, input): (WorkflowId, &Input),
+        callee: WorkflowId,
+        is_sound: bool,
         frame: Frame<'p>,
     ) {
-        let mut reads = self.facts.callees[&callee].fields.iter();
-        let used = reads.find(|read| read.input == *input.name && read.keys.is_empty());
-        let Some(used_at) = used.map(|read| read.read_at) else { return };
-        for &(when, term) in &given.cases {
-            let ty = &self.facts.flow.logic[term].ty;
-            if *ty == Type::Null || ty.kind().is_some_and(|kind| kind != input.kind) {
-                let message = format!(
-                    "the input `{}` is declared as `{}`, but this can give {}",
-                    *input.name,
-                    input.kind.name(),
-                    article(ty)
-                );
-                let found = Diagnostic::new(rules::MISMATCHED_INPUT, entry.value.span, message)
-                    .related(used_at, "the sub-workflow then fails here");
-                TemplateEval::new(self, frame).hazard(when, |_| HazardKind::Trap(Box::new(found)));
+        let uses = &self.facts.callees[&callee].uses;
+        let mut misfits: Vec<(&InputUse, Cond, String)> = Vec::new();
+        for used in uses.iter().filter(|it| it.input == *entry.name) {
+            // A field that is missing, or of another kind, is the cause for all that lies inside it.
+            let is_known = misfits.iter().any(|(known, ..)| used.keys.starts_with(&known.keys));
+            if is_known
+                || (used.keys.is_empty() && !is_sound)
+                || !self.state.spend(given.cases.len())
+            {
+                continue;
             }
+            let (logic, mut fails, mut first) = (&mut self.facts.flow.logic, Cond::FALSE, None);
+            // Text that is read again has the term of a string, but may spell anything.
+            for (&case, _) in
+                given.cases.iter().zip(&given.types).filter(|(_, ty)| !ty.is_unknown())
+            {
+                if let Some((when, problem)) =
+                    misfit(logic, case, used).filter(|it| it.0 != Cond::FALSE)
+                {
+                    fails = logic.or(fails, when);
+                    first.get_or_insert(problem);
+                }
+            }
+            misfits.extend(first.map(|problem| (used, fails, problem)));
         }
-    }
-
-    /// Reports a field that the sub-workflow is sure to read inside this input, and that the value lacks.
-    fn check_fields(&mut self, entry: &Entry, given: &Type, callee: WorkflowId) {
-        let reads =
-            self.facts.callees[&callee].fields.iter().filter(|read| read.input == *entry.name);
-        let lacking = reads
-            .into_iter()
-            .find_map(|read| Some((read.read_at, lacking_field(given, &read.keys)?)));
-        if let Some((read_at, (field, owner))) = lacking {
-            let message = format!(
-                "the sub-workflow reads the field `{field}`, which this value does not have"
-            );
-            let found = Diagnostic::new(rules::MISMATCHED_INPUT, entry.value.span, message);
-            self.state
-                .diagnostics
-                .push(found.related(read_at, format!("read here, from `{owner}`")));
+        let findings = misfits.into_iter().map(|(used, fails, problem)| {
+            let found = Diagnostic::new(rules::MISMATCHED_INPUT, entry.value.span, problem);
+            (fails, found.related(used.at, "the sub-workflow fails here"))
+        });
+        for (fails, found) in Vec::from_iter(findings) {
+            TemplateEval::new(self, frame).hazard(fails, |_| HazardKind::Trap(Box::new(found)));
         }
     }
 
@@ -207,18 +203,56 @@ impl<'p> WorkflowEval<'_, 'p> {
     }
 }
 
-/// The first of `keys` that a value of this type cannot have, and the type in which it is sought.
-fn lacking_field<'a>(ty: &'a Type, keys: &'a [Option<String>]) -> Option<(&'a str, &'a Type)> {
-    let (key, rest) = keys.split_first()?;
-    match (key, ty) {
-        (None, Type::List(item)) => lacking_field(item, rest),
-        (Some(key), Type::Object(object)) => match object.members.get(key) {
-            Some(member) => lacking_field(&member.ty, rest),
-            None => object.rest.is_none().then_some((key, ty)),
-        },
-        (Some(key), _) => {
-            ty.kind().filter(|kind| *kind != ValueKind::Object).map(|_| (key.as_str(), ty))
+/// When and why a sub-workflow fails at this use of an input that is `term`.
+fn misfit(
+    logic: &mut Logic,
+    (mut when, mut term): (Cond, TermId),
+    used: &InputUse,
+) -> Option<(Cond, String)> {
+    let mut path = used.input.clone();
+    for (depth, key) in (1..).zip(&used.keys) {
+        let is_sought = depth == used.keys.len() && used.takes.is_none();
+        let ty = logic[term].ty.without_null();
+        if used.is_guarded {
+            let is_filled = logic.test(term, Test::Truthy);
+            when = logic.and(when, is_filled);
         }
-        _ => None,
+        let Some(key) = key else {
+            let Type::List(item) = ty else { return None };
+            // Among items of several kinds, the sub-workflow may pick by position.
+            if item.mixes_kinds() {
+                return None;
+            }
+            term = logic.item(term, Type::clone(&item));
+            path += "[…]";
+            continue;
+        };
+        path = format!("{path}.{key}");
+        let may_have = match ty.as_object() {
+            Some(object) if !object.members.contains_key(key) => object.rest.is_some(),
+            Some(_) => {
+                term = logic.key(term, key.clone());
+                let there = logic.test(term, Test::Defined);
+                if is_sought {
+                    let problem = format!("the sub-workflow reads `{path}`, which may be missing");
+                    return Some((logic.without(when, there), problem));
+                }
+                when = logic.and(when, there);
+                continue;
+            }
+            None => ty.kind().is_none_or(|kind| kind == ValueKind::Object),
+        };
+        let problem = format!("the sub-workflow reads `{path}`, but `{ty}` has no field `{key}`");
+        return (is_sought && !may_have).then_some((when, problem));
     }
+    let takes = used.takes?;
+    let operands = Value::from(term).operands(logic);
+    operands.iter().filter(|it| !kinds_of(&it.ty).overlaps(takes)).find_map(|operand| {
+        let fails = logic.and(when, operand.when);
+        let problem = format!(
+            "`{path}` can be {} here, which the sub-workflow cannot use",
+            article(&operand.ty)
+        );
+        (fails != Cond::FALSE).then_some((fails, problem))
+    })
 }

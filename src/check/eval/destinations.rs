@@ -23,7 +23,8 @@ use crate::template::tree::{ExprKind, Node};
 pub struct Converted<'p> {
     pub forms: Vec<(Cond, Form<'p>)>,
     pub cases: Vec<(Cond, TermId)>,
-    types: Vec<Type>,
+    /// The type of each case, once it is read.
+    pub types: Vec<Type>,
     /// When a value that is declared nullable arrives as null.
     null: Option<Cond>,
     pub ty: Type,
@@ -125,8 +126,10 @@ impl<'p> WorkflowEval<'_, 'p> {
                         field.kind.name(),
                         article(&value.ty)
                     );
-                    Diagnostic::new(rules::TYPE_MISMATCH, entry.value.span, message)
-                        .related(name.span, "declared here")
+                    let found = Diagnostic::new(rules::TYPE_MISMATCH, entry.value.span, message)
+                        .related(name.span, "declared here");
+                    (value.cases.iter())
+                        .fold(found, |found, &(_, term)| self.facts.unless_replaced(found, term))
                 }
                 Some((entry, value)) => {
                     let reported = self.facts.hazards.len();
@@ -258,7 +261,7 @@ impl<'p> WorkflowEval<'_, 'p> {
             self.read(frame, (*when, form), destination, &mut converted);
         }
         // Authors mix kinds here on purpose, as in a number or `''`, and tell them apart by other means.
-        let ty = Type::union(converted.types.drain(..)).bounded();
+        let ty = Type::union(converted.types.iter().cloned()).bounded();
         // The exception is the empty text that an `if` without `else` leaves, which the flow search can follow.
         let is_followed = is_yaml
             && frame.step.is_some_and(|step| frame.point == ProgramPoint::Before(node(step)));
@@ -346,6 +349,9 @@ impl<'p> WorkflowEval<'_, 'p> {
         let (term, ty) = match *form {
             Form::Text(ref text) => {
                 return out.add_text(&mut self.facts.flow.logic, when, text, destination);
+            }
+            Form::One(printed, _) if self.spells_fraction(printed) => {
+                return self.read_examples(when, form, destination, out);
             }
             Form::One(printed, location) => {
                 let subject = json_subject(&self.facts.flow.logic, printed);

@@ -20,33 +20,31 @@ impl<'p> WorkflowEval<'_, 'p> {
             let forms =
                 self.setting(&wait.duration, frame, &[], &|text| convert::duration(text).map(drop));
             self.check_outlasting(wait, &forms, frame);
-            let usual =
-                if let [(_, form)] = &forms[..] { self.default_spelling(form) } else { None };
-            self.facts.types.default_waits.extend(
-                frame.step.zip(usual.and_then(|it| convert::duration(&it.examples[0]).ok())),
-            );
         }
     }
 
     fn check_outlasting(&mut self, wait: &Wait, forms: &[(Cond, Form<'p>)], frame: Frame<'p>) {
         let Some(timeout) = self.facts.workflow.limits.timeout_seconds else { return };
+        let (mut fails, mut least) = (Cond::FALSE, f64::INFINITY);
         for (when, form) in forms {
-            if let Form::Text(text) = form
-                && let Ok(seconds) = convert::duration(text)
-                && seconds >= *timeout as f64
-            {
-                let message = format!(
-                    "this waits {seconds} s, but the workflow may take only {} s",
-                    *timeout
-                );
-                self.refuse(
-                    frame,
-                    *when,
-                    false,
-                    too_late(wait.duration.span, message, timeout.span),
-                );
+            let (holds, text) = match (form, self.default_spelling(form)) {
+                (Form::Text(text), _) => (Cond::TRUE, text.clone()),
+                (_, Some(usual)) => (usual.when, usual.examples.concat()),
+                _ => continue,
+            };
+            let Ok(seconds) = convert::duration(&text) else { continue };
+            let is_fixed =
+                self.facts.flow.logic.asks_only(holds, |it| self.facts.input_of(it).is_none());
+            if is_fixed && seconds >= *timeout as f64 {
+                let here = self.facts.flow.logic.and(*when, holds);
+                (fails, least) = (self.facts.flow.logic.or(fails, here), least.min(seconds));
+            } else if !is_fixed && forms.len() == 1 {
+                self.facts.types.default_waits.extend(frame.step.map(|step| (step, seconds)));
             }
         }
+        let message =
+            format!("this waits {least} s, but the workflow may take only {} s", *timeout);
+        self.refuse(frame, fails, false, too_late(wait.duration.span, message, timeout.span));
     }
 
     /// A `command` whose tags choose a whole command line.

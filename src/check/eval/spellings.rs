@@ -6,6 +6,7 @@ use super::WorkflowEval;
 use super::rendered::{Form, Part, json_subject};
 use super::template::TemplateEval;
 use crate::check::facts::Frame;
+use crate::check::flow::Flow;
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::data::Data;
 use crate::diagnostic::{Diagnostic, rules};
@@ -15,6 +16,8 @@ use crate::template::{Includes, python};
 /// A form with more examples than this, or longer ones, is not tried.
 const MOST_EXAMPLES: usize = 128;
 const LONGEST_TEXT: usize = 1000;
+/// How many `set` values and operators are followed to a constant or an input.
+const MOST_HOPS: u32 = 4;
 
 /// What is tried in place of a string: something for each reader to accept.
 const GUESSES: [&str; 7] = ["1", "a", "", "1s", "true", "[1]", "{}"];
@@ -91,6 +94,11 @@ impl<'p> WorkflowEval<'_, 'p> {
         let mut found = (reader.finding)(problem);
         if fidelity != Fidelity::Exact {
             found = found.label("that is an example of what this gives");
+        }
+        for (_, form) in forms {
+            if let Form::One(term, _) = *form {
+                found = self.facts.unless_replaced(found, term);
+            }
         }
         self.refuse(frame, fails, may_pass, found);
     }
@@ -205,6 +213,18 @@ impl<'p> WorkflowEval<'_, 'p> {
         })
     }
 
+    /// Whether `term` is a number with a fixed count of decimals, as `'%.1f' | format(n)` gives.
+    pub(super) fn spells_fraction(&self, term: TermId) -> bool {
+        let logic = &self.facts.flow.logic;
+        let Term::Applied("format" | "%", operands) = &logic[term].term else { return false };
+        let [pattern, number] = operands[..] else { return false };
+        let pattern = logic.constant(pattern).and_then(Value::as_str).unwrap_or_default();
+        let decimals = [("%.", "f"), ("{:.", "f}")].into_iter().find_map(|(start, end)| {
+            pattern.strip_prefix(start)?.strip_suffix(end)?.parse::<u8>().ok()
+        });
+        decimals.is_some_and(|count| count > 0) && matches!(logic[number].ty, Type::Number(_))
+    }
+
     fn printed(&mut self, term: TermId, accepted: &[String]) -> Vec<Spelling> {
         if let Some(spelling) = self.formatted(term, accepted) {
             return vec![spelling];
@@ -257,7 +277,7 @@ impl<'p> WorkflowEval<'_, 'p> {
         spellings
     }
 
-    /// The text when its values are all inputs, and none of them is given.
+    /// The text when its values all come from constants in `set` steps and from inputs that are not given.
     pub(super) fn default_spelling(&mut self, form: &Form<'p>) -> Option<Spelling> {
         let parts = match form {
             Form::Text(_) => return None,
@@ -270,18 +290,40 @@ impl<'p> WorkflowEval<'_, 'p> {
                 text += part.text()?;
                 continue;
             };
-            let value = self
-                .facts
-                .input_of(term)?
-                .fallback()
-                .filter(|it| !it.is_array() && !it.is_object())?;
-            let logic = &mut self.facts.flow.logic;
-            let constant = logic.of_value(&value);
-            let is_default = logic.test(term, Test::Equals(constant));
-            when = logic.and(when, is_default);
+            let (holds, value) = self.usual_value(term, MOST_HOPS)?;
+            when = self.facts.flow.logic.and(when, holds);
             text += &python::to_text(&value);
         }
         (!text.contains("${")).then(|| exact(when, text))
+    }
+
+    /// What `term` is unless an input is given, and when it is that.
+    fn usual_value(&mut self, term: TermId, hops: u32) -> Option<(Cond, Value)> {
+        let (input, hops) = (self.facts.input_of(term), hops.checked_sub(1)?);
+        let Flow { logic, definitions, .. } = &mut self.facts.flow;
+        if let Some(input) = input {
+            let value = input.fallback().filter(|it| !it.is_array() && !it.is_object())?;
+            let constant = logic.of_value(&value);
+            return Some((logic.test(term, Test::Equals(constant)), value));
+        }
+        if let Some(&[(_, case)]) = definitions.get(&term).map(Vec::as_slice) {
+            let Some(constant) = logic.constant(case).cloned() else {
+                // Text would have been read again.
+                return self.usual_value(case, hops).filter(|(_, value)| value.is_number());
+            };
+            // A route may test the setting, and keep this value from coming here.
+            return Some((logic.test(term, Test::Equals(case)), constant));
+        }
+        let whole = |term: TermId| logic.constant(term)?.as_i64();
+        let (base, factor, more) = match &logic[term].term {
+            Term::Plus(base, more) if more.get().fract() == 0.0 => (*base, 1, more.get() as i64),
+            Term::Applied("*", sides) => {
+                (0..2).find_map(|at| Some((sides[at], whole(sides[1 - at])?, 0)))?
+            }
+            _ => return None,
+        };
+        let (when, value) = self.usual_value(base, hops)?;
+        Some((when, value.as_i64()?.checked_mul(factor)?.checked_add(more)?.into()))
     }
 }
 

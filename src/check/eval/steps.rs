@@ -196,7 +196,7 @@ impl<'p> WorkflowEval<'_, 'p> {
                         .related(declared, format!("this is `{}`", eval.logic()[operand.term].ty));
                 }
                 HazardKind::Operation {
-                    found: Box::new(found),
+                    found: Box::new(eval.facts.unless_replaced(found, operand.term)),
                     null: (operand.ty == Type::Null).then_some(Location::At(source.span)),
                 }
             });

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::check::facts::{AbsenceReason, Absent, Location};
 use crate::check::logic::{Cond, Logic, TermId, Test};
 use crate::ir::{Template, Type};
-use crate::template::tree::Macro;
+use crate::template::tree::{Macro, Name};
 
 /// Past this many cases a value is simply unknown.
 const MOST_CASES: usize = 24;
@@ -25,6 +25,7 @@ pub enum Case<'p> {
     /// Jinja's undefined: harmless until it is used.
     Missing(Rc<Absent<'p>>),
     Macro(Rc<Callable<'p>>),
+    Method(Rc<Method<'p>>),
     Namespace(Rc<Namespace<'p>>),
     /// The names that an imported template defines.
     Module(Rc<[(&'p str, Value<'p>)]>),
@@ -45,6 +46,13 @@ pub struct Callable<'p> {
     pub scope: Option<u32>,
     /// The names of its file, if it was imported.
     pub module: Option<Rc<Locals<'p>>>,
+}
+
+/// A method that is given a name, as in `{% set get = row.get %}`.
+pub struct Method<'p> {
+    pub owner: Value<'p>,
+    pub name: Name<'p>,
+    pub file: &'p Template,
 }
 
 /// What `namespace()` gives.
@@ -141,13 +149,6 @@ impl<'p> Value<'p> {
     }
 
     pub fn add_all(&mut self, logic: &mut Logic, when: Cond, other: Self) {
-        if when == Cond::TRUE
-            && self.0.is_empty()
-            && other.only_term().is_some()
-            && other.0[0].0 != Cond::FALSE
-        {
-            return *self = other;
-        }
         for (also, case) in other.0 {
             let both = logic.and(when, also);
             self.add(logic, both, case);
@@ -190,7 +191,7 @@ impl<'p> Value<'p> {
         self.0.iter().fold(Cond::FALSE, |passes, (when, case)| {
             let here = match case {
                 Case::Data(term) => logic.test(*term, test),
-                Case::Macro(_) | Case::Module(_) | Case::Namespace(_) => {
+                Case::Macro(_) | Case::Method(_) | Case::Module(_) | Case::Namespace(_) => {
                     matches!(test, Test::Defined | Test::Truthy).into()
                 }
                 Case::Missing(_) | Case::Unset => Cond::FALSE,

@@ -153,7 +153,10 @@ impl<'p> Explain<'_, 'p> {
         match absent.reason {
             AbsenceReason::NotRun(step) => self.cannot_have_run(step, span),
             AbsenceReason::NotListed(term) => self.not_listed(term, span, frame),
-            AbsenceReason::NoField(owner) => self.no_field(owner, absent),
+            AbsenceReason::NoField(owner) => {
+                let found = self.no_field(owner, absent);
+                self.facts.unless_replaced(found, owner)
+            }
             AbsenceReason::UndeclaredInput => Diagnostic::new(
                 rules::UNKNOWN_INPUT,
                 span,

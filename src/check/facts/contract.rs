@@ -9,13 +9,14 @@ use crate::check::flow::{PathConstraints, ProgramPoint, SearchResult};
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::ir::{Entry, Object, Status, StepKind, Template, Type, Workflow, shape};
 use crate::source::Span;
+use crate::template::builtins::kinds::Kinds;
 
 #[derive(Clone)]
 pub struct Contract {
     pub result: Type,
     /// The entries of the result, for each way to end well.
     pub endings: Vec<Vec<(String, Type)>>,
-    pub fields: Vec<FieldRead>,
+    pub uses: Vec<InputUse>,
     pub needs: Vec<RequiredInput>,
     /// The inputs that it mentions; absent while that is unknown, or if it forwards them all.
     pub reads: Option<Vec<String>>,
@@ -30,13 +31,17 @@ pub struct RequiredInput {
     pub read_at: Span,
 }
 
-/// A field inside an input, which every run reads. Without keys, the input itself, with which every run computes.
+/// What every run does with an input, or with a value inside it.
 #[derive(Clone)]
-pub struct FieldRead {
+pub struct InputUse {
     pub input: String,
     /// `None` stands for an item of a list.
     pub keys: Vec<Option<String>>,
-    pub read_at: Span,
+    /// The kinds of value with which it goes on. Without any, the last key only has to be there.
+    pub takes: Option<Kinds>,
+    /// Whether it may be skipped where a value that holds it is empty.
+    pub is_guarded: bool,
+    pub at: Span,
 }
 
 impl Contract {
@@ -71,7 +76,7 @@ impl Contract {
             }
             .into(),
             endings: endings.iter().map(|ending| ending.iter().map(typed).collect()).collect(),
-            fields: Vec::new(),
+            uses: Vec::new(),
             needs: Vec::new(),
             reads: None,
         }
@@ -121,60 +126,52 @@ impl<'p> Facts<'p> {
             );
         let reads = (!forwards_inputs && !self.is_partial)
             .then(|| self.inputs_read.iter().map(|name| name.to_string()).collect());
-        let fields = std::mem::take(&mut self.fields_read)
-            .into_iter()
-            .filter_map(|read| self.field_read(read))
-            .collect();
+        let mut uses = std::mem::take(&mut self.types.input_uses);
+        uses.retain(|it| !it.keys.is_empty() || !self.types.tested_inputs.contains(&it.input));
         Contract {
             needs: if self.is_called { self.needs() } else { Vec::new() },
             reads,
-            fields,
+            uses,
             ..result
         }
     }
 
-    /// Notes a use of `term`, if it is a field inside an input and no run avoids this place.
-    pub fn note_field_read(&mut self, term: TermId, location: Location<'p>, frame: Frame) {
+    /// Notes a use of `term`, if it is an input or lies inside one, and no run avoids this place.
+    pub fn note_input_use(
+        &mut self,
+        term: TermId,
+        takes: Option<Kinds>,
+        location: Location<'p>,
+        frame: Frame,
+    ) {
         let (logic, graph) = (&self.flow.logic, self.flow.graph);
-        let owners =
-            || std::iter::successors(Some(term), |&term| owner_of(&logic[term].term)).skip(1);
-        let is_inside_input = owners().count() > 2
-            && owners().last().is_some_and(|root| logic[root].term == Term::Workflow);
-        if is_inside_input
+        let path = || std::iter::successors(Some(term), |&term| owner_of(&logic[term].term));
+        if path().last().is_none_or(|root| logic[root].term != Term::Workflow) {
+            return;
+        }
+        let key = |term: TermId| {
+            if let Term::Key(_, key) = &logic[term].term { Some(key.to_string()) } else { None }
+        };
+        let mut keys = Vec::from_iter(path().map(key));
+        keys.reverse();
+        let [_, Some(part), Some(input), keys @ ..] = &keys[..] else { return };
+        // Any other test may be there to tell one caller's value from another's.
+        let asks_if_filled = |tested: TermId| {
+            let is_plain = |test: &Test| [Test::Defined, Test::Truthy, Test::NULL].contains(test);
+            path().skip(1).any(|owner| owner == tested)
+                && logic.tests_in(frame.guard, tested).iter().all(is_plain)
+        };
+        if part == "input"
+            && (takes.is_some() || keys.last().is_some_and(Option::is_some))
             && frame.guard != Cond::FALSE
             && graph.must_precede(frame.point.node(), graph.done)
-            && logic.asks_only(frame.guard, |tested| owners().any(|owner| owner == tested))
+            && logic.asks_only(frame.guard, asks_if_filled)
         {
-            self.fields_read.push((term, location));
+            let (input, keys, is_guarded) =
+                (input.clone(), keys.to_vec(), frame.guard != Cond::TRUE);
+            let at = self.span(location);
+            self.types.input_uses.push(InputUse { input, keys, takes, is_guarded, at });
         }
-    }
-
-    /// Notes an operation on `term` that needs its type, if it is an input and no run avoids this place.
-    pub fn note_operand(&mut self, term: TermId, location: Location<'p>, frame: Frame) {
-        let graph = self.flow.graph;
-        if frame.guard == Cond::TRUE
-            && self.input_of(term).is_some()
-            && graph.must_precede(frame.point.node(), graph.done)
-        {
-            self.fields_read.push((term, location));
-        }
-    }
-
-    fn field_read(&mut self, (mut term, location): (TermId, Location<'p>)) -> Option<FieldRead> {
-        let mut keys = Vec::new();
-        while let Some(owner) = owner_of(&self.flow.logic[term].term) {
-            keys.insert(
-                0,
-                if let Term::Key(_, key) = &self.flow.logic[term].term {
-                    Some(key.to_string())
-                } else {
-                    None
-                },
-            );
-            term = owner;
-        }
-        let [Some(_), Some(input), keys @ ..] = &keys[..] else { return None };
-        Some(FieldRead { input: input.clone(), keys: keys.to_vec(), read_at: self.span(location) })
     }
 
     fn needs(&mut self) -> Vec<RequiredInput> {

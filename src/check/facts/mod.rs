@@ -11,6 +11,7 @@ pub mod interpreters;
 mod location;
 mod outcome;
 mod relations;
+mod streams;
 mod taint;
 mod types;
 
@@ -20,10 +21,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::Flow;
 use super::flow::graph::Graph;
-use super::logic::{Cond, TermId};
+use super::logic::Cond;
 use crate::ir::{Program, StepId, Workflow, WorkflowId};
 use crate::source::{Sources, Span};
-pub use contract::Contract;
+pub use contract::{Contract, InputUse};
 pub use hazard::{AbsenceReason, Absent, Hazard, HazardKind, Witness};
 pub use index::{Candidate, CandidateKind, Inferred, PendingUse, Presence, Query, Signature, Use};
 pub use location::{Frame, Location, SpanFinder, end_of};
@@ -61,8 +62,6 @@ pub struct Facts<'p> {
     /// The conditions that are sound in themselves, and read more than their step's own answer.
     pub decisions: Vec<Decision>,
     pub inputs_read: FxHashSet<Cow<'p, str>>,
-    /// The fields inside its inputs that every run reads, if a step calls it.
-    pub fields_read: Vec<(TermId, Location<'p>)>,
     /// Whether some template does not parse, or includes a file that is not known.
     pub has_unread_template: bool,
     /// Empty unless an editor asked for them.
@@ -123,7 +122,6 @@ impl<'p> Facts<'p> {
             hazards: Vec::new(),
             uncovered: Vec::new(),
             decisions: Vec::new(),
-            fields_read: Vec::new(),
             has_unread_template: false,
             inputs_read: FxHashSet::default(),
             uses: Vec::new(),

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::{Facts, Frame};
 use crate::check::flow::ProgramPoint;
 use crate::check::flow::graph::{Node, node};
-use crate::check::logic::{Cond, TermId, Test};
+use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::ir::error_kind::{self, ErrorKind};
 use crate::ir::scope::{ERROR, OUTPUT};
 use crate::ir::{Exit, FailureMode, Member, Step, StepId, StepKind, Type};
@@ -109,7 +109,7 @@ impl<'p> Facts<'p> {
         let (root, keys) = self.flow.logic.path(term);
         let is_script = |id: StepId| matches!(self.workflow[id].kind, StepKind::Script(_));
         keys == [OUTPUT, "exit_code"]
-            && matches!(*root, crate::check::logic::Term::Step(id) if is_script(id))
+            && matches!(*root, Term::Step(id) if is_script(id))
             && self.flow.logic[term].ty.is_whole()
             && self.lacks_exit_code(term, frame) == Cond::FALSE
     }

@@ -3,7 +3,8 @@
 use super::Facts;
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::ir::{
-    Bounds, Call, Callee, FailureMode, Gate, Parallel, QuestionList, Questions, StepId, Type,
+    Bounds, Call, Callee, FailureMode, Gate, Parallel, QuestionList, Questions, StepId, StepKind,
+    Type,
 };
 
 /// Past this many questions, or endings of a sub-workflow, their parts are taken to be independent.
@@ -94,9 +95,10 @@ impl<'p> Facts<'p> {
             logic.test(skipped, Test::Truthy),
             logic.test(answered, Test::less(questions.len() as f64)),
         );
+        let size = logic.term(Term::Length(answers), || Type::COUNT);
         let could_skip =
             if step.allow_skip { some_skipped } else { logic.without(some_skipped, completed) };
-        let (mut holds, mut any) = (Cond::TRUE, Cond::FALSE);
+        let (mut holds, mut any, mut all) = (Cond::TRUE, Cond::FALSE, Cond::TRUE);
         for question in questions {
             let answer = logic.key(answers, question.id.as_str());
             let there = logic.test(answer, Test::Defined);
@@ -108,14 +110,33 @@ impl<'p> Facts<'p> {
             let excuse = logic.and(excuse, too_few);
             let fits = logic.or(there, excuse);
             (holds, any) = (logic.and(holds, fits), logic.or(any, there));
+            all = logic.and(all, there);
         }
         logic[answers].truth = Some(any);
+        let is_short = logic.test(size, Test::less(questions.len() as f64));
+        let size_fits = logic.or(all, is_short);
+        holds = logic.and(holds, size_fits);
         for count in [answered, answered_any] {
             let (some, none) = (logic.test(count, Test::Truthy), logic.not(any));
             let agrees = logic.choose(some, any, none);
             holds = logic.and(holds, agrees);
         }
         self.flow.postconditions.insert(id, holds);
+    }
+
+    /// Whether `term` is taken from the result of a questions step.
+    pub fn is_from_questions(&self, term: TermId) -> bool {
+        let step = self.flow.logic.origin(term);
+        step.is_some_and(|step| matches!(self.workflow[step].kind, StepKind::Questions(_)))
+    }
+
+    /// A question among a step's `items` is `skipped` exactly when its `answer` is null.
+    pub fn relate_skip(&mut self, question: TermId, skipped: TermId) {
+        let logic = &mut self.flow.logic;
+        let answer = logic.key(question, "answer");
+        if logic[answer].ty.is_nullable() && logic[skipped].ty == Type::Bool {
+            logic[skipped].truth = Some(logic.test(answer, Test::NULL));
+        }
     }
 
     /// A sub-workflow's result is that of one of its endings.

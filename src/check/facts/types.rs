@@ -1,9 +1,9 @@
 //! The types of inputs and of each kind of step's result.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::outcome::with_error;
-use super::{Facts, Frame};
+use super::{Facts, Frame, InputUse};
 use crate::check::flow::ProgramPoint;
 use crate::check::logic::{Cond, Term, TermId};
 use crate::ir::shape::{self, Shape, refined};
@@ -30,6 +30,10 @@ pub struct StepTypes {
     pub default_waits: Vec<(StepId, f64)>,
     /// For a gate's text and the values that hold it: its reads, less those that only look inside it.
     pub gate_reads: FxHashMap<TermId, i32>,
+    /// What every run does with its inputs, if a step calls this workflow.
+    pub input_uses: Vec<InputUse>,
+    /// The inputs that it asks for their kind, and so does not trust to be as declared.
+    pub tested_inputs: FxHashSet<String>,
 }
 
 impl StepTypes {

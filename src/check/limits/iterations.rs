@@ -7,11 +7,13 @@ use rustc_hash::FxHashMap;
 use super::counted::{Meter, Overrun, overrun};
 use crate::check::facts::Facts;
 use crate::check::flow::graph::{Edge, node};
-use crate::check::logic::TermId;
+use crate::check::logic::{Term, TermId};
 use crate::diagnostic::{Diagnostic, Fix, Rule, rules, wording};
 use crate::ir::{Exit, MaxIterations, StepId, StepKind, Workflow};
 
 const MOST: u64 = MaxIterations::MAX as u64;
+/// How many `set` values and operators are followed to a list that is written out.
+const MOST_HOPS: u32 = 6;
 
 /// The most certain finding, since raising the limit answers them all.
 pub fn check(facts: &mut Facts) -> Option<Diagnostic> {
@@ -21,7 +23,9 @@ pub fn check(facts: &mut Facts) -> Option<Diagnostic> {
         .types
         .sources
         .iter()
-        .filter_map(|(&group, &list)| Some((group, least_length(facts, list, 4)? as u64)))
+        .filter_map(|(&group, &list)| {
+            Some((group, least_length(facts, list, MOST_HOPS)?.min(u32::MAX as usize) as u64))
+        })
         .collect();
     let cost = |edge: Edge| {
         let edge = &graph.edges.raw_edges()[edge.index()];
@@ -135,8 +139,28 @@ fn finding(workflow: &Workflow, rule: &'static Rule, message: String, needed: u6
 
 /// The fewest items that `list` can have, if every value of it is written out.
 fn least_length(facts: &Facts, list: TermId, hops: u32) -> Option<usize> {
-    facts.flow.logic.length(list).or_else(|| {
-        let (cases, hops) = (facts.flow.definitions.get(&list)?, hops.checked_sub(1)?);
-        cases.iter().map(|&(_, case)| least_length(facts, case, hops)).min()?
+    let (logic, hops) = (&facts.flow.logic, hops.checked_sub(1)?);
+    let inner = |list| least_length(facts, list, hops);
+    let count = |term| usize::try_from(logic.constant(term)?.as_u64()?).ok();
+    let text = |term| logic.constant(term)?.as_str();
+    logic.length(list).or_else(|| {
+        let Term::Applied(name, operands) = &logic[list].term else {
+            let cases = facts.flow.definitions.get(&list)?;
+            return cases.iter().map(|&(_, case)| inner(case)).min()?;
+        };
+        match (*name, &operands[..]) {
+            ("list" | "sort", &[list, ..]) => inner(list),
+            ("+", &[first, second]) => inner(first)?.checked_add(inner(second)?),
+            ("*", &[list, times]) => inner(list)?.checked_mul(count(times)?),
+            ("split", &[whole]) => Some(text(whole)?.split_whitespace().count()),
+            ("split", &[whole, separator]) => {
+                Some(text(whole)?.split(text(separator).filter(|it| !it.is_empty())?).count())
+            }
+            ("range", &[start, end, step]) => {
+                let step = count(step).filter(|step| *step > 0)?;
+                Some(count(end)?.saturating_sub(count(start)?).div_ceil(step))
+            }
+            _ => None,
+        }
     })
 }

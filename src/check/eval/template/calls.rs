@@ -2,6 +2,7 @@
 
 use super::TemplateEval;
 use super::expressions::MUTATORS;
+use super::inputs::kinds_where;
 use super::loops::is_progress;
 use super::members::methods_of;
 use super::mixtures::Need;
@@ -34,21 +35,25 @@ impl<'p> TemplateEval<'_, 'p> {
             {
                 return self.function(functions, Name { text, at: callee.at }, arguments);
             }
-            _ => self.value(callee),
+            _ => self.bindable(callee),
         };
         let target = self.strict(target);
         // A macro's argument may be undefined, so long as the macro does not use it.
         let values: Vec<_> =
-            arguments.iter().map(|argument| self.value(argument.value())).collect();
+            arguments.iter().map(|argument| self.bindable(argument.value())).collect();
         let [(_, Case::Macro(callable))] = &target.0[..] else {
             for operand in target.operands(self.logic()).iter().filter(|it| !it.ty.is_unknown()) {
                 self.misuse(operand, callee.at, |subject| {
                     format!("{subject} is {}, and cannot be called", article(&operand.ty))
                 });
             }
+            let owners = target.0.iter().filter_map(|(_, case)| {
+                if let Case::Method(method) = case { Some(&method.owner) } else { None }
+            });
             let made_from: Vec<_> = values
                 .iter()
                 .chain([&target])
+                .chain(owners)
                 .flat_map(Value::terms)
                 .map(|(_, term)| term)
                 .collect();
@@ -178,6 +183,9 @@ impl<'p> TemplateEval<'_, 'p> {
                 Diagnostic::new(rules::WRONG_ARGUMENTS, eval.span(name.at), message)
             });
         }
+        self.note_operand(owner, base, |_| {
+            kinds_where(|ty| builtins::find(methods_of(ty), name.text).is_some())
+        });
         if let ("get", [Argument::Positional(key), rest @ ..]) = (name.text, arguments)
             && rest.len() <= 1
             && let ExprKind::Literal(crate::template::tree::Literal::Text(text)) = &key.kind
@@ -199,7 +207,6 @@ impl<'p> TemplateEval<'_, 'p> {
             let there = field.passes(self.logic(), Test::Defined);
             return Value::either(self.logic(), there, field, fallback);
         }
-        self.note_operand(owner, base);
         let terms: Vec<_> = given.iter().map(|given| given.term).collect();
         let result = self.map_operands(owner, |eval, operand| {
             if operand.ty.is_unknown()
@@ -244,7 +251,13 @@ impl<'p> TemplateEval<'_, 'p> {
             if !eval.require(operand, method.subject, base.at, name.text) {
                 return None;
             }
-            eval.assuming(operand.when, |eval| eval.check_arguments(method, &given));
+            eval.assuming(operand.when, |eval| match name.text {
+                // A list has these too, and looks for anything.
+                "count" | "index" => {
+                    eval.given_type_of(operand.term, |eval| eval.check_arguments(method, &given))
+                }
+                _ => eval.check_arguments(method, &given),
+            });
             match (name.text, &given[..]) {
                 ("count" | "index", [sought])
                     if operand.ty.kind() == Some(crate::ir::ValueKind::Array) =>

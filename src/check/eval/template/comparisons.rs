@@ -2,13 +2,15 @@
 
 use super::TemplateEval;
 use super::expressions::{is_numeric, number_type};
+use super::inputs::kinds_where;
 use super::members::item_type;
+use super::numbers::simplified;
 use super::signatures::{Given, kinds_of};
 use crate::check::eval::destinations::with_filter;
 use crate::check::eval::value::{Operand, Value};
 use crate::check::explain::article;
 use crate::check::facts::{Candidate, CandidateKind};
-use crate::check::logic::{Cond, Logic, Term, TermId, Test, as_number};
+use crate::check::logic::{Cond, Term, TermId, Test, as_number};
 use crate::diagnostic::{Diagnostic, Remedy, rules, wording};
 use crate::ir::{Type, ValueKind};
 use crate::template::builtins::{self, Builtin, kinds};
@@ -67,6 +69,7 @@ impl<'p> TemplateEval<'_, 'p> {
         for (subject, constant) in [(left, right), (right, left)] {
             if let (ExprKind::Literal(_), Some(term)) = (&constant.1.kind, constant.0.only_term()) {
                 self.check_constant(subject, term, constant.1.at, "equal");
+                self.note_tested(subject.0);
                 subject.0.terms().for_each(|(_, it)| self.note_history_use(it, term, constant.1));
             }
         }
@@ -151,7 +154,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let (a, b) = simplified(logic, a, b);
         for (subject, other) in [(a, b), (b, a)] {
             if logic.constant(other).is_some() {
-                return logic.test(subject, Test::Equals(other));
+                return self.compares(subject, Test::Equals(other));
             }
             if let Term::Applied(brackets @ ("[]" | "{}"), items) = &logic[other].term
                 && items.is_empty()
@@ -253,14 +256,14 @@ impl<'p> TemplateEval<'_, 'p> {
         right: Side<'_, 'p>,
         flipped: bool,
     ) -> Cond {
-        [left, right].into_iter().for_each(|(value, expr)| self.note_operand(value, expr));
+        for ((value, expr), (other, _)) in [(left, right), (right, left)] {
+            self.note_operand(value, expr, |eval| {
+                let other = eval.plain_type(other);
+                kinds_where(|ty| can_be_ordered(ty, &other))
+            });
+        }
         self.pairwise(left.0, right.0, |eval, a, b| {
-            let is_ordered = |ty: &Type| *ty != Type::Null && ty.kind() != Some(ValueKind::Object);
-            let alike = a.ty.is_unknown()
-                || b.ty.is_unknown()
-                || a.ty.kind() == b.ty.kind()
-                || (is_numeric(&a.ty) && is_numeric(&b.ty));
-            if !(alike && is_ordered(&a.ty) && is_ordered(&b.ty)) {
+            if !can_be_ordered(&a.ty, &b.ty) {
                 let help = match [a.ty.kind(), b.ty.kind()] {
                     kinds if kinds.contains(&Some(ValueKind::Array)) => {
                         Some("to compare its size, add `| length`")
@@ -279,12 +282,12 @@ impl<'p> TemplateEval<'_, 'p> {
                 logic.constant(low).and_then(as_number),
                 logic.constant(high).and_then(as_number),
             ) {
-                (_, Some(bound)) => logic.test(low, Test::less(bound)),
+                (_, Some(bound)) => eval.compares(low, Test::less(bound)),
                 (Some(bound), None) => {
-                    let (below, same) =
-                        (logic.test(high, Test::less(bound)), logic.test(high, Test::Equals(low)));
-                    let at_most = logic.or(below, same);
-                    logic.not(at_most)
+                    let below = eval.compares(high, Test::less(bound));
+                    let same = eval.compares(high, Test::Equals(low));
+                    let at_most = eval.logic().or(below, same);
+                    eval.logic().not(at_most)
                 }
                 (None, None) => eval.ordered(low, high),
             }
@@ -322,6 +325,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 left.0.terms().for_each(|(_, it)| self.note_history_use(it, term, item));
             }
             self.fold_comparisons(reported, mismatched);
+            self.note_tested(left.0);
         }
         if let Some(sought) = left.0.only_term() {
             self.check_case(right.0, sought, left.1.at);
@@ -466,6 +470,9 @@ impl<'p> TemplateEval<'_, 'p> {
         if let (Some(op), [other]) = (comparison(name.text), given) {
             return self.compare(op, (value, subject), (&other.value, other.expr()));
         }
+        if !["defined", "undefined"].contains(&name.text) {
+            self.note_tested(value);
+        }
         if test.subject != kinds::ANY {
             for operand in value.operands(self.logic()) {
                 self.require(&operand, test.subject, subject.at, test.name);
@@ -508,8 +515,8 @@ impl<'p> TemplateEval<'_, 'p> {
                 let divisor = given.first().map_or_else(|| logic.number(2.0), |it| it.term);
                 let ty = number_type(BinaryOp::Remainder, &logic[number].ty, &logic[divisor].ty);
                 let remainder = logic.applied("%", [number, divisor], ty);
-                let divides = logic.test(remainder, Test::Equals(zero));
-                if name.text == "odd" { logic.not(divides) } else { divides }
+                let divides = self.compares(remainder, Test::Equals(zero));
+                if name.text == "odd" { self.logic().not(divides) } else { divides }
             }
             "sameas" if matches!(given, [other] if other.term == TermId::NULL) => {
                 value.passes(self.logic(), Test::NULL)
@@ -537,25 +544,6 @@ fn repeated(mut first: Diagnostic, next: Diagnostic) -> Diagnostic {
     first
 }
 
-/// Two sides that compare as these do: `n | float` is `n`, and `n * 100` against 80 is `n` against 0.8.
-fn simplified(logic: &mut Logic, a: TermId, b: TermId) -> (TermId, TermId) {
-    let is_number = |term: TermId| logic[term].ty.kind() == Some(ValueKind::Number);
-    let number = |term| logic.constant(term).and_then(as_number);
-    let mut sides = [a, b].map(|side| match &logic[side].term {
-        Term::Applied("float", operands) if is_number(operands[0]) => operands[0],
-        _ => side,
-    });
-    let scaled = [(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().find_map(|(side, at)| {
-        let Term::Applied("*", operands) = &logic[sides[side]].term else { return None };
-        let factor = number(operands[1 - at]).filter(|it| *it >= 1.0 && it.fract() == 0.0)?;
-        is_number(operands[at]).then_some((side, operands[at], number(sides[1 - side])? / factor))
-    });
-    if let Some((side, term, bound)) = scaled {
-        (sides[side], sides[1 - side]) = (term, logic.number(bound));
-    }
-    sides.into()
-}
-
 /// The operator that a test stands for.
 fn comparison(test: &str) -> Option<CompareOp> {
     Some(match test {
@@ -580,6 +568,16 @@ fn flag_tested(test: &str, given: &[Given]) -> Option<TermId> {
         }
         _ => None,
     }
+}
+
+/// Neither type is of several kinds.
+fn can_be_ordered(a: &Type, b: &Type) -> bool {
+    let is_ordered = |ty: &Type| *ty != Type::Null && ty.kind() != Some(ValueKind::Object);
+    let alike = a.is_unknown()
+        || b.is_unknown()
+        || a.kind() == b.kind()
+        || (is_numeric(a) && is_numeric(b));
+    alike && is_ordered(a) && is_ordered(b)
 }
 
 /// Neither type is a union.

@@ -1,6 +1,7 @@
 //! Literals, operators and conditions.
 
 use super::TemplateEval;
+use super::inputs::kinds_where;
 use super::members::{alike, item_type};
 use super::signatures::kinds_of;
 use super::statements::{CAPTURED, find};
@@ -61,6 +62,12 @@ impl<'p> TemplateEval<'_, 'p> {
             );
             self.warn(found.help("add `| list`").fix(Fix::suggested(end_of(span), " | list")));
         }
+        if let [(Cond::TRUE, Case::Data(term))] = value.0[..]
+            && self.logic()[term].ty.kind() == Some(ValueKind::Number)
+            && let Some(holds) = self.is_not_zero(term)
+        {
+            return holds;
+        }
         value.passes(self.logic(), Test::Truthy)
     }
 
@@ -68,7 +75,10 @@ impl<'p> TemplateEval<'_, 'p> {
         // Fuel never runs out inside a tag, since half a tag could look wrong.
         self.spend();
         match &expr.kind {
-            ExprKind::Name(name) => self.name(name, expr.at),
+            ExprKind::Name(name) => {
+                let value = self.name(name, expr.at);
+                self.uncalled(value)
+            }
             ExprKind::Literal(literal) => {
                 if let Literal::Text(text) = literal {
                     self.check_braces_in_literal(text, expr.at);
@@ -315,8 +325,14 @@ impl<'p> TemplateEval<'_, 'p> {
             self.check_named_fields(left, true, &second);
         }
         if !matches!(op, BinaryOp::Concat | BinaryOp::Remainder) {
-            self.note_operand(&first, left);
-            self.note_operand(&second, right);
+            self.note_operand(&first, left, |eval| {
+                let other = eval.plain_type(&second);
+                kinds_where(|ty| result_type(op, ty, &other).is_some())
+            });
+            self.note_operand(&second, right, |eval| {
+                let other = eval.plain_type(&first);
+                kinds_where(|ty| result_type(op, &other, ty).is_some())
+            });
             self.require_data(&first, left.at, op.symbol());
             self.require_data(&second, right.at, op.symbol());
         }
@@ -411,6 +427,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 found.help = help.map(str::to_owned);
                 found = found.remedy(help.and_then(|_| eval.clash_remedy(symbol, sides)));
             }
+            let found = eval.facts.unless_replaced(found, other.term);
             eval.operation_hazard(found, operand, at)
         });
     }

@@ -40,6 +40,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let Some(filter) = filter else { return self.unknown() };
         if filter.subject != kinds::ANY && filter.returns.kinds() != kinds::LAZY {
             self.require_data(&value, subject.at, filter.name);
+            self.note_operand(&value, subject, |_| filter.subject);
         }
         if filter.name != "first" {
             self.consume(&value, subject);
@@ -184,6 +185,9 @@ impl<'p> TemplateEval<'_, 'p> {
             }
             ("last", Term::History, _) => return self.logic().recent(1).into(),
             ("list", ..) if matches!(operand.ty, Type::List(_)) => {
+                return operand.term.into();
+            }
+            ("int", Term::Iteration | Term::Runs(_) | Term::Length(_), _) => {
                 return operand.term.into();
             }
             ("int", Term::Key(..), _)

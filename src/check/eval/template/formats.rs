@@ -141,10 +141,14 @@ impl<'p> TemplateEval<'_, 'p> {
         };
         let finding = |eval: &mut Self, problem: &str| {
             let message = format!("the values do not fit this format: {problem}");
-            Diagnostic {
+            let found = Diagnostic {
                 help: help.map(str::to_owned),
                 ..Diagnostic::new(rules::WRONG_ARGUMENTS, eval.span(at), message)
-            }
+            };
+            // A pattern of the wrong sort suits no value.
+            let terms = arguments.iter().flat_map(|(_, value)| value.terms());
+            (terms.filter(|_| help.is_none()))
+                .fold(found, |found, (_, term)| eval.facts.unless_replaced(found, term))
         };
         if !is_percent && help.is_some() && !arguments.is_empty() {
             let found = finding(self, "it has no `{}` field");

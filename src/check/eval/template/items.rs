@@ -39,9 +39,11 @@ impl<'p> TemplateEval<'_, 'p> {
             _ => return None,
         };
         let attribute = argument(filter, given, "attribute");
-        if attribute.is_none()
-            && (takes == kinds::ANY || given.iter().any(|it| is_spread(it.argument)))
-        {
+        // A keyword that the filter lacks has been reported, and may have been meant for `attribute`.
+        let may_name_field = |it: &Given| {
+            is_spread(it.argument) || it.keyword().is_some_and(|it| filter.position(it).is_none())
+        };
+        if attribute.is_none() && (takes == kinds::ANY || given.iter().any(may_name_field)) {
             return None;
         }
         if attribute.is_none() && takes != kinds::KEY {
@@ -70,9 +72,13 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     pub(super) fn require_items(&mut self, item: &Value<'p>, takes: Kinds, at: Extent, user: &str) {
+        self.note_need(item, Some(takes), at);
         for operand in
             item.operands(self.logic()).iter().filter(|it| !kinds_of(&it.ty).overlaps(takes))
         {
+            if operand.ty == Type::Null && self.has_asked_about_items(operand.term) {
+                continue;
+            }
             let found = |eval: &mut Self| {
                 let message =
                     format!("`{user}` cannot take an item that is {}", article(&operand.ty));
@@ -87,6 +93,30 @@ impl<'p> TemplateEval<'_, 'p> {
             };
             self.for_each_item(|eval| eval.fail(operand.when, found));
         }
+    }
+
+    /// Whether a test around this place has looked for nulls in the list that `item` comes from.
+    fn has_asked_about_items(&self, item: TermId) -> bool {
+        let logic = &self.facts.flow.logic;
+        let sources = |term: TermId| {
+            std::iter::successors(Some(term), |&term| match &logic[term].term {
+                Term::Applied("in", operands) => operands.last().copied(),
+                other => other.operands().first().copied(),
+            })
+        };
+        let is_list = |term: &TermId| {
+            matches!(logic[*term].term, Term::Key(..)) && matches!(logic[*term].ty, Type::List(_))
+        };
+        let Some(list) = sources(item).find(is_list) else { return false };
+        let seeks_null = |term: TermId| match &logic[term].term {
+            Term::Applied("in", operands) => operands[0] == TermId::NULL,
+            Term::Applied("select" | "reject" | "selectattr" | "rejectattr", operands) => operands
+                .iter()
+                .any(|&it| logic.constant(it).is_some_and(|it| it.is_null() || it == "none")),
+            _ => false,
+        };
+        (logic.terms_in(self.branch).into_iter())
+            .any(|tested| sources(tested).any(seeks_null) && sources(tested).any(|it| it == list))
     }
 
     /// The type of the items that `map` gives.
@@ -109,7 +139,7 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.strict(field.clone());
             }
             if is_used && !has_default {
-                self.note_field_read(&field, attribute.expr().at);
+                self.note_need(&field, None, attribute.expr().at);
             }
             let ty = if has_default { Type::Unknown } else { field.ty(self.logic(), Cond::TRUE) };
             let is_tool_result =
@@ -196,6 +226,10 @@ impl<'p> TemplateEval<'_, 'p> {
             if drops_words && ty.is_finite() { ty.widened() } else { ty }
         };
         match attribute.map(|attribute| self.field_path(attribute.term)) {
+            // Either of these tells the questions that have an answer from the others.
+            Some(Some("skipped" | "source")) if self.facts.is_from_questions(list.term) => {
+                narrowed(&item, "answer", &Type::without_null, false)
+            }
             Some(Some(path)) => narrowed(&item, path, &narrow, drops_missing),
             None => narrow(&item),
             _ => item,
@@ -215,7 +249,7 @@ impl<'p> TemplateEval<'_, 'p> {
             self.note_guarded(&field);
             return self.unknown();
         }
-        self.note_field_read(&field, attribute.expr().at);
+        self.note_need(&field, None, attribute.expr().at);
         self.strict(field)
     }
 

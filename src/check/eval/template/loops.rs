@@ -42,6 +42,7 @@ impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn each(&mut self, each: &Loop<'p>) {
         let items = self.strict_value(&each.items);
         self.require_data(&items, each.items.at, "for");
+        self.note_operand(&items, &each.items, |_| kinds::ITERABLE);
         let is_sound = self.check_iterable(&items, each);
         self.consume(&items, &each.items);
         let is_lazy = items.terms().any(|(_, term)| self.facts.flow.logic[term].ty.is_lazy());
@@ -234,6 +235,7 @@ impl<'p> TemplateEval<'_, 'p> {
                     eval.span(at),
                     format!("this unpacks {what} into {}", wording::count(count, "name")),
                 );
+                let found = eval.facts.unless_replaced(found, operand.term);
                 if eval.mode.in_loop {
                     found.help("take one name; `loop.index` counts the rounds")
                 } else {

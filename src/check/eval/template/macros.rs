@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::TemplateEval;
 use super::statements::find;
+use super::{TemplateEval, unmatchable};
 use crate::check::eval::value::{Callable, Case, Locals, Value};
 use crate::check::logic::Cond;
 use crate::diagnostic::{Diagnostic, rules};
@@ -32,6 +32,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let Macro { parameters, body, .. } = &*callable.definition;
         let (scopes, locals) = self.seen_by(callable, &arguments);
         let hidden = (self.scopes.split_off(scopes), self.locals.split_off(locals));
+        let (reported, mismatched) = (self.state.diagnostics.len(), self.mismatches.len());
         let text = self.captured(|eval| {
             eval.inside(callable.file, callable.without_context, |eval| {
                 eval.locals.extend(callable.module.iter().flat_map(exported));
@@ -52,7 +53,23 @@ impl<'p> TemplateEval<'_, 'p> {
         });
         self.scopes.extend(hidden.0);
         self.locals.extend(hidden.1);
+        if self.frame.guard != Cond::FALSE {
+            self.note_idle_tests(&callable.definition, reported, mismatched);
+        }
         text
+    }
+
+    /// A test that is idle in this call may be there for another, so it is kept only if it is idle in all.
+    fn note_idle_tests(&mut self, definition: &Rc<Macro<'p>>, reported: usize, mismatched: usize) {
+        let is_idle = |found: &mut Diagnostic| {
+            [rules::IMPOSSIBLE_COMPARISON, rules::NEVER_DEFINED].contains(&found.rule)
+        };
+        let mut idle = Vec::from_iter(self.state.diagnostics.extract_if(reported.., is_idle));
+        idle.extend(unmatchable(self.mismatches.split_off(mismatched)));
+        match self.idle_in_macros.iter_mut().find(|(known, _)| Rc::ptr_eq(known, definition)) {
+            Some((_, always)) => always.retain(|it| idle.iter().any(|also| also.span == it.span)),
+            None => self.idle_in_macros.push((definition.clone(), idle)),
+        }
     }
 
     /// A macro takes the body of a `{% call %}` block only if it mentions `caller` or `kwargs`.

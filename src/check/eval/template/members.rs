@@ -56,24 +56,6 @@ impl<'p> TemplateEval<'_, 'p> {
         self.member(base, name.text.into(), location)
     }
 
-    /// As in `{% set get = row.get %}`, where the template goes on to call `get`.
-    pub(super) fn bound_method(
-        &mut self,
-        target: &Expr<'p>,
-        value: &Expr<'p>,
-    ) -> Option<Value<'p>> {
-        let (ExprKind::Name(local), ExprKind::Attribute(owner, method)) =
-            (&target.kind, &value.kind)
-        else {
-            return None;
-        };
-        let methods = [builtins::TEXT_METHODS, builtins::LIST_METHODS, builtins::MAP_METHODS];
-        methods.iter().find_map(|methods| builtins::find(methods, method.text))?;
-        self.files.filter(|(_, file)| file.text.contains(&format!("{local}(")))?;
-        self.strict_value(owner);
-        Some(self.unknown())
-    }
-
     /// The key `name` of each case of `base`.
     pub fn member(
         &mut self,
@@ -172,6 +154,9 @@ impl<'p> TemplateEval<'_, 'p> {
             let reads = &mut self.facts.types.gate_reads;
             reads.get_mut(&owner.term).into_iter().for_each(|reads| *reads -= 1);
             reads.get_mut(&term).into_iter().for_each(|reads| *reads += 1);
+        }
+        if name == "skipped" && self.facts.is_from_questions(owner.term) {
+            self.facts.relate_skip(owner.term, term);
         }
         let is_input = owner.term == self.facts.inputs_term();
         if is_input {
@@ -336,7 +321,9 @@ impl<'p> TemplateEval<'_, 'p> {
                 matches!(operand.ty.kind(), Some(ValueKind::Array | ValueKind::String));
             if is_sequence
                 && !self.mode.in_guard
-                && !self.has_positions(&operand, base, (&key, index))
+                && !self.given_type_of(operand.term, |eval| {
+                    eval.has_positions(&operand, base, (&key, index))
+                })
             {
                 let unknown = self.unknown();
                 value.add_all(self.logic(), operand.when, unknown);

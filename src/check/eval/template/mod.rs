@@ -1,5 +1,6 @@
 //! Runs a template on what is known of its values, noting each way in which it can fail.
 
+mod bindings;
 mod calls;
 mod comparisons;
 mod editor;
@@ -7,6 +8,7 @@ mod expressions;
 mod filters;
 mod finite;
 mod formats;
+mod inputs;
 mod items;
 mod loops;
 mod macros;
@@ -15,6 +17,7 @@ mod mistakes;
 mod mixtures;
 mod names;
 mod namespaces;
+mod numbers;
 mod outcome;
 mod positions;
 mod signatures;
@@ -35,8 +38,9 @@ use crate::diagnostic::{Diagnostic, Fix, rules};
 use crate::ir::{Template, Type};
 use crate::limits;
 use crate::source::Span;
-use crate::template::tree::{Expr, ExprKind, Extent, Node};
+use crate::template::tree::{Expr, Extent, Macro, Node};
 use crate::template::{self, SyntaxError};
+pub use signatures::kinds_of;
 
 /// Reading this much text, or searching this many locals, costs as much as one expression.
 const BYTES_PER_EXPRESSION: usize = 128;
@@ -74,6 +78,8 @@ pub struct TemplateEval<'c, 'p> {
     printing: Option<Extent>,
     /// Comparisons with a constant that the other side can never equal, and with `None` those that can match.
     mismatches: Vec<(TermId, Option<Diagnostic>)>,
+    /// For each macro that has been called: the idle tests that all its calls have shown.
+    idle_in_macros: Vec<(Rc<Macro<'p>>, Vec<Diagnostic>)>,
     /// Locals that a loop has set in vain: the index of the outer one, and where the loop sets it.
     lost: Vec<(usize, &'p str, Location<'p>)>,
     /// Where each `set` tag of the open loops stands.
@@ -121,6 +127,7 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
             blocks: Vec::new(),
             printing: None,
             mismatches: Vec::new(),
+            idle_in_macros: Vec::new(),
             lost: Vec::new(),
             loop_sets: Vec::new(),
             consumed: Vec::new(),
@@ -295,6 +302,14 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         result
     }
 
+    /// Evaluates checks that hold only if `subject` has its usual type.
+    fn given_type_of<T>(&mut self, subject: TermId, evaluate: impl FnOnce(&mut Self) -> T) -> T {
+        match self.facts.replaceable_stream(subject) {
+            Some(_) => self.for_each_item(evaluate),
+            None => evaluate(self),
+        }
+    }
+
     /// Notes that evaluation fails with `found` when `fails` holds.
     pub fn fail(&mut self, fails: Cond, found: impl FnOnce(&mut Self) -> Diagnostic) {
         self.hazard(fails, |eval| HazardKind::Operation {
@@ -349,6 +364,7 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         if let Some(declared) = self.facts.declaration(operand.term) {
             found = found.related(declared, "declared here");
         }
+        let found = self.facts.unless_replaced(found, operand.term);
         let nullable = operand.ty == Type::Null && operand.term != TermId::NULL;
         HazardKind::Operation { found: Box::new(found), null: nullable.then(|| self.location(at)) }
     }
@@ -393,29 +409,10 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
 
     fn strict_value(&mut self, expr: &Expr<'p>) -> Value<'p> {
         let value = self.value(expr);
-        match &expr.kind {
-            ExprKind::Attribute(_, field) => self.note_field_read(&value, field.at),
-            ExprKind::Index(_, key) => self.note_field_read(&value, key.at),
-            _ => {}
+        if self.facts.is_called {
+            self.note_read(&value, expr);
         }
         self.strict(value)
-    }
-
-    /// Tells a caller that this must be there, if it is a field inside an input.
-    fn note_field_read(&mut self, value: &Value<'p>, at: Extent) {
-        if let (true, Some(term)) = (self.facts.is_called, value.only_term()) {
-            self.facts.note_field_read(term, self.location(at), self.frame);
-        }
-    }
-
-    /// Tells a caller that this must have its declared type, if it is an input.
-    fn note_operand(&mut self, value: &Value<'p>, written: &Expr<'p>) {
-        // Anything but a plain read may be there to deal with another type.
-        if let (true, Some(term), ExprKind::Attribute(..)) =
-            (self.facts.is_called, value.only_term(), &written.kind)
-        {
-            self.facts.note_operand(term, self.location(written.at), self.frame);
-        }
     }
 
     /// Evaluates an operand that may be undefined. One that always is may still be a typo.
@@ -442,12 +439,17 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
         }
     }
 
-    /// People compare a value with both `true` and `'true'` on purpose; if one can match, none is reported.
+    /// Reports the tests that can be judged only once the whole template has been read.
     fn report_mismatches(&mut self) {
+        self.state.diagnostics.extend(self.idle_in_macros.drain(..).flat_map(|(_, found)| found));
         let mismatches = std::mem::take(&mut self.mismatches);
-        let matchable: FxHashSet<TermId> =
-            mismatches.iter().filter(|(_, found)| found.is_none()).map(|(term, _)| *term).collect();
-        let unmatchable = mismatches.into_iter().filter(|(term, _)| !matchable.contains(term));
-        self.state.diagnostics.extend(unmatchable.filter_map(|(_, found)| found));
+        self.state.diagnostics.extend(unmatchable(mismatches));
     }
+}
+
+/// People compare a value with both `true` and `'true'` on purpose; if one can match, none is reported.
+fn unmatchable(mismatches: Vec<(TermId, Option<Diagnostic>)>) -> impl Iterator<Item = Diagnostic> {
+    let matchable: FxHashSet<TermId> =
+        mismatches.iter().filter(|(_, found)| found.is_none()).map(|(term, _)| *term).collect();
+    mismatches.into_iter().filter(move |(term, _)| !matchable.contains(term)).filter_map(|it| it.1)
 }

@@ -91,6 +91,7 @@ impl<'p> TemplateEval<'_, 'p> {
             builtin.parameters.iter().filter(|(_, takes)| *takes != kinds::ANY)
         {
             let Some(given) = argument(builtin, given, parameter) else { continue };
+            self.note_operand(&given.value, given.expr(), |_| takes);
             for operand in given.value.operands(self.logic()) {
                 self.require(&operand, takes, given.expr().at, builtin.name);
             }

@@ -61,8 +61,7 @@ impl<'p> TemplateEval<'_, 'p> {
             Node::If { condition, then, otherwise } => self.branches(condition, then, otherwise),
             Node::For(each) => self.each(each),
             Node::Set { target, value: written } => {
-                let value =
-                    self.bound_method(target, written).unwrap_or_else(|| self.value(written));
+                let value = self.bindable(written);
                 if let (ExprKind::Name(name), true) =
                     (&target.kind, self.mode.in_loop && self.expansions.1 == 0)
                 {
@@ -84,7 +83,8 @@ impl<'p> TemplateEval<'_, 'p> {
                 }
             }
             Node::With { bindings, body } => drop(self.scoped(|eval| {
-                let values: Vec<_> = bindings.iter().map(|(_, value)| eval.value(value)).collect();
+                let values: Vec<_> =
+                    bindings.iter().map(|(_, value)| eval.bindable(value)).collect();
                 bindings
                     .iter()
                     .zip(values)
@@ -247,13 +247,17 @@ impl<'p> TemplateEval<'_, 'p> {
                 self.locals.push((name, value));
             }
             ExprKind::Tuple(targets) | ExprKind::List(targets) => {
+                let value = self.uncalled(value);
                 let parts = self.unpack(value, targets.len(), target.at);
                 targets
                     .iter()
                     .zip(parts)
                     .for_each(|(target, part)| self.assign(target, part.into()));
             }
-            ExprKind::Attribute(owner, field) => self.set_field(owner, *field, value),
+            ExprKind::Attribute(owner, field) => {
+                let value = self.uncalled(value);
+                self.set_field(owner, *field, value)
+            }
             _ => {}
         }
     }
