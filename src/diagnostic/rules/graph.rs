@@ -217,8 +217,8 @@ agents:
     }
 
     /// A branch is longer than the limit even without repeating a step; a loop counts more rounds than
-    /// fit, so that its cap is never reached; or a for_each is followed by another step while the limit
-    /// is left at its default of 10, which a list of that length uses up.
+    /// fit, so that its cap is never reached; or a for_each is followed by another step, and its input's
+    /// default has too many items or the limit is left at 10, which a list of that length uses up.
     TIGHT_ITERATION_LIMIT = "tight-iteration-limit", Warning, allowable, "some runs cannot end within `max_iterations`" {
         bad: "\
 workflow:
@@ -255,7 +255,8 @@ agents:
     }
 
     /// The waits on the way, with those of sub-workflows, add up to `limits.timeout_seconds` or more. It is
-    /// a warning where a loop would have to count that far, and can also end sooner.
+    /// a warning where a loop would have to count that far, and can also end sooner, and where only an
+    /// input's default makes the wait that long.
     TIME_LIMIT = "time-limit", Error, allowable, "a workflow waits longer than it may take" {
         bad: r#"workflow:
   name: example

@@ -32,7 +32,8 @@ rules! {
     NO_ROUTE_MATCHED = "no-route-matched", Error, fixed, "no route's condition held" {}
 
     /// A script could not be started, a provider or an MCP server failed, or sub-workflows went too deep.
-    /// A script's exit code and a tool's own error are data, and fail nothing.
+    /// A script's exit code and a tool's own error are data, unless a route names `script.exit` or
+    /// `mcp.tool_error`.
     STEP_FAILED = "step-failed", Error, fixed, "a step could not do its work" {}
 
     /// A server's tools differ from the lock before a run, or one of the `conductor mcp` commands could

@@ -40,7 +40,8 @@ rules! {
 "#,
     }
 
-    /// It has no parameter of that name, or needs more or fewer.
+    /// It has no parameter of that name, needs more or fewer, or refuses the constant that it is given.
+    /// The same holds for a function, a macro, and the values of a format string.
     WRONG_ARGUMENTS = "wrong-arguments", Error, allowable, "a filter, test or method is given the wrong arguments" {
         bad: r#"agents:
   - name: draft
@@ -212,8 +213,9 @@ agents:
 "#,
     }
 
-    /// It is declared with `required: false`, is the output of a member that may have failed, or is
-    /// text that only some of a gate's options ask for.
+    /// It is declared with `required: false`, is the output of a member or an item that may have failed,
+    /// is text that only some of a gate's options ask for, is the answer to a question that can be
+    /// skipped, or is an entry that only some endings of a sub-workflow give.
     MAYBE_MISSING = "maybe-missing", Warning, allowable, "a field is read that is not always there" {
         bad: r#"agents:
   - name: review
@@ -260,7 +262,9 @@ output:
     }
 
     /// Templates follow Python: a string is not ordered against a number or added to one, a list
-    /// has no `items()`, and a for_each needs a list.
+    /// has no `items()`, and a for_each needs a list. Rendered text must spell what reads it, such as a
+    /// duration. It is a warning where the value is a script's `stdout`, `stderr` or `exit_code`, which a
+    /// key of the script's JSON may replace.
     TYPE_MISMATCH = "type-mismatch", Error, allowable, "a value is used in a way that its type does not allow" {
         bad: r#"agents:
   - name: review
@@ -280,7 +284,8 @@ output:
 "#,
     }
 
-    /// The expression can have several types, and one of them does not allow what is done with it.
+    /// The expression can have several types, and one of them does not allow what is done with it; or
+    /// it fails for each item of a list, which may be empty.
     MAYBE_MISMATCH = "maybe-mismatch", Warning, allowable, "a value has a type that fails on some paths" {
         bad: r#"agents:
   - name: review
@@ -300,7 +305,8 @@ output:
 "#,
     }
 
-    /// The constant is of another type, or is not among the values of the `enum` or the gate.
+    /// The constant is of another type, or is not among the values of the `enum` or the gate. The same
+    /// holds for two values whose types have nothing in common, and for a value sought in a list.
     IMPOSSIBLE_COMPARISON = "impossible-comparison", Warning, allowable, "a value is compared with one that it can never equal" {
         bad: "\
 agents:
@@ -481,8 +487,9 @@ agents:
     }
 
     /// The rendered text is read as JSON if it parses, and is otherwise passed as text. Only an
-    /// input declared `string` changes that: text that spells a number stays text.
-    MISMATCHED_INPUT = "mismatched-input", Warning, allowable, "`input_mapping` gives a value of another type than the input declares" {
+    /// input declared `string` changes that: text that spells a number stays text. The value is also
+    /// held against what every run of the sub-workflow does with it, and with the fields and items inside it.
+    MISMATCHED_INPUT = "mismatched-input", Warning, allowable, "`input_mapping` gives a value that does not suit the input" {
         bad: r#"agents:
   - name: delegate
     type: workflow

@@ -64,9 +64,9 @@ output:
 "#,
     }
 
-    /// Values print as Python does: `['a']`, `{'k': 1}`, `False`, `None`. That is not JSON, so the
-    /// result or the sub-workflow gets a string, and the strings `False` and `None` count as true. A
-    /// `set` step reads all of these but `None`.
+    /// Values print as Python does: `['a']`, `{'k': 1}`, `False`, `None`. That is not JSON, so a
+    /// sub-workflow or a program gets a string, and the strings `False` and `None` count as true. The
+    /// result reads only a lone boolean or `None`, and a `set` step all of these but `None`.
     PYTHON_TEXT = "python-text", Warning, allowable, "a list, mapping, boolean or null is passed on as Python text" {
         bad: r#"agents:
   - name: review
@@ -174,8 +174,8 @@ output:
     }
 
     /// `map`, `select` and similar filters give a generator. It prints as `<generator object …>`, and is
-    /// true even when it has no items.
-    LAZY_SEQUENCE = "lazy-sequence", Warning, allowable, "a lazy sequence is printed or tested" {
+    /// true even when it has no items. Its items can be read only once.
+    LAZY_SEQUENCE = "lazy-sequence", Warning, allowable, "a lazy sequence is printed, tested or read twice" {
         bad: r#"agents:
   - name: review
     prompt: Review the change.
@@ -409,7 +409,8 @@ output:
 "#,
     }
 
-    /// A non-zero exit is not a failure of the step, so the run goes on.
+    /// A non-zero exit is not a failure of the step, so the run goes on, unless a route names
+    /// `script.exit`.
     UNCHECKED_EXIT_CODE = "unchecked-exit-code", Off, allowable, "no route looks at whether a script failed" {
         bad: "\
 agents:
