@@ -15,11 +15,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+from model import Model
 
 CHAIN_STEPS = 499
 CALLS = 400
@@ -103,29 +103,9 @@ def set_steps(bench: Bench) -> None:
     row("each further `set` step", f"{(long - short) / CHAIN_STEPS * 1e6:.0f} µs")
 
 
-class SlowModel(BaseHTTPRequestHandler):
-    """Speaks Chat Completions, and answers after as many milliseconds as the prompt says."""
-
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self) -> None:
-        request = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        time.sleep(int(re.findall(r"Take (\d+) ms", request)[0]) / 1000)
-        choice = {"index": 0, "delta": {"content": "done"}, "finish_reason": "stop"}
-        body = f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n".encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = CALLS
+def take_time(prompt: str) -> str:
+    time.sleep(int(re.findall(r"Take (\d+) ms", prompt)[0]) / 1000)
+    return "done"
 
 
 def uneven_calls(bench: Bench) -> None:
@@ -134,9 +114,8 @@ def uneven_calls(bench: Bench) -> None:
     lanes = [0] * CONCURRENT
     for delay in delays:
         heapq.heapreplace(lanes, lanes[0] + delay)
-    with Server(("127.0.0.1", 0), SlowModel) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/v1"
+    with Model(take_time) as server:
+        url = server.url
         head = {
             "name": "uneven",
             "entry_point": "each",

@@ -12,19 +12,21 @@ import os
 import socket
 import subprocess
 import tempfile
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+from model import Model
 
 FAN_OUT = """
 workflow:
   name: bench
   entry_point: rows
   input: {n: {type: number}}
-  runtime: {provider: claude, default_model: m}
+  runtime:
+    provider: {name: openai, base_url: "${MODEL_URL}", api_key: "${MODEL_KEY}"}
+    default_model: m
 agents:
   - name: rows
     type: set
@@ -43,59 +45,12 @@ output: {all: "{{ each.outputs | map(attribute='result') | map('int') | list | t
 Process = subprocess.Popen[bytes]
 
 
-class Model(ThreadingHTTPServer):
-    """Answers with the prompt, after `delay` seconds."""
-
-    request_queue_size = 256
-
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.delay = 0.0
-        self.asked: list[str] = []
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A killed worker breaks its connections."""
-
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: Model
-
-    def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        content = request["messages"][-1]["content"]
-        prompt = content if isinstance(content, str) else content[0]["text"]
-        self.server.asked.append(prompt)
-        time.sleep(self.server.delay)
-        usage = {"input_tokens": 10, "output_tokens": 1}
-        events: list[dict[str, object]] = [
-            {"type": "message_start", "message": {"model": "m", "content": [], "usage": usage}},
-            {
-                "type": "content_block_start",
-                "index": 0,
-                "content_block": {"type": "text", "text": prompt},
-            },
-            {"type": "content_block_stop", "index": 0},
-            {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
-            {"type": "message_stop"},
-        ]
-        body = "".join(f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in events).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
 class Bench:
     def __init__(self, binary: Path, temporal: Path, home: Path) -> None:
         self.binary, self.temporal = str(binary.resolve()), str(temporal.resolve())
-        self.home, self.model, self.queues = home, Model(), 0
+        self.home, self.model, self.queues = home, Model(self.echo), 0
+        self.delay = 0.0
+        self.asked: list[str] = []
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = str(free.getsockname()[1])
         self.address = f"127.0.0.1:{self.port}"
@@ -103,10 +58,15 @@ class Bench:
             "PATH": os.environ["PATH"],
             "HOME": str(home),
             "TMPDIR": str(home),
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.model.server_port}",
-            "ANTHROPIC_API_KEY": "bench-key",
+            "MODEL_URL": self.model.url,
+            "MODEL_KEY": "bench-key",
         }
         self.start_server()
+
+    def echo(self, prompt: str) -> str:
+        self.asked.append(prompt)
+        time.sleep(self.delay)
+        return prompt
 
     def spawn(self, *command: str, quiet: bool = False) -> Process:
         output = subprocess.DEVNULL if quiet else subprocess.PIPE
@@ -137,7 +97,7 @@ class Bench:
 
     def start(self, items: int, width: int, delay: float, local: bool = False) -> Process:
         (self.home / "workflow.yaml").write_text(FAN_OUT.replace("WIDTH", str(width)))
-        self.model.delay, self.model.asked, self.began = delay, [], time.perf_counter()
+        self.delay, self.asked, self.began = delay, [], time.perf_counter()
         hosting = [] if local else self.hosting
         return self.spawn(self.binary, "--silent", "run", "workflow.yaml", f"-in={items}", *hosting)
 
@@ -148,7 +108,7 @@ class Bench:
 
     def seconds(self, items: int, width: int, delay: float = 0, local: bool = False) -> float:
         took = self.finish(self.start(items, width, delay, local), items)
-        assert len(self.model.asked) == items
+        assert len(self.asked) == items
         return took
 
     def step_cost(self) -> None:
@@ -176,12 +136,12 @@ class Bench:
 
     def recovery(self) -> None:
         def wait_for_requests(count: int) -> None:
-            while len(self.model.asked) < count:
+            while len(self.asked) < count:
                 assert run.poll() is None, "the run has ended too early"
                 time.sleep(0.01)
 
         def repeated() -> int:
-            return sum(count - 1 for count in Counter(self.model.asked).values())
+            return sum(count - 1 for count in Counter(self.asked).values())
 
         with self.workers(3, 8) as workers:
             for outage in (0, 45):
