@@ -188,7 +188,8 @@ impl Connection {
             .map_err(|it| self.failed(&it))
     }
 
-    pub async fn has_worker(&self, queue: &str) -> Result<bool, String> {
+    /// The identities of the workers that have lately asked the queue for work. Some may have gone.
+    pub async fn workers(&self, queue: &str) -> Result<Vec<String>, String> {
         let request = DescribeTaskQueueRequest {
             namespace: self.namespace(),
             task_queue: Some(TaskQueue { name: queue.into(), ..Default::default() }),
@@ -197,9 +198,11 @@ impl Connection {
         };
         let response = self.client.clone().describe_task_queue(request.into_request()).await;
         let pollers = response.map_err(|status| self.failed(&status))?.into_inner().pollers;
-        let mut times =
-            pollers.iter().filter_map(|it| SystemTime::try_from(it.last_access_time?).ok());
-        Ok(times.any(|time| time.elapsed().unwrap_or_default() < POLL_TIME))
+        let recent = pollers.into_iter().filter_map(|poller| {
+            let time = SystemTime::try_from(poller.last_access_time?).ok()?;
+            (time.elapsed().unwrap_or_default() < POLL_TIME).then_some(poller.identity)
+        });
+        Ok(recent.collect())
     }
 
     /// With `wait`, the pages go on until the execution has closed, and some are empty.

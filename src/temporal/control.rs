@@ -20,11 +20,8 @@ use crate::web::{Action, Refusal, control};
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// An answer needs a worker, and may have to wait for one to replay the run.
-const ANSWER_TIME: Duration = Duration::from_secs(30);
-
-/// Enough for Temporal to notice a lost worker, whose steps cannot be cancelled.
-const STOP_TIME: Duration = Duration::from_secs(45);
+/// For a run to take an answer or to stop. Temporal may first have to notice a lost worker, which takes 30 s.
+const RESPONSE_TIME: Duration = Duration::from_secs(45);
 
 /// Copies one run of the server to this machine, or else all that have not ended. Gives warnings.
 pub async fn adopt(server: &Server, run_id: Option<&str>) -> Result<Vec<String>, String> {
@@ -96,7 +93,7 @@ pub async fn stop(record: &Record, force: bool) -> Result<bool, String> {
         Err(error) => return Err(connection.failed(&error)),
     }
     let since = Instant::now();
-    while since.elapsed() < STOP_TIME {
+    while since.elapsed() < RESPONSE_TIME {
         update(&connection, &folder).await?;
         if Record::read(&folder).is_none_or(|record| !record.is_live()) {
             return Ok(true);
@@ -157,11 +154,11 @@ pub async fn answer(connection: &Connection, run_id: &str, reply: Reply) -> Resu
             }
         }
     };
-    tokio::time::timeout(ANSWER_TIME, answered).await.unwrap_or_else(|_| {
+    tokio::time::timeout(RESPONSE_TIME, answered).await.unwrap_or_else(|_| {
         Err(unreachable(format!(
             "no worker has taken the answer in {} s; see that one serves the run's queue \
              and prints no warning, and then whether the question still waits",
-            ANSWER_TIME.as_secs()
+            RESPONSE_TIME.as_secs()
         )))
     })
 }

@@ -39,7 +39,8 @@ pub fn steps_begun(checkpoint: &Payload) -> Result<BTreeSet<String>, String> {
 
 pub async fn start(
     connection: &Connection,
-    (run_id, queue): (&str, &str),
+    run_id: &str,
+    queue: &str,
     start: &Start,
     plan: &Plan,
     beginning: Beginning<'_>,
@@ -54,7 +55,6 @@ pub async fn start(
     let start = Start { launch, store, ..start.clone() };
     let input = vec![payload::pack(&start), payload::pack(plan), checkpoint];
     payload::check_size("the plan with its inputs", &input, start.store.is_some())?;
-    require_worker(connection, queue).await?;
 
     let options = WorkflowStartOptions::new(queue, run_id)
         .id_reuse_policy(reuse)
@@ -73,9 +73,9 @@ pub async fn start(
 }
 
 /// A run that waited for a worker could begin days later, when nobody expects it.
-async fn require_worker(connection: &Connection, queue: &str) -> Result<(), String> {
+pub async fn require_worker(connection: &Connection, queue: &str) -> Result<(), String> {
     let since = Instant::now();
-    while !connection.has_worker(queue).await? {
+    while connection.workers(queue).await?.is_empty() {
         if since.elapsed() > WORKER_WAIT {
             return Err(connection.no_worker(queue));
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::disk::LocalFolder;
 use super::payload::Message;
 use crate::data::{Data, Map};
 use crate::diagnostic::{Diagnostic, rules};
@@ -46,6 +47,8 @@ pub struct Start {
     pub store: Option<String>,
     /// Whether one worker is to do all the steps.
     pub is_pinned: bool,
+    /// The caller's `TRACEPARENT`, for the scripts.
+    pub traceparent: Option<String>,
 }
 
 /// The state, with each value as JSON text, which keeps every digit. Shared values are written once.
@@ -71,22 +74,49 @@ pub struct Placement {
     pub secret: Vec<String>,
     /// The worker's own, if the run is pinned.
     pub queue: Option<String>,
+    /// The run's directory as it saw it, if the other workers must see the same.
+    pub directory: Option<LocalFolder>,
 }
 
 /// The input of an activity.
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     /// With `inputs`, locked servers are asked for their tools.
-    Admit { inputs: Option<Map> },
-    /// `limit` counts from when a worker has a slot for it.
-    Effect { id: EffectId, request: Box<Request>, limit: Option<Duration> },
+    Admit {
+        inputs: Option<Map>,
+    },
+    /// Asks a further worker whether it could take the run's steps.
+    Confirm {
+        directory: Option<LocalFolder>,
+    },
+    Effect(Box<Effect>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Effect {
+    pub id: EffectId,
+    pub request: Request,
+    /// It counts from when a worker has a slot for it.
+    pub limit: Option<Duration>,
+    /// That of the [`Placement`], for a worker that was not asked to confirm it.
+    pub directory: Option<LocalFolder>,
 }
 
 /// The result of [`Task::Admit`].
 #[derive(Serialize, Deserialize)]
 pub enum Admission {
-    Admitted(Placement),
+    /// `peers` are the own queues of the workers that are to confirm it.
+    Admitted {
+        placement: Placement,
+        peers: Vec<String>,
+    },
     Refused(Problem),
+}
+
+/// The result of [`Task::Confirm`].
+#[derive(Serialize, Deserialize)]
+pub struct Confirmation {
+    pub refusal: Option<Problem>,
 }
 
 /// The result of [`Task::Effect`].
@@ -171,7 +201,8 @@ macro_rules! kinds {
 
 kinds!(
     Start: "start", Plan: "plan", Checkpoint: "state", Continuation: "continuation", Task: "task",
-    Admission: "admission", Performed: "response", News: "news", Report: "report", Ending: "ending"
+    Admission: "admission", Confirmation: "confirmation", Performed: "response", News: "news",
+    Report: "report", Ending: "ending"
 );
 
 impl Start {

@@ -1,5 +1,6 @@
 //! The interpreter on Temporal. Each module imports only those before it:
 //!
+//! - `disk`: whether two workers see the same files.
 //! - `payload`, `store` and `message`: what the history holds, and how.
 //! - `variables`: which values it may hold.
 //! - `connection`: the server, and reading a history.
@@ -13,6 +14,8 @@ mod activities;
 pub mod connection;
 #[cfg_attr(not(feature = "temporal"), path = "absent.rs")]
 pub mod control;
+#[cfg(feature = "temporal")]
+mod disk;
 #[cfg(feature = "temporal")]
 pub mod launch;
 #[cfg(feature = "temporal")]

@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 use temporalio_common::data_converters::{
     PayloadCodec, PayloadConversionError, SerializationContextData,
 };
@@ -31,10 +33,7 @@ impl Store {
         let open = || {
             let folder = std::path::absolute(folder)?;
             private::create_folder(&folder)?;
-            let id = uuid::Uuid::new_v4().simple().to_string();
-            write_once(&folder.join("id"), id.as_bytes())?;
-            let id = fs::read_to_string(folder.join("id"))?;
-            io::Result::Ok(Self { folder: Some(folder), id: Some(id) })
+            io::Result::Ok(Self { id: Some(id_of(&folder)?), folder: Some(folder) })
         };
         open().map_err(|error| format!("cannot use the store `{}`: {error}", folder.display()))
     }
@@ -65,7 +64,7 @@ impl Store {
     fn save(&self, mut payload: Payload) -> io::Result<Payload> {
         if let Some(folder) = self.folder.as_ref().filter(|_| is_large(&payload)) {
             let digest = hex(&Sha256::digest(&payload.data));
-            write_once(&folder.join(&digest), &std::mem::take(&mut payload.data))?;
+            keep(folder, &digest, &std::mem::take(&mut payload.data))?;
             payload.metadata.insert(STORED.into(), digest.into());
         }
         Ok(payload)
@@ -76,21 +75,37 @@ fn is_large(payload: &Payload) -> bool {
     payload.data.len() >= STORED_FROM && payload.metadata.contains_key(LABEL)
 }
 
+fn id_of(folder: &Path) -> io::Result<String> {
+    let path = folder.join("id");
+    if !path.exists() {
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        match draft(folder, id.as_bytes())?.persist_noclobber(&path) {
+            Err(failed) if !path.exists() => return Err(failed.error),
+            _ => {}
+        }
+    }
+    fs::read_to_string(path)
+}
+
 /// A file that is there already gets a new time, so that old files can be removed by age.
-fn write_once(path: &Path, data: &[u8]) -> io::Result<()> {
-    if let Ok(file) = File::open(path) {
-        let _ = file.set_modified(std::time::SystemTime::now());
+/// Only its owner may set that, so any other user writes it again.
+fn keep(folder: &Path, name: &str, data: &[u8]) -> io::Result<()> {
+    let path = folder.join(name);
+    if File::open(&path).and_then(|file| file.set_modified(SystemTime::now())).is_ok() {
         return Ok(());
     }
-    // The folder's own mode says who may read it, since workers may run as several users.
-    let mut draft =
-        tempfile::Builder::new().make_in(path.with_file_name(""), |path| File::create_new(path))?;
-    draft.write_all(data)?;
-    draft.as_file().sync_data()?;
-    match draft.persist_noclobber(path) {
+    match draft(folder, data)?.persist(&path) {
         Err(failed) if !path.exists() => Err(failed.error),
         _ => Ok(()),
     }
+}
+
+fn draft(folder: &Path, data: &[u8]) -> io::Result<NamedTempFile> {
+    // The folder's own mode says who may read it, since workers may run as several users.
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    draft.write_all(data)?;
+    draft.as_file().sync_data()?;
+    Ok(draft)
 }
 
 type Converted = BoxFuture<'static, Result<Vec<Payload>, PayloadConversionError>>;

@@ -10,7 +10,8 @@ use crate::{data_of, fan_out, is_alive, lines, project, script, wait_until};
 #[ignore = "needs Temporal"]
 fn a_killed_worker_and_a_restarted_server_repeat_no_finished_step() {
     // Each item waits for a file, so the test knows which are in progress at each blow.
-    let text = "echo @ $WORKER $$ >> began; until [ -e go-$((@ / 6)) ]; do sleep .1; done; \
+    // Its input ends only after its worker has noted it as a child.
+    let text = "cat; echo @ $WORKER $$ >> began; until [ -e go-$((@ / 6)) ]; do sleep .1; done; \
         echo @ >> ended; echo @";
     let project = fan_out(18, "", "max_concurrent: 6", text);
     let mut cluster = Cluster::start();
@@ -46,7 +47,8 @@ fn a_killed_worker_and_a_restarted_server_repeat_no_finished_step() {
 #[test]
 #[ignore = "needs Temporal"]
 fn a_step_that_may_not_be_repeated_is_not_given_to_another_worker() {
-    let mut step = script("a", "echo $$ >> log; sleep 600", "$end");
+    let text = "echo $$ >> log; until [ -e ping ]; do sleep .1; done; touch pong; sleep 600";
+    let mut step = script("a", text, "$end");
     step["restart"] = json!({"mode": "fail"});
     let (cluster, project) = (Cluster::start(), project("", &format!("agents: [{step}]")));
     let mut worker = cluster.worker(&project);
@@ -55,11 +57,17 @@ fn a_step_that_may_not_be_repeated_is_not_given_to_another_worker() {
     let _other = cluster.worker(&project);
 
     // The first signal lets the step go on, and the second ends it.
-    worker.signal("TERM");
-    std::thread::sleep(std::time::Duration::from_secs(1));
-    assert!(is_alive(&lines(&project, "log")[0]));
-    worker.signal("TERM");
-    assert!(worker.0.wait().unwrap().success() && !is_alive(&lines(&project, "log")[0]));
+    worker.process.signal("TERM");
+    worker.wait_for("Stopping once");
+    project.write("ping", "");
+    wait_until(|| project.path("pong").exists());
+    // A signal that closely follows another is taken for its duplicate.
+    wait_until(|| {
+        worker.process.signal("TERM");
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        worker.process.has_ended()
+    });
+    assert!(worker.process.0.wait().unwrap().success() && !is_alive(&lines(&project, "log")[0]));
     Outcome::from(follower.wait_with_output().unwrap()).exits(1).says("it was stopped");
     project.run(&["resume", "r"]).exits(1).says("it may not run again");
     assert_eq!(lines(&project, "log").len(), 1);

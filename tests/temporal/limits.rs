@@ -16,7 +16,7 @@ fn a_for_each_goes_on_through_new_histories_as_if_nothing_had_happened() {
         cluster.run(&project, &[]).run().exits(0).json()["all"],
         json!(Vec::from_iter(0..24))
     );
-    assert!(cluster.histories().len() > 3);
+    assert!(cluster.histories().len() > 1);
     assert_eq!(lines(&project, "log").len(), 24);
     let count = |kind| data_of(&project, kind).len();
     assert_eq!(
@@ -26,6 +26,20 @@ fn a_for_each_goes_on_through_new_histories_as_if_nothing_had_happened() {
     let took = data_of(&project, "step_completed").pop().unwrap()["elapsed"].as_f64().unwrap();
     assert!(took >= 1.6, "the items sleep for 4.8 s in three slots, and the group took {took} s");
     cluster.record("continued-as-new", 1);
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+fn a_step_that_waits_for_a_later_one_puts_off_a_new_history() {
+    let text = "touch began-@; [ @ != 0 ] || until [ -e began-7 ]; do sleep .1; done; echo @";
+    let (cluster, project) =
+        (Cluster::with_short_histories(), fan_out(8, "", "max_concurrent: 2", text));
+    let _worker = cluster.worker(&project);
+    cluster.run(&project, &["--detach"]).run().exits(0);
+    wait_until(|| project.path("began-7").exists());
+    assert_eq!(project.run(&["resume", "r"]).exits(0).json()["all"], json!(Vec::from_iter(0..8)));
+    assert!(cluster.histories()[0].to_string().contains("timerFiredEventAttributes"));
+    cluster.record("handover-put-off", 0);
 }
 
 #[test]
@@ -43,6 +57,7 @@ fn a_new_history_does_not_retry_what_has_failed() {
 #[test]
 #[ignore = "needs Temporal"]
 fn a_new_history_does_not_restart_the_time_limit() {
+    // The items sleep for 6 s in all, so a slow machine only reaches the limit at an earlier one.
     let limits = "limits: {timeout_seconds: 3, max_iterations: 100}";
     let project = fan_out(60, limits, "max_concurrent: 1", "sleep 0.1; echo @ >> log");
     let cluster = Cluster::with_short_histories();
@@ -97,14 +112,14 @@ fn a_value_over_temporals_limit_needs_the_store() {
     let project =
         project("", &format!("agents: {steps}\noutput: {{size: '{{{{ b.output.stdout }}}}'}}"));
     let cluster = Cluster::start();
-    let worker = cluster.worker(&project);
+    let _worker = cluster.worker(&project);
     let refused = cluster.run(&project, &[]).run().exits(1);
     refused.says("the output of `a` takes").says("limit for a payload is 2 MB").says("--store");
-    drop(worker);
 
     let store = project.path("store");
-    let _worker = cluster.worker_with(&project, &["--store", store.to_str().unwrap()], |it| it);
-    let resumed = cluster.call(&project, &["resume", "r", "--store=store"]).run().exits(0);
+    let flags = ["--task-queue=large", "--store", store.to_str().unwrap()];
+    let _other = cluster.worker_with(&project, &flags, |it| it);
+    let resumed = cluster.call(&project, &[&["resume", "r"][..], &flags].concat()).run().exits(0);
     assert_eq!(resumed.json(), json!({"size": 3200000}));
     assert!(cluster.histories()[0].to_string().len() < 200_000);
     assert_eq!(data_of(&project, "script_completed")[0]["stdout"].as_str().unwrap().len(), 3200000);

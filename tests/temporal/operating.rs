@@ -12,7 +12,7 @@ use crate::{CLAUDE, GATE, data_of, fan_out, is_alive, lines, project, script, wa
 
 fn gated() -> Project {
     let (step, output) =
-        (script("a", "echo ran >> log", "ok"), "{choice: '{{ ok.output.selected }}'}");
+        (script("a", "echo ran $TRACEPARENT >> log", "ok"), "{choice: '{{ ok.output.selected }}'}");
     project("", &format!("agents: [{step}, {GATE}]\noutput: {output}"))
 }
 
@@ -23,8 +23,11 @@ fn a_plan_runs_as_it_does_locally() {
     let _worker = cluster.worker(&project);
     project.run(&["compile", "workflow.yaml", "-o", "plan.json"]).exits(0);
     let call = cluster.call(&project, &["run", "plan.json"]).env("CONDUCTOR_RUN_ID", "r");
-    let run = call.stdin("again\ngo\n").run().exits(0).says("✓ a").says("Ship it?");
-    assert_eq!((run.json(), lines(&project, "log").len()), (json!({"choice": "go"}), 2));
+    let span = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+    let call = call.env("TRACEPARENT", span).stdin("again\ngo\n");
+    let run = call.run().exits(0).says("✓ a").says("Ship it?");
+    assert_eq!(run.json(), json!({"choice": "go"}));
+    assert_eq!(lines(&project, "log"), vec![format!("ran {span}"); 2]);
     cluster.record("loop-and-gate", 0);
 
     let steps = |id| {
@@ -52,7 +55,8 @@ fn another_machine_sees_guides_and_answers_a_detached_run() {
     wait_until(|| status().stdout.contains("gate respond --run-id r --agent ok"));
 
     // A gate needs no worker while it waits, and neither does a look at the run.
-    drop(worker);
+    cluster.wait_until_idle("r");
+    worker.stop();
     project.run(&["status"]).exits(0).says("waiting");
     cluster.call(&Project::empty(), &["inspect", "r", "a"]).run().exits(0).says("A draft.");
     elsewhere.run(&["guide", "--run-id=r", "--text=Be brief."]).exits(0);
@@ -174,7 +178,9 @@ fn a_hang_up_leaves_the_run_going_and_force_ends_it_without_a_worker() {
 #[ignore = "needs Temporal"]
 fn items_spread_over_the_workers_unless_the_run_is_pinned() {
     let cluster = Cluster::start();
-    let project = fan_out(9, "", "max_concurrent: 9", "sleep 1; echo $WORKER");
+    // The first run's items wait for each other, so they need all nine slots.
+    let text = "echo >> began; until [ $(wc -l < began) -ge 9 ]; do sleep .1; done; echo $WORKER";
+    let project = fan_out(9, "", "max_concurrent: 9", text);
     let start = |name| cluster.worker_with(&project, &["--slots=3"], |it| it.env("WORKER", name));
     let _workers = ["x", "y", "z"].map(start);
     let workers_used = |flags: &[&str]| {
@@ -199,9 +205,44 @@ fn what_would_stop_a_run_refuses_it_at_the_start() {
     let _worker = cluster.worker(&project);
     refusal(&["--detach"], "the variable `REGION` is not set");
     refusal(&["--store=store"], "the run has a `--store`, and the worker has none");
+    // It does not matter which of the two is asked first.
+    let _other = cluster.worker_with(&project, &[], |call| call.env("REGION", "there"));
+    (0..3).for_each(|_| refusal(&[], "the variable `REGION` is not set"));
     assert_eq!(lines(&project, "log"), [""; 0]);
     project.run(&["runs"]).exits(0).says("No runs");
     cluster.call(&project, &["inspect", "lost"]).run().exits(1).says("has no run `lost`");
+}
+
+#[test]
+#[ignore = "needs Temporal"]
+#[cfg(target_os = "linux")]
+fn a_worker_that_sees_other_files_takes_no_step_unless_it_is_meant_to() {
+    let mut last = script("b", "echo ran >> log", "$end");
+    last["restart"] = json!({"mode": "fail"});
+    let (first, gate) = (script("a", "true", "ok"), GATE.replace("$end", "b"));
+    let project = project("", &format!("agents: [{first}, {gate}, {last}]"));
+    // This file system is local wherever the tests run.
+    let (cluster, disk) = (Cluster::start(), tempfile::tempdir_in("/dev/shm").unwrap());
+    let (directory, workflow) = (disk.path().join("work"), project.path("workflow.yaml"));
+    std::fs::create_dir(&directory).unwrap();
+    let worker = cluster.worker(&project);
+    for id in ["r", "s"] {
+        let call = cluster.call(&project, &["run", workflow.to_str().unwrap()]);
+        call.dir(&directory).env("CONDUCTOR_RUN_ID", id).run().exits(3);
+        cluster.wait_until_idle(id);
+    }
+    worker.stop();
+    std::fs::rename(&directory, disk.path().join("earlier")).unwrap();
+    std::fs::create_dir(&directory).unwrap();
+
+    let go_on = |id| project.call(&["resume", id]).stdin("go\n").run();
+    let worker = cluster.worker(&project);
+    go_on("r").exits(1).says("steps would miss each other's files");
+    assert!(!directory.join("log").exists());
+    worker.stop();
+    let _worker = cluster.worker_with(&project, &["--own-copy"], |it| it);
+    go_on("s").exits(0);
+    assert!(directory.join("log").exists());
 }
 
 #[test]

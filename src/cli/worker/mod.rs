@@ -30,6 +30,10 @@ pub struct Args {
     /// The most runs to keep in memory; any other is replayed from its history when it moves
     #[arg(long, value_name = "N", default_value_t = 100)]
     cached_runs: u16,
+    /// Take steps although other workers do not share this one's disk; no step may then leave a file
+    /// for another, unless its run has `--pin`
+    #[arg(long)]
+    own_copy: bool,
     /// Serve nothing, but check that this release could go on with the runs that are going on the
     /// server, or else with the histories in these files
     #[arg(long, value_name = "FILE", num_args = 0..)]

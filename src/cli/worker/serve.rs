@@ -27,6 +27,7 @@ pub fn run(args: &Args, server: &Server, verbosity: Verbosity) -> Outcome {
         queue: args.task_queue.clone(),
         slots: args.slots.into(),
         cached_runs: args.cached_runs.into(),
+        has_own_copy: args.own_copy,
         variables: variables.into(),
         files: || Box::new(Disk::default()),
         say: Box::new(move |line| verbosity.say(line)),

@@ -2,6 +2,8 @@
 //!
 //! A resume starts the clocks again and retries what has failed. A handover does neither.
 
+mod late;
+
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -40,14 +42,14 @@ pub struct Handovers {
     given: RefCell<Option<Handover>>,
     /// Cloned by whoever holds a failure that neither the state nor a handover can.
     holds: Rc<()>,
+    closed: late::ClosedSteps,
 }
 
-/// Adds to the handover, if one is being made when this is dropped.
-struct Tracker<'a, F: Fn(&mut Handover)>(&'a Handovers, F);
+struct OnDrop<F: Fn()>(F);
 
-impl<F: Fn(&mut Handover)> Drop for Tracker<'_, F> {
+impl<F: Fn()> Drop for OnDrop<F> {
     fn drop(&mut self) {
-        self.0.given.borrow_mut().iter_mut().for_each(&self.1);
+        self.0();
     }
 }
 
@@ -98,10 +100,15 @@ impl StepRun<'_> {
         }
     }
 
+    /// The step is open until the result is dropped.
     pub fn track(&self) -> impl Drop {
-        Tracker(&self.run().handovers, |handover| {
-            let open = OpenStep { started: self.started, spent: self.spent.get() };
-            handover.steps.insert(self.address.join("/"), open);
+        let handovers = &self.run().handovers;
+        OnDrop(move || {
+            handovers.closed.add(self);
+            if let Some(handover) = &mut *handovers.given.borrow_mut() {
+                let open = OpenStep { started: self.started, spent: self.spent.get() };
+                handover.steps.insert(self.address.join("/"), open);
+            }
         })
     }
 }
@@ -118,7 +125,8 @@ impl WorkflowRun<'_> {
     }
 
     pub fn track(&self) -> impl Drop {
-        Tracker(&self.run.handovers, |handover| {
+        OnDrop(move || {
+            let Some(handover) = &mut *self.run.handovers.given.borrow_mut() else { return };
             let open = OpenWorkflow {
                 started: self.started,
                 reported_usd: self.reported_usd.get(),

@@ -17,11 +17,11 @@ use super::session::Session;
 use crate::event::{Activity, Timestamp};
 use crate::host::Local;
 use crate::ir::BudgetMode;
-use crate::run::effect::{EffectError, EffectErrorKind, EffectId, Request};
+use crate::run::effect::{EffectError, EffectErrorKind, Request};
 use crate::run::{Budget, Effects, Reporter};
 use crate::temporal::activities::give_up;
 use crate::temporal::connection::causes;
-use crate::temporal::message::{News, Performed};
+use crate::temporal::message::{Effect, News, Performed};
 use crate::temporal::payload::{self, Payload};
 use crate::temporal::workflow::RunWorkflow;
 
@@ -31,7 +31,7 @@ const FIRST_NEWS: Duration = Duration::from_secs(2);
 const RETRY_DELAY: Duration = Duration::from_millis(250);
 
 /// The worker's side of a step in progress.
-struct Correspondent<'a> {
+struct StepReporter<'a> {
     session: &'a Session,
     local: &'a Local<'a>,
     ctx: &'a ActivityContext,
@@ -48,7 +48,7 @@ pub async fn perform(
     session: &Session,
     local: &Local<'_>,
     ctx: &ActivityContext,
-    (id, mut request, limit): (EffectId, Request, Option<Duration>),
+    Effect { id, mut request, limit, .. }: Effect,
 ) -> ActivityError {
     if let Request::Script(script) = &mut request {
         // The worker's own directory and input are not the run's.
@@ -60,8 +60,7 @@ pub async fn perform(
     let (shared, address) = (&*session.shared, id.step.address());
     let (reports, sent, has_spent, questions) = Default::default();
     let may_spend = true.into();
-    let step =
-        Correspondent { session, local, ctx, reports, sent, has_spent, may_spend, questions };
+    let step = StepReporter { session, local, ctx, reports, sent, has_spent, may_spend, questions };
     let work = async {
         let _slot = shared.slots.acquire().await;
         let began = local.now();
@@ -74,7 +73,7 @@ pub async fn perform(
     };
     let performed = tokio::select! {
         performed = work => Some(performed),
-        never = step.send_news_at_times() => match never {},
+        never = step.send_news_periodically() => match never {},
         () = ctx.cancelled() => None,
         () = shared.config.abort.cancelled() => None,
     };
@@ -122,7 +121,7 @@ pub async fn deliver(shared: &Shared, ctx: &ActivityContext, result: Payload) ->
     }
 }
 
-impl Correspondent<'_> {
+impl StepReporter<'_> {
     fn response(&self, mut performed: Performed, address: &str) -> Payload {
         let (binder, has_store) = (&self.session.binder, self.session.start.store.is_some());
         let what = format!("the output of `{address}`");
@@ -164,7 +163,7 @@ impl Correspondent<'_> {
         Ok(())
     }
 
-    async fn send_news_at_times(&self) -> Infallible {
+    async fn send_news_periodically(&self) -> Infallible {
         let mut wait = FIRST_NEWS;
         loop {
             tokio::time::sleep(wait).await;
@@ -205,14 +204,14 @@ impl Correspondent<'_> {
     }
 }
 
-impl Reporter for Correspondent<'_> {
+impl Reporter for StepReporter<'_> {
     fn report(&self, activity: Activity) {
         self.has_spent.update(|earlier| earlier || counts(&activity));
         self.reports.borrow_mut().push((self.local.now(), activity));
     }
 }
 
-impl Budget for Correspondent<'_> {
+impl Budget for StepReporter<'_> {
     fn may_spend(&self) -> LocalBoxFuture<'_, bool> {
         Box::pin(async {
             let mut limits = self.session.plan.program.workflows.iter().map(|it| &it.limits);

@@ -1,11 +1,13 @@
 //! A worker: it runs workflows on the calling thread, and their steps on a thread of the local engine.
 
+mod admission;
 mod effect;
 mod orphans;
 mod session;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -26,12 +28,18 @@ const PINNED_SLOTS: usize = 10_000;
 /// The thread of the steps checks plans, so it needs as much as a main thread.
 const STACK_BYTES: usize = 8 << 20;
 
+/// How long a new worker looks for itself among those of the queue, and how often.
+const LISTING_TIME: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(50);
+
 pub struct Config {
     pub queue: String,
     /// Steps at one time.
     pub slots: usize,
     /// Runs whose state stays in memory. Others are replayed when they next move.
     pub cached_runs: usize,
+    /// Whether it is meant to have its own copy of a run's folders.
+    pub has_own_copy: bool,
     pub variables: Arc<Variables>,
     pub files: fn() -> Box<dyn Files>,
     pub say: Box<dyn Fn(&str) + Send + Sync>,
@@ -46,24 +54,40 @@ pub struct Config {
 struct Shared {
     config: Config,
     connection: Connection,
+    /// `PID@HOST`.
     name: String,
-    /// The task queue that only this worker serves.
-    own_queue: String,
+    /// `NAME/RANDOM`, by which the server knows it. A container that starts again may have the same name.
+    identity: String,
     /// Both queues draw on these.
     slots: Semaphore,
     /// Whether the last try to deliver a result failed. One warning serves for a whole outage.
     is_cut_off: AtomicBool,
 }
 
+impl Shared {
+    /// The task queue that only the worker with this identity serves.
+    fn queue_of(&self, identity: &str) -> String {
+        format!("{}/{identity}", self.config.queue)
+    }
+
+    /// Waits until the server lists this worker, since a run is refused before that.
+    async fn until_listed(&self) {
+        let is_listed = |workers: Vec<String>| workers.contains(&self.identity);
+        while !self.connection.workers(&self.config.queue).await.is_ok_and(is_listed) {
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}
+
 /// Serves the queue until [`Config::drain`].
 pub async fn serve(connection: Connection, config: Config) -> Result<(), String> {
     // This also shows that the namespace exists, and that we may use it.
-    connection.has_worker(&config.queue).await?;
+    connection.workers(&config.queue).await?;
     let name = format!("{}@{}", std::process::id(), gethostname::gethostname().display());
-    let own_queue = format!("{}/{name}/{:08x}", config.queue, uuid::Uuid::new_v4().as_fields().0);
+    let identity = format!("{name}/{:08x}", uuid::Uuid::new_v4().as_fields().0);
     let slots = Semaphore::new(config.slots);
     let shared =
-        Arc::new(Shared { config, connection, name, own_queue, slots, is_cut_off: false.into() });
+        Arc::new(Shared { config, connection, name, identity, slots, is_cut_off: false.into() });
 
     let (jobs, incoming) = mpsc::unbounded_channel();
     let steps = std::thread::Builder::new().stack_size(STACK_BYTES).spawn({
@@ -80,7 +104,7 @@ pub async fn serve(connection: Connection, config: Config) -> Result<(), String>
 }
 
 async fn poll(shared: &Shared, activities: Activities) -> Result<(), Box<dyn std::error::Error>> {
-    let Shared { config, connection, name, own_queue, .. } = shared;
+    let Shared { config, connection, name, identity, .. } = shared;
     let options = |queue: &str, slots| {
         let tuner = TunerHolder::builder()
             .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_SLOTS))
@@ -91,7 +115,7 @@ async fn poll(shared: &Shared, activities: Activities) -> Result<(), Box<dyn std
         WorkerOptions::new(queue)
             .register_activities(activities.clone())
             .tuner(tuner.build())
-            .client_identity_override(name.clone())
+            .client_identity_override(identity.clone())
             .deployment_options(WorkerDeploymentOptions::from_build_id(build))
             .max_heartbeat_throttle_interval(HEARTBEAT)
             .max_cached_workflows(config.cached_runs)
@@ -106,16 +130,24 @@ async fn poll(shared: &Shared, activities: Activities) -> Result<(), Box<dyn std
         .register_workflow_with_factory(move || RunWorkflow::on(worker.clone()))?;
     let runtime = Runtime::from_current_tokio(Default::default())?;
     let mut common = Worker::new(&runtime, connection.client.clone(), common.build())?;
-    let own = options(own_queue, PINNED_SLOTS).build();
+    let own = options(&shared.queue_of(identity), PINNED_SLOTS).build();
     let mut own = Worker::new(&runtime, connection.client.clone(), own)?;
 
     let (stop_common, stop_own) = (common.shutdown_handle(), own.shutdown_handle());
     let stop = async {
+        config.drain.run_until_cancelled(announce(shared)).await;
         config.drain.cancelled().await;
         stop_common();
         stop_own();
         Ok(())
     };
+    tokio::try_join!(common.run(), own.run(), stop)?;
+    Ok(())
+}
+
+async fn announce(shared: &Shared) {
+    let Shared { config, connection, name, .. } = shared;
+    let _ = tokio::time::timeout(LISTING_TIME, shared.until_listed()).await;
     (config.say)(&format!(
         "Worker {name} serves the queue `{}` of the namespace `{}` at {}, with {}.",
         config.queue,
@@ -123,6 +155,4 @@ async fn poll(shared: &Shared, activities: Activities) -> Result<(), Box<dyn std
         connection.address,
         crate::diagnostic::wording::count(config.slots, "slot"),
     ));
-    tokio::try_join!(common.run(), own.run(), stop)?;
-    Ok(())
 }

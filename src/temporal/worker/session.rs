@@ -1,7 +1,6 @@
 //! What a worker keeps for one run: its plan, and the local engine with its providers and servers.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -12,16 +11,15 @@ use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use temporalio_client::errors::WorkflowGetResultError;
 use temporalio_common::UntypedWorkflow;
-use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use temporalio_sdk::activities::ActivityContext;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 
 use super::orphans::Ledger;
 use super::{Shared, effect};
 use crate::analysis::{self, Settings};
-use crate::diagnostic::Diagnostic;
 use crate::host::run_folder::RunFolder;
-use crate::host::{Local, Mask, environment, preflight, servers};
+use crate::host::{Local, Mask};
 use crate::mcp;
 use crate::plan::Plan;
 use crate::process::Scripts;
@@ -29,9 +27,9 @@ use crate::prompt::{Menu, Picked};
 use crate::run::Options;
 use crate::template::Variables;
 use crate::temporal::activities::{Job, give_up};
-use crate::temporal::message::{Admission, LAUNCH, Problem, Start, Task};
+use crate::temporal::disk::{self, LocalFolder};
+use crate::temporal::message::{Admission, Confirmation, LAUNCH, Problem, Start, Task};
 use crate::temporal::payload::{self, Binder};
-use crate::temporal::variables;
 
 /// A run that has given this worker nothing to do for so long loses its providers and servers here.
 const IDLE_TIME: Duration = Duration::from_secs(60);
@@ -44,6 +42,8 @@ pub struct Session {
     pub plan: Plan,
     pub options: Options,
     pub binder: Binder,
+    /// The run's directory, if it matters that all workers see the same one.
+    pub directory: Option<LocalFolder>,
     folder: RunFolder,
 }
 
@@ -79,6 +79,7 @@ pub async fn serve(shared: Arc<Shared>, mut jobs: UnboundedReceiver<Job>) {
     while tasks.join_next().await.is_some() {}
 }
 
+/// The session of one run, or else a refusal of the jobs that have come for it so far.
 async fn run(shared: Arc<Shared>, first: Job, mut jobs: UnboundedReceiver<Job>) {
     let ctx = first.ctx.clone();
     let problem = match Session::open(&shared, &ctx).await {
@@ -91,16 +92,19 @@ async fn run(shared: Arc<Shared>, first: Job, mut jobs: UnboundedReceiver<Job>) 
     let run_id = ctx.info().workflow_id.as_deref().unwrap_or_default();
     (shared.config.warn)(&format!("cannot take the run {run_id}: {}", problem.message()));
     jobs.close();
-    let binder = Binder::default();
+    let (binder, problem) = (Binder::default(), problem.on_worker(&shared.name));
     for job in [first].into_iter().chain(std::iter::from_fn(|| jobs.try_recv().ok())) {
-        let ending = match binder.unpack(&job.input) {
-            Ok(Task::Admit { .. }) => {
-                let refusal = Admission::Refused(problem.clone().on_worker(&shared.name));
-                effect::deliver(&shared, &job.ctx, binder.pack(&refusal)).await
+        let refusal = match binder.unpack(&job.input) {
+            Ok(Task::Admit { .. }) => Some(binder.pack(&Admission::Refused(problem.clone()))),
+            Ok(Task::Confirm { .. }) => {
+                Some(binder.pack(&Confirmation { refusal: Some(problem.clone()) }))
             }
-            _ => give_up(&problem.clone().on_worker(&shared.name).message()),
+            Ok(Task::Effect(_)) | Err(_) => None,
         };
-        let _ = job.done.send(ending);
+        let _ = job.done.send(match refusal {
+            Some(refusal) => effect::deliver(&shared, &job.ctx, refusal).await,
+            None => give_up(&problem.message()),
+        });
     }
 }
 
@@ -126,28 +130,9 @@ impl Session {
         mask.add_program(&plan.program, &plan.sources, &config.variables);
         let options = start.options(run_id, Variables::clone(&config.variables));
         let binder = Binder { mask, variables: config.variables.clone() };
-        Ok(Self { shared: shared.clone(), start, plan, options, binder, folder })
-    }
-
-    /// Each worker looks for what it lacks before its first step of the run.
-    async fn check(&self) -> Result<(), Problem> {
-        let (program, options) = (&self.plan.program, &self.options);
-        let needed: [(&Path, _); 2] =
-            [(&options.directory, "in which the run began"), (&options.folder, "of the workflow")];
-        if let Some((path, role)) = needed.iter().find(|(path, _)| !path.is_dir()) {
-            return Err(Problem::Message(format!(
-                "the folder {role}, `{}`, is missing; every worker needs it at that path",
-                path.display()
-            )));
-        }
-        let local = self.engine();
-        let mut found = preflight::unsupported(program);
-        found.extend(preflight::variables(program, &options.variables));
-        found.extend(environment::refusals(program, &options.variables));
-        found.extend(preflight::providers_and_skills(program, options, &local).await);
-        local.shutdown().await;
-        found.sort_by_key(|found: &Diagnostic| found.span);
-        if found.is_empty() { Ok(()) } else { Err(Problem::of(found)) }
+        let must_be_shared = !config.has_own_copy && disk::is_used_by(&plan.program);
+        let directory = LocalFolder::at(&options.directory).filter(|_| must_be_shared);
+        Ok(Self { shared: shared.clone(), start, plan, options, binder, directory, folder })
     }
 
     /// Does the run's jobs until it has ended, or the worker stops.
@@ -194,46 +179,36 @@ impl Session {
         scripts.shutdown().await;
     }
 
-    fn engine(&self) -> Local<'_> {
+    pub fn engine(&self) -> Local<'_> {
         let user = Rc::new(Nobody { shared: self.shared.clone(), mask: self.binder.mask.clone() });
         let (files, spill) = ((self.shared.config.files)(), self.folder.spill_place());
         let mut local = Local::new(&self.plan.program, &self.options, files, user, spill);
-        local
-            .script_env
-            .push(("PWD".into(), self.options.directory.to_string_lossy().into_owned()));
+        let directory = self.options.directory.to_string_lossy().into_owned();
+        local.script_env.push(("PWD".into(), directory));
+        let traceparent = self.start.traceparent.clone();
+        local.script_env.extend(traceparent.map(|value| ("TRACEPARENT".into(), value)));
         local
     }
 
     async fn perform(&self, local: &Local<'_>, Job { ctx, input, done }: Job) {
+        let deliver = |result| effect::deliver(&self.shared, &ctx, result);
+        let check = |directory: &Option<LocalFolder>| {
+            self.check_directory(directory.as_ref()).map_err(|problem| self.refusal(problem))
+        };
         let ending = match self.binder.unpack(&input) {
-            Ok(Task::Admit { inputs }) => self.admit(local, &ctx, inputs).await,
-            Ok(Task::Effect { id, request, limit }) => {
-                effect::perform(self, local, &ctx, (id, *request, limit)).await
+            Ok(Task::Admit { inputs }) => {
+                deliver(self.binder.pack(&self.admit(local, inputs).await)).await
             }
+            Ok(Task::Confirm { directory }) => {
+                deliver(self.binder.pack(&Confirmation { refusal: check(&directory).err() })).await
+            }
+            Ok(Task::Effect(effect)) => match check(&effect.directory) {
+                Ok(()) => effect::perform(self, local, &ctx, *effect).await,
+                Err(problem) => give_up(&problem.message()),
+            },
             Err(problem) => give_up(&problem),
         };
         let _ = done.send(ending);
-    }
-
-    async fn admit(
-        &self,
-        local: &Local<'_>,
-        ctx: &ActivityContext,
-        inputs: Option<crate::data::Map>,
-    ) -> ActivityError {
-        let program = &self.plan.program;
-        let found = match inputs {
-            Some(inputs) => servers::drift(program, &self.options, &inputs, &local.servers).await,
-            None => Vec::new(),
-        };
-        let admission = if found.is_empty() {
-            let mut placement = variables::settle(program, &self.binder);
-            placement.queue = self.start.is_pinned.then(|| self.shared.own_queue.clone());
-            Admission::Admitted(placement)
-        } else {
-            Admission::Refused(Problem::of(found).on_worker(&self.shared.name))
-        };
-        effect::deliver(&self.shared, ctx, self.binder.pack(&admission)).await
     }
 }
 

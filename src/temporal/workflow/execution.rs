@@ -4,22 +4,23 @@ use std::future::{pending, poll_fn};
 use std::pin::pin;
 use std::task::Poll;
 
-use futures::future::{Either, select};
+use futures::FutureExt;
+use futures::future::{Either, Fuse, LocalBoxFuture, join_all, select};
 use temporalio_common::data_converters::RawValue;
 use temporalio_sdk::{ApplicationFailure, WorkflowResult, WorkflowTermination};
 
-use super::Context;
 use super::host::Hosted;
 use super::scheduler::{Scheduler, wait_until};
+use super::{Context, attempts};
 use crate::data::Data;
 use crate::diagnostic::wording::truncate;
-use crate::event::Texts;
+use crate::event::{self, Event, Texts};
 use crate::host::record::Status;
 use crate::host::{Broadcast, Mask};
 use crate::plan::Plan;
-use crate::run::{Handover, Host, Outcome, Run, State, Totals, restart};
+use crate::run::{EventSink, Handover, Host, Outcome, Run, State, Totals, restart};
 use crate::temporal::message::{
-    Admission, Checkpoint, Continuation, Ending, Placement, Problem, Start, Task,
+    Admission, Checkpoint, Confirmation, Continuation, Ending, Placement, Problem, Start, Task,
 };
 use crate::temporal::payload::{self, Binder, Payload};
 use crate::temporal::variables;
@@ -114,7 +115,7 @@ impl Execution<'_> {
             Ok(variables) => self.start.options(ctx.workflow_id(), variables),
             Err(problem) => return give_way(ctx, problem).await,
         };
-        self.hosted.queue.replace(placement.queue.clone());
+        self.hosted.placement.get_or_init(|| placement.clone());
         scheduler.inbox.mask.get_or_init(|| self.binder.mask.clone());
         let events = Broadcast::new(self.binder.mask.clone(), vec![&scheduler.outbox]);
         let host = Host {
@@ -126,7 +127,7 @@ impl Execution<'_> {
         let run = Run::new(self.plan, &options, state, host);
         scheduler.outbox.is_reentering.set(handover.is_some());
         handover.into_iter().for_each(|handover| run.take_over(handover));
-        match self.interpret(&run).await {
+        match self.interpret(&run, &events).await {
             End::HandedOver(mut input, handover) => {
                 input.push(self.binder.pack(&Continuation { placement, handover }));
                 match ctx.continue_as_new(RawValue::new(input), Default::default())? {}
@@ -145,7 +146,7 @@ impl Execution<'_> {
         Ok((self.binder.unpack::<Checkpoint>(input)?.into_state()?, continuation.transpose()?))
     }
 
-    /// Has a worker look for all that would stop the run.
+    /// Has workers look for all that would stop the run.
     async fn admit(&self, state: &State) -> Result<Placement, Box<Ending>> {
         let refuse = |problem: Problem| Err(refusal(problem.masked(&self.binder.mask)).into());
         let unrepeatable = restart::refusals(&self.plan.program, state);
@@ -155,17 +156,29 @@ impl Execution<'_> {
         // A resumed run may be done with a tool that has changed.
         let is_needed = self.plan.program.lock.is_some() && state.position().is_none();
         let task = Task::Admit { inputs: state.inputs().filter(|_| is_needed).cloned() };
-        match select(pin!(self.hosted.call(task, None, |_| None)), pin!(self.stopped())).await {
-            Either::Left((Ok(Admission::Admitted(placement)), _)) => Ok(placement),
-            Either::Left((Ok(Admission::Refused(problem)), _)) => refuse(problem),
-            Either::Left((Err(problem), _)) => {
-                refuse(Problem::Message(format!("the checks before the run failed: {problem}")))
-            }
+        match select(pin!(self.ask_workers(task)), pin!(self.stopped())).await {
+            Either::Left((admitted, _)) => admitted.or_else(refuse),
             Either::Right(_) => {
                 let problem = Some(Problem::Message("the run was stopped before it began".into()));
                 Err(Ending { status: Status::Stopped, problem, ..Ending::default() }.into())
             }
         }
+    }
+
+    async fn ask_workers(&self, admit: Task) -> Result<Placement, Problem> {
+        let admission = self.hosted.call(admit, attempts::for_admission(), None, |_| None).await;
+        let failed = |why| Problem::Message(format!("the checks before the run failed: {why}"));
+        let (placement, peers) = match admission.map_err(failed)? {
+            Admission::Admitted { placement, peers } => (placement, peers),
+            Admission::Refused(problem) => return Err(problem),
+        };
+        let confirm = |queue| {
+            let task = Task::Confirm { directory: placement.directory.clone() };
+            self.hosted.call::<Confirmation>(task, attempts::for_peer(queue), None, |_| None)
+        };
+        // So few futures are polled in order. A worker that does not answer takes no steps either.
+        let answers = join_all(peers.into_iter().map(confirm)).await;
+        answers.into_iter().find_map(|it| it.ok()?.refusal).map_or(Ok(placement), Err)
     }
 
     /// Steps are cancelled first, so that the state has those that finish meanwhile.
@@ -182,10 +195,20 @@ impl Execution<'_> {
         .await;
     }
 
-    async fn interpret(&self, run: &Run<'_>) -> End {
+    async fn interpret(&self, run: &Run<'_>, events: &dyn EventSink) -> End {
         let (hosted, scheduler) = (&self.hosted, self.hosted.scheduler);
         let mut execution = Box::pin(run.execute(self.stopped()));
+        // It runs while new steps wait for a handover.
+        let mut timer: Option<Fuse<LocalBoxFuture<()>>> = None;
         let end = poll_fn(|context| {
+            if timer.as_mut().is_some_and(|it| it.poll_unpin(context).is_ready()) {
+                self.give_up_handover(events);
+            }
+            timer.take_if(|_| !hosted.is_draining.get());
+            hosted.late_reports().into_iter().for_each(|(step, it)| run.report_late(&step, it));
+            if scheduler.has_settled() {
+                run.renew_closed_steps();
+            }
             if let Poll::Ready(outcome) = execution.as_mut().poll(context) {
                 return Poll::Ready(Either::Left(outcome));
             }
@@ -193,16 +216,40 @@ impl Execution<'_> {
                 scheduler.has_changed.set(true);
             }
             scheduler.inbox.guidance.take().iter().for_each(|text| run.add_guidance(text, "guide"));
-            let is_due = hosted.is_draining.get() && !hosted.is_stopping() && hosted.is_at_rest();
-            match is_due.then(|| self.next_input(run)).flatten() {
-                Some(input) => Poll::Ready(Either::Right(input)),
-                None => Poll::Pending,
+            if !hosted.is_draining.get() || hosted.is_stopping() || scheduler.has_changed.get() {
+                return Poll::Pending;
             }
+            if hosted.is_at_rest() {
+                return self.next_input(run).map_or(Poll::Pending, |it| Either::Right(it).into());
+            }
+            timer.get_or_insert_with(|| {
+                scheduler.has_changed.set(true);
+                scheduler.sleep(scheduler.history.wait_for_handover()).fuse()
+            });
+            Poll::Pending
         });
         match end.await {
             Either::Left(outcome) => End::Finished(outcome),
             Either::Right(input) => End::HandedOver(input, run.hand_over(execution)),
         }
+    }
+
+    /// Lets new steps start again, unless the history has no room for them.
+    fn give_up_handover(&self, events: &dyn EventSink) {
+        let (hosted, scheduler) = (&self.hosted, self.hosted.scheduler);
+        if !scheduler.history.is_long() {
+            scheduler.history.put_off();
+            return hosted.is_draining.set(false);
+        }
+        let steps = hosted.steps_in_progress();
+        let Some(step) = steps.first().cloned() else { return };
+        let message = format!(
+            "the run's history is full, so no step starts until `{}` has ended{}",
+            step.address(),
+            if steps.len() > 1 { ", and the others that are in progress" } else { "" }
+        );
+        let kind = event::Warning { message }.into();
+        events.emit(Event { time: scheduler.now(), step, kind });
     }
 
     /// What the next execution starts with, if the run can be handed over in this workflow task.

@@ -1,65 +1,43 @@
 //! The interpreter's effects, as activities and timers.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::future::{pending, poll_fn};
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use serde::de::DeserializeOwned;
-use temporalio_common::RetryPolicy;
-use temporalio_common::protos::temporal::api::enums::v1::TimeoutType;
-use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
 use temporalio_sdk::ActivityOptions;
 
+use super::attempts;
 use super::execution::give_way;
-use super::scheduler::{FOREVER, Scheduler, wait_for, wait_until};
-use crate::diagnostic::wording::truncate;
-use crate::event::{Activity, Timestamp};
+use super::news::Unread;
+use super::scheduler::{Resolution, Scheduler, wait_for, wait_until};
+use crate::event::{Activity, StepRef, Timestamp};
 use crate::ir::{Program, RestartMode};
 use crate::run::effect::{EffectError, EffectErrorKind, EffectId, Request, Response};
 use crate::run::{Effects, Limited, Reporter};
-use crate::temporal::message::{LAUNCH, News, Performed, Task};
+use crate::temporal::message::{Effect, LAUNCH, News, Performed, Placement, Task};
 use crate::temporal::payload::{self, Binder, Message, Payload};
-
-/// A worker that is silent for this long is lost.
-const HEARTBEAT_TIME: Duration = Duration::from_secs(30);
-
-/// Only a lost worker uses one up: a step's own failure is its activity's result.
-const ATTEMPTS: u32 = 3;
-
-/// After an outage, this lets a worker deliver a result before the step is given to another.
-const RETRY_DELAY: Duration = Duration::from_secs(5);
-
-/// How long a step of a pinned run waits for its worker.
-const PINNED_WAIT: Duration = Duration::from_secs(60);
 
 pub struct Hosted<'a> {
     pub scheduler: &'a Scheduler,
     program: &'a Program,
     binder: &'a Binder,
     launch: &'a str,
-    /// That of the worker to which the run is pinned.
-    pub queue: RefCell<Option<String>>,
+    /// Set once the run is admitted.
+    pub placement: OnceCell<Placement>,
     /// No new step starts, so that the run comes to rest for a handover.
     pub is_draining: Cell<bool>,
     /// Cloned by each effect in progress.
     busy: Rc<()>,
-    /// By activity.
-    calls: RefCell<HashMap<String, Weak<RefCell<Call>>>>,
+    /// By the id of each activity that has not ended.
+    unread: RefCell<BTreeMap<String, Unread>>,
     /// While a report is passed on: when it was made.
     report_time: Cell<Option<Timestamp>>,
-}
-
-#[derive(Default)]
-struct Call {
-    /// By attempt: how many of its reports have come.
-    received: HashMap<u32, usize>,
-    unread: Vec<(Timestamp, Activity)>,
-    asks: Vec<String>,
 }
 
 impl<'a> Hosted<'a> {
@@ -69,33 +47,46 @@ impl<'a> Hosted<'a> {
         binder: &'a Binder,
         launch: &'a str,
     ) -> Self {
-        let (queue, is_draining, busy, calls, report_time) = Default::default();
-        Self { scheduler, program, binder, launch, queue, is_draining, busy, calls, report_time }
+        let (placement, is_draining, busy, unread, report_time) = Default::default();
+        Self {
+            scheduler,
+            program,
+            binder,
+            launch,
+            placement,
+            is_draining,
+            busy,
+            unread,
+            report_time,
+        }
     }
 
     /// Whether no activity of a step is in progress or about to be.
     pub fn is_at_rest(&self) -> bool {
-        Rc::strong_count(&self.busy) == 1
-            && self.scheduler.has_settled()
-            && !self.scheduler.has_changed.get()
+        !self.is_busy() && self.scheduler.has_settled() && !self.scheduler.has_changed.get()
     }
 
     pub fn is_stopping(&self) -> bool {
         self.scheduler.ctx.cancellation_token().is_cancelled()
     }
 
+    pub fn steps_in_progress(&self) -> Vec<StepRef> {
+        self.unread.borrow().values().filter_map(|it| it.step.clone()).collect()
+    }
+
     /// Has a worker do the task. It never returns if the run is stopped before that is done.
     pub async fn call<T: Message + DeserializeOwned>(
         &self,
         task: Task,
+        options: ActivityOptions,
         reporter: Option<&dyn Reporter>,
         last_news: fn(&mut T) -> Option<News>,
     ) -> Result<T, String> {
-        let effect = if let Task::Effect { id, .. } = &task { Some(id) } else { None };
-        let (options, mut input) = (self.options(effect), self.binder.pack(&task));
+        let mut input = self.binder.pack(&task);
         input.metadata.insert(LAUNCH.into(), self.launch.into());
         payload::check_size("its request", [&input], self.scheduler.has_store)?;
         self.scheduler.history.check_room()?;
+        let step = if let Task::Effect(effect) = task { Some(effect.id.step) } else { None };
 
         let (busy, began) = (self.busy.clone(), self.now());
         let started = wait_for(|| match self.is_stopping() {
@@ -103,37 +94,59 @@ impl<'a> Hosted<'a> {
             false => self.scheduler.try_start(&input, &options).map(Some),
         });
         if let Some(mut activity) = started.await {
-            let call = Rc::new(RefCell::new(Call::default()));
-            self.calls.borrow_mut().insert(activity.id.clone(), Rc::downgrade(&call));
-            let pass_on = |news: Option<News>| {
-                self.read_inbox();
-                news.into_iter().for_each(|news| call.borrow_mut().add(news));
-                reporter.into_iter().for_each(|it| self.pass_on(&mut call.borrow_mut(), began, it));
+            let id = activity.id.clone();
+            self.unread.borrow_mut().insert(id.clone(), Unread::of(step));
+            let pass_on = |unread: Option<&mut Unread>| {
+                unread.zip(reporter).into_iter().for_each(|(it, to)| self.pass_on(it, began, to));
             };
             let resolution = poll_fn(|context| {
-                pass_on(None);
+                self.read_inbox();
+                pass_on(self.unread.borrow_mut().get_mut(&id));
                 let resolution = activity.poll_unpin(context);
                 if self.is_stopping() {
                     activity.cancel();
                 }
                 resolution
             });
-            match resolution.await {
+            let resolution = resolution.await;
+            let close = |news| pass_on(self.close(&id, news).as_mut());
+            match &resolution {
                 Ok(result) => {
-                    let mut result = self.read(&result.payloads).await?;
-                    pass_on(last_news(&mut result));
-                    return Ok(result);
+                    let mut result = self.read::<T>(&result.payloads).await;
+                    close(result.as_mut().ok().and_then(last_news));
+                    return result;
                 }
-                Err(error) if self.is_stopping() => pass_on(self.news_in(error.failure())),
-                Err(error) => return Err(lost(error.failure(), &options)),
+                Err(_) if self.is_stopping() => close(self.news_in(&resolution)),
+                Err(error) => {
+                    close(None);
+                    return Err(attempts::why_lost(error.failure(), &options));
+                }
             }
         }
         drop(busy);
         pending().await
     }
 
+    /// What activities had left to say that have ended after the interpreter dropped their steps.
+    pub fn late_reports(&self) -> Vec<(StepRef, Activity)> {
+        let mut late = Vec::new();
+        for (id, resolution) in self.scheduler.take_abandoned() {
+            self.read_inbox();
+            if let Some(Unread { step: Some(step), reports, .. }) =
+                self.close(&id, self.news_in(&resolution))
+            {
+                late.extend(reports.into_iter().map(|(_, report)| (step.clone(), report)));
+            }
+        }
+        late
+    }
+
+    fn is_busy(&self) -> bool {
+        Rc::strong_count(&self.busy) > 1
+    }
+
     async fn read<T: Message + DeserializeOwned>(&self, result: &[Payload]) -> Result<T, String> {
-        self.scheduler.history.add_bytes(payload::weight(result, self.scheduler.has_store));
+        self.scheduler.count_bytes(result);
         match self.binder.unpack(result) {
             // The worker that wrote it had the store, so the fault is this one's.
             Err(problem) if result.iter().any(|it| it.metadata.contains_key(payload::PROBLEM)) => {
@@ -143,27 +156,21 @@ impl<'a> Hosted<'a> {
         }
     }
 
-    fn options(&self, effect: Option<&EffectId>) -> ActivityOptions {
-        let step =
-            effect.and_then(|it| it.step.id).map(|(workflow, id)| &self.program[workflow][id]);
-        let is_unrepeatable = step.is_some_and(|it| *it.execution.restart == RestartMode::Fail);
-        let retries = RetryPolicy::builder()
-            .initial_interval(RETRY_DELAY)
-            .maximum_attempts(if is_unrepeatable { 1 } else { ATTEMPTS });
-        let summary = effect.map_or("checks before the run".into(), |it| it.step.address());
-        let (summary, queue) = (self.binder.mask.secrets().redact(&summary), self.queue.borrow());
-        ActivityOptions::with_start_to_close_timeout(FOREVER)
-            .heartbeat_timeout(HEARTBEAT_TIME)
-            .retry_policy(retries.build())
-            // Temporal takes 400 bytes.
-            .summary(truncate(&summary, 60).into_owned())
-            .maybe_schedule_to_start_timeout(queue.as_ref().map(|_| PINNED_WAIT))
-            .maybe_task_queue(queue.clone())
-            .build()
+    fn options_for(&self, step: &StepRef) -> ActivityOptions {
+        let restart = step.id.map(|(workflow, id)| *self.program[workflow][id].execution.restart);
+        let summary = self.binder.mask.secrets().redact(&step.address());
+        let queue = self.placement.get().and_then(|it| it.queue.clone());
+        attempts::for_step(&summary, queue, restart != Some(RestartMode::Fail))
     }
 
-    /// What an activity had left to say when it was cancelled.
-    fn news_in(&self, failure: Option<&Failure>) -> Option<News> {
+    /// The last news of an activity that was cancelled. It may have finished all the same.
+    fn news_in(&self, resolution: &Resolution) -> Option<News> {
+        let failure = match resolution {
+            Ok(result) => {
+                return Some(self.binder.unpack::<Performed>(&result.payloads).ok()?.news);
+            }
+            Err(error) => error.failure(),
+        };
         let mut causes = std::iter::successors(failure, |it| it.cause.as_deref());
         causes.find_map(|failure| match failure.failure_info.as_ref()? {
             FailureInfo::CanceledFailureInfo(info) => {
@@ -174,55 +181,35 @@ impl<'a> Hosted<'a> {
     }
 
     fn read_inbox(&self) {
-        for news in
-            self.scheduler.inbox.news.take().iter().flat_map(|it| self.binder.unpack::<News>(it))
-        {
-            let call = self.calls.borrow().get(&news.activity_id).and_then(Weak::upgrade);
-            call.into_iter().zip([news]).for_each(|(call, news)| call.borrow_mut().add(news));
+        for signal in self.scheduler.inbox.news.take() {
+            self.scheduler.count_bytes(&signal);
+            if let Ok(news) = self.binder.unpack::<News>(&signal)
+                && let Some(unread) = self.unread.borrow_mut().get_mut(&news.activity_id)
+            {
+                unread.add(news);
+            }
         }
     }
 
+    /// Forgets an activity that has ended, and gives what its step has not been told.
+    fn close(&self, id: &str, last: Option<News>) -> Option<Unread> {
+        let mut unread = self.unread.borrow_mut().remove(id)?;
+        last.into_iter().for_each(|news| unread.add(news));
+        Some(unread)
+    }
+
     /// Gives the step the news of its activity, and answers that activity's questions.
-    fn pass_on(&self, call: &mut Call, began: Timestamp, reporter: &dyn Reporter) {
-        for (time, report) in call.unread.drain(..) {
+    fn pass_on(&self, unread: &mut Unread, began: Timestamp, reporter: &dyn Reporter) {
+        for (time, report) in unread.reports.drain(..) {
             // The worker's clock may differ from the server's.
             self.report_time.set(Some(time.max(began).min(self.scheduler.now())));
             reporter.report(report);
         }
         self.report_time.set(None);
-        for name in call.asks.drain(..) {
+        for name in unread.asks.drain(..) {
             let may_spend = reporter.may_spend().now_or_never().unwrap_or(false);
             self.scheduler.inbox.verdicts.borrow_mut().insert(name, may_spend);
         }
-    }
-}
-
-impl Call {
-    fn add(&mut self, News { attempt, from, reports, asks, .. }: News) {
-        // News is sent again if its worker cannot tell whether it arrived.
-        let (received, end) = (self.received.entry(attempt).or_default(), from + reports.len());
-        self.unread.extend(reports.into_iter().skip(received.saturating_sub(from)));
-        *received = end.max(*received);
-        self.asks.extend(asks);
-    }
-}
-
-fn lost(failure: Option<&Failure>, options: &ActivityOptions) -> String {
-    let cause = failure.map(|failure| failure.cause.as_deref().unwrap_or(failure));
-    let attempts = options.retry_policy.as_ref().map_or(1, RetryPolicy::maximum_attempts);
-    match (cause.and_then(|it| it.failure_info.as_ref()), &options.task_queue) {
-        (Some(FailureInfo::TimeoutFailureInfo(timeout)), Some(queue))
-            if timeout.timeout_type() == TimeoutType::ScheduleToStart =>
-        {
-            format!("the worker to which the run is pinned, `{queue}`, has gone")
-        }
-        (Some(FailureInfo::TimeoutFailureInfo(_)), _) if attempts == 1 => {
-            "its worker was lost, and its `restart` mode forbids a second try".into()
-        }
-        (Some(FailureInfo::TimeoutFailureInfo(_)), _) => {
-            format!("its worker was lost in the last of {attempts} tries")
-        }
-        _ => cause.map_or("it could not be sent".into(), |it| it.message.clone()),
     }
 }
 
@@ -252,9 +239,11 @@ impl Effects for Hosted<'_> {
         Box::pin(async move {
             let (address, began) = (id.step.address(), self.now());
             let limit = deadline.map(|deadline| deadline.since(began));
-            let task = Task::Effect { id, request: request.into(), limit };
+            let options = self.options_for(&id.step);
+            let directory = self.placement.get().and_then(|it| it.directory.clone());
+            let task = Task::Effect(Effect { id, request, limit, directory }.into());
             let last_news = |it: &mut Performed| Some(std::mem::take(&mut it.news));
-            match self.call(task, Some(reporter), last_news).await {
+            match self.call(task, options, Some(reporter), last_news).await {
                 Ok(Performed { result, took, .. }) => {
                     Limited { result, delay: self.now().since(began + took) }
                 }
@@ -281,7 +270,7 @@ impl Effects for Hosted<'_> {
 
     fn admit_step(&self) -> LocalBoxFuture<'_, ()> {
         let scheduler = self.scheduler;
-        if scheduler.history.wants_handover(Rc::strong_count(&self.busy) > 1) {
+        if scheduler.history.wants_handover(self.is_busy()) {
             self.is_draining.set(true);
         }
         Box::pin(wait_until(|| {

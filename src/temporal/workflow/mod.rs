@@ -6,10 +6,12 @@
 //! The SDK polls a workflow after everything that happens to it, and the interpreter then polls all
 //! its futures in order. So ours wait for a condition without a waker.
 
+mod attempts;
 mod execution;
 mod history;
 mod host;
 mod inbox;
+mod news;
 mod outbox;
 mod scheduler;
 

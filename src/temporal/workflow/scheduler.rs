@@ -35,7 +35,7 @@ const REPORT_TIME: Duration = Duration::from_secs(10);
 /// Stands for no limit, where Temporal wants one.
 pub const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
-type Resolution = Result<RawValue, ActivityExecutionError>;
+pub type Resolution = Result<RawValue, ActivityExecutionError>;
 
 pub struct Scheduler {
     pub ctx: Context,
@@ -50,7 +50,9 @@ pub struct Scheduler {
     activities: Cell<u64>,
     in_flight: Cell<usize>,
     /// Those whose futures were dropped, until they have ended.
-    abandoned: RefCell<Vec<Scheduled>>,
+    abandoned: RefCell<Vec<(String, Scheduled)>>,
+    /// How those have ended, until that is taken.
+    resolved: RefCell<Vec<(String, Resolution)>>,
     /// Something has changed that a future may be waiting for.
     pub has_changed: Cell<bool>,
 }
@@ -92,6 +94,7 @@ impl Scheduler {
             activities: 0.into(),
             in_flight: 0.into(),
             abandoned: RefCell::default(),
+            resolved: RefCell::default(),
             has_changed: false.into(),
         }
     }
@@ -144,6 +147,11 @@ impl Scheduler {
         is_claimed
     }
 
+    /// Counts payloads that a worker has added to the history.
+    pub fn count_bytes(&self, payloads: &[Payload]) {
+        self.history.add_bytes(payload::weight(payloads, self.has_store));
+    }
+
     /// Starts the activity of a step, unless there is no room for it now.
     pub fn try_start(&self, task: &Payload, options: &ActivityOptions) -> Option<Activity<'_>> {
         if self.in_flight.get() >= MAX_ACTIVITIES || !self.claim_bytes(std::slice::from_ref(task)) {
@@ -167,6 +175,11 @@ impl Scheduler {
     /// Whether all that was cancelled has ended.
     pub fn has_settled(&self) -> bool {
         self.abandoned.borrow().is_empty()
+    }
+
+    /// The abandoned activities that have ended since the last call, with their ids.
+    pub fn take_abandoned(&self) -> Vec<(String, Resolution)> {
+        self.resolved.take()
     }
 
     /// Whether all events so far are in the history, or will be with this workflow task.
@@ -222,14 +235,17 @@ impl Scheduler {
             self.steps_left.set(STEPS_PER_TASK);
         }
         // One that has just ended must not be cancelled, so each is polled first.
-        self.abandoned.borrow_mut().retain_mut(|it| match it.resolution.poll_unpin(context) {
-            Poll::Ready(_) => {
-                self.in_flight.update(|count| count - 1);
-                false
-            }
-            Poll::Pending => {
-                it.token.cancel();
-                true
+        self.abandoned.borrow_mut().retain_mut(|(id, it)| {
+            match it.resolution.poll_unpin(context) {
+                Poll::Ready(resolution) => {
+                    self.resolved.borrow_mut().push((id.clone(), resolution));
+                    self.in_flight.update(|count| count - 1);
+                    false
+                }
+                Poll::Pending => {
+                    it.token.cancel();
+                    true
+                }
             }
         });
     }
@@ -257,7 +273,8 @@ impl Future for Activity<'_> {
 
 impl Drop for Activity<'_> {
     fn drop(&mut self) {
-        self.scheduler.abandoned.borrow_mut().extend(self.scheduled.take());
+        let unresolved = self.scheduled.take().map(|it| (self.id.clone(), it));
+        self.scheduler.abandoned.borrow_mut().extend(unresolved);
         self.scheduler.has_changed.set(true);
     }
 }

@@ -6,9 +6,11 @@ use std::convert::Infallible;
 use std::future::pending;
 use std::process::ExitCode;
 
+use tokio::sync::mpsc::UnboundedReceiver;
+
 use crate::cli::run::progress::Progress;
 use crate::cli::run::session::Session;
-use crate::cli::run::{answering, signal, summary};
+use crate::cli::run::{answering, summary};
 use crate::cli::status::respond_command;
 use crate::cli::{Outcome, Stop, load, render};
 use crate::diagnostic::Diagnostic;
@@ -49,6 +51,7 @@ pub async fn attach(
     start: &Start,
     connection: &Connection,
     mirror: &Mirror<'_>,
+    signals: UnboundedReceiver<u8>,
 ) -> Outcome {
     let (progress, signalled) = (Progress::new(session.verbosity), None.into());
     let this = Attachment { session, start, connection, mirror, progress, signalled };
@@ -69,7 +72,7 @@ pub async fn attach(
             ended = mirror.follow(Follower { observers: &observers, warn: &warn }) => {
                 ended.map(|()| None).map_err(Stop::Failed)
             }
-            code = this.heed_signals() => Ok(Some(Departure::Signal(code))),
+            code = this.heed_signals(signals) => Ok(Some(Departure::Signal(code))),
             departure = this.attend(&options.variables) => departure.map(Some),
         }
     };
@@ -90,8 +93,7 @@ pub async fn attach(
 
 impl Attachment<'_> {
     /// The first signal stops the run. After another, or a hang-up, this process no longer waits for it.
-    async fn heed_signals(&self) -> u8 {
-        let mut signals = signal::each();
+    async fn heed_signals(&self, mut signals: UnboundedReceiver<u8>) -> u8 {
         let first = signals.recv().await.unwrap_or(HUNG_UP);
         self.session.serving.is_closing.set(true);
         if first == HUNG_UP {
@@ -145,6 +147,9 @@ impl Attachment<'_> {
         // A gate that a policy keeps from being skipped waits, as if nobody could be asked.
         let (mut seen, mut has_input_ended) = (HashSet::new(), self.start.skip_gates);
         loop {
+            // After a handover, a question that is asked again may have an id that it had before.
+            let open = HashSet::<_>::from_iter(self.questions().map(|(id, _)| id));
+            seen.retain(|id| open.contains(id));
             let Some((prompt_id, question)) = self.questions().find(|(id, _)| !seen.contains(id))
             else {
                 let _ = changes.changed().await;

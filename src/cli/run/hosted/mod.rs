@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::serving::Serving;
 use super::session::{self, Session};
-use super::{Flags, resume};
+use super::{Flags, resume, signal};
 use crate::cli::load::{self, Loaded};
 use crate::cli::worker::DEFAULT_QUEUE;
 use crate::cli::{Outcome, Stop, Verbosity, block_on, disk, render};
@@ -47,9 +47,28 @@ async fn begin(session: &Session<'_>, server: &Server, state: &State) -> Outcome
     launch::refuse_secrets(&start, plan, Some(state), &session.mask)?;
     let connection = Connection::open(server).await?;
     let mirror = Mirror::open(&connection, folder, control::new_record(folder))?;
-    let place = (folder.id.as_str(), flags.hosting.task_queue.as_deref().unwrap_or(DEFAULT_QUEUE));
-    mirror.begin(launch::start(&connection, place, &start, plan, Beginning::New(state)).await?);
-    attach(session, &start, &connection, &mirror).await
+    let queue = flags.hosting.task_queue.as_deref().unwrap_or(DEFAULT_QUEUE);
+    launch_and_attach(session, &start, Beginning::New(state), queue, &connection, &mirror).await
+}
+
+async fn launch_and_attach(
+    session: &Session<'_>,
+    start: &Start,
+    beginning: Beginning<'_>,
+    queue: &str,
+    connection: &Connection,
+    mirror: &Mirror<'_>,
+) -> Outcome {
+    let (id, plan) = (&session.folder.id, &session.loaded.plan);
+    let is_resumed = matches!(beginning, Beginning::Resumed(_));
+    launch::require_worker(connection, queue).await?;
+    // From here on, a signal must stop the run and not only this process.
+    let signals = signal::each();
+    mirror.begin(launch::start(connection, id, queue, start, plan, beginning).await?);
+    if is_resumed {
+        session.verbosity.say(&format!("Resuming run {id}"));
+    }
+    attach(session, start, connection, mirror, signals).await
 }
 
 fn describe(session: &Session, options: Options) -> Start {
@@ -67,6 +86,7 @@ fn describe(session: &Session, options: Options) -> Start {
         guidance: flags.guidance.clone(),
         store: None,
         is_pinned: flags.hosting.pin || has_sessions,
+        traceparent: options.variables.get("TRACEPARENT").cloned(),
     }
 }
 
@@ -115,7 +135,7 @@ pub fn resume(
         let (connection, folder) = (Connection::open(&server).await?, &session.folder);
         let mirror = Mirror::open(&connection, folder, web::control::read(folder)?)?;
         let Some(checkpoint) = checkpoint else {
-            return attach(&session, &earlier, &connection, &mirror).await;
+            return attach(&session, &earlier, &connection, &mirror, signal::each()).await;
         };
         let resumed =
             session::Start::Resumed { origin: earlier.origin.clone().into(), replies: Vec::new() };
@@ -124,12 +144,9 @@ pub fn resume(
         let (mut start, plan) = (describe(&session, options), &session.loaded.plan);
         start.is_pinned |= earlier.is_pinned;
         launch::refuse_secrets(&start, plan, None, &session.mask)?;
-        let place =
-            (id.as_str(), session.flags.hosting.task_queue.as_deref().unwrap_or(&latest.queue));
+        let queue = session.flags.hosting.task_queue.as_deref().unwrap_or(&latest.queue);
         let beginning = Beginning::Resumed(checkpoint);
-        mirror.begin(launch::start(&connection, place, &start, plan, beginning).await?);
-        verbosity.say(&format!("Resuming run {id}"));
-        attach(&session, &start, &connection, &mirror).await
+        launch_and_attach(&session, &start, beginning, queue, &connection, &mirror).await
     })
 }
 
