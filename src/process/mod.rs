@@ -82,6 +82,10 @@ impl Drop for Process {
         if self.child.id().is_none() && !self.group.is_alive() {
             return ledger::ended(&id);
         }
+        // A vendor's program runs commands in sessions of their own, and may not live to end them.
+        if self.role == Role::Helper {
+            self.group.adopt_descendants();
+        }
         // A service that we end stays in the ledger, so that a resume can say that it is gone.
         let id = (self.role != Role::Service).then_some(id);
         ending::start(self.group.clone(), self.role == Role::Script, id);

@@ -77,6 +77,9 @@ impl Group {
         }
     }
 
+    /// The job has them all already.
+    pub fn adopt_descendants(&mut self) {}
+
     pub fn release(&self) {
         if let Some(job) = &self.job {
             set_limits(job, 0);

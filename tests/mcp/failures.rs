@@ -95,10 +95,10 @@ fn stdout_banner_is_ignored() {
 #[cfg(target_os = "linux")]
 #[test]
 fn no_process_is_left() {
-    for (tool, code) in [("pid", 0), ("hang", 1)] {
+    for (tool, code, prefix) in [("pid", 0, ""), ("hang", 1, ""), ("pid", 0, "setsid")] {
         // The server is a grandchild, and stays when its input ends.
-        let script =
-            json!(["-c", "\"$0\" --stubborn --log log; true", crate::support::server::program()]);
+        let script = format!("{prefix} \"$0\" --stubborn --log log; true");
+        let script = json!(["-c", script, crate::support::server::program()]);
         let server = Server::new("stdio", &[]).with("command", json!("sh")).with("args", script);
         let server = server.with("timeout", json!(if code == 0 { 60_000 } else { 200 }));
         let project = server.calling(tool, json!({}));

@@ -21,6 +21,7 @@ pub fn entry(id: pid_t) -> Option<Entry> {
     Some(Entry {
         id,
         is_zombie: matches!(field(3)?, "Z" | "X") && field(20)? == "1",
+        parent: field(4)?.parse().ok()?,
         group: field(5)?.parse().ok()?,
         started: field(22)?.parse().ok()?,
         ignores_interrupt: field(33)?.parse::<u64>().ok()? & 1 << (libc::SIGINT - 1) != 0,

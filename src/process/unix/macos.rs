@@ -29,6 +29,7 @@ pub fn entry(id: pid_t) -> Option<Entry> {
     };
     Some(Entry {
         id,
+        parent: info.pbi_ppid as pid_t,
         group: info.pbi_pgid as pid_t,
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         is_zombie: info.pbi_status == libc::SZOMB,

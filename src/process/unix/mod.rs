@@ -24,7 +24,7 @@ static BOOT: LazyLock<String> = LazyLock::new(table::boot_id);
 /// The limit that this process started with, which children get back.
 static ORIGINAL_LIMIT: OnceLock<libc::rlimit> = OnceLock::new();
 
-/// A child and its descendants, except those that have started a session of their own.
+/// A child and its descendants, but those in a session of their own only once they are adopted.
 /// The fields tell them from later processes that were given the same ids.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Group {
@@ -38,12 +38,15 @@ pub struct Group {
     /// The member that was last seen running, which saves a search of all processes.
     #[serde(skip)]
     witness: Option<Entry>,
+    #[serde(skip)]
+    adopted: Vec<Entry>,
 }
 
 /// A row of the system's process table.
 #[derive(Clone, Copy)]
 struct Entry {
     id: pid_t,
+    parent: pid_t,
     group: pid_t,
     /// In the system's own unit.
     started: u64,
@@ -52,8 +55,13 @@ struct Entry {
 }
 
 impl Entry {
+    /// The same process as it is now, unless it has gone.
+    fn now(&self) -> Option<Self> {
+        table::entry(self.id).filter(|now| now.started == self.started)
+    }
+
     fn is_running(&self) -> bool {
-        table::entry(self.id).is_some_and(|now| now.started == self.started && !now.is_zombie)
+        self.now().is_some_and(|now| !now.is_zombie)
     }
 }
 
@@ -73,6 +81,7 @@ impl Group {
             boot,
             marker: marker.map(|value| format!("{MARKER}={value}")),
             witness: None,
+            adopted: Vec::new(),
         };
         Ok((child, group))
     }
@@ -120,6 +129,18 @@ impl Group {
         }
     }
 
+    /// Adds what its members are running now in other groups and sessions.
+    pub fn adopt_descendants(&mut self) {
+        let mut others: Vec<Entry> = table::ids().into_iter().filter_map(table::entry).collect();
+        let mut parents: Vec<Entry> = self.members().collect();
+        while let Some(parent) = parents.pop() {
+            for child in others.extract_if(.., |entry| entry.parent == parent.id) {
+                self.adopted.push(child);
+                parents.push(child);
+            }
+        }
+    }
+
     /// Nothing ties a group to this process once its leader has exited.
     pub fn release(&self) {}
 
@@ -134,15 +155,14 @@ impl Group {
         // SAFETY: it takes no arguments.
         let own_group = unsafe { libc::getpgrp() };
         let in_session = table::ids().into_iter().filter(|&id| session_of(id) == self.session);
-        in_session.filter_map(table::entry).filter(move |entry| {
+        let own = in_session.filter_map(table::entry).filter(move |entry| {
             let is_marked = |marker: &String| table::has_variable(entry.id, marker);
-            !entry.is_zombie
-                && entry.started >= self.started
-                && entry.group > 1
-                && entry.group != own_group
+            entry.started >= self.started
                 && (entry.group == self.leader && !is_reused
                     || self.marker.as_ref().is_some_and(is_marked))
-        })
+        });
+        (own.chain(self.adopted.iter().filter_map(Entry::now)))
+            .filter(move |entry| !entry.is_zombie && entry.group > 1 && entry.group != own_group)
     }
 }
 
