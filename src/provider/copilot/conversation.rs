@@ -21,14 +21,20 @@ use crate::provider::{Failure, Request, Setup};
 
 const AFTER_EMPTY_REPLY: &str = "Your reply was empty. Give your final answer now.";
 
+/// After this much silence, no event is taken to be still on its way.
+const EVENT_LAG: Duration = Duration::from_secs(3);
+
 /// Dropping it stops the model's work and ends the session.
 pub struct Conversation<'a> {
     client: &'a Client,
     request: &'a Request<'a>,
     id: String,
     events: UnboundedReceiver<Incoming>,
-    /// Keeps the program waiting until the session has been aborted.
-    held: Option<ToolHook>,
+    /// They keep the program waiting until the budget is checked, or the session aborted.
+    held: Vec<ToolHook>,
+    /// How many hooks came before their own `hook.start` event. A subagent's hooks overtake its
+    /// events, and among those is the cost of its last request.
+    hooks_ahead: isize,
     transcript: Transcript<'a>,
     spills: Option<SpillFolder>,
     idle: IdleWatch,
@@ -41,8 +47,9 @@ impl<'a> Conversation<'a> {
         let events = client.rpc.events(&id);
         let transcript =
             Transcript::new(request.model, request.max_agent_iterations, request.report);
-        let (held, spills, idle) = (None, None, IdleWatch::new(idle));
-        Self { client, request, id, events, held, transcript, spills, idle, ended: false }
+        let (held, hooks_ahead, spills, ended) = Default::default();
+        let idle = IdleWatch::new(idle);
+        Self { client, request, id, events, held, hooks_ahead, transcript, spills, idle, ended }
     }
 
     /// Creates the session, and waits until its servers have started.
@@ -111,9 +118,20 @@ impl<'a> Conversation<'a> {
     async fn turn(&mut self) -> Result<Option<Result<String, Failure>>, Failure> {
         let mut is_aborted = false;
         loop {
-            let incoming = match timeout(self.idle.timeout(), self.events.recv()).await {
-                Ok(Some(incoming)) => incoming,
+            self.release_hooks().await?;
+            let patience = if self.held.is_empty() { self.idle.timeout() } else { EVENT_LAG };
+            let event = match timeout(patience, self.events.recv()).await {
+                Ok(Some(Incoming::Event(event))) => event,
+                Ok(Some(Incoming::ToolHook(hook))) => {
+                    self.held.push(hook);
+                    self.hooks_ahead += 1;
+                    continue;
+                }
                 Ok(None) => return Err(self.client.lost().await),
+                Err(_) if !self.held.is_empty() => {
+                    self.hooks_ahead = 0;
+                    continue;
+                }
                 Err(_) if self.transcript.is_running_a_tool() => continue,
                 Err(_) => {
                     self.idle.recover(self.request.report)?;
@@ -123,19 +141,12 @@ impl<'a> Conversation<'a> {
                     continue;
                 }
             };
-            let next = match incoming {
-                Incoming::Event(event) => self.transcript.note(event)?,
-                Incoming::ToolHook(hook) => {
-                    self.held = Some(hook);
-                    Next::CheckBudget
-                }
-            };
-            match next {
+            if event["type"] == "hook.start" && ToolHook::is_named_in(&event["data"]) {
+                self.hooks_ahead -= 1;
+            }
+            match self.transcript.note(event)? {
                 Next::Wait => {}
-                Next::CheckBudget => {
-                    self.request.check_budget().await?;
-                    self.held.take().into_iter().for_each(ToolHook::allow);
-                }
+                Next::CheckBudget => self.request.check_budget().await?,
                 Next::Approve(id) => {
                     let approval = json!({"requestId": id, "result": {"kind": "approve-once"}});
                     self.call("session.permissions.handlePendingPermissionRequest", approval)
@@ -149,6 +160,16 @@ impl<'a> Conversation<'a> {
                 Next::Failed(failure) => return Ok(Some(Err(failure))),
             }
         }
+    }
+
+    /// Lets the program go on, once all that it has spent is known to be within the budget.
+    async fn release_hooks(&mut self) -> Result<(), Failure> {
+        let is_cost_known = self.hooks_ahead <= 0 || !self.request.enforces_budget;
+        if is_cost_known && !self.held.is_empty() {
+            self.request.check_budget().await?;
+            self.held.drain(..).for_each(ToolHook::allow);
+        }
+        Ok(())
     }
 
     async fn call(&self, method: &str, mut params: Value) -> Result<Value, Failure> {

@@ -39,6 +39,12 @@ pub struct ToolHook {
 }
 
 impl ToolHook {
+    /// Whether it is the subject of a `hooks.invoke` request or of a `hook.start` event.
+    pub fn is_named_in(params: &Value) -> bool {
+        let kind = params["hookType"].as_str();
+        matches!(kind, Some("preToolUse" | "postToolUse" | "postToolUseFailure"))
+    }
+
     pub fn allow(mut self) {
         self.is_allowed = true;
     }
@@ -142,8 +148,7 @@ impl Rpc {
 impl Link {
     /// Other hooks are answered here, since they also come while no one reads the session's events.
     fn hook(&self, id: Value, params: &Value) {
-        let kind = params["hookType"].as_str();
-        if !matches!(kind, Some("preToolUse" | "postToolUse" | "postToolUseFailure")) {
+        if !ToolHook::is_named_in(params) {
             return self.send(json!({"jsonrpc": "2.0", "id": id, "result": {}}));
         }
         let hook = ToolHook { id, outgoing: self.outgoing.downgrade(), is_allowed: false };
