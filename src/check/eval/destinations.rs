@@ -6,8 +6,8 @@ use super::spellings::{Fidelity, Reader};
 use super::template::{Piece, Printed};
 use crate::check::explain::article;
 use crate::check::facts::{Facts, Frame, Location, Slot, end_of};
-use crate::check::flow::ProgramPoint;
 use crate::check::flow::graph::node;
+use crate::check::flow::{Flow, ProgramPoint};
 use crate::check::logic::{Cond, Logic, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, Edit, Fix, rules};
 use crate::ir::{
@@ -54,7 +54,7 @@ impl<'p> WorkflowEval<'_, 'p> {
             .map(|(key, ..)| key.map_or(output, |key| self.facts.flow.logic.key(output, key)))
             .collect();
         for (value, &slot) in converted.iter_mut().zip(&slots) {
-            drop_int(&mut self.facts.flow.logic, slot, &mut value.cases);
+            drop_int(&mut self.facts.flow, slot, &mut value.cases);
             value.ty = counter_type(&self.facts.flow.logic, slot, &value.cases)
                 .unwrap_or(value.ty.clone());
         }
@@ -520,24 +520,33 @@ fn written_keys(
     is_fixed.then(|| Object::closed(keys.map(|key| (key.as_str(), Type::Unknown))).into())
 }
 
-/// In `n | int + 1`, the `int` does nothing if that is all that `n` is ever set to, constants aside.
-fn drop_int(logic: &mut Logic, slot: TermId, cases: &mut [(Cond, TermId)]) {
-    let step_of = |logic: &Logic, term: TermId| match logic[term].term {
+/// In `n | int + 1` or `(n + 1) | int`, the `int` does nothing if `n` is otherwise only set to whole
+/// constants, here or in another step.
+fn drop_int(flow: &mut Flow, slot: TermId, cases: &mut [(Cond, TermId)]) {
+    let logic = &flow.logic;
+    let without_int = |term: TermId| match &logic[term].term {
+        Term::Applied("int", operands) => operands[0],
+        _ => term,
+    };
+    let is_start =
+        |&(_, term): &(Cond, TermId)| logic.constant(term).is_some() && logic[term].ty.is_whole();
+    let is_count = |term| {
+        term == slot || flow.definitions.get(&term).is_some_and(|it| it.iter().all(is_start))
+    };
+    let sum_of = |&(_, term): &(Cond, TermId)| match logic[without_int(term)].term {
         Term::Plus(base, step)
             if step.get().fract() == 0.0
-                && matches!(&logic[base].term, Term::Applied("int", operands) if operands[0] == slot) =>
+                && is_count(without_int(base))
+                && logic[term].ty.is_whole() =>
         {
-            Some(step)
+            Some(Term::Plus(without_int(base), step))
         }
         _ => None,
     };
-    if cases.iter().all(|&(_, term)| {
-        step_of(logic, term).is_some()
-            || (logic.constant(term).is_some() && logic[term].ty.is_whole())
-    }) {
-        for (_, term) in cases {
-            *term = step_of(logic, *term)
-                .map_or(*term, |step| logic.term(Term::Plus(slot, step), || Type::INTEGER));
+    if cases.iter().all(|case| sum_of(case).is_some() || is_start(case)) {
+        let sums = Vec::from_iter(cases.iter().map(sum_of));
+        for ((_, term), sum) in cases.iter_mut().zip(sums) {
+            *term = sum.map_or(*term, |sum| flow.logic.term(sum, || Type::INTEGER));
         }
     }
 }

@@ -89,6 +89,12 @@ impl<'p> TemplateEval<'_, 'p> {
             }
         }
         let operands: Vec<_> = given.iter().map(|given| given.term).collect();
+        if let ("int", [subject]) = (function.name, &given[..])
+            && let [operand] = &subject.value.operands(self.logic())[..]
+            && self.is_integer(operand)
+        {
+            return operand.term.into();
+        }
         if let ("str", [subject]) = (function.name, &given[..]) {
             return self.map_operands(&subject.value, |eval, operand| {
                 let words = eval.on_each_value(operand, ("string", false), &[]);

@@ -150,6 +150,7 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     pub(super) fn equal(&mut self, a: TermId, b: TermId) -> Cond {
+        let (a, b) = self.exit_codes(a, b).or_else(|| self.exit_codes(b, a)).unwrap_or((a, b));
         let logic = self.logic();
         let (a, b) = simplified(logic, a, b);
         for (subject, other) in [(a, b), (b, a)] {
@@ -166,6 +167,17 @@ impl<'p> TemplateEval<'_, 'p> {
             }
         }
         self.opaque("==", [a.min(b), a.max(b)])
+    }
+
+    /// The numbers behind the sides of `exit_code | string == '0'`.
+    fn exit_codes(&mut self, text: TermId, constant: TermId) -> Option<(TermId, TermId)> {
+        let logic = &self.facts.flow.logic;
+        let Term::Applied("string" | "str", operands) = &logic[text].term else { return None };
+        let (code, written) = (*operands.first()?, logic.constant(constant)?.as_str()?);
+        let number = written.parse::<i32>().ok().filter(|it| it.to_string() == written)?;
+        self.facts
+            .is_exit_code(code, self.frame)
+            .then(|| (code, self.logic().number(number.into())))
     }
 
     /// An opaque condition. The same expression always gives the same one.

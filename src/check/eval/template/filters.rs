@@ -162,7 +162,7 @@ impl<'p> TemplateEval<'_, 'p> {
             _ => {}
         }
         let by_items = self.assuming(operand.when, |eval| eval.check_items(call, operand));
-        if filter.name == "int" && self.facts.is_exit_code(operand.term, self.frame) {
+        if filter.name == "int" && self.is_integer(operand) {
             return operand.term.into();
         }
         let counted = self.facts.types.run_lists.get(&operand.term).copied();
@@ -185,16 +185,6 @@ impl<'p> TemplateEval<'_, 'p> {
             }
             ("last", Term::History, _) => return self.logic().recent(1).into(),
             ("list", ..) if matches!(operand.ty, Type::List(_)) => {
-                return operand.term.into();
-            }
-            ("int", Term::Iteration | Term::Runs(_) | Term::Length(_), _) => {
-                return operand.term.into();
-            }
-            ("int", Term::Key(..), _)
-                if operand.ty.is_whole()
-                    && !operand.ty.is_float()
-                    && self.facts.flow.definitions.contains_key(&operand.term) =>
-            {
                 return operand.term.into();
             }
             ("string", ..) if operand.ty.kind() == Some(ValueKind::String) => {
@@ -226,6 +216,20 @@ impl<'p> TemplateEval<'_, 'p> {
         }
         self.track_run_list(filter.name, operand.term, arguments, result);
         result.into()
+    }
+
+    /// Whether `int` surely leaves it as it is. A whole number from outside may be written `1.0`.
+    pub(super) fn is_integer(&mut self, operand: &Operand) -> bool {
+        let (flow, mut term) = (&self.facts.flow, operand.term);
+        while let Term::Plus(base, _) = flow.logic[term].term {
+            term = base;
+        }
+        let is_count =
+            matches!(flow.logic[term].term, Term::Runs(_) | Term::Iteration | Term::Length(_))
+                || flow.definitions.contains_key(&term);
+        operand.ty.is_whole()
+            && !operand.ty.is_float()
+            && (is_count || self.facts.is_exit_code(term, self.frame))
     }
 
     /// `attr` finds only what Python calls an attribute, which in data is a method.
