@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Finding, Judge, Prover};
+use super::judge::{broken, unproved};
+use super::{Judge, Prover};
 use crate::check::facts::Facts;
 use crate::check::logic::Cond;
 use crate::diagnostic::wording::{and_list, or_list};
@@ -147,14 +148,13 @@ pub fn judge_may(judge: &mut Judge, prover: &mut Prover, grants: &Spanned<Grants
         };
         let (name, reason, lacking) =
             (&*program[place].name, need.reason(), and_list(lacking(need)));
+        let at = program[place].name.span;
         let finding = match need.cause {
-            _ if need.is_sure() => {
-                Finding::broken(format!("`{name}` {reason}, and so needs {lacking}"))
-            }
+            _ if need.is_sure() => broken(at, format!("`{name}` {reason}, and so needs {lacking}")),
             Cause::Tool(_) => {
-                Finding::unproved(format!("`{name}` {reason}, and no lock says what that does"))
+                unproved(at, format!("`{name}` {reason}, and no lock says what that does"))
             }
-            _ => Finding::unproved(format!("`{name}` {reason}, and so may be able to do anything")),
+            _ => unproved(at, format!("`{name}` {reason}, and so may be able to do anything")),
         };
         let mut finding = finding.help(remedy(need, grants));
         let tools = beyond.iter().filter(|other| !std::ptr::eq(**other, need));
@@ -231,22 +231,21 @@ pub fn models(
 pub fn judge_models(judge: &mut Judge, prover: &mut Prover, allowed: &Patterns) {
     let program = prover.reach.program;
     for place in judge.covered(prover.reach) {
-        let (step, name) = (&program[place], &*program[place].name);
+        let (step, name, at) = (&program[place], &*program[place].name, program[place].name.span);
         let StepKind::Model(model) = &step.kind else { continue };
         let start = [model.provider.name.name(), "/"].concat();
         let names =
-            models(&mut prover.facts[place.workflow.0 as usize], place, model, judge.applies);
+            models(&mut prover.facts[place.workflow.0 as usize], place, model, prover.applies);
         let mut known = names.iter().flatten().map(|name| [start.as_str(), name].concat());
         let finding = if step.gaps.provider {
-            Finding::unproved(format!("the provider of `{name}` is not known"))
-                .help(super::FILL_GAPS)
+            unproved(at, format!("the provider of `{name}` is not known")).help(super::FILL_GAPS)
         } else if let Some(other) = known.find(|name| !allowed.iter().any(|it| it.matches(name))) {
-            Finding::broken(format!("`{name}` can call `{other}`"))
+            broken(at, format!("`{name}` can call `{other}`"))
                 .help(format!("the policy allows {}", or_list(allowed.iter().map(|it| &it.value))))
         } else if !allowed.iter().any(|it| it.matches_some_from(&start)) {
-            Finding::broken(format!("`{name}` calls a model of `{}`", model.provider.name))
+            broken(at, format!("`{name}` calls a model of `{}`", model.provider.name))
         } else if names.contains(&None) && !allowed.iter().any(|it| it.matches_all_from(&start)) {
-            Finding::unproved(format!("only the run can tell which model `{name}` calls"))
+            unproved(at, format!("only the run can tell which model `{name}` calls"))
                 .help("write its name, or take it from a field with an `enum`")
         } else {
             continue;

@@ -2,9 +2,12 @@
 
 use super::abilities::models;
 use super::bounds::{Bound, Effort};
-use super::{FILL_GAPS, Finding, Judge, Prover};
+use super::judge::{broken, on_route, unproved};
+use super::prover::Doubt;
+use super::{FILL_GAPS, Judge, Prover};
 use crate::catalogue::{self, Price, Tokens};
 use crate::check::logic::Cond;
+use crate::diagnostic::Diagnostic;
 use crate::ir::policy::{Clause, PerStep, Place};
 use crate::ir::{BudgetMode, Cost, Model, Program, StepKind};
 use crate::source::Spanned;
@@ -22,7 +25,7 @@ pub struct WorstCase {
 
 pub fn judge_runs(judge: &mut Judge, prover: &mut Prover, limit: Spanned<u32>) {
     let (program, most) = (prover.reach.program, f64::from(*limit));
-    let mut bound = Bound::new(judge.selected, false, &|_| 1.0, judge.applies);
+    let mut bound = Bound::new(judge.selected, false, &|_| 1.0, prover.applies);
     let rough = bound.of_run(prover, Effort::Graph).most;
     if rough <= most && gap(prover).is_none() {
         return judge.outcome.most_runs = Some(rough);
@@ -35,44 +38,34 @@ pub fn judge_runs(judge: &mut Judge, prover: &mut Prover, limit: Spanned<u32>) {
     let Some(&(place, _)) = terms.first() else { return };
     let (name, and_others) =
         (&*program[place].name, if terms.len() > 1 { " and the other selected steps" } else { "" });
-    let doubt =
-        format!("cannot tell whether `{name}`{and_others} can start more than {}", times(most));
+    let claim = format!("`{name}`{and_others} can start more than {}", times(most));
+    let at = program[place].name.span;
+    let undecided = unproved(at, format!("cannot tell whether {claim}"));
     let finding = match (gap(prover), &total.route, bound.open_group(prover)) {
-        (Some(gap), ..) => Finding::unproved(doubt).note(gap).help(FILL_GAPS),
+        (Some(gap), ..) => undecided.note(gap).help(FILL_GAPS),
         (_, Some(route), _) => {
-            let message = format!("`{name}`{and_others} can start more than {}", times(most));
-            let mut finding = prover.shown(message, doubt, route);
+            let mut finding = match prover.doubt_of_route(route) {
+                Some(doubt) => doubt.explain(program, undecided),
+                None => broken(at, claim),
+            };
             if let Some(&outer) = route.last().filter(|_| !route.contains(&place)) {
                 finding = finding.related(program[outer].name.span, "it starts inside this");
             }
-            finding.route(program, route)
+            on_route(finding, program, route)
         }
-        (.., Some(group)) => open_group(Finding::unproved(doubt), program, group),
-        _ => Finding::unproved(doubt)
+        (.., Some(group)) => open_group(undecided, program, group),
+        _ => undecided
             .note(format!("the best bound is {rough}"))
-            .help("end each loop by a count in its own workflow, or lower `limits.max_iterations`"),
+            .help("end each loop by comparing a plain count with a number, in its own workflow, or lower `limits.max_iterations`"),
     };
-    judge.report(Clause::Runs, place, finding);
+    judge.report(Clause::Runs, finding);
 }
 
 pub fn judge_usd(judge: &mut Judge, prover: &mut Prover, limit: Spanned<f64>) {
-    let program = prover.reach.program;
-    let Some((place, most, finding)) = cost(prover, judge.selected, judge.applies, Some(*limit))
-    else {
-        return judge.outcome.most_usd = Some(0.0);
-    };
-    if most <= *limit {
-        return judge.outcome.most_usd = Some(most);
+    match cost(prover, judge.selected, Some(*limit)) {
+        Some((most, finding)) if most > *limit => judge.report(Clause::Usd, finding),
+        within => judge.outcome.most_usd = Some(within.map_or(0.0, |(most, _)| most)),
     }
-    let message = match most.is_finite() {
-        true => format!(
-            "the best bound on the cost is {}, and the limit is {}",
-            dollars(most),
-            dollars(*limit)
-        ),
-        false => format!("the cost of `{}` has no bound", *program[place].name),
-    };
-    judge.report(Clause::Usd, place, Finding { message, ..finding });
 }
 
 pub fn worst_case(prover: &mut Prover) -> WorstCase {
@@ -99,22 +92,33 @@ pub fn worst_case(prover: &mut Prover) -> WorstCase {
         }
         _ => Ok(most),
     };
-    let usd = match cost(prover, &all, Cond::TRUE, None) {
-        Some((_, most, mut finding)) if most.is_infinite() => Err(finding.notes.swap_remove(0)),
-        found => Ok(found.map_or(0.0, |(_, most, _)| most)),
+    let usd = match cost(prover, &all, None) {
+        Some((most, mut finding)) if most.is_infinite() => Err(finding.notes.swap_remove(0)),
+        found => Ok(found.map_or(0.0, |(most, _)| most)),
     };
     WorstCase { calls, usd }
 }
 
-/// The step that weighs most, a bound on the cost of the selected steps, and how that comes about.
+/// A bound on the cost of the selected steps, and a finding that says how it comes about.
 /// A bound within `limit` is not improved. Gives nothing if none of them calls a model.
 fn cost(
     prover: &mut Prover,
     selected: &PerStep<bool>,
-    applies: Cond,
     limit: Option<f64>,
-) -> Option<(Place, f64, Finding)> {
-    let (reach, program) = (prover.reach, prover.reach.program);
+) -> Option<(f64, Diagnostic)> {
+    let (reach, program, applies) = (prover.reach, prover.reach.program, prover.applies);
+    let finding_at = |place: Place, most: f64| {
+        let name = &program[place].name;
+        let message = match limit.filter(|_| most.is_finite()) {
+            Some(limit) => format!(
+                "the best bound on the cost is {}, and the limit is {}",
+                dollars(most),
+                dollars(limit)
+            ),
+            None => format!("the cost of `{}` has no bound", **name),
+        };
+        unproved(name.span, message)
+    };
     let covered = reach.with_insides(selected);
     let (mut requests, mut is_underpriced) = (Requests::default(), false);
     let costs = PerStep::new(program, |place| match &program[place].kind {
@@ -128,7 +132,7 @@ fn cost(
     // Too many settings bear on the cost to tell which variables do not.
     let unfixed = program.unfixed.first().map(|name| format!("the variable `{name}` has no value"));
     if let Some(gap) = gap(prover).or(unfixed) {
-        return Some((first, f64::INFINITY, Finding::unproved("").note(gap).help(FILL_GAPS)));
+        return Some((f64::INFINITY, finding_at(first, f64::INFINITY).note(gap).help(FILL_GAPS)));
     }
 
     let limits = &program.root().limits;
@@ -142,22 +146,20 @@ fn cost(
         (of_starts, budget.map_or(f64::INFINITY, |budget| *budget + bound.dearest(prover)))
     };
     let (of_starts, of_budget) = best(prover, Effort::Graph);
-    if limit.is_some_and(|limit| of_starts.min(of_budget) <= limit) {
-        return Some((first, of_starts.min(of_budget), Finding::unproved("")));
+    let rough = of_starts.min(of_budget);
+    if limit.is_some_and(|limit| rough <= limit) {
+        return Some((rough, finding_at(first, rough)));
     }
     let (of_starts, of_budget) = best(prover, Effort::Passes);
     let (most, terms) = (of_starts.min(of_budget), bound.terms(prover));
     let unknown = terms.iter().find_map(|&(place, _)| Some((place, costs[place].as_ref().err()?)));
-    let (place, mut finding) = (terms.first()?.0, Finding::unproved(""));
+    let mut finding = finding_at(terms.first()?.0, most);
     if let Some((place, (reason, help))) = unknown.filter(|_| most.is_infinite()) {
-        return Some((
-            place,
-            most,
-            finding.note(format!("`{}` {reason}", *program[place].name)).help(*help),
-        ));
+        let note = format!("`{}` {reason}", *program[place].name);
+        return Some((most, finding_at(place, most).note(note).help(*help)));
     }
     if let Some(group) = bound.open_group(prover).filter(|_| most.is_infinite()) {
-        return Some((place, most, open_group(finding, program, group)));
+        return Some((most, open_group(finding, program, group)));
     }
     if let Some(budget) = budget.filter(|_| of_budget < of_starts) {
         finding = finding
@@ -170,7 +172,7 @@ fn cost(
     }
     let help = "a start costs attempts × requests × a full context window and the longest reply: lower \
                 `retry.max_attempts`, `max_agent_iterations` or `max_tokens`, or enforce a `budget_usd`";
-    Some((place, most, finding.help(help)))
+    Some((most, finding.help(help)))
 }
 
 /// Why a step's cost is unknown, and what would settle it.
@@ -268,10 +270,10 @@ fn gap(prover: &Prover) -> Option<String> {
     let unlimited = program.workflows.iter().find(|it| it.gaps.limits);
     let unlimited =
         unlimited.map(|it| format!("the iteration limit of `{}` is not known", it.name.0));
-    prover.lost_routes().or(unlimited)
+    prover.reach.incomplete().map(|it| Doubt::LostRoutes(it).reason(program)).or(unlimited)
 }
 
-fn open_group(finding: Finding, program: &Program, group: Place) -> Finding {
+fn open_group(finding: Diagnostic, program: &Program, group: Place) -> Diagnostic {
     finding
         .note(no_max_items(program, group))
         .related(program[group].name.span, "its list may have any length")

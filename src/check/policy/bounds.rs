@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::Prover;
 use super::reach::{callee, executions, members};
-use super::search::{Arrival, OutOfFuel, Route, Search, Tracker, Way};
+use super::search::{Arrival, OutOfFuel, Route, Search, Tracker, Way, Ways};
 use crate::check::flow::graph::node;
 use crate::check::logic::Cond;
 use crate::ir::policy::{PerStep, Place};
@@ -231,7 +231,10 @@ impl<'a> Bound<'a> {
             }
             most = f64::max(most, sum);
         }
-        most.min(per_iteration * iteration_limit)
+        let adding = weighted.iter().filter(|(_, it)| it.own + it.inside > 0.0);
+        let adding = Vec::from_iter(adding.map(|(place, _)| place.step));
+        let spacing = prover.reach.spacing(entered.workflow, &adding);
+        most.min(per_iteration * (iteration_limit / f64::from(spacing)).ceil())
     }
 
     /// How often routes can lead to the step, each time that its workflow runs. Of a step whose own
@@ -286,13 +289,13 @@ impl<'a> Bound<'a> {
         let goal = prover.reach.graph(entered.workflow).step(route.goal);
         let is_filled = |place: &&Place| count.weights[place.step.index()].inside > 0.0;
         // The search takes a full list to cost one iteration, which is the least that it can.
-        let more: f64 =
-            route.steps.iter().filter(is_filled).map(|&it| items(&program[it]) - 1.0).sum();
-        let mut steps = route.steps;
+        let mut steps = route.steps(prover.reach);
+        let more: f64 = steps.iter().filter(is_filled).map(|&it| items(&program[it]) - 1.0).sum();
         steps.extend(goal.map(|step| Place { workflow: entered.workflow, step }));
         let is_exact = f64::from(arrival.length) + more <= iterations(program, steps[0])
             && (entered.depth == 0
                 || prover.on_inputs(entered.workflow, arrival.needs) == Cond::TRUE)
+            && prover.opaque_step(&route, true).is_none()
             && steps.iter().filter(is_filled).all(|&place| self.is_exact(program, place, entered));
         Total { most, route: is_exact.then_some(steps) }
     }
@@ -363,19 +366,19 @@ impl Count {
 
 impl Tracker for Count {
     /// A way's length is the fewest iterations that it can take.
-    fn cross(&mut self, prover: &mut Prover, place: Place, exit: Exit, state: u64) -> Vec<Way> {
+    fn cross(&mut self, prover: &mut Prover, place: Place, exit: Exit, state: u64) -> Ways {
         let (step, Weight { own, inside }) =
             (&prover.reach.program[place], self.weights[place.step.index()]);
-        let fillings = match &step.kind {
-            StepKind::ForEach(_) if inside > 0.0 => vec![(own, 0), (own + inside, 1)],
-            StepKind::ForEach(_) => vec![(own, 0)],
+        let fillings: &[(f64, u32)] = match &step.kind {
+            StepKind::ForEach(_) if inside > 0.0 => &[(own, 0), (own + inside, 1)],
+            StepKind::ForEach(_) => &[(own, 0)],
             StepKind::Parallel(group) if !matches!(exit, Exit::Error(_)) => {
-                vec![(own + inside, group.members.len() as u32)]
+                &[(own + inside, group.members.len() as u32)]
             }
-            _ => vec![(own + inside, 1)],
+            _ => &[(own + inside, 1)],
         };
         let is_worth_retrying = self.counts_retries && state > 0 && own + inside > 0.0;
-        let mut ways = Vec::new();
+        let mut ways = Ways::new();
         for retries in 0..if is_worth_retrying { executions(step) } else { 1 } {
             ways.extend(fillings.iter().map(|&(amount, length)| Way {
                 length: length + retries,

@@ -14,23 +14,33 @@ use crate::ir::{Step, StepKind, TemplateRole, TrimStrategy, Type, Workflow, Work
 const MOST_TESTS: usize = 64;
 
 /// A value that is each term under its condition.
-type Cases = Vec<(Cond, TermId)>;
+pub type Cases = Vec<(Cond, TermId)>;
 
 impl Prover<'_, '_> {
     /// What must hold before the step that `edge` leaves, for `needs` to hold at its end.
     pub fn before_edge(&mut self, id: WorkflowId, edge: Edge, needs: Cond) -> Cond {
-        let (workflow, graph) = (&self.reach.program[id], self.reach.graph(id));
-        let before = self.flow(id).precondition(edge, needs, &PathConstraints::default());
-        if !drops_results(workflow) {
-            return before;
-        }
-        // `Flow` takes a result to stay once it is there, so here only a step's own can be relied on.
-        let step = graph.step(graph.edges.raw_edges()[edge.index()].source());
-        if step.is_some_and(|step| self.reads_other_steps(id, &workflow[step])) {
+        if self.may_read_dropped_result(id, edge) {
             self.has_guessed = true;
             return Cond::TRUE;
         }
-        before
+        let flow = &mut self.facts[id.0 as usize].flow;
+        let known = self.preconditions.entry((id, edge, needs));
+        *known.or_insert_with(|| flow.precondition(edge, needs, &PathConstraints::default()))
+    }
+
+    /// Whether the edge's own condition plainly rules out `after`. This is far cheaper than [`Self::before_edge`].
+    pub fn contradicts(&mut self, id: WorkflowId, edge: Edge, after: Cond) -> bool {
+        let taken = self.flow(id).condition(edge);
+        self.logic(id).and(taken, after) == Cond::FALSE && !self.may_read_dropped_result(id, edge)
+    }
+
+    /// `Flow` takes a result to stay once it is there. Where results are dropped, only a step's own can be relied on.
+    fn may_read_dropped_result(&self, id: WorkflowId, edge: Edge) -> bool {
+        let (reach, program) = (self.reach, self.reach.program);
+        drops_results(&program[id])
+            && reach
+                .step_before(id, edge)
+                .is_some_and(|it| self.reads_other_steps(id, &program[it]))
     }
 
     fn reads_other_steps(&self, id: WorkflowId, step: &Step) -> bool {
@@ -120,7 +130,7 @@ impl Prover<'_, '_> {
     }
 
     /// What `call` passes for `term`, if that is an input of its workflow or a part of one.
-    fn argument(&mut self, call: Place, callee: WorkflowId, term: TermId) -> Option<Cases> {
+    pub fn argument(&mut self, call: Place, callee: WorkflowId, term: TermId) -> Option<Cases> {
         let (Term::Workflow, keys) = self.logic(callee).path(term) else { return None };
         let keys: Vec<String> =
             keys.strip_prefix(&["input"])?.iter().map(|key| (*key).to_owned()).collect();

@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Prover;
+use super::keys::{Key, named};
 use super::reach::Reach;
-use super::reads::Key;
 use super::spread::{Origins, Spread, is_writer};
-use super::text_graph::{Slot, TextGraph, named};
+use super::text_graph::{Slot, TextGraph};
 use crate::ir::policy::{PerStep, Place};
 use crate::ir::scope::OUTPUT;
 use crate::ir::{SetValue, StepKind};

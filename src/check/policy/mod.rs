@@ -8,11 +8,13 @@ mod at_most;
 mod bounds;
 mod conditions;
 mod exposure;
-mod failures;
-mod finding;
+mod judge;
+mod keys;
+mod opaque;
 mod order;
 #[cfg(test)]
 mod properties;
+mod prover;
 mod reach;
 mod reads;
 mod search;
@@ -23,21 +25,18 @@ mod text_graph;
 
 use std::cell::OnceCell;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::facts::{Facts, Location, ProgramFacts, SpanFinder};
-use super::flow::Flow;
-use super::logic::{Cond, Logic};
+use super::facts::{Facts, ProgramFacts};
+use super::logic::Cond;
 use crate::diagnostic::Diagnostic;
 use crate::ir::policy::{Clause, Pattern, PerStep, Place};
-use crate::ir::{Ability, Program, StepKind, Template, TemplateRole, WorkflowId};
-use crate::limits;
+use crate::ir::{Ability, Program, StepKind, WorkflowId};
 use crate::source::Span;
-use abilities::Need;
 pub use at_most::{WorstCase, dollars};
 pub use exposure::Exposure;
-use finding::{Finding, Judge};
+use judge::{Judge, unproved};
+use prover::Prover;
 use reach::Reach;
 use sight::Sight;
 use spread::{Origins, Spread};
@@ -129,9 +128,7 @@ pub fn check(program: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnost
 fn judge_all(facts: &mut [Facts], query: &Query, out: &mut Vec<Diagnostic>) -> Judged {
     let program = facts[0].program;
     let (reach, needs) = (Reach::new(program, facts), PerStep::new(program, |_| OnceCell::new()));
-    let spans = FxHashMap::default();
-    let mut prover =
-        Prover { reach: &reach, facts, needs: &needs, spans, fuel: 0, has_guessed: false };
+    let mut prover = Prover::new(&reach, facts, &needs);
     let (mut judged, text) = (Judged::default(), OnceCell::new());
     let unreadable = Vec::from_iter(unreadable(&reach));
     for (index, policy) in program.policies.iter().enumerate() {
@@ -140,22 +137,21 @@ fn judge_all(facts: &mut [Facts], query: &Query, out: &mut Vec<Diagnostic>) -> J
             judged.outcomes.push(Outcome::default());
             continue;
         }
-        prover.refuel();
         let excused = prover.facts[0].for_policies.excuses.get(index).copied();
         let excused =
             excused.filter(|_| policy.excuse(program.root()).is_ok()).unwrap_or(Cond::FALSE);
-        let (selected, applies) =
-            (&policy.selection(program, &governed), prover.logic(WorkflowId::ROOT).not(excused));
+        let selected = &policy.selection(program, &governed);
+        let applies = prover.logic(WorkflowId::ROOT).not(excused);
+        prover.begin(applies);
         let (beginnings, outcome, diagnostics) = Default::default();
-        let mut judge =
-            Judge { program, policy, selected, applies, beginnings, outcome, diagnostics };
+        let mut judge = Judge { program, policy, selected, beginnings, outcome, diagnostics };
         judge_selectors(&mut judge, &governed);
         let undecided = Vec::from_iter(undecided(&judge, &reach, &governed));
         for (span, reason) in unreadable.iter().chain(&undecided) {
             for (clause, _) in policy.clauses() {
-                let finding = Finding::unproved(reason.as_str())
+                let finding = unproved(*span, reason.as_str())
                     .help(format!("make it readable: fetch it, or {FILL_GAPS}"));
-                judge.report_at(clause, *span, finding);
+                judge.report(clause, finding);
             }
         }
         if policy.never_sees.is_some() || policy.never_combines.is_some() {
@@ -187,7 +183,7 @@ fn judge_all(facts: &mut [Facts], query: &Query, out: &mut Vec<Diagnostic>) -> J
             text.get_or_init(|| TextGraph::new(&reach, prover.facts, Vec::new())),
         );
     }
-    prover.refuel();
+    prover.begin(Cond::TRUE);
     judged.worst_case = query.worst_case.then(|| at_most::worst_case(&mut prover));
     judged
 }
@@ -285,94 +281,12 @@ fn profiles(prover: &Prover, graph: &TextGraph) -> Vec<Profile> {
     profiles
 }
 
-/// What every proof works with.
-struct Prover<'a, 'p> {
-    reach: &'a Reach<'p>,
-    facts: &'a mut [Facts<'p>],
-    needs: &'a PerStep<OnceCell<Vec<Need<'p>>>>,
-    /// For each template that a finding has pointed into, by its place.
-    spans: FxHashMap<Span, SpanFinder<'p>>,
-    /// How many more edges the searches for this policy may pass.
-    fuel: usize,
-    /// Whether a condition was dropped, so that a route may be one that no run takes.
-    has_guessed: bool,
-}
-
-impl<'a, 'p> Prover<'a, 'p> {
-    fn flow(&mut self, workflow: WorkflowId) -> &mut Flow<'p> {
-        &mut self.facts[workflow.0 as usize].flow
-    }
-
-    fn logic(&mut self, workflow: WorkflowId) -> &mut Logic<'p> {
-        &mut self.flow(workflow).logic
-    }
-
-    fn refuel(&mut self) {
-        (self.fuel, self.has_guessed) = (limits::POLICY_EDGES + 32 * self.reach.live.len(), false);
-    }
-
-    /// Counts one edge, and says whether there was fuel for it.
-    fn spend(&mut self) -> bool {
-        self.fuel = self.fuel.saturating_sub(1);
-        self.fuel > 0
-    }
-
-    fn needs(&self, place: Place) -> &'a [Need<'p>] {
-        let program = self.reach.program;
-        self.needs[place].get_or_init(|| abilities::needs(program, &program[place]))
-    }
-
-    fn may_have(&self, place: Place, ability: Ability) -> bool {
-        let mut abilities = self.needs(place).iter().flat_map(|need| &need.abilities);
-        abilities.any(|&it| it == ability || it == Ability::Shell)
-    }
-
-    fn span(&mut self, location: Location<'p>) -> Span {
-        let (Location::In(&Template { span, .. }, _) | Location::At(span)) = location;
-        self.spans.entry(span).or_default().span(location, self.facts[0].sources)
-    }
-
-    fn lost_routes(&self) -> Option<String> {
-        let workflow = &self.reach.program[self.reach.incomplete()?];
-        Some(format!("some routes of `{}` are not known", workflow.name.0))
-    }
-
-    /// The finding for a search that gave neither a route nor a proof.
-    fn doubt(&self, message: String) -> Finding {
-        match self.lost_routes() {
-            Some(reason) => Finding::unproved(message).note(reason).help(FILL_GAPS),
-            None => Finding::unproved(message)
-                .note("the search reached its limit")
-                .help("decide it closer to the step, with a route that tests it directly"),
-        }
-    }
-
-    /// The finding for a route: `broken`, unless some of its conditions could not be followed.
-    fn shown(&self, broken: String, doubt: String, route: &[Place]) -> Finding {
-        let program = self.reach.program;
-        let has_gap = |&place: &Place| {
-            program[place].templates().any(|(role, it)| role == TemplateRole::Condition && it.gap)
-        };
-        let is_rough = |facts: &Facts| facts.is_partial || facts.flow.logic.approximated() > 0;
-        if route.iter().any(|it| has_gap(it) || program[*it].gaps.routes) {
-            Finding::unproved(doubt).note("a condition on that route is not known").help(FILL_GAPS)
-        } else if self.has_guessed
-            || route.iter().any(|it| is_rough(&self.facts[it.workflow.0 as usize]))
-        {
-            Finding::unproved(doubt)
-                .note("not all conditions could be followed: they are too many, or `context.max_tokens` may drop what they read")
-                .help("decide it closer to the step, with a route that tests it directly")
-        } else {
-            Finding::broken(broken)
-        }
-    }
-}
-
 /// As in `build → ship`. A long one is shown by its ends.
-fn joined_route(mut names: Vec<String>) -> String {
+fn joined_route(names: &[String]) -> String {
     const SHOWN_AT_EACH_END: usize = 12;
-    if names.len() > 3 * SHOWN_AT_EACH_END {
-        names.splice(SHOWN_AT_EACH_END..names.len() - SHOWN_AT_EACH_END, ["…".to_owned()]);
+    if names.len() <= 3 * SHOWN_AT_EACH_END {
+        return names.join(" → ");
     }
-    names.join(" → ")
+    let (start, end) = (&names[..SHOWN_AT_EACH_END], &names[names.len() - SHOWN_AT_EACH_END..]);
+    format!("{} → … → {}", start.join(" → "), end.join(" → "))
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use petgraph::visit::EdgeRef;
 
 use crate::check::facts::Facts;
-use crate::check::flow::graph::{Graph, Node, node};
+use crate::check::flow::graph::{Edge, Graph, Node, node};
 use crate::ir::policy::{PerStep, Place};
 use crate::ir::{Callee, Program, Step, StepId, StepKind, Workflow, WorkflowId};
 
@@ -30,7 +30,9 @@ impl<'p> Reach<'p> {
             is_live: PerStep::new(program, |_| false),
             workflows: vec![Default::default(); facts.len()],
             incomplete: None,
-            distances: facts.iter().map(|it| distances(it.workflow, it.flow.graph)).collect(),
+            distances: (facts.iter())
+                .map(|it| distances(it.workflow, it.flow.graph, [(it.flow.graph.entry, 0)].into()))
+                .collect(),
         };
         let mut pending = VecDeque::from([WorkflowId::ROOT]);
         while let Some(workflow) = pending.pop_front() {
@@ -66,6 +68,23 @@ impl<'p> Reach<'p> {
     /// The fewest iterations that a run of the workflow takes before it comes to `node`.
     pub fn distance(&self, workflow: WorkflowId, node: Node) -> u32 {
         self.distances[workflow.0 as usize][node.index()]
+    }
+
+    /// The fewest iterations from the start of one of these steps to the next start of any of them.
+    pub fn spacing(&self, workflow: WorkflowId, steps: &[StepId]) -> u32 {
+        let (workflow, graph) = (&self.program[workflow], self.graph(workflow));
+        if steps.iter().any(|&it| executions(&workflow[it]) > 1 || workflow[it].kind.is_group()) {
+            return 1;
+        }
+        let next = steps.iter().flat_map(|&it| graph.leaving(node(it)));
+        let distances = distances(workflow, graph, next.map(|edge| (edge.target(), 1)).collect());
+        steps.iter().map(|it| distances[it.index()]).min().unwrap_or(1)
+    }
+
+    /// The step that an edge leaves.
+    pub fn step_before(&self, workflow: WorkflowId, edge: Edge) -> Option<Place> {
+        let graph = self.graph(workflow);
+        Some(Place { workflow, step: graph.step(graph.edges.raw_edges()[edge.index()].source())? })
     }
 
     pub fn is_live(&self, place: Place) -> bool {
@@ -121,10 +140,9 @@ impl<'p> Reach<'p> {
     }
 }
 
-/// A group counts for nothing, since it may be empty.
-fn distances(workflow: &Workflow, graph: &Graph) -> Vec<u32> {
+/// The fewest iterations to each node from those in `pending`. A group counts for nothing, since it may be empty.
+fn distances(workflow: &Workflow, graph: &Graph, mut pending: VecDeque<(Node, u32)>) -> Vec<u32> {
     let mut distances = vec![u32::MAX; graph.edges.node_count()];
-    let mut pending = VecDeque::from([(graph.entry, 0)]);
     while let Some((here, distance)) = pending.pop_front() {
         if distances[here.index()] <= distance {
             continue;

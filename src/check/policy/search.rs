@@ -9,8 +9,10 @@ use std::rc::Rc;
 
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::Prover;
+use super::reach::Reach;
 use crate::check::flow::graph::{Edge, Node, node};
 use crate::check::logic::Cond;
 use crate::ir::policy::Place;
@@ -19,13 +21,15 @@ use crate::limits;
 
 pub trait Tracker {
     /// The ways back over a step that was left by `exit`, with `state` after it.
-    fn cross(&mut self, prover: &mut Prover, place: Place, exit: Exit, state: u64) -> Vec<Way>;
+    fn cross(&mut self, prover: &mut Prover, place: Place, exit: Exit, state: u64) -> Ways;
 
     /// The state before `host`, given that at the start of the workflow that `call` runs there.
     fn climb(&self, _call: Place, _host: Place, state: u64) -> u64 {
         state
     }
 }
+
+pub type Ways = SmallVec<[Way; 1]>;
 
 #[derive(Clone)]
 pub struct Way {
@@ -37,11 +41,13 @@ pub struct Way {
     pub length: u32,
     /// The steps that a route shows after this one: those of a call, or its own retries.
     pub inside: Option<Rc<[Place]>>,
+    /// One of those, whose opaque condition may rule this way out.
+    pub opaque: Option<Place>,
 }
 
 impl Way {
     pub fn to(state: u64) -> Self {
-        Self { state, after: Cond::TRUE, before: Cond::TRUE, length: 1, inside: None }
+        Self { state, after: Cond::TRUE, before: Cond::TRUE, length: 1, inside: None, opaque: None }
     }
 }
 
@@ -78,7 +84,7 @@ struct Visit {
     point: Point,
     needs: Cond,
     /// The links that lead towards the goal, each with the visit at its end.
-    onward: Vec<(Link, usize)>,
+    onward: SmallVec<[(Link, usize); 1]>,
     /// Every route that is left passes here, and any run that comes here can go on to the goal.
     is_funnel: bool,
 }
@@ -99,11 +105,9 @@ pub struct Arrival {
 }
 
 pub struct Route {
-    /// Without the goal.
-    pub steps: Vec<Place>,
     /// The node at which the goal was set.
     pub goal: Node,
-    links: Vec<Link>,
+    links: Rc<[Link]>,
     /// Each with the number of links before it.
     funnels: Vec<(Point, usize)>,
 }
@@ -129,7 +133,7 @@ impl Search<'_> {
             self.visits.push(Visit {
                 point,
                 needs: Cond::TRUE,
-                onward: Vec::new(),
+                onward: SmallVec::new(),
                 is_funnel: false,
             });
         }
@@ -209,7 +213,7 @@ impl Search<'_> {
                 Some(step) => {
                     tracker.cross(prover, Place { workflow, step }, *edge.weight(), state)
                 }
-                None => vec![Way { length: 0, ..Way::to(state) }],
+                None => smallvec![Way { length: 0, ..Way::to(state) }],
             };
             for way in ways {
                 let (point, length) =
@@ -255,7 +259,7 @@ impl Search<'_> {
             self.visits.push(Visit {
                 point,
                 needs: Cond::FALSE,
-                onward: Vec::new(),
+                onward: SmallVec::new(),
                 is_funnel: false,
             });
             self.visits.len() - 1
@@ -292,50 +296,57 @@ impl Search<'_> {
             links.push(link.clone());
             at = *next;
         }
-        let mut steps = Vec::new();
-        for link in &links {
-            match link {
-                Link::Call { call, host } => {
-                    steps.extend([*host].into_iter().chain((call != host).then_some(*call)))
-                }
-                Link::Edge(workflow, edge, way) => {
-                    let graph = prover.reach.graph(*workflow);
-                    let step = graph.step(graph.edges.raw_edges()[edge.index()].source());
-                    steps.extend(step.map(|step| Place { workflow: *workflow, step }));
-                    steps.extend(way.inside.iter().flat_map(|inside| inside.iter()));
-                }
-            }
-        }
-        Route { steps, goal: self.visits[at].point.1, links, funnels }
+        Route { goal: self.visits[at].point.1, links: links.into(), funnels }
     }
 }
 
 impl Beginnings {
     pub fn learn(&mut self, route: &Route) {
-        let links: Rc<[Link]> = route.links.as_slice().into();
         for &(point, count) in &route.funnels {
-            self.0.entry(point).or_insert_with(|| (links.clone(), count));
+            self.0.entry(point).or_insert_with(|| (route.links.clone(), count));
         }
     }
 }
 
 impl Route {
+    /// Without the goal.
+    pub fn steps(&self, reach: &Reach) -> Vec<Place> {
+        let mut steps = Vec::with_capacity(self.links.len() + 2);
+        for link in &*self.links {
+            match link {
+                Link::Call { call, host } => {
+                    steps.extend([*host].into_iter().chain((call != host).then_some(*call)))
+                }
+                Link::Edge(workflow, edge, way) => {
+                    if let Some(place) = reach.step_before(*workflow, *edge) {
+                        steps.push(place);
+                    }
+                    if let Some(inside) = &way.inside {
+                        steps.extend_from_slice(inside);
+                    }
+                }
+            }
+        }
+        steps
+    }
+
+    pub fn edges(&self) -> impl Iterator<Item = (WorkflowId, Edge, &Way)> {
+        self.links.iter().filter_map(|link| match link {
+            Link::Edge(workflow, edge, way) => Some((*workflow, *edge, way)),
+            Link::Call { .. } => None,
+        })
+    }
+
     /// What must hold before its first step, for a run to be able to take it.
     pub fn needs(&self, prover: &mut Prover) -> Cond {
         self.links.iter().rev().fold(Cond::TRUE, |needs, link| link.back(prover, needs))
     }
 
-    /// The steps that it leaves by an error route.
-    pub fn failures(&self, prover: &Prover) -> Vec<Place> {
-        let failed = |link: &Link| {
-            let &Link::Edge(workflow, edge, _) = link else { return None };
-            let graph = prover.reach.graph(workflow);
-            let edge = &graph.edges.raw_edges()[edge.index()];
-            let step =
-                graph.step(edge.source()).filter(|_| matches!(edge.weight, Exit::Error(_)))?;
-            Some(Place { workflow, step })
-        };
-        self.links.iter().filter_map(failed).collect()
+    pub fn leaves_by_error(&self, reach: &Reach, place: Place) -> bool {
+        self.edges().any(|(workflow, edge, _)| {
+            matches!(reach.graph(workflow).edges[edge], Exit::Error(_))
+                && reach.step_before(workflow, edge) == Some(place)
+        })
     }
 }
 

@@ -1,12 +1,14 @@
 //! `never_sees` and `never_combines`.
 
 use super::exposure::{self, Exposure};
+use super::judge::{broken, unproved};
+use super::keys::Key;
 use super::reach::Reach;
-use super::reads::Key;
 use super::source::{holds, may_have_field};
-use super::spread::{Arrival, Origins, Passage, Spread};
-use super::text_graph::{Slot, TextGraph};
-use super::{FILL_GAPS, Finding, Judge, Prover};
+use super::spread::{Arrival, Origins, Spread};
+use super::text_graph::{Slot, TextGraph, Via};
+use super::{FILL_GAPS, Judge, Prover};
+use crate::diagnostic::Diagnostic;
 use crate::ir::policy::{
     Clause, Combination, OfferedTool, PerStep, Place, TextSource, TextSources,
 };
@@ -39,10 +41,11 @@ impl<'p> Sight<'_, 'p> {
             let chain = spread.chain_to(arrival);
             let (name, source) =
                 (&*prover.reach.program[place].name, self.source(prover, chain[0], sources));
+            let at = prover.reach.program[place].name.span;
             let finding = match arrival.is_sure {
-                true => Finding::broken(format!("`{name}` can see {source}"))
+                true => broken(at, format!("`{name}` can see {source}"))
                     .help("only a field that is an `enum`, a number or a boolean carries no text"),
-                false => Finding::unproved(format!("cannot tell whether `{name}` sees {source}")),
+                false => unproved(at, format!("cannot tell whether `{name}` sees {source}")),
             };
             let finding = self.with_chain(finding, prover, &chain, "it");
             if !judge.report_if_run(prover, Clause::NeverSees, place, finding) {
@@ -82,11 +85,13 @@ impl<'p> Sight<'_, 'p> {
                 self.source(prover, chains[0][0], &lists.private),
                 self.source(prover, chains[1][0], &lists.untrusted)
             );
+            let at = prover.reach.program[place].name.span;
             let finding = match first.is_sure && second.is_sure && way_out.is_sure() {
-                true => Finding::broken(format!("`{name}` can see {both}, and send text out")),
-                false => Finding::unproved(format!(
-                    "cannot tell whether `{name}` sees {both} and can send text out"
-                )),
+                true => broken(at, format!("`{name}` can see {both}, and send text out")),
+                false => unproved(
+                    at,
+                    format!("cannot tell whether `{name}` sees {both} and can send text out"),
+                ),
             };
             let help = match way_out.is_sure() {
                 true => "take `network` and `shell` from it, or keep one of the two away",
@@ -159,7 +164,7 @@ impl<'p> Sight<'_, 'p> {
     fn source(&self, prover: &Prover, arrival: Arrival, sources: &TextSources) -> String {
         let (program, slot) = (prover.reach.program, &self.graph.slots[arrival.slot as usize]);
         let listed = sources.iter().find(|source| holds(prover.facts, slot, source));
-        match (listed, arrival.by) {
+        match (listed, arrival.via) {
             (Some(source), _) => format!(
                 "`{}`",
                 prover.facts[0].sources.slice(source.span).trim_matches(['"', '\''])
@@ -167,7 +172,7 @@ impl<'p> Sight<'_, 'p> {
             _ if matches!(slot, Slot::Unreadable(_) | Slot::UnknownTools(_)) => {
                 "a listed source".to_owned()
             }
-            (None, Passage::File) => {
+            (None, Via::File) => {
                 "what this run may have left in a file before it was resumed".to_owned()
             }
             (None, _) => format!(
@@ -179,28 +184,46 @@ impl<'p> Sight<'_, 'p> {
 
     fn with_chain(
         &self,
-        mut finding: Finding,
+        mut finding: Diagnostic,
         prover: &mut Prover<'_, 'p>,
         chain: &[Arrival<'p>],
         text: &str,
-    ) -> Finding {
+    ) -> Diagnostic {
         let program = prover.reach.program;
         let (mut names, mut carriers) = (Vec::<String>::new(), 0);
         for arrival in chain {
             let slot = &self.graph.slots[arrival.slot as usize];
-            match (slot, arrival.by) {
-                (Slot::Unreadable(span), _) => {
+            match (slot, arrival.via, arrival.carrier) {
+                (Slot::Unreadable(span), ..) => {
                     finding = finding.related(*span, "this could not be read").help(FILL_GAPS)
                 }
-                (Slot::UnknownTools(span), _) => {
+                (Slot::UnknownTools(span), ..) => {
                     finding = finding.related(*span, "its tools could not be read").help(FILL_GAPS)
                 }
-                (_, Passage::Move(Some(carrier))) if carriers < MOST_CARRIERS => {
+                (_, Via::Text, Some(carrier)) if carriers < MOST_CARRIERS => {
                     carriers += 1;
                     finding =
                         finding.related(prover.span(carrier), format!("{text} is passed on here"));
                 }
-                (_, Passage::File) => {
+                (_, Via::Storage, Some(carrier)) => {
+                    finding = finding
+                        .related(
+                            prover.span(carrier),
+                            format!("{text} may be printed by way of this"),
+                        )
+                        .help(
+                            "keep it in a plain `{% set %}`, and call each macro by its own name",
+                        );
+                }
+                (_, Via::Error, Some(carrier)) => {
+                    finding = finding
+                        .related(
+                            prover.span(carrier),
+                            format!("if this fails, the error may quote {text}"),
+                        )
+                        .help("leave that error out of the later template");
+                }
+                (_, Via::File, _) => {
                     let (writer, reader) = (
                         names.last().map_or("an earlier step", String::as_str),
                         describe(program, slot),
@@ -216,7 +239,7 @@ impl<'p> Sight<'_, 'p> {
         }
         names.dedup();
         let verb = if chain.last().is_some_and(|it| it.is_sure) { "travels" } else { "may travel" };
-        finding.note(format!("{text} {verb} {}", super::joined_route(names)))
+        finding.note(format!("{text} {verb} {}", super::joined_route(&names)))
     }
 }
 

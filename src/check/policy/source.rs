@@ -1,8 +1,8 @@
 //! Which slots hold the text of a source that a policy lists.
 
+use super::keys::{Key, is_declared_choice};
 use super::reach::members;
-use super::reads::Key;
-use super::text_graph::{Slot, is_declared_choice};
+use super::text_graph::Slot;
 use crate::check::facts::Facts;
 use crate::ir::policy::{OfferedTool, Pattern, Place, TextSource};
 use crate::ir::scope::ERROR;

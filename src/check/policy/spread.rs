@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Prover;
 use super::reach::{Reach, callee, executions, members};
-use super::text_graph::{Crossing, Slot, TextGraph};
+use super::text_graph::{Crossing, Slot, TextGraph, Via};
 use crate::check::facts::Location;
 use crate::check::flow::graph::node;
 use crate::ir::policy::{PerStep, Place};
@@ -28,16 +28,11 @@ pub struct Arrival<'p> {
     from: Option<u32>,
     /// The innermost call that took the text in. Absent if it may be there under any.
     call: Option<u32>,
-    pub by: Passage<'p>,
-    /// Whether its chain has no file, and nothing that could not be read.
+    pub via: Via,
+    /// The expression that passes it on, if one does.
+    pub carrier: Option<Location<'p>>,
+    /// Whether each link of its chain is sure, and nothing in it could not be read.
     pub is_sure: bool,
-}
-
-#[derive(Clone, Copy)]
-pub enum Passage<'p> {
-    /// With the expression that prints it, if one does.
-    Move(Option<Location<'p>>),
-    File,
 }
 
 /// All the ways by which the text gets to slots, the sure and the short ones first.
@@ -66,22 +61,31 @@ impl<'p> Spread<'p> {
         let (arrivals, others, calls) = Default::default();
         let mut this = Self { arrivals, first: vec![None; graph.slots.len()], others, calls };
         let mut writers = Writers::new();
-        for is_sure in [true, false] {
-            let by = Passage::Move(None);
-            let slots = origins.slots.iter().filter(|(_, it)| *it == is_sure);
-            let starts =
-                slots.map(|&(slot, _)| Arrival { slot, from: None, call: None, by, is_sure });
-            this.flood(graph, prover, starts.collect(), &mut writers);
-        }
+        let starts = origins.slots.iter().map(|&(slot, is_sure)| Arrival {
+            slot,
+            from: None,
+            call: None,
+            via: Via::Text,
+            carrier: None,
+            is_sure,
+        });
+        let (sure, unsure) = starts.partition(|it| it.is_sure);
+        this.flood(graph, prover, sure, unsure, &mut writers);
         writers.extend(origins.writers.iter().map(|&writer| (None, writer)));
         let mut later = Later::new(prover.reach);
         while let Some((from, writer)) = writers.pop_front() {
             let readers =
                 later.than(writer).into_iter().filter(|&it| prover.may_have(it, Ability::Read));
-            let (call, by) = (None, Passage::File);
-            let starts =
-                readers.map(|it| Arrival { slot: graph.seen[it], from, call, by, is_sure: false });
-            this.flood(graph, prover, starts.collect(), &mut writers);
+            let (call, via, carrier, is_sure) = (None, Via::File, None, false);
+            let starts = readers.map(|it| Arrival {
+                slot: graph.seen[it],
+                from,
+                call,
+                via,
+                carrier,
+                is_sure,
+            });
+            this.flood(graph, prover, VecDeque::new(), starts.collect(), &mut writers);
         }
         this
     }
@@ -90,10 +94,11 @@ impl<'p> Spread<'p> {
         &mut self,
         graph: &TextGraph<'p>,
         prover: &Prover,
-        mut queue: VecDeque<Arrival<'p>>,
+        mut sure: VecDeque<Arrival<'p>>,
+        mut unsure: VecDeque<Arrival<'p>>,
         writers: &mut Writers,
     ) {
-        while let Some(mut arrival) = queue.pop_front() {
+        while let Some(mut arrival) = sure.pop_front().or_else(|| unsure.pop_front()) {
             if self.arrivals.len() > ARRIVALS_PER_SLOT * self.first.len() {
                 arrival.call = None;
             }
@@ -116,8 +121,10 @@ impl<'p> Spread<'p> {
                     (Crossing::OutOf(_), Some(_)) => continue,
                     _ => None,
                 };
-                let (slot, by) = (onward.to, Passage::Move(onward.carrier));
-                queue.push_back(Arrival { slot, from: Some(index), call, by, ..arrival });
+                let (slot, via, carrier) = (onward.to, onward.via, onward.carrier);
+                let is_sure = arrival.is_sure && via == Via::Text;
+                let queue = if is_sure { &mut sure } else { &mut unsure };
+                queue.push_back(Arrival { slot, from: Some(index), call, via, carrier, is_sure });
             }
         }
     }

@@ -215,6 +215,8 @@ impl Sample {
             "{% set all = [] %}{% set same = all %}{% if same.append(PATH) %}{% endif %}{{ all }}",
             "{% set ns = namespace(x=0) %}{% set ns.x = PATH %}{{ ns.x }}",
             "{% macro show(x) %}{{ x }}{% endmacro %}{{ show(PATH) }}",
+            "{% macro show(x, y) %}{{ y }}{% endmacro %}{{ show(1, y=PATH) }}",
+            "{% set x %}{{ PATH }}{% endset %}{{ x }}",
             "{% if PATH %}yes{% endif %}",
         ];
         let links = path.match_indices('.').map(|(at, _)| &path[..at]).chain([path.as_str()]);

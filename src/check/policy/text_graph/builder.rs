@@ -1,129 +1,71 @@
-//! How text can move through a program: from inputs and tools, through what steps see, to their results.
+//! Finds what feeds each slot, by the kind of its step and what its templates print.
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::reach::{Reach, callee, members};
-use super::reads::{Key, LONGEST_PATH, Read, printed};
+use super::{Crossing, Move, Slot, Via};
 use crate::check::facts::{Facts, Location};
 use crate::check::flow::graph::node;
-use crate::ir::policy::{PerStep, Place};
+use crate::check::policy::keys::{Key, Path, is_declared_choice, joined, named, split, takes};
+use crate::check::policy::reach::{Reach, callee, members};
+use crate::check::policy::reads::{Read, Uses};
+use crate::ir::policy::Place;
 use crate::ir::scope::{self, ERROR, OUTPUT, Visible};
 use crate::ir::{
-    DataPath, Field, Fields, ForEach, PathRoot, Program, QuestionList, SetValue, Step, StepId,
-    StepKind, Template, ValueKind, WorkflowId,
+    DataPath, ForEach, PathRoot, Program, QuestionList, SetValue, Step, StepId, StepKind, Template,
+    TemplateRole, WorkflowId,
 };
-use crate::source::Span;
 use crate::template::convert::OutputType;
+use crate::template::is_jinja_condition;
 
 /// Past this many slots, paths are no longer followed into `set` values and mapped inputs.
 const MOST_EXACT_SLOTS: usize = 200_000;
 
-pub type Path<'p> = Vec<Key<'p>>;
-
-/// Where text can be.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Slot<'p> {
-    /// An input of the run.
-    Given(Path<'p>),
-    /// What a server's tool returns; without a name, any of its tools.
-    Tool(&'p str, Option<&'p str>),
-    /// What the tools of a step return, which could not be read.
-    UnknownTools(Span),
-    /// What a template prints that could not be read.
-    Unreadable(Span),
-    Seen(Place),
-    /// A part of what a step's name stands for in a template.
-    Result(Place, Path<'p>),
-    Input(WorkflowId, Path<'p>),
-    /// Any error that can end a workflow.
-    Errors(WorkflowId),
-    Session(&'p str),
-}
-
-#[derive(Clone, Copy)]
-pub struct Move<'p> {
-    pub from: u32,
-    pub to: u32,
-    /// The expression that prints it, if one does.
-    pub carrier: Option<Location<'p>>,
-    pub crossing: Crossing,
-}
-
-/// How a move passes between workflows. Text leaves a workflow by the call that took it in.
-#[derive(Clone, Copy, Default)]
-pub enum Crossing {
-    #[default]
-    None,
-    Into(Place),
-    OutOf(Place),
-    /// Into a session, which any call may take up.
-    Everywhere,
-}
-
-pub struct TextGraph<'p> {
-    pub slots: IndexSet<Slot<'p>, FxBuildHasher>,
-    /// In the order of `from`, with the place of each slot's first.
-    moves: Vec<Move<'p>>,
-    first_moves: Vec<u32>,
-    /// The slot of what each live step sees.
-    pub seen: PerStep<u32>,
-}
-
-impl<'p> TextGraph<'p> {
-    /// It has what each live step sees, the slots in `more`, and all that feeds those.
-    pub fn new(reach: &Reach<'p>, facts: &[Facts<'p>], more: Vec<Slot<'p>>) -> Self {
-        let program = reach.program;
-        let keys = program.model_steps().filter_map(|(_, model)| model.session_key.as_ref());
-        let shares_sessions = keys.into_iter().any(|key| key.literal().is_none());
-        let (slots, moves, crossing) = Default::default();
-        let mut builder =
-            Builder { reach, program, facts, slots, moves, to: 0, crossing, shares_sessions };
-        let mut seen = PerStep::new(program, |_| u32::MAX);
-        for &place in &reach.live {
-            seen[place] = builder.slots.insert_full(Slot::Seen(place)).0 as u32;
-        }
-        builder.slots.extend(more);
-        while let Some(slot) = builder.slots.get_index(builder.to as usize).cloned() {
-            builder.feed(slot);
-            builder.to += 1;
-        }
-        let Builder { slots, mut moves, .. } = builder;
-        moves.sort_by_key(|it| it.from);
-        let mut first_moves = vec![0; slots.len() + 1];
-        moves.iter().for_each(|it| first_moves[it.from as usize + 1] += 1);
-        (1..first_moves.len()).for_each(|at| first_moves[at] += first_moves[at - 1]);
-        Self { slots, moves, first_moves, seen }
-    }
-
-    pub fn moves_from(&self, slot: u32) -> &[Move<'p>] {
-        &self.moves
-            [self.first_moves[slot as usize] as usize..self.first_moves[slot as usize + 1] as usize]
-    }
-}
-
-/// Finds what feeds one slot after another.
-struct Builder<'a, 'p> {
+pub struct Builder<'a, 'p> {
     reach: &'a Reach<'p>,
     program: &'p Program,
     facts: &'a [Facts<'p>],
-    slots: IndexSet<Slot<'p>, FxBuildHasher>,
+    pub slots: IndexSet<Slot<'p>, FxBuildHasher>,
     moves: Vec<Move<'p>>,
     /// The slot that is being fed, and how.
     to: u32,
     crossing: Crossing,
+    via: Via,
     /// A key with a variable may be the same as any other.
     shares_sessions: bool,
 }
 
 type Carrier<'p> = Option<Location<'p>>;
 
-impl<'p> Builder<'_, 'p> {
+impl<'a, 'p> Builder<'a, 'p> {
+    pub fn new(reach: &'a Reach<'p>, facts: &'a [Facts<'p>]) -> Self {
+        let program = reach.program;
+        let mut keys = program.model_steps().filter_map(|(_, model)| model.session_key.as_ref());
+        let shares_sessions = keys.any(|key| key.literal().is_none());
+        let (slots, moves, crossing, via) = Default::default();
+        Self { reach, program, facts, slots, moves, to: 0, crossing, via, shares_sessions }
+    }
+
+    /// Feeds each slot in turn, and so adds those that feed it.
+    pub fn feed_all(mut self) -> (IndexSet<Slot<'p>, FxBuildHasher>, Vec<Move<'p>>) {
+        while let Some(slot) = self.slots.get_index(self.to as usize).cloned() {
+            self.feed(slot);
+            self.to += 1;
+        }
+        (self.slots, self.moves)
+    }
+
     fn add(&mut self, from: Slot<'p>, carrier: Carrier<'p>) {
         if !matches!(from, Slot::Seen(place) | Slot::Result(place, _) if !self.reach.is_live(place))
         {
             let from = self.slots.insert_full(from).0 as u32;
-            self.moves.push(Move { from, to: self.to, carrier, crossing: self.crossing });
+            self.moves.push(Move {
+                from,
+                to: self.to,
+                carrier,
+                crossing: self.crossing,
+                via: self.via,
+            });
         }
     }
 
@@ -142,13 +84,7 @@ impl<'p> Builder<'_, 'p> {
             | Slot::Session(_) => {}
             Slot::Seen(place) => self.seen(place),
             Slot::Input(workflow, path) => self.input(workflow, &path),
-            Slot::Errors(workflow) => {
-                let reach = self.reach;
-                for &place in reach.live_in(workflow) {
-                    self.add(Slot::Result(place, vec![named(ERROR)]), None);
-                }
-                self.result_entries(workflow, &[]);
-            }
+            Slot::Errors(workflow) => self.errors(workflow),
             Slot::Result(place, path) => {
                 let (step, (first, rest)) = (&self.program[place], split(&path));
                 if first == Some(ERROR) || first.is_none() && !step.error_routes.is_empty() {
@@ -197,9 +133,31 @@ impl<'p> Builder<'_, 'p> {
         }
     }
 
+    fn errors(&mut self, workflow: WorkflowId) {
+        let (reach, program) = (self.reach, self.program);
+        for &place in reach.live_in(workflow) {
+            self.add(Slot::Result(place, vec![named(ERROR)]), None);
+            // An error in a route passes by the step's own error routes.
+            for (role, template) in program[place].templates() {
+                if role == TemplateRole::Condition && !is_jinja_condition(&template.text) {
+                    self.quoted(workflow, Some(place.step), template, Uses::of_bare(template));
+                } else if matches!(role, TemplateRole::Condition | TemplateRole::Result) {
+                    self.quoted(workflow, Some(place.step), template, Uses::of(template));
+                }
+            }
+        }
+        for (entry, step) in program[workflow].result_entries().filter(|(_, step)| step.is_none()) {
+            self.quoted(workflow, step, &entry.value, Uses::of(&entry.value));
+        }
+        self.result_entries(workflow, &[]);
+    }
+
     fn error(&mut self, place: Place) {
         let step = &self.program[place];
         self.add(Slot::Seen(place), None);
+        for (_, template) in step.kind.templates() {
+            self.quoted(place.workflow, Some(place.step), template, Uses::of(template));
+        }
         if let StepKind::ForEach(group) = &step.kind {
             let carrier = Some(Location::At(group.source.span));
             self.data_path(place.workflow, &group.source, &[], carrier);
@@ -382,15 +340,36 @@ impl<'p> Builder<'_, 'p> {
         template: &'p Template,
         path: &[Key<'p>],
     ) {
-        let Some(reads) = printed(template) else {
+        let Some(Uses { printed, stored, .. }) = Uses::of(template) else {
             return self.add(Slot::Unreadable(template.span), None);
         };
-        for (mut read, at) in reads {
+        for (mut read, at) in printed {
             if read.is_exact && !path.is_empty() && self.slots.len() < MOST_EXACT_SLOTS {
                 read.keys = joined(&read.keys, path);
             }
             self.read(workflow, step, template, read, Some(at));
         }
+        self.via = Via::Storage;
+        stored
+            .into_iter()
+            .for_each(|(read, at)| self.read(workflow, step, template, read, Some(at)));
+        self.via = Via::Text;
+    }
+
+    /// All that an error in the template may quote.
+    fn quoted(
+        &mut self,
+        workflow: WorkflowId,
+        step: Option<StepId>,
+        template: &'p Template,
+        uses: Option<Uses<'p>>,
+    ) {
+        let Some(uses) = uses else { return self.add(Slot::Unreadable(template.span), None) };
+        self.via = Via::Error;
+        for (read, at) in uses.quoted {
+            self.read(workflow, step, template, read, Some(at));
+        }
+        self.via = Via::Text;
     }
 
     fn read(
@@ -432,13 +411,13 @@ impl<'p> Builder<'_, 'p> {
             |visible| if program[workflow].gaps.context { Visible::All } else { visible };
         if let Some(&read) = self.facts[workflow.0 as usize].steps_by_name.get(root) {
             let place = Place { workflow, step: read };
-            for path in shown(is_known(view.outputs), PathRoot::Step(read), &keys) {
+            for path in visible_parts(is_known(view.outputs), PathRoot::Step(read), &keys) {
                 self.result(place, path, self.may_have_failed(place, step), carrier);
             }
         }
         // A step may have one of these names, but it hides them only once it has run.
         if root == scope::WORKFLOW && takes(&keys, "input") {
-            for path in shown(is_known(view.inputs), PathRoot::Inputs, split(&keys).1) {
+            for path in visible_parts(is_known(view.inputs), PathRoot::Inputs, split(&keys).1) {
                 self.inputs(workflow, path, carrier);
             }
         } else if root == scope::SUMMARY {
@@ -466,7 +445,7 @@ impl<'p> Builder<'_, 'p> {
 }
 
 /// The parts of `path` that a template is shown.
-fn shown<'p>(visible: Visible<'p>, root: PathRoot, path: &[Key<'p>]) -> Vec<Path<'p>> {
+fn visible_parts<'p>(visible: Visible<'p>, root: PathRoot, path: &[Key<'p>]) -> Vec<Path<'p>> {
     let Visible::Listed(listed) = visible else { return vec![path.to_vec()] };
     let narrow = |entry: &'p DataPath| {
         // An entry gives the whole of an input, of a group's errors and of an item.
@@ -495,55 +474,4 @@ fn shown<'p>(visible: Visible<'p>, root: PathRoot, path: &[Key<'p>]) -> Vec<Path
 fn is_unchecked_after_failure(step: &Step) -> bool {
     matches!(step.kind, StepKind::Script(_) | StepKind::Tool(_))
         && step.error_routes.iter().any(|route| route.retry().is_none())
-}
-
-/// Whether the part of its output at `path` is declared to hold no text that it could choose freely.
-pub fn is_declared_choice(step: &Step, path: &[Key]) -> bool {
-    let fields = match &step.kind {
-        StepKind::Model(model) => &model.output,
-        StepKind::Script(script) => &script.output,
-        StepKind::Tool(call) => &call.output,
-        StepKind::Set(set) => &set.output,
-        _ => return false,
-    };
-    !step.gaps.output && fields.as_ref().is_some_and(|it| is_choice_at(it, path))
-}
-
-fn is_choice_at(fields: &Fields, path: &[Key]) -> bool {
-    fn is_choice(field: &Field, path: &[Key]) -> bool {
-        match field.kind {
-            _ if !field.choices.is_empty() => true,
-            ValueKind::Number | ValueKind::Boolean => true,
-            ValueKind::String => false,
-            ValueKind::Array => {
-                field.items.as_ref().is_some_and(|item| is_choice(item, split(path).1))
-            }
-            ValueKind::Object => is_choice_at(&field.properties, path),
-        }
-    }
-    // An object may hold more than its declared fields.
-    let (Some(key), rest) = split(path) else { return false };
-    fields.iter().any(|(name, field)| **name == key && is_choice(field, rest))
-}
-
-/// The first key, if it is a name, and the others.
-fn split<'a, 'p>(path: &'a [Key<'p>]) -> (Option<&'a str>, &'a [Key<'p>]) {
-    match path {
-        [Key::Named(name), rest @ ..] => (Some(name), rest),
-        [_, rest @ ..] => (None, rest),
-        [] => (None, &[]),
-    }
-}
-
-/// Whether `path` reads the member `name`.
-fn takes(path: &[Key], name: &str) -> bool {
-    path.first() != Some(&Key::Keys) && split(path).0.is_none_or(|key| key == name)
-}
-
-fn joined<'p>(first: &[Key<'p>], second: &[Key<'p>]) -> Path<'p> {
-    first.iter().chain(second).take(LONGEST_PATH).cloned().collect()
-}
-
-pub fn named(name: &str) -> Key<'_> {
-    Key::Named(name.into())
 }

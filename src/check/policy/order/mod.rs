@@ -3,24 +3,21 @@
 //! The search's state is the set of the entry's milestones that must be unmet, one bit for each.
 //! Going back over a step that may void or replace one takes it out; a step that meets one ends the route.
 
-use std::rc::Rc;
+mod calls;
+mod witness;
 
 use petgraph::visit::EdgeRef;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
 
-use super::failures::{comes_from_inside, may_end_with};
 use super::reach::{Reach, callee, executions, members};
-use super::search::{Beginnings, OutOfFuel, Route, Search, Searched, Tracker, Way};
-use super::{Finding, Judge, Prover};
+use super::search::{Beginnings, Search, Searched, Tracker, Way, Ways};
+use super::{Judge, Prover};
 use crate::check::flow::graph::node;
 use crate::check::logic::{Cond, TermId, Test};
-use crate::diagnostic::wording::closest;
 use crate::ir::policy::{Clause, Milestone, PerStep, Place, Requirement};
-use crate::ir::{Exit, Status, Step, StepKind, WorkflowId};
-use crate::limits;
-
-/// How many routes through a callee are told apart by the inputs that they need.
-const ROUTES_PER_ARRIVAL: usize = 8;
+use crate::ir::{Exit, Status, StepKind, WorkflowId};
+use calls::{Ending, Passages};
 
 pub fn judge(judge: &mut Judge, prover: &mut Prover) {
     let (policy, reach) = (judge.policy, prover.reach);
@@ -38,7 +35,10 @@ pub fn judge(judge: &mut Judge, prover: &mut Prover) {
         for &place in reach.live.iter().filter(|&&place| selected[place]) {
             let is_safe =
                 |host| !at_risk[host] && order.within(place, host, order.all) == order.all;
-            if !order.is_cut && reach.incomplete().is_none() && reach.hosts(place).all(is_safe) {
+            if !order.passages.is_cut
+                && reach.incomplete().is_none()
+                && reach.hosts(place).all(is_safe)
+            {
                 continue;
             }
             if judge.is_full(Clause::After) {
@@ -52,21 +52,20 @@ pub fn judge(judge: &mut Judge, prover: &mut Prover) {
                     0,
                 );
             }
-            let (name, wanted) = (&*reach.program[place].name, &*entry.written);
-            let doubt = || format!("cannot tell whether `{wanted}` holds whenever `{name}` starts");
-            let finding = match search.route(prover, &mut order, judge.applies) {
+            let applies = prover.applies;
+            let finding = match search.route(prover, &mut order, applies) {
                 Ok(Some(route)) => {
                     beginnings.learn(&route);
-                    order.witness(prover, place, &route, doubt())
+                    order.witness(prover, place, &route)
                 }
-                Ok(None) if !order.is_cut && reach.incomplete().is_none() => {
+                Ok(None) if !order.passages.is_cut && reach.incomplete().is_none() => {
                     let searched = search.searched;
                     ruled_out.extend(searched);
                     continue;
                 }
-                _ => prover.doubt(doubt()),
+                _ => prover.doubt_of_search().explain(reach.program, order.undecided(place)),
             };
-            judge.report(Clause::After, place, finding.against(entry.written.span));
+            judge.report_against(Clause::After, entry.written.span, finding);
         }
     }
 }
@@ -83,39 +82,18 @@ struct Effect {
     matters_inside: bool,
 }
 
-/// How a workflow is left, and the state then.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Ending {
-    workflow: WorkflowId,
-    state: u64,
-    /// The call and its error route that take the failure. Absent for a success.
-    handler: Option<(Place, usize)>,
-}
-
-/// A way through a workflow, from its start to an ending.
-#[derive(Clone)]
-struct Passage {
-    /// The state at its start, and what must hold of the inputs.
-    state: u64,
-    needs: Cond,
-    steps: Rc<[Place]>,
-}
-
 struct Order<'a, 'p> {
     entry: &'a Requirement,
     reach: &'a Reach<'p>,
     all: u64,
     /// The milestones that ask for a value. Any later execution of their step may undo them.
     valued: u64,
+    /// Those that name some step.
+    existing: u64,
     effects: PerStep<Effect>,
-    passages: FxHashMap<Ending, Vec<Passage>>,
-    settled: FxHashSet<Ending>,
-    /// Recursion needs rounds, until no passage is added. These have been searched in the present one.
-    round: FxHashSet<Ending>,
-    has_grown: bool,
-    depth: u32,
-    /// Whether passages may be missing, because a search reached its limit.
-    is_cut: bool,
+    /// When a step finishes without meeting any of a set of them.
+    misses: FxHashMap<(Place, u64), Cond>,
+    passages: Passages,
 }
 
 impl<'a, 'p> Order<'a, 'p> {
@@ -129,18 +107,16 @@ impl<'a, 'p> Order<'a, 'p> {
             voids: voids[place],
             ..Effect::default()
         };
+        let effects = PerStep::new(reach.program, effect);
         let mut this = Self {
             entry,
             reach,
             all: set(&|_| true),
             valued: set(&|it| it.value.is_some()),
-            effects: PerStep::new(reach.program, effect),
-            passages: FxHashMap::default(),
-            settled: FxHashSet::default(),
-            round: FxHashSet::default(),
-            has_grown: false,
-            depth: 0,
-            is_cut: false,
+            existing: reach.program.places().fold(0, |set, (it, _)| set | effects[it].named),
+            effects,
+            misses: FxHashMap::default(),
+            passages: Passages::default(),
         };
         this.spread_effects();
         this
@@ -217,10 +193,7 @@ impl<'a, 'p> Order<'a, 'p> {
             let graph = reach.graph(place.workflow);
             for edge in graph.leaving(node(place.step)) {
                 let mut ways = self.cross(prover, place, *edge.weight(), self.all);
-                ways.retain(|way| {
-                    way.after == Cond::TRUE
-                        || prover.before_edge(place.workflow, edge.id(), way.after) != Cond::FALSE
-                });
+                ways.retain(|way| !prover.contradicts(place.workflow, edge.id(), way.after));
                 if ways.is_empty() {
                     closed.insert((place.workflow, edge.id()));
                 } else if ways.iter().any(|way| way.state != self.all) {
@@ -278,13 +251,27 @@ impl<'a, 'p> Order<'a, 'p> {
         logic.and(is_there, is_equal)
     }
 
+    fn misses(&mut self, prover: &mut Prover, place: Place, set: u64) -> Cond {
+        if let Some(&known) = self.misses.get(&(place, set)) {
+            return known;
+        }
+        let mut unmet = Cond::TRUE;
+        for (_, milestone) in self.milestones(set) {
+            let output = prover.facts[place.workflow.0 as usize].output_term(place.step);
+            let meets = self.meets(prover, place, output, milestone);
+            unmet = prover.logic(place.workflow).without(unmet, meets);
+        }
+        self.misses.insert((place, set), unmet);
+        unmet
+    }
+
     fn milestones(&self, set: u64) -> impl Iterator<Item = (u64, &'a Milestone)> + use<'a> {
         let all = self.entry.any_of.iter().take(Requirement::MOST_ALTERNATIVES).enumerate();
         all.map(|(at, it)| (1 << at, it)).filter(move |(bit, _)| set & bit != 0)
     }
 
     /// The ways back over the members of a group that has finished. They ran in any order.
-    fn cross_members(&self, prover: &mut Prover, group: Place, state: u64) -> Vec<Way> {
+    fn cross_members(&self, prover: &mut Prover, group: Place, state: u64) -> Ways {
         let all =
             Vec::from_iter(members(&self.reach.program[group]).map(|member| group.with(member)));
         let result = prover.facts[group.workflow.0 as usize].output_term(group.step);
@@ -317,216 +304,34 @@ impl<'a, 'p> Order<'a, 'p> {
             way
         };
         let voiders = all.iter().filter(|&&member| self.effects[member].voids);
-        let ways: Vec<Way> = voiders.map(|&last| way(&[last], 0)).collect();
-        if ways.is_empty() { vec![way(&all, state)] } else { ways }
-    }
-
-    /// The ways back over a step that has left by this error route.
-    fn cross_failure(
-        &mut self,
-        prover: &mut Prover,
-        place: Place,
-        route: usize,
-        state: u64,
-    ) -> Vec<Way> {
-        let (step, effect) = (&self.reach.program[place], self.effects[place]);
-        let state = state & !(effect.named & self.valued);
-        let is_followed = state != 0 && effect.matters_inside && !effect.voids;
-        let Some(workflow) = callee(step).filter(|_| is_followed && comes_from_inside(step, route))
-        else {
-            return vec![Way::to(state & !self.disturbed(place))];
-        };
-        let mut ways = self.cross_call(
-            prover,
-            place,
-            Ending { workflow, state, handler: Some((place, route)) },
-        );
-        ways.iter_mut().for_each(|way| way.state &= !self.disturbed_by_retries(place));
-        ways
-    }
-
-    fn cross_call(&mut self, prover: &mut Prover, call: Place, key: Ending) -> Vec<Way> {
-        if self.depth > 0 {
-            self.search_passages(prover, key);
-        } else if !self.settled.contains(&key) {
-            self.has_grown = true;
-            while std::mem::take(&mut self.has_grown) {
-                self.round.clear();
-                self.search_passages(prover, key);
-            }
-            self.settled.extend(self.round.drain());
-        }
-        let passages = self.passages.get(&key).into_iter().flatten();
-        let way = |Passage { state, needs, steps }: &Passage| Way {
-            before: prover.before_call(call, *needs),
-            length: 1 + steps.len() as u32,
-            inside: Some(steps.clone()),
-            ..Way::to(*state)
-        };
-        passages.map(way).filter(|way| way.before != Cond::FALSE).collect()
-    }
-
-    fn search_passages(&mut self, prover: &mut Prover, key: Ending) {
-        let (Ending { workflow, state, handler }, reach) = (key, self.reach);
-        if self.settled.contains(&key) || !self.round.insert(key) {
-            return;
-        }
-        if self.depth > limits::POLICY_CALL_DEPTH {
-            self.is_cut = true;
-            return;
-        }
-        self.depth += 1;
-        let mut search = Search::new(prover, false);
-        match handler {
-            None => search.add_goal((workflow, reach.graph(workflow).done, state), 0),
-            Some((call, route)) => {
-                let kinds = &reach.program[call].error_routes[route].kinds;
-                for &place in reach.live_in(workflow).iter().filter(|&&it| reach.is_routed(it)) {
-                    if kinds.iter().any(|kind| may_end_with(&reach.program[place], kind)) {
-                        search.add_goal(
-                            (workflow, node(place.step), state & !self.disturbed(place)),
-                            0,
-                        );
-                    }
-                }
-            }
-        }
-        loop {
-            let arrival = match search.next(prover, self) {
-                Ok(Some(arrival)) => arrival,
-                Ok(None) => break,
-                Err(OutOfFuel) => {
-                    self.is_cut = true;
-                    break;
-                }
-            };
-            let passages = self.passages.entry(key).or_default();
-            let known = passages.iter().filter(|it| it.state == arrival.state).map(|it| it.needs);
-            let (known, needs) =
-                (prover.logic(workflow).any(known), prover.on_inputs(workflow, arrival.needs));
-            let mut rest = prover.logic(workflow).without(needs, known);
-            for count in 1..=ROUTES_PER_ARRIVAL {
-                if !prover.logic(workflow).is_possible(rest) {
-                    break;
-                }
-                let route = search.retrace(prover, &arrival, rest);
-                let own = route.needs(prover);
-                let needs = if count == ROUTES_PER_ARRIVAL {
-                    rest
-                } else {
-                    prover.on_inputs(workflow, own)
-                };
-                rest = prover.logic(workflow).without(rest, needs);
-                let failed =
-                    reach.graph(workflow).step(route.goal).map(|step| Place { workflow, step });
-                let steps = route.steps.into_iter().chain(failed).collect();
-                passages.push(Passage { state: arrival.state, needs, steps });
-                self.has_grown = true;
-            }
-        }
-        self.depth -= 1;
-    }
-
-    fn witness(&self, prover: &mut Prover, place: Place, route: &Route, doubt: String) -> Finding {
-        let program = self.reach.program;
-        let host =
-            self.reach.graph(place.workflow).step(route.goal).map_or(place, |it| place.with(it));
-        let mut steps = route.steps.clone();
-        steps.extend([host].into_iter().chain((host != place).then_some(place)));
-        let has_variable = |&it: &Place| {
-            let mut options = program[it].kind.gate_options().iter();
-            self.effects[it].named & self.valued != 0
-                && options.any(|option| option.value.literal().is_none())
-        };
-        let (name, wanted) = (&*program[place].name, &*self.entry.written);
-        let mut finding = match steps.iter().copied().find(has_variable) {
-            Some(gate) => Finding::unproved(doubt)
-                .help(format!("write the values of `{}` without `${{VAR}}`", *program[gate].name)),
-            None => prover.shown(format!("`{name}` can start without `{wanted}`"), doubt, &steps),
-        };
-        let last = route
-            .steps
-            .iter()
-            .rev()
-            .find(|&&it| self.matters(it) && callee(&program[it]).is_none());
-        // What was never met is not voided.
-        let may_meet = |&it: &Place| {
-            let kind = &program[it].kind;
-            self.effects[it].named != 0 || kind.is_group() || callee(&program[it]).is_some()
-        };
-        if self.within(place, host, self.all) != self.all {
-            let (span, why) = match host != place && self.disturbed_by_retries(place) == 0 {
-                true => (program[host].name.span, "another part of this group may undo it first"),
-                false => (
-                    program[place]
-                        .error_routes
-                        .first()
-                        .map_or(program[place].name.span, |it| it.span),
-                    "a retry is another start",
-                ),
-            };
-            finding = finding.related(span, why);
-        } else if let Some(&last) = last.filter(|_| route.steps.iter().any(may_meet)) {
-            let why = match self.effects[last] {
-                _ if self.effects[last].named != 0 && route.failures(prover).contains(&last) => {
-                    "this fails, and takes an error route"
-                }
-                Effect { voids: true, named: 0, .. } => "this voids it when it starts",
-                Effect { named: 0, .. } => "the steps in here may leave it unmet",
-                _ => "this can end without meeting it",
-            };
-            finding = finding.related(program[last].name.span, why);
-        }
-        let names = || program.steps().map(|(_, step)| step.name.as_str());
-        for milestone @ Milestone { step, value, .. } in &self.entry.any_of {
-            let lacks_answer = |it: &&Step| {
-                value.is_some() && step.matches(&it.name) && milestone.keys(&it.kind).is_none()
-            };
-            if let Some(other) = steps.iter().map(|&it| &program[it]).find(lacks_answer) {
-                finding = finding.note(format!(
-                    "`{0}` is not a gate; to ask for its value, write `{0}.FIELD` or `{0}.output`",
-                    *other.name
-                ));
-            }
-            if !names().any(|name| step.matches(name)) {
-                let hint =
-                    closest(&step.0, names()).map(|meant| format!("; did you mean `{meant}`?"));
-                finding =
-                    finding.note(format!("no step is named `{step}`{}", hint.unwrap_or_default()));
-            }
-        }
-        finding.route(program, &steps)
+        let ways: Ways = voiders.map(|&last| way(&[last], 0)).collect();
+        if ways.is_empty() { smallvec![way(&all, state)] } else { ways }
     }
 }
 
 impl Tracker for Order<'_, '_> {
-    fn cross(&mut self, prover: &mut Prover, place: Place, exit: Exit, state: u64) -> Vec<Way> {
+    fn cross(&mut self, prover: &mut Prover, place: Place, exit: Exit, state: u64) -> Ways {
         let (step, effect) = (&self.reach.program[place], self.effects[place]);
         if matches!(&step.kind, StepKind::Terminate(end) if end.status == Status::Failed) {
-            return Vec::new();
+            return Ways::new();
         }
         if state == 0 || !self.matters(place) {
-            return vec![Way::to(state)];
+            return smallvec![Way::to(state)];
         } else if let Exit::Error(route) = exit {
             return self.cross_failure(prover, place, route, state);
         }
-        let mut unmet = Cond::TRUE;
-        for (_, milestone) in self.milestones(state & effect.named) {
-            let output = prover.facts[place.workflow.0 as usize].output_term(place.step);
-            let meets = self.meets(prover, place, output, milestone);
-            unmet = prover.logic(place.workflow).without(unmet, meets);
-        }
+        let unmet = self.misses(prover, place, state & effect.named);
         let state = state & !effect.named;
         // A group that is tried again starts after the members that were done.
         let starts_last = effect.voids && step.kind.is_group() && executions(step) > 1;
         let mut ways = match (&step.kind, callee(step)) {
-            _ if unmet == Cond::FALSE => return Vec::new(),
-            _ if state == 0 || !effect.matters_inside || starts_last => vec![Way::to(state)],
+            _ if unmet == Cond::FALSE => return Ways::new(),
+            _ if state == 0 || !effect.matters_inside || starts_last => smallvec![Way::to(state)],
             (StepKind::Parallel(_), _) => self.cross_members(prover, place, state),
             (_, Some(workflow)) => {
                 self.cross_call(prover, place, Ending { workflow, state, handler: None })
             }
-            _ => vec![Way::to(state & !effect.disturbed_inside)],
+            _ => smallvec![Way::to(state & !effect.disturbed_inside)],
         };
         for way in &mut ways {
             way.after = prover.logic(place.workflow).and(way.after, unmet);
