@@ -236,6 +236,25 @@ fn every_event_is_read_back_and_fits_the_schema() {
     }
 }
 
+#[test]
+fn a_group_names_the_error_of_an_item_that_failed_before_a_handover() {
+    let steps = "agents: []
+for_each: [{name: a, type: for_each, source: workflow.input.rows, as: row, failure_mode: all_or_nothing, agent: {name: one, prompt: '{{ 1 // row }}'}}]";
+    let (plan, options) = (plan("limits: {max_iterations: 20}", steps), Options::default());
+    let scripted = ScriptedHost::default();
+    let host = || Host { effects: &scripted, prompter: &scripted, store: None, events: &scripted };
+    let first = Run::new(&plan, &options, start(), host());
+    let mut execution = Box::pin(first.execute(pending()));
+    assert!((&mut execution).now_or_never().is_none());
+    let handover = first.hand_over(execution);
+
+    let second = Run::new(&plan, &options, first.state().clone(), host());
+    second.take_over(handover);
+    let outcome = scripted.clock.drive(second.execute(pending())).now_or_never().unwrap();
+    let message = failure(outcome).diagnostic.message;
+    assert!(message.starts_with("`0` failed: ") && message.contains("zero"), "{message}");
+}
+
 fn fan_out(child_limits: &str, prompt: &str) -> String {
     format!(
         "agents: []

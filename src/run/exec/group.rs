@@ -248,13 +248,22 @@ fn conclude(
         return Ok(result(this, parts));
     }
     let summary = format!("{failure_count} of {} in `{}` failed", parts.len(), this.step_ref.name);
-    let failure = match first_failure {
+    let failure = match first_failure.or_else(|| stored_failure(this, parts)) {
         Some(failure) => failure.note(summary),
         None => this.failure(Cause::Execution, summary),
     };
     let failure = as_group_failure(this, parts, failure);
     this.run().edit(&this.address, |work| forget_failures(work, |_| true));
     Err(failure.into())
+}
+
+/// The first failure from before a resume or a handover.
+fn stored_failure(this: &StepRun, parts: &[Part]) -> Option<Failure> {
+    parts.iter().find_map(|part| {
+        let Work::Failed { failure, .. } = &*work_of(this, part) else { return None };
+        let message = format!("`{}` failed: {}", part.name, failure.message);
+        Some(this.failure(Cause::Execution, message))
+    })
 }
 
 /// What templates see of the group: the outputs and errors of the parts that are over.
