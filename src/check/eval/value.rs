@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::check::facts::{AbsenceReason, Absent, Location};
 use crate::check::logic::{Cond, Logic, TermId, Test};
@@ -17,7 +17,7 @@ const MOST_CASES: usize = 24;
 
 /// The cases exclude each other. Where none holds, evaluation has already failed.
 #[derive(Clone, Default)]
-pub struct Value<'p>(pub Vec<(Cond, Case<'p>)>);
+pub struct Value<'p>(pub SmallVec<[(Cond, Case<'p>); 1]>);
 
 #[derive(Clone)]
 pub enum Case<'p> {
@@ -77,13 +77,13 @@ pub struct Operand {
 
 impl<'p> From<TermId> for Value<'p> {
     fn from(term: TermId) -> Self {
-        Self(vec![(Cond::TRUE, Case::Data(term))])
+        Case::Data(term).into()
     }
 }
 
 impl<'p> From<Case<'p>> for Value<'p> {
     fn from(case: Case<'p>) -> Self {
-        Self(vec![(Cond::TRUE, case)])
+        Self(SmallVec::from_buf([(Cond::TRUE, case)]))
     }
 }
 
@@ -144,7 +144,7 @@ impl<'p> Value<'p> {
             self.0.push((when, case));
             let (when, terms): (_, Vec<_>) =
                 (self.exists(logic), self.terms().map(|(_, term)| term).collect());
-            self.0 = vec![(when, Case::Data(logic.unique(Type::Unknown, terms)))];
+            self.0 = smallvec![(when, Case::Data(logic.unique(Type::Unknown, terms)))];
         }
     }
 
