@@ -35,6 +35,9 @@ pub fn check(program: &Program, _: &mut ProgramFacts, out: &mut Vec<Diagnostic>)
                     .or_else(|| shell_command(script))
                     .or_else(|| shell_syntax(script)),
             );
+            out.extend(
+                script.working_dir.as_ref().and_then(|it| unexpanded_path(&it.text, it.span)),
+            );
             out.extend(script.env.values().filter_map(unexpanded_setting));
         }
     }
@@ -122,11 +125,6 @@ fn shell_command(script: &Script) -> Option<Diagnostic> {
             format!("`{command}` is part of a shell, and not a program"),
             "use `working_dir` and `env`, or run it in a shell",
         ),
-        _ if command.starts_with("~/") => (
-            *span,
-            "there is no shell, so this names a folder called `~`".to_owned(),
-            "write `${HOME}/`",
-        ),
         ("sh" | "bash", [line, ..]) if line.text.contains(' ') && is_program(line) => (
             line.span,
             format!("`{command}` takes this for the name of a file"),
@@ -141,7 +139,7 @@ fn shell_command(script: &Script) -> Option<Diagnostic> {
                 "write the whole command as one argument",
             )
         }
-        _ => return unexpanded(command, *span),
+        _ => return unexpanded_path(command, *span),
     };
     Some(Diagnostic::new(rules::SHELL_SYNTAX, span, message).help(help))
 }
@@ -219,6 +217,7 @@ fn shell_syntax(script: &Script) -> Option<Diagnostic> {
                 && program != "echo"
                 && program != "grep"
                 && (outline(text).contains(" -")
+                    || (program.starts_with("python") && text.starts_with("-m "))
                     || (SUBCOMMAND_PROGRAMS.contains(&program)
                         && text.starts_with(char::is_lowercase)
                         && outline(text).trim().contains(' '))) =>
@@ -250,12 +249,22 @@ fn shell_syntax(script: &Script) -> Option<Diagnostic> {
                     "pass the items on `stdin` to `xargs`, or build the command in a shell",
                 )
             }
-            _ if text.contains([' ', '\n']) => return None,
+            _ if text.contains([' ', '\n']) && !["-H", "--header"].contains(&before) => {
+                return None;
+            }
             _ => return unexpanded(text, arg.span),
         };
         let message = format!("there is no shell, so `{}` {effect}", wording::truncate(text, 40));
         Some(Diagnostic::new(rules::SHELL_SYNTAX, arg.span, message).help(help))
     })
+}
+
+fn unexpanded_path(path: &str, span: Span) -> Option<Diagnostic> {
+    if !path.starts_with("~/") {
+        return unexpanded(path, span);
+    }
+    let message = "there is no shell, so this names a folder called `~`";
+    Some(Diagnostic::new(rules::SHELL_SYNTAX, span, message).help("write `${HOME}/`"))
 }
 
 fn unexpanded_setting(setting: &Spanned<Text>) -> Option<Diagnostic> {

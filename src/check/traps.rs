@@ -3,7 +3,9 @@
 use super::facts::{Facts, ProgramFacts};
 use super::flow::graph::{Graph, node};
 use crate::diagnostic::{Diagnostic, Remedy, rules};
-use crate::ir::{Gate, Program, Script, Step, StepId, StepKind, Target, TrimStrategy, Workflow};
+use crate::ir::{
+    Gate, Program, Script, Step, StepId, StepKind, Target, TrimStrategy, Workflow, error_kind,
+};
 
 pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     for facts in &mut facts.workflows {
@@ -97,7 +99,9 @@ fn trimmed_output(workflow: &Workflow) -> Option<Diagnostic> {
 }
 
 fn script_traps(step: &Step, script: &Script, out: &mut Vec<Diagnostic>) {
-    if !step.gaps.routes && step.routes.iter().all(|route| route.when.is_none()) {
+    let is_checked =
+        step.routes.iter().any(|route| route.when.is_some()) || step.names_error(error_kind::EXIT);
+    if !step.gaps.routes && !is_checked {
         let message = format!("the run goes on even if `{}` fails", *step.name);
         let found = Diagnostic::new(rules::UNCHECKED_EXIT_CODE, step.name.span, message);
         out.push(found.help("add a route with `when: exit_code != 0`"));
