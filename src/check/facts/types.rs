@@ -18,6 +18,8 @@ use crate::source::{Span, Spanned};
 pub struct StepTypes {
     /// What each step's name stands for, once it is asked.
     terms: Vec<Option<TermId>>,
+    /// The same for `workflow.input`.
+    inputs: Option<TermId>,
     /// The types of `set` values and of the result's entries, by the span of their template.
     pub converted: FxHashMap<Span, Type>,
     /// Lists that hold one entry for each time that a step ran.
@@ -170,8 +172,10 @@ impl<'p> Facts<'p> {
     }
 
     pub fn inputs_term(&mut self) -> TermId {
-        let workflow = self.workflow_term();
-        self.flow.logic.key(workflow, "input")
+        self.types.inputs.unwrap_or_else(|| {
+            let workflow = self.workflow_term();
+            *self.types.inputs.insert(self.flow.logic.key(workflow, "input"))
+        })
     }
 
     pub fn context_term(&mut self) -> TermId {
