@@ -79,6 +79,12 @@ impl Project {
 
     /// A call to which variables and standard input can still be added.
     pub fn call(&self, args: &[&str]) -> Call {
+        // If the tests were started under `nohup`, the command would ignore a hang-up too.
+        // SAFETY: restoring the default installs no handler.
+        #[cfg(unix)]
+        unsafe {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL)
+        };
         let mut command = Command::new(env!("CARGO_BIN_EXE_conductor"));
         command.args(args).current_dir(self.dir()).env_clear();
         // Windows cannot start a process or open a socket without the last two.
