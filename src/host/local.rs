@@ -116,10 +116,7 @@ impl<'a> Local<'a> {
             follow_up: request.follow_up.as_ref(),
             report: &|activity| reporter.report(activity),
             budget: reporter,
-            enforces_budget: self.program.workflows.iter().any(|workflow| {
-                let limits = &workflow.limits;
-                limits.budget_usd.is_some() && limits.budget_mode == ir::BudgetMode::Enforce
-            }),
+            enforces_budget: self.program.enforces_budget(),
         };
         let reply = self.providers.complete(request.provider, &question).await;
         let Reply { answer, model, session, conversation } =

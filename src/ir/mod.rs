@@ -139,6 +139,11 @@ impl Program {
                 && model.tools.reaches(server, model.provider.name, &self.runtime.servers)
         })
     }
+
+    /// Whether any of its workflows does.
+    pub fn enforces_budget(&self) -> bool {
+        self.workflows.iter().any(|workflow| workflow.limits.enforced_budget().is_some())
+    }
 }
 
 impl std::ops::Index<WorkflowId> for Program {

@@ -110,6 +110,13 @@ pub struct Limits {
     pub budget_mode: BudgetMode,
 }
 
+impl Limits {
+    /// The budget, if spending it stops the run.
+    pub fn enforced_budget(&self) -> Option<Spanned<f64>> {
+        self.budget_usd.filter(|_| self.budget_mode == BudgetMode::Enforce)
+    }
+}
+
 /// What happens when the budget is spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -6,11 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::models::place;
 use crate::catalogue::{self, ModelUse, Price};
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{BudgetMode, Callee, Program, StepKind, Workflow, WorkflowId};
+use crate::ir::{Callee, Program, StepKind, Workflow, WorkflowId};
 use crate::source::{Sources, Span};
 
 pub fn check(program: &Program, sources: &Sources, out: &mut Vec<Diagnostic>) {
-    if program.workflows.iter().all(|workflow| enforced_budget(workflow).is_none()) {
+    if !program.enforces_budget() {
         return;
     }
     let mut unpriced: IndexMap<&str, Vec<(WorkflowId, Span)>> = IndexMap::new();
@@ -53,11 +53,6 @@ fn lacks_price(used: &ModelUse, workflow: &Workflow) -> bool {
     !is_reported && catalogue::price(&workflow.cost, used.provider, used.name).is_none()
 }
 
-fn enforced_budget(workflow: &Workflow) -> Option<Span> {
-    let limits = &workflow.limits;
-    limits.budget_usd.filter(|_| limits.budget_mode == BudgetMode::Enforce).map(|it| it.span)
-}
-
 /// The workflows that some chain of calls reaches under an enforced budget, with no price for
 /// `model` on the way. Callees inherit both.
 fn budgets_without_price(
@@ -68,7 +63,7 @@ fn budgets_without_price(
     let (mut budgets, mut seen) = (FxHashMap::default(), FxHashSet::default());
     let mut pending = vec![(WorkflowId::ROOT, None)];
     while let Some((id, inherited)) = pending.pop() {
-        let budget = enforced_budget(&program[id]).or(inherited);
+        let budget = program[id].limits.enforced_budget().map(|it| it.span).or(inherited);
         if Price::declared(&program[id].cost, model).is_none()
             && seen.insert((id, budget.is_some()))
         {

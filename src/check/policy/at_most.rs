@@ -9,7 +9,7 @@ use crate::catalogue::{self, Price, Tokens};
 use crate::check::logic::Cond;
 use crate::diagnostic::Diagnostic;
 use crate::ir::policy::{Clause, PerStep, Place};
-use crate::ir::{BudgetMode, Cost, Model, Program, StepKind};
+use crate::ir::{Cost, Model, Program, StepKind};
 use crate::source::Spanned;
 
 /// How many of a bound's terms a finding shows.
@@ -137,8 +137,7 @@ fn cost(
 
     let limits = &program.root().limits;
     // A budget counts at the workflow's own prices, so lower ones would let more through.
-    let budget =
-        limits.budget_usd.filter(|_| limits.budget_mode == BudgetMode::Enforce && !is_underpriced);
+    let budget = limits.enforced_budget().filter(|_| !is_underpriced);
     let mut bound = Bound::new(selected, true, &amount, applies);
     bound.limit = limit.unwrap_or(f64::INFINITY);
     let mut best = |prover: &mut Prover, effort| {

@@ -4,7 +4,7 @@ use super::workflow::Uncounted;
 use super::{StepRun, WorkflowRun};
 use crate::catalogue::{self, Price};
 use crate::event::{self, ErrorInfo, Spend, Usage};
-use crate::ir::{BudgetMode, Provider, StepKind};
+use crate::ir::{Provider, StepKind};
 use crate::run::failure::{Cause, Failure};
 use crate::source::Spanned;
 
@@ -80,8 +80,7 @@ impl WorkflowRun<'_> {
     }
 
     pub(super) fn enforced_budget(&self) -> Option<Spanned<f64>> {
-        let limits = &self.workflow.limits;
-        limits.budget_usd.filter(|_| limits.budget_mode == BudgetMode::Enforce)
+        self.workflow.limits.enforced_budget()
     }
 
     fn spent_usd(&self) -> f64 {

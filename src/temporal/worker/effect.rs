@@ -16,7 +16,6 @@ use super::Shared;
 use super::session::Session;
 use crate::event::{Activity, Timestamp};
 use crate::host::Local;
-use crate::ir::BudgetMode;
 use crate::run::effect::{EffectError, EffectErrorKind, Request};
 use crate::run::{Budget, Effects, Reporter};
 use crate::temporal::activities::give_up;
@@ -214,9 +213,7 @@ impl Reporter for StepReporter<'_> {
 impl Budget for StepReporter<'_> {
     fn may_spend(&self) -> LocalBoxFuture<'_, bool> {
         Box::pin(async {
-            let mut limits = self.session.plan.program.workflows.iter().map(|it| &it.limits);
-            let is_enforced =
-                limits.any(|it| it.budget_usd.is_some() && it.budget_mode == BudgetMode::Enforce);
+            let is_enforced = self.session.plan.program.enforces_budget();
             // The step may have waited for a slot since the interpreter let it start.
             if is_enforced && (self.has_spent.take() || self.questions.get() == 0) {
                 self.may_spend.set(self.ask_about_budget().await);
