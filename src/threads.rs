@@ -7,8 +7,8 @@ use std::thread::{self, Builder};
 /// With fewer steps than this, starting a thread costs about what it saves.
 pub const FEWEST_STEPS: usize = 128;
 
-/// As much as the main thread has, since parsers recurse up to their limits.
-const STACK_BYTES: usize = 8 << 20;
+/// For any thread that checks a workflow: as much as the main thread has, so that the result is the same.
+pub const STACK_BYTES: usize = 8 << 20;
 
 /// How many results of a pipeline may wait for their turn.
 const WAITING: usize = 4;

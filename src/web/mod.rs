@@ -30,15 +30,13 @@ pub use refusal::Refusal;
 pub use site::{Live, MaskOf, Runs, ServedRun, Site};
 
 use crate::host::hex;
+use crate::threads::STACK_BYTES;
 
 /// A token that the server accepts beside its own, and that is never shown or stored.
 pub const TOKEN_VARIABLE: &str = "CONDUCTOR_GATE_TOKEN";
 
 /// How long the responses in progress get when the server stops.
 const CLOSING_TIME: Duration = Duration::from_secs(1);
-
-/// The server's thread may check a workflow, so it needs as much as a main thread.
-const STACK_BYTES: usize = 8 << 20;
 
 /// A port on the loopback interface that is not served yet.
 pub struct Listener {

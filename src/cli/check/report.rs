@@ -13,9 +13,7 @@ use crate::diagnostic::wording::count;
 use crate::diagnostic::{Diagnostic, Level, rules};
 use crate::ir::Chosen;
 use crate::source::{FileId, Sources, Span};
-
-/// As much as the main thread has, so that a workflow checks the same alone and among others.
-const STACK_BYTES: usize = 8 << 20;
+use crate::threads::STACK_BYTES;
 
 pub struct Report {
     pub parts: Vec<Part>,

@@ -20,13 +20,11 @@ use super::connection::{Connection, causes};
 use super::workflow::{self, RunWorkflow};
 use crate::source::Files;
 use crate::template::Variables;
+use crate::threads::STACK_BYTES;
 
 /// Workflow tasks, and steps of pinned runs that wait here for a slot, at one time.
 const WORKFLOW_SLOTS: usize = 100;
 const PINNED_SLOTS: usize = 10_000;
-
-/// The thread of the steps checks plans, so it needs as much as a main thread.
-const STACK_BYTES: usize = 8 << 20;
 
 /// How long a new worker looks for itself among those of the queue, and how often.
 const LISTING_TIME: Duration = Duration::from_secs(30);
