@@ -1,11 +1,16 @@
 //! Settings that are legal, but do not do what they seem to.
 
+use rustc_hash::FxHashSet;
+
 use super::facts::{Facts, ProgramFacts};
 use super::flow::graph::{Graph, node};
 use crate::diagnostic::{Diagnostic, Remedy, rules};
 use crate::ir::{
-    Gate, Program, Script, Step, StepId, StepKind, Target, TrimStrategy, Workflow, error_kind,
+    Gate, Program, Script, Step, StepId, StepKind, Target, Template, TrimStrategy, Workflow,
+    error_kind,
 };
+use crate::template::tree::ExprKind;
+use crate::template::{self, walk};
 
 pub fn check(_: &Program, facts: &mut ProgramFacts, out: &mut Vec<Diagnostic>) {
     for facts in &mut facts.workflows {
@@ -72,23 +77,32 @@ fn check_workflow(workflow: &Workflow, graph: &Graph, out: &mut Vec<Diagnostic>)
     }
 }
 
+/// The names whose `output` a template reads, unless it asks whether anything is defined.
+fn unguarded_outputs(template: &Template) -> FxHashSet<&str> {
+    let mut names = FxHashSet::default();
+    for expr in walk::expressions(&template::parse(&template.text).unwrap_or_default()) {
+        match &expr.kind {
+            ExprKind::Test(_, test, _) if ["defined", "undefined"].contains(&test.text) => {
+                return FxHashSet::default();
+            }
+            ExprKind::Attribute(owner, field) if let ExprKind::Name(name) = owner.kind => {
+                names.extend((field.text == "output").then_some(name));
+            }
+            _ => {}
+        }
+    }
+    names
+}
+
 fn trimmed_output(workflow: &Workflow) -> Option<Diagnostic> {
     let limit =
         workflow.context.max_tokens.filter(|_| workflow.context.trim != TrimStrategy::Truncate)?;
     // The last step's output is stored after the last trim, so it is safe.
     let goes_on = |step: &Step| step.routes.iter().any(|route| *route.to != Target::End);
     let (entry, step) = workflow.output.iter().find_map(|entry| {
-        let is_read = |step: &&Step| {
-            goes_on(step) && entry.value.text.contains(&format!(" {}.output", *step.name))
-        };
-        Some((
-            entry,
-            workflow
-                .steps
-                .iter()
-                .find(is_read)
-                .filter(|_| !entry.value.text.contains("is defined"))?,
-        ))
+        let read = unguarded_outputs(&entry.value);
+        let is_read = |step: &&Step| goes_on(step) && read.contains(step.name.as_str());
+        Some((entry, workflow.steps.iter().find(is_read)?))
     })?;
     let message =
         format!("trimming may delete the output of `{}`, which the result needs", *step.name);

@@ -10,7 +10,7 @@ use crate::ir::{Include, Template};
 use crate::limits;
 use crate::source::{FileId, Span};
 use crate::template::tree::{Expr, ExprKind, Literal, Node};
-use crate::template::{self, Reference};
+use crate::template::{self, Reference, walk};
 
 const KEYWORDS: [&str; 4] = ["include", "import", "extends", "from"];
 
@@ -157,30 +157,13 @@ impl Lowerer<'_> {
 
 /// Every expression that names a file, and whether that file may be missing.
 fn referenced_files<'n>(nodes: &'n [Node<'n>], files: &mut Vec<(&'n Expr<'n>, bool)>) {
-    for node in nodes {
+    for node in walk::nodes(nodes) {
         match node {
             Node::Include { file, ignore_missing, .. } => branches(file, *ignore_missing, files),
             Node::Extends(file) | Node::Import { file, .. } | Node::FromImport { file, .. } => {
                 branches(file, false, files);
             }
-            Node::If { then, otherwise, .. } => {
-                referenced_files(then, files);
-                referenced_files(otherwise, files);
-            }
-            Node::For(repeat) => {
-                referenced_files(&repeat.body, files);
-                referenced_files(&repeat.otherwise, files);
-            }
-            Node::Macro(inner) | Node::CallBlock { caller: inner, .. } => {
-                referenced_files(&inner.body, files)
-            }
-            Node::Capture { body, .. }
-            | Node::With { body, .. }
-            | Node::Block { body, .. }
-            | Node::AutoEscape { body, .. } => {
-                referenced_files(body, files);
-            }
-            Node::Text(..) | Node::Print(_) | Node::Set { .. } => {}
+            _ => {}
         }
     }
 }

@@ -7,6 +7,7 @@ mod parse;
 pub mod python;
 mod text;
 pub mod tree;
+pub mod walk;
 
 pub use engine::{Engine, Includes, Names, RenderError};
 pub use parse::{BareMistake, bare_mistakes, parse, parse_bare, string_length, tags};

@@ -112,6 +112,21 @@ pub struct Expr<'a> {
 }
 
 impl<'a> Expr<'a> {
+    /// The parts of `base.name`, or of `base['name']`, which Jinja takes for the same.
+    pub fn as_member(&self) -> Option<(&Self, Name<'a>)> {
+        match &self.kind {
+            ExprKind::Attribute(base, name) => Some((base, *name)),
+            ExprKind::Index(base, key) => match key.kind {
+                ExprKind::Literal(Literal::Text(Cow::Borrowed(text))) => Some((
+                    base,
+                    Name { text, at: Extent { start: key.at.start + 1, end: key.at.end - 1 } },
+                )),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     /// Visits the expressions directly inside this one.
     pub fn for_each_child<'e>(&'e self, mut visit: impl FnMut(&'e Expr<'a>)) {
         match &self.kind {

@@ -39,6 +39,7 @@ pub type Locals<'p> = Vec<(&'p str, Value<'p>)>;
 #[derive(Clone)]
 pub struct Callable<'p> {
     pub definition: Rc<Macro<'p>>,
+    pub takes: Extras,
     pub file: &'p Template,
     /// Whether it was imported without context.
     pub without_context: bool,
@@ -46,6 +47,14 @@ pub struct Callable<'p> {
     pub scope: Option<u32>,
     /// The names of its file, if it was imported.
     pub module: Option<Rc<Locals<'p>>>,
+}
+
+/// The arguments that a macro takes without declaring them, because its body reads their names.
+#[derive(Clone, Copy)]
+pub struct Extras {
+    pub varargs: bool,
+    pub kwargs: bool,
+    pub caller: bool,
 }
 
 /// A method that is given a name, as in `{% set get = row.get %}`.

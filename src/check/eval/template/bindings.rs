@@ -67,7 +67,7 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 }
 
-fn is_method(name: &str) -> bool {
+pub fn is_method(name: &str) -> bool {
     [builtins::TEXT_METHODS, builtins::LIST_METHODS, builtins::MAP_METHODS]
         .iter()
         .any(|methods| builtins::find(methods, name).is_some())

@@ -1,9 +1,11 @@
 //! Calls of functions, macros and methods.
 
 use super::TemplateEval;
+use super::bindings::is_method;
 use super::expressions::MUTATORS;
 use super::inputs::kinds_where;
 use super::loops::is_progress;
+use super::macros::CALLER;
 use super::members::methods_of;
 use super::mixtures::Need;
 use super::signatures::{Given, is_spread, mismatched_call, returned};
@@ -22,10 +24,10 @@ impl<'p> TemplateEval<'_, 'p> {
     pub(super) fn call(&mut self, callee: &Expr<'p>, arguments: &[Argument<'p>]) -> Value<'p> {
         let functions = if self.mode.bare { builtins::BARE_FUNCTIONS } else { builtins::FUNCTIONS };
         let target = match &callee.kind {
-            ExprKind::Attribute(base, name) => {
+            _ if let Some((base, name)) = self.called_member(callee) => {
                 let owner = self.strict_value(base);
                 if !matches!(owner.0[..], [(_, Case::Module(_))]) {
-                    return self.method(&owner, base, *name, arguments);
+                    return self.method(&owner, base, name, arguments);
                 }
                 self.member(&owner, name.text.into(), self.location(name.at))
             }
@@ -60,6 +62,14 @@ impl<'p> TemplateEval<'_, 'p> {
             return self.logic().unique(Type::Unknown, made_from).into();
         };
         self.call_macro(callable, callee, arguments, values)
+    }
+
+    /// The owner and the name in a call of a member. Jinja finds a method by `owner['name']` too.
+    fn called_member<'e>(&self, callee: &'e Expr<'p>) -> Option<(&'e Expr<'p>, Name<'p>)> {
+        let is_attribute = matches!(callee.kind, ExprKind::Attribute(..));
+        callee
+            .as_member()
+            .filter(|(_, name)| is_attribute || (!self.mode.bare && is_method(name.text)))
     }
 
     fn function(
@@ -127,12 +137,10 @@ impl<'p> TemplateEval<'_, 'p> {
         arguments: &[Argument<'p>],
         values: Vec<Value<'p>>,
     ) -> Value<'p> {
-        let (definition, text) = (&callable.definition, &callable.file.text);
+        let definition = &callable.definition;
         let names = definition.parameters.iter().map(|(name, _)| name.text);
-        if let Some(problem) = mismatched_call(names.clone(), 0, arguments)
-            && !text.contains("varargs")
-            && !text.contains("kwargs")
-        {
+        let declared = callable.without_extras(arguments);
+        if let Some(problem) = mismatched_call(names.clone(), 0, &declared) {
             let message = format!("the macro `{}` {problem}", definition.name);
             let found = Diagnostic::new(rules::WRONG_ARGUMENTS, self.span(callee.at), message);
             self.warn(found.help(format!(
@@ -146,7 +154,9 @@ impl<'p> TemplateEval<'_, 'p> {
         let mut bound: Vec<_> = (arguments.iter().zip(values))
             .filter_map(|(argument, value)| match argument {
                 Argument::Positional(_) => Some((positions.next()?, value)),
-                Argument::Keyword(name, _) => Some((*name, value)),
+                Argument::Keyword(name, _) => (*name == CALLER
+                    || positions.clone().any(|it| it == *name))
+                .then_some((*name, value)),
                 Argument::Spread(_) | Argument::SpreadKeywords(_) => None,
             })
             .collect();
@@ -415,12 +425,7 @@ impl<'p> TemplateEval<'_, 'p> {
         location: Location<'p>,
     ) {
         // A name is looked up only when it is reached, so a template may first ask whether it exists.
-        let text = self.files.map_or("", |(_, file)| &file.text);
-        let is_asked = |quote: &char| text.contains(&format!("{quote}{name}{quote} is {noun}"));
-        if self.branch != Cond::TRUE
-            && self.state.spend(text.len() / super::BYTES_PER_EXPRESSION)
-            && ['\'', '"'].iter().any(is_asked)
-        {
+        if self.branch != Cond::TRUE && self.asks_for_builtin(noun, name) {
             return;
         }
         let mut found = Diagnostic::new(

@@ -15,8 +15,19 @@ use crate::template::builtins::kinds;
 use crate::template::tree::{BinaryOp, Expr, ExprKind, Extent, Literal, UnaryOp};
 
 /// The methods that change a list or a mapping in place.
-pub const MUTATORS: [&str; 9] =
-    ["append", "extend", "insert", "update", "setdefault", "pop", "popitem", "remove", "clear"];
+pub const MUTATORS: [&str; 11] = [
+    "append",
+    "clear",
+    "extend",
+    "insert",
+    "pop",
+    "popitem",
+    "remove",
+    "reverse",
+    "setdefault",
+    "sort",
+    "update",
+];
 
 /// Whole numbers below this are exact as constants.
 const MOST_EXACT: f64 = 1e15;
@@ -168,17 +179,6 @@ impl<'p> TemplateEval<'_, 'p> {
             Literal::Float(_) => self.logic().unique(Type::NUMBER, []),
             Literal::Text(text) => self.logic().text(text.clone()),
         }
-    }
-
-    pub(super) fn mutates(&self) -> bool {
-        let Some((root, _)) = self.files else { return false };
-        let calls_one = |text: &str| {
-            text.match_indices('(')
-                .any(|(at, _)| MUTATORS.iter().any(|name| text[..at].ends_with(name)))
-        };
-        *self.mutates.get_or_init(|| {
-            calls_one(&root.text) || root.includes.iter().any(|it| calls_one(&it.template.text))
-        })
     }
 
     fn list(&mut self, items: &[Expr<'p>], is_tuple: bool) -> Value<'p> {

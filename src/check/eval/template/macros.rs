@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use super::statements::find;
 use super::{TemplateEval, unmatchable};
-use crate::check::eval::value::{Callable, Case, Locals, Value};
+use crate::check::eval::value::{Callable, Case, Extras, Locals, Value};
 use crate::check::logic::Cond;
 use crate::diagnostic::{Diagnostic, rules};
-use crate::template::tree::{Expr, ExprKind, Macro};
+use crate::template::tree::{Argument, Expr, ExprKind, Macro};
+use crate::template::walk;
 
 /// The name of the body of a `{% call %}` block.
 pub const CALLER: &str = "caller";
@@ -17,6 +18,7 @@ impl<'p> TemplateEval<'_, 'p> {
         let Some((_, file)) = self.files else { return self.unknown() };
         let callable = Rc::new(Callable {
             definition: Rc::new(definition.clone()),
+            takes: Extras::of(definition),
             file,
             without_context: self.mode.without_context,
             scope: self.scopes.last().map(|&(id, _)| id),
@@ -40,6 +42,7 @@ impl<'p> TemplateEval<'_, 'p> {
                     let anything = eval.unknown();
                     eval.locals.push((name, anything));
                 }
+                eval.locals.extend(find(&arguments, CALLER).map(|given| (CALLER, given.clone())));
                 for (name, default) in parameters {
                     let value = match (find(&arguments, name.text), default) {
                         (Some(given), _) => given.clone(),
@@ -72,7 +75,7 @@ impl<'p> TemplateEval<'_, 'p> {
         }
     }
 
-    /// A macro takes the body of a `{% call %}` block only if it mentions `caller` or `kwargs`.
+    /// The body of a `{% call %}` block is passed as the argument `caller`.
     pub(super) fn check_takes_caller(&mut self, call: &Expr<'p>) {
         let ExprKind::Call(callee, _) = &call.kind else { return };
         let ExprKind::Name(name) = callee.kind else { return };
@@ -80,14 +83,8 @@ impl<'p> TemplateEval<'_, 'p> {
         else {
             return;
         };
-        let (file, heading) = (callable.file, format!("macro {}(", callable.definition.name));
-        // With a second definition or an inner one, the whole file stands for the macro.
-        let own = (file.text.split_once(&heading).filter(|(_, rest)| !rest.contains(&heading)))
-            .and_then(|(_, rest)| Some(rest.split_once("endmacro")?.0))
-            .filter(|body| !body.contains("macro"))
-            .unwrap_or(&file.text);
-        self.state.spend(file.text.len() / super::BYTES_PER_EXPRESSION);
-        if !own.contains(CALLER) && !own.contains("kwargs") {
+        let is_declared = callable.definition.parameters.iter().any(|(it, _)| it.text == CALLER);
+        if !(is_declared || callable.takes.caller || callable.takes.kwargs) {
             self.fail(Cond::TRUE, |eval| {
                 let message =
                     format!("the macro `{name}` does not take the body of a `call` block");
@@ -114,6 +111,30 @@ impl<'p> TemplateEval<'_, 'p> {
             self.scopes.iter().position(|&(id, _)| id == scope).map(|at| at + 1)
         });
         inner.and_then(|at| Some((at, self.scopes.get(at)?.1))).unwrap_or(all)
+    }
+}
+
+impl Extras {
+    fn of(definition: &Macro) -> Self {
+        let takes = |name| {
+            definition.parameters.iter().all(|(declared, _)| declared.text != name)
+                && walk::expressions(&definition.body).any(|it| it.kind == ExprKind::Name(name))
+        };
+        Self { varargs: takes("varargs"), kwargs: takes("kwargs"), caller: takes(CALLER) }
+    }
+}
+
+impl<'p> Callable<'p> {
+    /// The arguments of a call that must fit the declared parameters.
+    pub(super) fn without_extras(&self, arguments: &[Argument<'p>]) -> Vec<Argument<'p>> {
+        let (Extras { varargs, kwargs, caller }, declared) =
+            (self.takes, &self.definition.parameters);
+        let is_extra = |&(at, argument): &(usize, &Argument)| match argument {
+            Argument::Positional(_) => varargs && at >= declared.len(),
+            Argument::Keyword(name, _) => kwargs || (caller && *name == CALLER),
+            Argument::Spread(_) | Argument::SpreadKeywords(_) => false,
+        };
+        arguments.iter().enumerate().filter(|it| !is_extra(it)).map(|(_, it)| it.clone()).collect()
     }
 }
 

@@ -206,18 +206,6 @@ impl<'p> TemplateEval<'_, 'p> {
         (!added.is_empty()).then_some(added)
     }
 
-    /// Whether an earlier round of a loop may have added this entry, in a tag that comes after this read.
-    fn is_added_later(&mut self, name: &str, read: Location<'p>) -> bool {
-        let (Location::In(file, at), true) = (read, self.mode.in_loop && self.mutates()) else {
-            return false;
-        };
-        let after = file.text.get(at.end as usize..).unwrap_or_default();
-        self.state.spend(after.len() / super::BYTES_PER_EXPRESSION);
-        let mut calls =
-            [".update(", ".setdefault("].into_iter().flat_map(|it| after.split(it).skip(1));
-        calls.any(|call| call.split(')').next().is_some_and(|given| given.contains(name)))
-    }
-
     /// How many items a tuple has, or a list that is written out and never changed.
     pub(super) fn fixed_length(&self, sequence: &Operand) -> Option<usize> {
         match (&sequence.ty, &self.facts.flow.logic[sequence.term].term) {

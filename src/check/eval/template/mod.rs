@@ -22,6 +22,7 @@ mod outcome;
 mod positions;
 mod signatures;
 mod statements;
+mod survey;
 mod trials;
 
 use std::cell::OnceCell;
@@ -41,6 +42,7 @@ use crate::source::Span;
 use crate::template::tree::{Expr, Extent, Macro, Node};
 use crate::template::{self, SyntaxError};
 pub use signatures::kinds_of;
+use survey::Survey;
 
 /// Reading this much text, or searching this many locals, costs as much as one expression.
 const BYTES_PER_EXPRESSION: usize = 128;
@@ -95,8 +97,7 @@ pub struct TemplateEval<'c, 'p> {
     /// Whether a field has been set on a value that may be any namespace.
     sets_any_namespace: bool,
     mode: Mode,
-    /// Whether the template may change a list or a mapping after making it, once that is asked.
-    mutates: OnceCell<bool>,
+    survey: OnceCell<Survey<'p>>,
     /// How many more macro calls and includes may be followed, and how many are open.
     expansions: (u32, u32),
 }
@@ -136,7 +137,7 @@ impl<'c, 'p> TemplateEval<'c, 'p> {
             records: FxHashMap::default(),
             sets_any_namespace: false,
             mode: Mode::default(),
-            mutates: OnceCell::new(),
+            survey: OnceCell::new(),
             expansions: (limits::CHECKED_EXPANSIONS, 0),
         }
     }

@@ -12,7 +12,7 @@ use crate::check::facts::{AbsenceReason, Location};
 use crate::check::logic::{Cond, Term, TermId};
 use crate::diagnostic::{Diagnostic, Level, rules, wording};
 use crate::ir::{Object, Type, ValueKind};
-use crate::template::tree::{Expr, Name};
+use crate::template::tree::{BinaryOp, Expr, Name};
 
 impl<'p> TemplateEval<'_, 'p> {
     /// All of `given` are keyword arguments.
@@ -38,7 +38,7 @@ impl<'p> TemplateEval<'_, 'p> {
             let reason = AbsenceReason::NoField(namespace.term);
             return Case::missing(name.to_owned(), location, reason, self.frame.guard).into();
         }
-        if let Some((_, value)) = values.peek().filter(|_| self.is_set_only_by(name, |_| false)) {
+        if let Some((_, value)) = values.peek().filter(|_| self.is_set_only_with(name, &[])) {
             return value.clone();
         }
         // A loop is evaluated once, so a field's type is known only if no round can change it.
@@ -120,55 +120,30 @@ impl<'p> TemplateEval<'_, 'p> {
     }
 
     /// Whether every tag that sets the field only adds to it, as in `ns.n = ns.n + 1`.
-    fn keeps_kind(&mut self, name: &str, ty: &Type) -> bool {
-        let operators: &[char] = match ty.kind() {
-            Some(ValueKind::String) => &['+', '~'],
-            Some(ValueKind::Number) => &['+', '-'],
-            Some(ValueKind::Array) => &['+'],
+    fn keeps_kind(&self, name: &str, ty: &Type) -> bool {
+        let keeping: &[BinaryOp] = match ty.kind() {
+            Some(ValueKind::String) => &[BinaryOp::Add, BinaryOp::Concat],
+            Some(ValueKind::Number) => &[BinaryOp::Add, BinaryOp::Subtract],
+            Some(ValueKind::Array) => &[BinaryOp::Add],
             _ => return false,
         };
-        self.is_set_only_by(name, |change| {
-            change.starts_with(operators)
-                && ![" if ", " or ", " and ", "=", "<", ">"]
-                    .iter()
-                    .any(|word| change.contains(word))
-        })
+        self.is_set_only_with(name, keeping)
     }
 
-    /// Whether each tag that sets the field gives it its old value and then a change that `is_allowed`.
-    fn is_set_only_by(&mut self, name: &str, is_allowed: impl Fn(&str) -> bool) -> bool {
-        let Some((root, _)) = self.files.filter(|(root, _)| root.includes.is_empty()) else {
-            return false;
-        };
-        let field = format!(".{name}");
-        let fits = |tag: &str| {
-            let (target, value) = tag.split_once('=').unwrap_or((tag, ""));
-            !target.contains(&field)
-                || value
-                    .trim_start()
-                    .strip_prefix(target.trim())
-                    .is_some_and(|change| is_allowed(change.trim_start()))
-        };
-        let mut tags = root.text.split("{%").filter_map(|rest| {
-            rest.split("%}").next()?.trim_start_matches(['-', '+']).trim_start().strip_prefix("set")
-        });
-        self.state.spend(root.text.len() / super::BYTES_PER_EXPRESSION) && tags.all(fits)
+    /// Whether each tag that sets the field gives it its old value, changed by none but these operators.
+    fn is_set_only_with(&self, name: &str, allowed: &[BinaryOp]) -> bool {
+        let are_allowed = |applied: &[BinaryOp]| applied.iter().all(|it| allowed.contains(it));
+        self.files.is_some_and(|(root, _)| root.includes.is_empty())
+            && (self.survey().fields.get(name))
+                .is_none_or(|tags| tags.operators.as_deref().is_some_and(are_allowed))
     }
 
     /// Whether an earlier round of a loop may have set the field, in a tag that comes after this read.
-    fn may_be_set_later(&mut self, name: &str, read: Location<'p>) -> bool {
-        let Location::In(file, at) = read else { return true };
-        let (after, field) =
-            (file.text.get(at.end as usize..).unwrap_or_default(), format!(".{name}"));
-        let is_target = |(at, _): (usize, &str)| {
-            let rest = after[at + field.len()..].trim_start();
-            rest.starts_with(['=', ',', '%', '-', '|']) && !rest.starts_with("==")
-        };
-        self.state.spend(after.len() / super::BYTES_PER_EXPRESSION);
+    fn may_be_set_later(&self, name: &str, read: Location<'p>) -> bool {
+        let Location::In(_, at) = read else { return true };
+        let is_set_after = || self.survey().fields.get(name).is_some_and(|it| it.last >= at.end);
         let has_includes = self.files.is_some_and(|(root, _)| !root.includes.is_empty());
-        has_includes
-            || self.expansions.1 > 0
-            || (self.mode.in_loop && after.match_indices(&field).any(is_target))
+        has_includes || self.expansions.1 > 0 || (self.mode.in_loop && is_set_after())
     }
 
     /// `{% set owner.field = value %}`
