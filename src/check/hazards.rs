@@ -9,7 +9,7 @@ use super::flow::graph::Node;
 use super::logic::{Cond, Logic, Term, TermId, Test};
 use crate::diagnostic::{Diagnostic, Guard, Level, Remedy, rules};
 use crate::ir::error_kind::RENDER_FAILED;
-use crate::ir::{FailureMode, Program, StepId, StepKind};
+use crate::ir::{ErrorRoute, FailureMode, Program, StepId, StepKind};
 use crate::limits;
 
 /// What hazards have in common when one finding serves for them all.
@@ -112,7 +112,7 @@ fn diagnose<'p>(facts: &mut Facts<'p>, hazard: &Hazard<'p>, witness: &Witness) -
     if matches!(hazard.kind, HazardKind::InCollection(_))
         || (!breaks_contract(&found)
             && (is_absorbed(facts, hazard.frame)
-                || is_expected(facts, hazard.frame)
+                || is_expected(facts, hazard.frame, witness)
                 || needs_undeclared_field(facts, hazard.frame)))
     {
         found.level = found.level.min(Level::Warning);
@@ -150,11 +150,13 @@ fn needs_undeclared_field(facts: &mut Facts, frame: Frame) -> bool {
     facts.flow.logic.without_terms(frame.guard, |term| terms.contains(&term)) == Cond::FALSE
 }
 
-/// Whether the step has a route that names the failure of its own templates, and so goes on from it.
-fn is_expected(facts: &Facts, frame: Frame) -> bool {
+/// Whether the step has a route that goes on from the failure of its own templates. One for any
+/// error would also take a typo, so it counts only if a later pass can succeed.
+fn is_expected(facts: &Facts, frame: Frame, witness: &Witness) -> bool {
     let step = frame.step.filter(|_| !frame.view.own_output);
     let mut routes = step.iter().flat_map(|&step| &facts.workflow[step].error_routes);
-    routes.any(|route| route.names(RENDER_FAILED.name) && route.target().is_some())
+    let counts = if witness.is_first_pass { ErrorRoute::takes } else { ErrorRoute::names };
+    routes.any(|route| counts(route, RENDER_FAILED.name) && route.target().is_some())
 }
 
 /// Whether a group may carry on past a failure in `frame`.

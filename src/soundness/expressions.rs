@@ -31,9 +31,12 @@ fn entries(file: &str) -> Vec<Entry> {
 fn a_use_that_fails_has_a_finding_and_one_with_an_error_always_fails() {
     let (values, uses) = (entries("values.txt"), entries("uses.txt"));
     let (mut problems, mut errors, mut passes) = (Vec::new(), 0, 0);
-    for seed in 0..seeds() * SAMPLES_PER_SEED {
-        let (value, usage) =
-            (Rng::with_seed(seed).choice(&values).unwrap(), &uses[seed as usize % uses.len()]);
+    let samples = (seeds() * SAMPLES_PER_SEED).min((values.len() * uses.len()) as u64);
+    for seed in 0..samples {
+        // Each use starts at a value of its own, and meets the next one in each round.
+        let (round, at) = (seed as usize / uses.len(), seed as usize % uses.len());
+        let first = Rng::with_seed(at as u64).usize(..values.len());
+        let (value, usage) = (&values[(first + round) % values.len()], &uses[at]);
         let keys = match usage.text.split_once(": ") {
             Some(("type" | "routes" | "reasoning", _)) => usage.text.clone(),
             _ if usage.text.starts_with("{%") => format!("prompt: \"{}\"", usage.text),
@@ -71,5 +74,5 @@ fn a_use_that_fails_has_a_finding_and_one_with_an_error_always_fails() {
     problems.sort();
     problems.dedup();
     assert!(problems.is_empty(), "{}", problems.join("\n"));
-    assert!(errors.min(passes) > seeds() as usize / 4, "{errors} errors and {passes} clean runs");
+    assert!(errors.min(passes) > samples as usize / 12, "{errors} errors and {passes} clean runs");
 }

@@ -63,7 +63,7 @@ impl<'p> WorkflowEval<'_, 'p> {
             let is_setting = value.cases.len() == 1
                 && self.facts.flow.logic.constant(value.cases[0].1).is_some();
             let ty = if value.ty == Type::Null {
-                Type::Unknown
+                Type::union([Type::Reread, Type::Null])
             } else if is_setting {
                 value.ty.widened()
             } else {

@@ -10,7 +10,7 @@ use crate::check::flow::Flow;
 use crate::check::logic::{Cond, Term, TermId, Test};
 use crate::data::Data;
 use crate::diagnostic::{Diagnostic, rules};
-use crate::ir::{Bounds, Type, ValueKind};
+use crate::ir::{Bounds, Sequence, Type, ValueKind};
 use crate::template::{Includes, python};
 
 /// A form with more examples than this, or longer ones, is not tried.
@@ -245,6 +245,9 @@ impl<'p> WorkflowEval<'_, 'p> {
                 Type::Number(bounds) => (numbers(*bounds, accepted), Fidelity::Typical),
                 Type::List(_) => (vec![json!([1]), json!([])], Fidelity::Guessed),
                 Type::Object(_) => (vec![json!({"a": 1}), json!({})], Fidelity::Guessed),
+                Type::Sequence(Sequence::View, _) if subject.is_none() => {
+                    (vec![json!("dict_keys(['a'])")], Fidelity::Guessed)
+                }
                 Type::Tuple(_) | Type::Sequence(..) if subject.is_none() => {
                     (vec![json!("(1, 2)")], Fidelity::Guessed)
                 }

@@ -347,7 +347,8 @@ impl<'p> TemplateEval<'_, 'p> {
                 let [a, b] = written.as_ref().map_or([a, b], |sides| sides.each_ref());
                 let repeats =
                     |ty: &Type| op == BinaryOp::Multiply && !is_numeric(ty) && !ty.is_unknown();
-                let ty = result_type(op, &a.ty, &b.ty).filter(|ty| !(has_point && repeats(ty)));
+                let ty = result_type(op, &a.ty, &b.ty)
+                    .filter(|_| !(has_point && (repeats(&a.ty) || repeats(&b.ty))));
                 let Some(ty) = ty else {
                     let help = (op == BinaryOp::Add
                         && [a, b].iter().any(|side| side.ty.kind() == Some(ValueKind::String)))
