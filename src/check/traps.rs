@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::facts::{Facts, ProgramFacts};
 use super::flow::graph::{Graph, node};
 use crate::diagnostic::{Diagnostic, Remedy, rules};
+use crate::ir::shape::SCRIPT_STREAMS;
 use crate::ir::{
     Gate, Program, Script, Step, StepId, StepKind, Target, Template, TrimStrategy, Workflow,
     error_kind,
@@ -120,11 +121,8 @@ fn script_traps(step: &Step, script: &Script, out: &mut Vec<Diagnostic>) {
         let found = Diagnostic::new(rules::UNCHECKED_EXIT_CODE, step.name.span, message);
         out.push(found.help("add a route with `when: exit_code != 0`"));
     }
-    for (name, _) in script
-        .output
-        .iter()
-        .flatten()
-        .filter(|(name, _)| ["exit_code", "stdout", "stderr"].contains(&name.as_str()))
+    for (name, _) in
+        script.output.iter().flatten().filter(|(name, _)| SCRIPT_STREAMS.contains(&name.as_str()))
     {
         let message = format!("a key `{}` in the script's JSON replaces the real one", **name);
         out.push(

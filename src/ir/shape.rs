@@ -12,6 +12,9 @@ use crate::source::Spanned;
 /// The key of a raw model reply, on every provider.
 pub const RAW_REPLY: &str = "result";
 
+/// The fields that every script's output has.
+pub const SCRIPT_STREAMS: [&str; 3] = ["stdout", "stderr", "exit_code"];
+
 /// The keys of a tool's structured content that never become fields of the step's output.
 pub const UNMERGED_KEYS: [&str; 5] = ["content", "structured", "is_error", "outputs", "errors"];
 

@@ -3,9 +3,8 @@
 use super::Facts;
 use crate::check::logic::{Term, TermId};
 use crate::diagnostic::{Diagnostic, Level};
+use crate::ir::shape::SCRIPT_STREAMS;
 use crate::ir::{Script, StepKind, Template, ValueKind};
-
-const STREAMS: [&str; 3] = ["stdout", "stderr", "exit_code"];
 
 /// Programs that never print a JSON object.
 const PLAIN_PROGRAMS: [&str; 7] = ["false", "nproc", "pwd", "sleep", "test", "true", "wc"];
@@ -51,10 +50,10 @@ impl Facts<'_> {
     }
 
     fn own_stream(&self, output: TermId, name: &str) -> Option<&'static str> {
-        let stream = STREAMS.into_iter().find(|stream| *stream == name)?;
+        let stream = SCRIPT_STREAMS.into_iter().find(|stream| *stream == name)?;
         let fields = self.flow.logic[output].ty.as_object()?;
         let is_script = fields.rest.is_some()
-            && STREAMS.iter().all(|stream| fields.members.contains_key(*stream));
+            && SCRIPT_STREAMS.iter().all(|stream| fields.members.contains_key(*stream));
         let is_kept = self.step_with_output(output).is_some_and(|step| {
             matches!(&self.workflow[step].kind, StepKind::Script(script) if never_prints(script, stream))
         });

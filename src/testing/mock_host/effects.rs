@@ -106,7 +106,7 @@ impl MockHost<'_> {
     fn default_stdout(&self, step: &StepRef) -> Result<String, String> {
         let StepKind::Script(script) = &self.step(step).kind else { return Ok(String::new()) };
         let Some(mut fields) = script.output.clone() else { return Ok(String::new()) };
-        fields.retain(|(name, _)| !matches!(name.as_str(), "stdout" | "stderr" | "exit_code"));
+        fields.retain(|(name, _)| !shape::SCRIPT_STREAMS.contains(&name.as_str()));
         made_from(&fields, step).map(|value| format!("{value}\n"))
     }
 
