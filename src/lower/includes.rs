@@ -128,8 +128,6 @@ impl Lowerer<'_> {
         let Some(nodes) = may_ask.then(|| template::parse(text).ok()).flatten() else {
             return Vec::new();
         };
-        let mut files = Vec::new();
-        referenced_files(&nodes, &mut files);
         let offsets = template.offsets(&self.reader.sources);
         let name = |file: &Expr| match &file.kind {
             ExprKind::Literal(Literal::Text(name)) => {
@@ -151,21 +149,25 @@ impl Lowerer<'_> {
                 may_be_missing,
             }
         };
-        files.into_iter().rev().map(request).collect()
+        referenced_files(&nodes).into_iter().rev().map(request).collect()
     }
 }
 
 /// Every expression that names a file, and whether that file may be missing.
-fn referenced_files<'n>(nodes: &'n [Node<'n>], files: &mut Vec<(&'n Expr<'n>, bool)>) {
+fn referenced_files<'n>(nodes: &'n [Node<'n>]) -> Vec<(&'n Expr<'n>, bool)> {
+    let mut files = Vec::new();
     for node in walk::nodes(nodes) {
         match node {
-            Node::Include { file, ignore_missing, .. } => branches(file, *ignore_missing, files),
+            Node::Include { file, ignore_missing, .. } => {
+                branches(file, *ignore_missing, &mut files)
+            }
             Node::Extends(file) | Node::Import { file, .. } | Node::FromImport { file, .. } => {
-                branches(file, false, files);
+                branches(file, false, &mut files);
             }
             _ => {}
         }
     }
+    files
 }
 
 /// `"a.md" if short else "b.md"` names two files, and computes neither.

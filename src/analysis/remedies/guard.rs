@@ -7,7 +7,7 @@ use crate::diagnostic::Guard;
 use crate::ir::Quoting;
 use crate::source::Span;
 use crate::template::tree::{BinaryOp, Expr, ExprKind, Node};
-use crate::template::{self, is_jinja_condition};
+use crate::template::{self, is_jinja_condition, walk};
 
 /// What a tag does with its expression.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,36 +88,20 @@ pub fn pieces(
 }
 
 fn collect_roots<'e>(nodes: &'e [Node<'e>], printed: Use, out: &mut Vec<(&'e Expr<'e>, Use)>) {
-    for node in nodes {
-        let bodies: [&[Node]; 2] = match node {
-            Node::Print(expr) => {
-                out.push((expr, printed));
-                continue;
-            }
-            Node::Set { value, .. } => {
-                out.push((value, Use::Value));
-                continue;
-            }
-            Node::If { condition, then, otherwise } => {
-                out.push((condition, Use::Condition));
-                [then, otherwise]
-            }
+    for node in walk::nodes(nodes) {
+        match node {
+            Node::Print(expr) => out.push((expr, printed)),
+            Node::Set { value, .. } => out.push((value, Use::Value)),
+            Node::If { condition, .. } => out.push((condition, Use::Condition)),
             Node::For(each) => {
                 out.push((&each.items, Use::Items));
                 out.extend(each.filter.iter().map(|filter| (filter, Use::Condition)));
-                [&each.body, &each.otherwise]
             }
-            Node::With { bindings, body } => {
+            Node::With { bindings, .. } => {
                 out.extend(bindings.iter().map(|(_, value)| (value, Use::Value)));
-                [body, &[]]
             }
-            Node::Macro(inner) | Node::CallBlock { caller: inner, .. } => [&inner.body, &[]],
-            Node::Capture { body, .. }
-            | Node::Block { body, .. }
-            | Node::AutoEscape { body, .. } => [body, &[]],
-            _ => continue,
-        };
-        bodies.into_iter().for_each(|body| collect_roots(body, printed, out));
+            _ => {}
+        }
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Survey<'p> {
 
 /// The tags that set one field.
 pub struct Assignments {
-    /// Where the last of them is.
+    /// Where the last of them is, in a template of one file.
     pub last: u32,
     /// What they apply to the old value, as in `ns.n = ns.n + 1`. `None` if one has another form.
     pub operators: Option<Vec<BinaryOp>>,
@@ -83,11 +83,9 @@ impl<'p> Survey<'p> {
                 Node::Set { target, value } => {
                     made_here.extend(root_name(target).filter(|_| makes_mapping(value)));
                     self.mutates |= mutator(value).is_some();
-                    self.note_assignment(target, Some(value), earliest);
+                    self.note_assignment(target, Some(value));
                 }
-                Node::Capture { target: Some(target), .. } => {
-                    self.note_assignment(target, None, earliest);
-                }
+                Node::Capture { target: Some(target), .. } => self.note_assignment(target, None),
                 _ => {}
             }
         }
@@ -110,12 +108,12 @@ impl<'p> Survey<'p> {
         }
     }
 
-    fn note_assignment(&mut self, target: &Expr<'p>, value: Option<&Expr<'p>>, earliest: u32) {
+    fn note_assignment(&mut self, target: &Expr<'p>, value: Option<&Expr<'p>>) {
         for part in walk::parts(target) {
             let ExprKind::Attribute(_, field) = &part.kind else { continue };
             let none_yet = Assignments { last: 0, operators: Some(Vec::new()) };
             let known = self.fields.entry(field.text).or_insert(none_yet);
-            known.last = field.at.start.max(earliest).max(known.last);
+            known.last = field.at.start.max(known.last);
             match (&mut known.operators, value.and_then(|value| operators_on(target, value))) {
                 (Some(all), Some(applied)) => applied.into_iter().for_each(|operator| {
                     all.extend((!all.contains(&operator)).then_some(operator));
