@@ -1,6 +1,6 @@
 //! An enforced budget, inside the tool loop of a vendor's program.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::rig::{CLAUDE_CODE, COPILOT, Rig, shell};
 use crate::support::model::{Model, Reply};
@@ -13,16 +13,19 @@ crate::on_providers!(
 );
 
 /// Each request costs $1, so the budget allows three.
-fn assert_stops_after_three(provider: &str, model: Model) {
+pub fn three_requests() -> Value {
     let price = json!({"input_per_mtok": 10_000, "output_per_mtok": 0});
-    let changes = json!({
+    json!({
         "step": {"model": "claude-haiku-4-5", "prompt": "Keep going."},
         "settings": {
             "cost": {"pricing": {"claude-haiku-4-5": price}},
             "limits": {"budget_usd": 2.5, "budget_mode": "enforce"},
         },
-    });
-    let rig = Rig::new(provider, model, changes);
+    })
+}
+
+fn assert_stops_after_three(provider: &str, model: Model) {
+    let rig = Rig::new(provider, model, three_requests());
 
     let outcome = rig.run().exits(1).says("budget").says("$3.00");
 

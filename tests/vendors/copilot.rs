@@ -1,15 +1,15 @@
 //! What is particular to copilot.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::json;
 
+use crate::copilot_server::listening;
 use crate::processes::{Run, signal, wait_until};
-use crate::rig::{COPILOT, KEY, Rig, installed, merge, shell, stdio};
+use crate::rig::{COPILOT, KEY, Rig, merge, shell, stdio};
 use crate::support::model::{Model, Reply};
 
 #[test]
@@ -238,18 +238,10 @@ fn a_running_program_serves_an_anthropic_endpoint() {
     });
     let runtime = json!({"provider": provider, "default_model": "claude-sonnet-4-5"});
     let rig = Rig::new(COPILOT, Model::script([Reply::text("hello")]), json!({"runtime": runtime}));
-    let mut program = Command::new(installed("copilot/node_modules/.bin/copilot"));
-    program.args(["--headless", "--no-auto-update", "--no-auto-login"]).env_clear();
-    program.envs(rig.start().command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    program.env("COPILOT_CONNECTION_TOKEN", "open-sesame").current_dir(rig.project.home());
-    let mut child = program.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut stdout = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let _program = Run::from(child);
-    let announced = stdout.find(|line| line.contains("listening on port")).unwrap();
-    let port: String = announced.chars().filter(char::is_ascii_digit).collect();
+    let (_program, port) = listening(&rig, "open-sesame");
     let run = |token| {
         let call = rig.start().env("COPILOT_CLI_PATH", "not-needed");
-        call.env("PORT", &port).env("TOKEN", token).run()
+        call.env("PORT", port.to_string()).env("TOKEN", token).run()
     };
 
     run("wrong-token").exits(1).says("runtime_token");

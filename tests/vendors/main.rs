@@ -13,6 +13,8 @@ mod builtin_tools;
 mod claude_code;
 mod claude_code_settings;
 mod copilot;
+mod copilot_server;
+mod copilot_stopping;
 mod doctor;
 mod every_vendor;
 mod hermes;

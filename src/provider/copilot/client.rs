@@ -1,6 +1,7 @@
 //! The connection to the `copilot` program, from its start to its end.
 
 use std::cell::RefCell;
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::timeout;
 
 use super::endpoint::{Remote, Route};
+use super::inbox::Inbox;
 use super::rpc::{self, Rpc};
 use super::session::without_nulls;
 use super::spill::SpillFolder;
@@ -93,11 +95,20 @@ impl Client {
     }
 
     /// Stops a session's work and its servers. This goes on even if the caller is cancelled.
-    pub fn end_session(&self, id: &str, spills: Option<SpillFolder>) -> JoinHandle<()> {
+    pub fn end_session(
+        &self,
+        id: &str,
+        mut inbox: Inbox,
+        spills: Option<SpillFolder>,
+    ) -> JoinHandle<()> {
         let (rpc, session) = (Rc::clone(&self.rpc), json!({"sessionId": id}));
         let aborted = rpc.call("session.abort", session.clone());
         spawn_local(async move {
-            let _ = timeout(ENDING, aborted).await;
+            let mut aborted = pin!(timeout(ENDING, aborted));
+            tokio::select! {
+                _ = &mut aborted => {}
+                () = inbox.deny_hooks_after_abort() => drop(aborted.await),
+            }
             let _hidden = spills.and_then(SpillFolder::hide);
             let _ = timeout(ENDING, rpc.call("session.destroy", session)).await;
         })

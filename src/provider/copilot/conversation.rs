@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::timeout;
+use tokio::task::JoinHandle;
 
 use super::client::{self, Client};
 use super::endpoint::Route;
 use super::events::{Next, Transcript};
 use super::idle::IdleWatch;
-use super::rpc::{Incoming, ToolHook};
+use super::inbox::{Delivery, Inbox};
 use super::spill::SpillFolder;
 use super::{allowlist, session};
 use crate::ir::{IdleRecovery, Provider, Server};
@@ -21,20 +20,12 @@ use crate::provider::{Failure, Request, Setup};
 
 const AFTER_EMPTY_REPLY: &str = "Your reply was empty. Give your final answer now.";
 
-/// After this much silence, no event is taken to be still on its way.
-const EVENT_LAG: Duration = Duration::from_secs(3);
-
 /// Dropping it stops the model's work and ends the session.
 pub struct Conversation<'a> {
     client: &'a Client,
     request: &'a Request<'a>,
     id: String,
-    events: UnboundedReceiver<Incoming>,
-    /// They keep the program waiting until the budget is checked, or the session aborted.
-    held: Vec<ToolHook>,
-    /// How many hooks came before their own `hook.start` event. A subagent's hooks overtake its
-    /// events, and among those is the cost of its last request.
-    hooks_ahead: isize,
+    inbox: Inbox,
     transcript: Transcript<'a>,
     spills: Option<SpillFolder>,
     idle: IdleWatch,
@@ -44,12 +35,12 @@ pub struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     pub fn new(client: &'a Client, request: &'a Request<'a>, idle: Option<IdleRecovery>) -> Self {
         let id = uuid::Uuid::new_v4().to_string();
-        let events = client.rpc.events(&id);
+        let has_limit = request.enforces_budget || request.max_agent_iterations.is_some();
+        let inbox = Inbox::new(client.rpc.events(&id), has_limit);
         let transcript =
             Transcript::new(request.model, request.max_agent_iterations, request.report);
-        let (held, hooks_ahead, spills, ended) = Default::default();
         let idle = IdleWatch::new(idle);
-        Self { client, request, id, events, held, hooks_ahead, transcript, spills, idle, ended }
+        Self { client, request, id, inbox, transcript, spills: None, idle, ended: false }
     }
 
     /// Creates the session, and waits until its servers have started.
@@ -118,22 +109,16 @@ impl<'a> Conversation<'a> {
     async fn turn(&mut self) -> Result<Option<Result<String, Failure>>, Failure> {
         let mut is_aborted = false;
         loop {
-            self.release_hooks().await?;
-            let patience = if self.held.is_empty() { self.idle.timeout() } else { EVENT_LAG };
-            let event = match timeout(patience, self.events.recv()).await {
-                Ok(Some(Incoming::Event(event))) => event,
-                Ok(Some(Incoming::ToolHook(hook))) => {
-                    self.held.push(hook);
-                    self.hooks_ahead += 1;
+            let event = match self.inbox.next(self.idle.timeout()).await {
+                Delivery::Event(event) => event,
+                Delivery::HooksDue => {
+                    self.request.check_budget().await?;
+                    self.inbox.allow_due_hooks();
                     continue;
                 }
-                Ok(None) => return Err(self.client.lost().await),
-                Err(_) if !self.held.is_empty() => {
-                    self.hooks_ahead = 0;
-                    continue;
-                }
-                Err(_) if self.transcript.is_running_a_tool() => continue,
-                Err(_) => {
+                Delivery::Closed => return Err(self.client.lost().await),
+                Delivery::Silence if self.transcript.is_running_a_tool() => continue,
+                Delivery::Silence => {
                     self.idle.recover(self.request.report)?;
                     let abort = self.call("session.abort", json!({}));
                     vendor::starting(client::PROGRAM.name, abort).await?;
@@ -141,9 +126,6 @@ impl<'a> Conversation<'a> {
                     continue;
                 }
             };
-            if event["type"] == "hook.start" && ToolHook::is_named_in(&event["data"]) {
-                self.hooks_ahead -= 1;
-            }
             match self.transcript.note(event)? {
                 Next::Wait => {}
                 Next::CheckBudget => self.request.check_budget().await?,
@@ -162,16 +144,6 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Lets the program go on, once all that it has spent is known to be within the budget.
-    async fn release_hooks(&mut self) -> Result<(), Failure> {
-        let is_cost_known = self.hooks_ahead <= 0 || !self.request.enforces_budget;
-        if is_cost_known && !self.held.is_empty() {
-            self.request.check_budget().await?;
-            self.held.drain(..).for_each(ToolHook::allow);
-        }
-        Ok(())
-    }
-
     async fn call(&self, method: &str, mut params: Value) -> Result<Value, Failure> {
         params["sessionId"] = json!(self.id);
         self.client.call(method, params).await
@@ -179,9 +151,13 @@ impl<'a> Conversation<'a> {
 
     /// Ends the session, so that the next step finds its servers gone. Gives the model that answered.
     pub async fn close(mut self) -> String {
-        self.ended = true;
-        let _ = self.client.end_session(&self.id, self.spills.take()).await;
+        let _ = self.end().await;
         std::mem::take(&mut self.transcript.model)
+    }
+
+    fn end(&mut self) -> JoinHandle<()> {
+        self.ended = true;
+        self.client.end_session(&self.id, std::mem::take(&mut self.inbox), self.spills.take())
     }
 
     /// The program can cap a result only by saving it to a file.
@@ -231,7 +207,7 @@ impl Drop for Conversation<'_> {
     fn drop(&mut self) {
         self.transcript.abandon_call();
         if !self.ended {
-            self.client.await_at_shutdown(self.client.end_session(&self.id, self.spills.take()));
+            self.client.await_at_shutdown(self.end());
         }
     }
 }

@@ -6,6 +6,7 @@ mod conversation;
 mod endpoint;
 mod events;
 mod idle;
+mod inbox;
 mod rpc;
 mod session;
 mod spill;

@@ -33,16 +33,31 @@ pub enum Incoming {
 
 /// The program waits on this before and after each tool call. Dropping it denies the call.
 pub struct ToolHook {
+    pub source: HookSource,
     id: Value,
     outgoing: mpsc::WeakUnboundedSender<Value>,
     is_allowed: bool,
 }
 
+/// All that a `hooks.invoke` request shares with its `hook.start` event.
+#[derive(PartialEq)]
+pub struct HookSource {
+    kind: String,
+    agent: Value,
+}
+
+impl HookSource {
+    /// `None` unless it is a tool hook.
+    pub fn of(params: &Value) -> Option<Self> {
+        let kind = params["hookType"].as_str()?;
+        matches!(kind, "preToolUse" | "postToolUse" | "postToolUseFailure")
+            .then(|| Self { kind: kind.into(), agent: params["input"]["sessionId"].clone() })
+    }
+}
+
 impl ToolHook {
-    /// Whether it is the subject of a `hooks.invoke` request or of a `hook.start` event.
-    pub fn is_named_in(params: &Value) -> bool {
-        let kind = params["hookType"].as_str();
-        matches!(kind, Some("preToolUse" | "postToolUse" | "postToolUseFailure"))
+    pub fn new(source: HookSource, id: Value, outgoing: &mpsc::UnboundedSender<Value>) -> Self {
+        Self { source, id, outgoing: outgoing.downgrade(), is_allowed: false }
     }
 
     pub fn allow(mut self) {
@@ -148,10 +163,10 @@ impl Rpc {
 impl Link {
     /// Other hooks are answered here, since they also come while no one reads the session's events.
     fn hook(&self, id: Value, params: &Value) {
-        if !ToolHook::is_named_in(params) {
+        let Some(source) = HookSource::of(params) else {
             return self.send(json!({"jsonrpc": "2.0", "id": id, "result": {}}));
-        }
-        let hook = ToolHook { id, outgoing: self.outgoing.downgrade(), is_allowed: false };
+        };
+        let hook = ToolHook::new(source, id, &self.outgoing);
         if let Some(listener) = params["sessionId"].as_str().and_then(|id| self.sessions.get(id)) {
             let _ = listener.send(Incoming::ToolHook(hook));
         }

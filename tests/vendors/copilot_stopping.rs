@@ -1,0 +1,77 @@
+//! A limit on copilot holds even if the program is slow to abort.
+
+use serde_json::{Value, json};
+
+use crate::budget::three_requests;
+use crate::copilot_server::{listening, with_slow_abort};
+use crate::rig::{COPILOT, Rig, merge, shell};
+use crate::support::model::{Model, Reply};
+
+fn delegation(mode: &str) -> Reply {
+    let task = json!({
+        "agent_type": "general-purpose",
+        "name": "n",
+        "description": "Delegated",
+        "prompt": "Work on.",
+        "mode": mode,
+    });
+    Reply::call("task", task)
+}
+
+fn then_a_loop(first: impl IntoIterator<Item = Reply>) -> Model {
+    Model::script(first.into_iter().chain((0..40).map(|_| shell(COPILOT, "echo ran >> log"))))
+}
+
+fn stopped(model: Model, mut changes: Value, cause: &str) -> Rig {
+    let provider = json!({"runtime_url": "127.0.0.1:${PORT}", "runtime_token": "${TOKEN}"});
+    merge(&mut changes, json!({"runtime": {"provider": provider}}));
+    let rig = Rig::new(COPILOT, model, changes);
+    let (_program, port) = listening(&rig, "open-sesame");
+    let call = rig.start().env("PORT", with_slow_abort(port).to_string());
+    call.env("TOKEN", "open-sesame").run().exits(1).says(cause);
+    rig
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn no_request_follows_a_spent_budget() {
+    for (name, first) in [
+        ("the main agent", vec![]),
+        ("a subagent", vec![delegation("sync")]),
+        (
+            "a subagent's answer",
+            vec![delegation("sync"), shell(COPILOT, "true"), Reply::text("Done.")],
+        ),
+    ] {
+        let rig = stopped(then_a_loop(first), three_requests(), "budget is $2.5");
+
+        assert_eq!(rig.model.requests().len(), 3, "spent by {name}");
+    }
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn a_subagent_stops_in_the_background_too() {
+    // The main agent's answer is in the event log once its cost is known.
+    let await_answer = "until grep -rqs 'under wa[y]' $TMPDIR/conductor; do sleep 0.1; done";
+    let model = Model::answering(move |request| match request.mentions("Keep going.") {
+        true if request.tool_results().is_empty() => delegation("background"),
+        true => Reply::text("It is under way."),
+        false => shell(COPILOT, await_answer),
+    });
+
+    let rig = stopped(model, three_requests(), "budget is $2.5");
+
+    assert_eq!(rig.model.requests().len(), 3);
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn a_subagent_makes_no_call_past_the_iteration_limit() {
+    let changes = json!({"step": {"max_agent_iterations": 3}});
+
+    let rig = stopped(then_a_loop([delegation("sync")]), changes, "had not answered after 3");
+
+    assert_eq!(rig.project.read("log"), "ran\nran\n");
+    assert_eq!(rig.model.requests().len(), 4);
+}
