@@ -54,15 +54,34 @@ fn no_request_follows_a_spent_budget() {
 fn a_subagent_stops_in_the_background_too() {
     // The main agent's answer is in the event log once its cost is known.
     let await_answer = "until grep -rqs 'under wa[y]' $TMPDIR/conductor; do sleep 0.1; done";
-    let model = Model::answering(move |request| match request.mentions("Keep going.") {
-        true if request.tool_results().is_empty() => delegation("background"),
-        true => Reply::text("It is under way."),
-        false => shell(COPILOT, await_answer),
-    });
+    // With the larger budget the subagent answers, which would wake the main agent.
+    for (budget, requests) in [(2.5, 3), (3.5, 4)] {
+        let model = Model::answering(move |request| {
+            match (request.mentions("Keep going."), request.tool_results().is_empty()) {
+                (true, true) => delegation("background"),
+                (true, false) => Reply::text("It is under way."),
+                (false, true) => shell(COPILOT, await_answer),
+                (false, false) => Reply::text("Done."),
+            }
+        });
+        let mut changes = three_requests();
+        changes["settings"]["limits"]["budget_usd"] = json!(budget);
+
+        let rig = stopped(model, changes, &format!("budget is ${budget}"));
+
+        assert_eq!(rig.model.requests().len(), requests);
+    }
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn an_answer_that_spends_the_budget_is_kept() {
+    let model =
+        Model::script([shell(COPILOT, "true"), shell(COPILOT, "true"), Reply::text("Done.")]);
 
     let rig = stopped(model, three_requests(), "budget is $2.5");
 
-    assert_eq!(rig.model.requests().len(), 3);
+    assert_eq!(rig.events("agent_completed", "output"), [json!({"result": "Done."})]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What the program sends about a session, and the tool hooks that it is waiting on.
+//! What the program sends about a session, and the hooks that it is waiting on.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::timeout;
 
-use super::rpc::{HookSource, Incoming, ToolHook};
+use super::rpc::{Hook, HookSource, Incoming};
 use crate::provider::vendor::text;
 
 /// After this much silence, no event is taken to be still on its way.
@@ -19,8 +19,8 @@ pub struct Inbox {
     /// Whether a hook waits for its `hook.start` event. A subagent's hooks overtake its events,
     /// from which its cost and its calls are counted.
     keeps_order: bool,
-    early: Vec<ToolHook>,
-    due: Vec<ToolHook>,
+    early: Vec<Hook>,
+    due: Vec<Hook>,
     /// From `hook.start` to `hook.end`, by their id. One pair covers a whole batch of calls.
     started: HashMap<String, HookSource>,
 }
@@ -55,7 +55,7 @@ impl Inbox {
                     self.follow_hooks(&event);
                     return Delivery::Event(event);
                 }
-                Ok(Some(Incoming::ToolHook(hook))) => self.hold(hook),
+                Ok(Some(Incoming::Hook(hook))) => self.hold(hook),
                 Ok(None) => return Delivery::Closed,
                 Err(_) if self.early.is_empty() => return Delivery::Silence,
                 Err(_) => self.due.append(&mut self.early),
@@ -65,7 +65,7 @@ impl Inbox {
     }
 
     pub fn allow_due_hooks(&mut self) {
-        self.due.drain(..).for_each(ToolHook::allow);
+        self.due.drain(..).for_each(Hook::allow);
     }
 
     /// Denies the hooks once the program says that it has aborted the session, and no sooner: it
@@ -73,7 +73,7 @@ impl Inbox {
     pub async fn deny_hooks_after_abort(&mut self) {
         while let Some(incoming) = self.incoming.recv().await {
             match incoming {
-                Incoming::ToolHook(hook) => self.due.push(hook),
+                Incoming::Hook(hook) => self.due.push(hook),
                 Incoming::Event(event)
                     if event["type"] == "abort" && event["agentId"].is_null() =>
                 {
@@ -86,7 +86,7 @@ impl Inbox {
         self.due.clear();
     }
 
-    fn hold(&mut self, hook: ToolHook) {
+    fn hold(&mut self, hook: Hook) {
         if self.keeps_order && self.started.values().all(|source| *source != hook.source) {
             self.early.push(hook);
         } else {
@@ -139,8 +139,8 @@ mod tests {
 
         fn hook(&self, agent: &str) {
             let source = HookSource::of(&before_a_call_by(agent)).unwrap();
-            let hook = ToolHook::new(source, json!(agent), &self.outgoing);
-            let _ = self.sent.send(Incoming::ToolHook(hook));
+            let hook = Hook::new(source, json!(agent), &self.outgoing);
+            let _ = self.sent.send(Incoming::Hook(hook));
         }
 
         fn answered(&mut self) -> Vec<Value> {

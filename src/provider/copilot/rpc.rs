@@ -28,11 +28,12 @@ struct Link {
 /// What the program sends about a session, in order.
 pub enum Incoming {
     Event(Value),
-    ToolHook(ToolHook),
+    Hook(Hook),
 }
 
-/// The program waits on this before and after each tool call. Dropping it denies the call.
-pub struct ToolHook {
+/// The program waits on this before and after each tool call, and when a subagent has answered.
+/// Dropping it denies the call.
+pub struct Hook {
     pub source: HookSource,
     id: Value,
     outgoing: mpsc::WeakUnboundedSender<Value>,
@@ -47,15 +48,15 @@ pub struct HookSource {
 }
 
 impl HookSource {
-    /// `None` unless it is a tool hook.
+    /// `None` for a kind that is never held.
     pub fn of(params: &Value) -> Option<Self> {
         let kind = params["hookType"].as_str()?;
-        matches!(kind, "preToolUse" | "postToolUse" | "postToolUseFailure")
+        matches!(kind, "preToolUse" | "postToolUse" | "postToolUseFailure" | "agentStop")
             .then(|| Self { kind: kind.into(), agent: params["input"]["sessionId"].clone() })
     }
 }
 
-impl ToolHook {
+impl Hook {
     pub fn new(source: HookSource, id: Value, outgoing: &mpsc::UnboundedSender<Value>) -> Self {
         Self { source, id, outgoing: outgoing.downgrade(), is_allowed: false }
     }
@@ -65,7 +66,7 @@ impl ToolHook {
     }
 }
 
-impl Drop for ToolHook {
+impl Drop for Hook {
     fn drop(&mut self) {
         let denial = json!({"output": {"permissionDecision": "deny"}});
         let result = if self.is_allowed { json!({}) } else { denial };
@@ -163,12 +164,14 @@ impl Rpc {
 impl Link {
     /// Other hooks are answered here, since they also come while no one reads the session's events.
     fn hook(&self, id: Value, params: &Value) {
-        let Some(source) = HookSource::of(params) else {
+        // No request follows the main agent's answer, so a spent budget must not lose it.
+        let is_last = |it: &HookSource| it.kind == "agentStop" && it.agent == params["sessionId"];
+        let Some(source) = HookSource::of(params).filter(|it| !is_last(it)) else {
             return self.send(json!({"jsonrpc": "2.0", "id": id, "result": {}}));
         };
-        let hook = ToolHook::new(source, id, &self.outgoing);
+        let hook = Hook::new(source, id, &self.outgoing);
         if let Some(listener) = params["sessionId"].as_str().and_then(|id| self.sessions.get(id)) {
-            let _ = listener.send(Incoming::ToolHook(hook));
+            let _ = listener.send(Incoming::Hook(hook));
         }
     }
 
