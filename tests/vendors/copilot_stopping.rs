@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::budget::three_requests;
+use crate::budget::{leaving_at_work, three_requests};
 use crate::copilot_server::{listening, with_slow_abort};
 use crate::rig::{COPILOT, Rig, merge, shell};
 use crate::support::model::{Model, Reply};
@@ -52,18 +52,9 @@ fn no_request_follows_a_spent_budget() {
 #[test]
 #[ignore = "needs copilot"]
 fn a_subagent_stops_in_the_background_too() {
-    // The main agent's answer is in the event log once its cost is known.
-    let await_answer = "until grep -rqs 'under wa[y]' $TMPDIR/conductor; do sleep 0.1; done";
     // With the larger budget the subagent answers, which would wake the main agent.
     for (budget, requests) in [(2.5, 3), (3.5, 4)] {
-        let model = Model::answering(move |request| {
-            match (request.mentions("Keep going."), request.tool_results().is_empty()) {
-                (true, true) => delegation("background"),
-                (true, false) => Reply::text("It is under way."),
-                (false, true) => shell(COPILOT, await_answer),
-                (false, false) => Reply::text("Done."),
-            }
-        });
+        let model = leaving_at_work(COPILOT, delegation("background"));
         let mut changes = three_requests();
         changes["settings"]["limits"]["budget_usd"] = json!(budget);
 

@@ -11,6 +11,7 @@ pub mod support;
 mod budget;
 mod builtin_tools;
 mod claude_code;
+mod claude_code_background;
 mod claude_code_settings;
 mod copilot;
 mod copilot_server;

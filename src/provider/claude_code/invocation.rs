@@ -31,6 +31,7 @@ impl Invocation {
         let mut this = Self { command: Command::new(program), files: Vec::new(), plugins: None };
         // The variable marks a shell inside Claude Code, where some versions refuse to start.
         this.command.current_dir(request.working_dir).env_remove("CLAUDECODE");
+        this.command.env("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1");
         this.command.args([
             "-p",
             "--input-format",

@@ -1,6 +1,7 @@
 //! The `claude-agent-sdk` provider: one Claude Code process for each attempt.
 
 mod auth;
+mod background;
 mod invocation;
 mod meter;
 mod servers;
@@ -13,6 +14,7 @@ use futures::future::LocalBoxFuture;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, Command};
+use tokio::time::timeout;
 
 use super::vendor::{self, Lines, Program};
 use super::{Backend, Failure, Reply, Request, Setup};
@@ -20,9 +22,10 @@ use crate::catalogue;
 use crate::event::Activity;
 use crate::ir::{AuthMode, Provider};
 use crate::limits::VENDOR_MESSAGE_BYTES;
+use background::Background;
 use invocation::Invocation;
 use servers::Attached;
-use stream::{Next, Transcript};
+use stream::Transcript;
 
 const PROGRAM: Program = Program {
     name: "claude",
@@ -102,11 +105,15 @@ impl ClaudeCode {
             Failure::fatal(format!("cannot write `claude`'s settings: {error}"))
         })?;
         auth::restrict(self.auth_mode(), &mut invocation.command);
-        let (mut running, stdin, stdout) = PROGRAM.start(&mut invocation.command)?;
-        let mut stdin = Some(stdin);
-        // With this hook the program asks us between a batch of tool calls and its next request.
-        let hooks = json!({"PostToolBatch": [{"hookCallbackIds": ["budget"]}]});
-        let mut settings = json!({"subtype": "initialize", "hooks": hooks});
+        let (mut running, mut stdin, stdout) = PROGRAM.start(&mut invocation.command)?;
+        // The program asks us before the request that follows a batch of tool calls, or a
+        // background task's report. Without a subagent's text, its last request would not be seen.
+        let ask_us = json!([{"hookCallbackIds": ["budget"]}]);
+        let mut settings = json!({
+            "subtype": "initialize",
+            "hooks": {"PostToolBatch": ask_us, "UserPromptSubmit": ask_us},
+            "forwardSubagentText": true,
+        });
         for subagent in self.setup.runtime.subagents(request.plugins) {
             settings["agents"][subagent.name] =
                 json!({"description": subagent.description, "prompt": subagent.prompt});
@@ -121,16 +128,22 @@ impl ClaudeCode {
         send(&mut stdin, json!({"type": "user", "message": message, "client_composed": true}))
             .await;
 
-        let (mut lines, mut transcript) = (Lines::new(stdout), Transcript::new(request));
-        while let Some(message) = lines.next().await {
-            match transcript.note(message, servers).await? {
-                Next::Wait => {}
-                Next::Respond(response) => {
-                    send(&mut stdin, json!({"type": "control_response", "response": response}))
-                        .await;
-                }
-                Next::CloseInput => stdin = None,
+        let mut lines = Lines::new(stdout);
+        let mut transcript = Transcript::new(request, Background::new(&self.setup.variables));
+        while let Some(patience) = transcript.patience()
+            && let Ok(Some(line)) = timeout(patience, lines.next()).await
+        {
+            if let Some(response) = transcript.note(line, servers).await? {
+                send(&mut stdin, json!({"type": "control_response", "response": response})).await;
             }
+        }
+        if transcript.has_result() && transcript.has_tasks() {
+            // It would never exit, so it is stopped as on a timeout.
+            return Ok(transcript);
+        }
+        drop(stdin);
+        while let Some(line) = lines.next().await {
+            transcript.note(line, servers).await?;
         }
         if !transcript.has_result() {
             return Err(Failure::fatal(running.exit_report().await));
@@ -165,11 +178,9 @@ fn check_effort(request: &Request<'_>) -> Result<(), Failure> {
     }
 }
 
-async fn send(stdin: &mut Option<ChildStdin>, message: Value) {
-    if let Some(stdin) = stdin {
-        // If the program has ended, its exit status and stderr say why.
-        let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
-    }
+async fn send(stdin: &mut ChildStdin, message: Value) {
+    // If the program has ended, its exit status and stderr say why.
+    let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
 }
 
 /// What the program prints when it is asked about itself.

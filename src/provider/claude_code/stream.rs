@@ -1,9 +1,11 @@
 //! Reads what Claude Code prints, one message at a time.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::background::Background;
 use super::meter::Meter;
 use super::servers::{self, Attached};
 use super::{LOG_IN, invocation};
@@ -28,6 +30,7 @@ pub struct Transcript<'a> {
     /// Whether the budget has been checked for the program's next request.
     is_cleared: bool,
     is_over_budget: bool,
+    background: Background,
     model: String,
     /// The id of the message under way. Its blocks arrive one by one.
     message: Value,
@@ -42,21 +45,15 @@ pub struct Transcript<'a> {
     result: Value,
 }
 
-pub enum Next {
-    Wait,
-    /// The body of a `control_response`.
-    Respond(Value),
-    CloseInput,
-}
-
 impl<'a> Transcript<'a> {
-    pub fn new(request: &Request<'a>) -> Self {
+    pub fn new(request: &Request<'a>, background: Background) -> Self {
         Self {
             report: request.report,
             budget: request.budget,
             meter: Meter::new(request.report),
             is_cleared: true,
             is_over_budget: false,
+            background,
             model: String::new(),
             message: Value::Null,
             turns: 0,
@@ -68,8 +65,14 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    pub async fn note(&mut self, line: Value, servers: &[Attached<'_>]) -> Result<Next, Failure> {
+    /// Gives the body of a `control_response`, if the line asks for one.
+    pub async fn note(
+        &mut self,
+        mut line: Value,
+        servers: &[Attached<'_>],
+    ) -> Result<Option<Value>, Failure> {
         let report = self.report;
+        self.background.note(&line);
         match (text(&line["type"]), text(&line["subtype"])) {
             ("system", "init") => {
                 self.model = text(&line["model"]).into();
@@ -87,7 +90,7 @@ impl<'a> Transcript<'a> {
                     return Err(Failure::over_budget());
                 }
             }
-            ("control_request", _) => return Ok(Next::Respond(self.control(&line).await)),
+            ("control_request", _) => return Ok(Some(self.control(&line).await)),
             ("stream_event", _) if line["parent_tool_use_id"].is_null() => {
                 self.stream(&line["event"])?
             }
@@ -97,18 +100,50 @@ impl<'a> Transcript<'a> {
             ("user", _) => items(&line["message"]["content"]).for_each(|b| self.tool_result(b)),
             ("result", _) => {
                 self.meter.settle(&line, &self.model);
-                self.result = line;
-                return Ok(Next::CloseInput);
+                // A turn that a background task woke undoes neither a failure nor an answer.
+                if line["structured_output"].is_null() {
+                    line["structured_output"] = self.result["structured_output"].clone();
+                }
+                if !self.has_failed() {
+                    self.result = line;
+                }
             }
             _ => {}
         }
-        Ok(Next::Wait)
+        Ok(None)
+    }
+
+    /// How long the next line is waited for. `None` once the step needs no more of the program.
+    pub fn patience(&self) -> Option<Duration> {
+        let is_busy = self.background.is_busy();
+        if self.has_failed() {
+            None
+        } else if !self.has_result() || (is_busy && !self.running.is_empty()) {
+            Some(Duration::MAX)
+        } else {
+            self.background.patience().filter(|_| is_busy || !self.is_over_budget)
+        }
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        self.background.has_tasks()
+    }
+
+    /// An error from the API has the subtype `success`.
+    fn has_failed(&self) -> bool {
+        self.has_result()
+            && (self.result["is_error"] == true || self.result["subtype"] != "success")
     }
 
     async fn control(&mut self, line: &Value) -> Value {
         let id = &line["request_id"];
         if line["request"]["subtype"] != "hook_callback" {
             return json!({"subtype": "error", "request_id": id, "error": "not supported"});
+        }
+        if line["request"]["input"]["hook_event_name"] == "UserPromptSubmit"
+            && !self.text.is_empty()
+        {
+            self.text += "\n\n";
         }
         self.is_over_budget |= !self.budget.may_spend().await;
         self.is_cleared = !self.is_over_budget;
@@ -142,8 +177,7 @@ impl<'a> Transcript<'a> {
         if self.is_over_budget {
             return Err(Failure::over_budget());
         }
-        // An error from the API has the subtype `success`.
-        if self.result["is_error"] == true || self.result["subtype"] != "success" {
+        if self.has_failed() {
             return Err(self.failure(request.max_agent_iterations));
         }
         vendor::check_finish(text(&self.result["stop_reason"]))?;
