@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::budget::{leaving_at_work, three_requests};
+use crate::budget::{AWAIT_ANSWER, leaving_at_work, three_requests};
 use crate::copilot_server::{listening, with_slow_abort};
 use crate::rig::{COPILOT, Rig, merge, shell};
 use crate::support::model::{Model, Reply};
@@ -62,6 +62,19 @@ fn a_subagent_stops_in_the_background_too() {
 
         assert_eq!(rig.model.requests().len(), requests);
     }
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn the_end_of_a_background_command_starts_no_request() {
+    let command = json!({"command": AWAIT_ANSWER, "description": "a test", "mode": "async"});
+    let mut changes = three_requests();
+    changes["settings"]["limits"]["budget_usd"] = json!(1.5);
+
+    let model = leaving_at_work(COPILOT, Reply::call("bash", command));
+    let rig = stopped(model, changes, "budget is $1.5");
+
+    assert_eq!(rig.model.requests().len(), 2);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::processes::Process;
 use crate::rig::{COPILOT, Rig, shell};
 use crate::support::model::{Model, Reply};
 
@@ -31,4 +32,22 @@ fn the_step_fails_when_the_attempts_are_spent() {
     rig.run().exits(1).says("silent for 6 s, after 1 request to go on");
 
     assert_eq!(rig.model.requests().len(), 2);
+}
+
+#[test]
+#[ignore = "needs copilot"]
+fn a_command_that_never_ends_is_given_up_and_the_answer_stands() {
+    let command = "echo $$ > pid; exec sleep 600";
+    let model = Model::script([
+        Reply::call("bash", json!({"command": command, "description": "a test", "mode": "async"})),
+        shell(COPILOT, "until test -s pid; do sleep 0.1; done"),
+        Reply::text("Started."),
+    ]);
+    let rig = impatient(1, model);
+
+    assert_eq!(rig.run().exits(0).json()["answer"]["result"], "Started.");
+
+    assert_eq!(rig.model.requests().len(), 3);
+    let id = rig.project.read("pid").trim().parse().unwrap();
+    Process { id, args: vec!["sleep".into()] }.wait_until_gone();
 }

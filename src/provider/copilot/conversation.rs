@@ -109,8 +109,14 @@ impl<'a> Conversation<'a> {
     async fn turn(&mut self) -> Result<Option<Result<String, Failure>>, Failure> {
         let mut is_aborted = false;
         loop {
-            let event = match self.inbox.next(self.idle.timeout()).await {
-                Delivery::Event(event) => event,
+            let awaits_commands = self.transcript.awaits_only_commands();
+            let patience = if awaits_commands {
+                self.idle.timeout_for_commands()
+            } else {
+                self.idle.timeout()
+            };
+            let next = match self.inbox.next(patience).await {
+                Delivery::Event(event) => self.transcript.note(event)?,
                 Delivery::HooksDue => {
                     self.request.check_budget().await?;
                     self.inbox.allow_due_hooks();
@@ -118,6 +124,7 @@ impl<'a> Conversation<'a> {
                 }
                 Delivery::Closed => return Err(self.client.lost().await),
                 Delivery::Silence if self.transcript.is_running_a_tool() => continue,
+                Delivery::Silence if awaits_commands => self.transcript.end_turn(false)?,
                 Delivery::Silence => {
                     self.idle.recover(self.request.report)?;
                     let abort = self.call("session.abort", json!({}));
@@ -126,7 +133,7 @@ impl<'a> Conversation<'a> {
                     continue;
                 }
             };
-            match self.transcript.note(event)? {
+            match next {
                 Next::Wait => {}
                 Next::CheckBudget => self.request.check_budget().await?,
                 Next::Approve(id) => {

@@ -32,6 +32,9 @@ pub struct Transcript<'a> {
     max_calls: Option<u32>,
     /// The names of the tools at work, by the id of the call.
     running: HashMap<String, String>,
+    subagents: usize,
+    /// The session falls idle only once its background tasks have ended too.
+    has_answered: bool,
     report: &'a dyn Fn(Activity),
 }
 
@@ -60,6 +63,8 @@ impl<'a> Transcript<'a> {
             calls: 0,
             max_calls,
             running: HashMap::new(),
+            subagents: 0,
+            has_answered: false,
             report,
         }
     }
@@ -81,12 +86,18 @@ impl<'a> Transcript<'a> {
                 }
             }
             "session.warning" => report(Activity::Notice(text(&data["message"]).into())),
+            "subagent.started" => self.subagents += 1,
+            "subagent.completed" | "subagent.failed" => {
+                self.subagents = self.subagents.saturating_sub(1);
+            }
             _ if !own => {}
+            "assistant.idle" => self.has_answered = data["aborted"] != true,
             "assistant.message_delta" => {
                 self.streamed.get_or_insert_default().push_str(text(&data["deltaContent"]));
             }
             "model.call_failure" => self.abandon_call(),
             "assistant.turn_start" => {
+                self.has_answered = false;
                 self.text.clear();
                 self.turns += 1;
                 report(Activity::TurnStart { turn: self.turns });
@@ -104,6 +115,11 @@ impl<'a> Transcript<'a> {
 
     pub fn is_running_a_tool(&self) -> bool {
         !self.running.is_empty()
+    }
+
+    /// Whether all that is left of the turn is commands in the background.
+    pub fn awaits_only_commands(&self) -> bool {
+        self.has_answered && self.subagents == 0
     }
 
     /// Drops what a turn that we aborted had said.
@@ -157,7 +173,8 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    fn end_turn(&mut self, was_aborted: bool) -> Result<Next, Failure> {
+    pub fn end_turn(&mut self, was_aborted: bool) -> Result<Next, Failure> {
+        self.has_answered = false;
         self.abandon_call();
         if let Some(failure) = self.error.take() {
             return Ok(Next::Failed(failure));

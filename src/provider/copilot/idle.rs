@@ -26,6 +26,12 @@ impl IdleWatch {
         Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
     }
 
+    /// How long commands in the background are waited for. No request is made again for them.
+    pub fn timeout_for_commands(&self) -> Duration {
+        let attempts = self.policy.map_or(0, |policy| *policy.max_attempts);
+        self.timeout().saturating_mul(u32::try_from(attempts).unwrap_or(u32::MAX).saturating_add(1))
+    }
+
     /// Counts a silence, or fails if it is one too many.
     pub fn recover(&mut self, report: &dyn Fn(Activity)) -> Result<(), Failure> {
         let silence = format!("`copilot` was silent for {} s", self.timeout().as_secs_f64());

@@ -31,8 +31,8 @@ pub enum Incoming {
     Hook(Hook),
 }
 
-/// The program waits on this before and after each tool call, and when a subagent has answered.
-/// Dropping it denies the call.
+/// The program waits on this before and after each tool call, when a subagent has answered, and
+/// before a prompt, such as the one that tells of a background task's end. Dropping it denies a call.
 pub struct Hook {
     pub source: HookSource,
     id: Value,
@@ -51,7 +51,8 @@ impl HookSource {
     /// `None` for a kind that is never held.
     pub fn of(params: &Value) -> Option<Self> {
         let kind = params["hookType"].as_str()?;
-        matches!(kind, "preToolUse" | "postToolUse" | "postToolUseFailure" | "agentStop")
+        ["preToolUse", "postToolUse", "postToolUseFailure", "agentStop", "userPromptSubmitted"]
+            .contains(&kind)
             .then(|| Self { kind: kind.into(), agent: params["input"]["sessionId"].clone() })
     }
 }
@@ -164,7 +165,7 @@ impl Rpc {
 impl Link {
     /// Other hooks are answered here, since they also come while no one reads the session's events.
     fn hook(&self, id: Value, params: &Value) {
-        // No request follows the main agent's answer, so a spent budget must not lose it.
+        // A spent budget must not lose the main agent's answer.
         let is_last = |it: &HookSource| it.kind == "agentStop" && it.agent == params["sessionId"];
         let Some(source) = HookSource::of(params).filter(|it| !is_last(it)) else {
             return self.send(json!({"jsonrpc": "2.0", "id": id, "result": {}}));
