@@ -2,21 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::budget::{AWAIT_ANSWER, leaving_at_work, three_requests};
+use crate::budget::budget_of;
 use crate::copilot_server::{listening, with_slow_abort};
 use crate::rig::{COPILOT, Rig, merge, shell};
 use crate::support::model::{Model, Reply};
-
-fn delegation(mode: &str) -> Reply {
-    let task = json!({
-        "agent_type": "general-purpose",
-        "name": "n",
-        "description": "Delegated",
-        "prompt": "Work on.",
-        "mode": mode,
-    });
-    Reply::call("task", task)
-}
+use crate::tasks::{
+    AWAIT_ANSWER, background_command, background_subagent, leaving_at_work, subagent,
+};
 
 fn then_a_loop(first: impl IntoIterator<Item = Reply>) -> Model {
     Model::script(first.into_iter().chain((0..40).map(|_| shell(COPILOT, "echo ran >> log"))))
@@ -37,13 +29,13 @@ fn stopped(model: Model, mut changes: Value, cause: &str) -> Rig {
 fn no_request_follows_a_spent_budget() {
     for (name, first) in [
         ("the main agent", vec![]),
-        ("a subagent", vec![delegation("sync")]),
+        ("a subagent", vec![subagent(COPILOT)]),
         (
             "a subagent's answer",
-            vec![delegation("sync"), shell(COPILOT, "true"), Reply::text("Done.")],
+            vec![subagent(COPILOT), shell(COPILOT, "true"), Reply::text("Done.")],
         ),
     ] {
-        let rig = stopped(then_a_loop(first), three_requests(), "budget is $2.5");
+        let rig = stopped(then_a_loop(first), budget_of(2.5), "budget is $2.5");
 
         assert_eq!(rig.model.requests().len(), 3, "spent by {name}");
     }
@@ -54,9 +46,8 @@ fn no_request_follows_a_spent_budget() {
 fn a_subagent_stops_in_the_background_too() {
     // With the larger budget the subagent answers, which would wake the main agent.
     for (budget, requests) in [(2.5, 3), (3.5, 4)] {
-        let model = leaving_at_work(COPILOT, delegation("background"));
-        let mut changes = three_requests();
-        changes["settings"]["limits"]["budget_usd"] = json!(budget);
+        let model = leaving_at_work(COPILOT, background_subagent(COPILOT));
+        let changes = budget_of(budget);
 
         let rig = stopped(model, changes, &format!("budget is ${budget}"));
 
@@ -67,11 +58,9 @@ fn a_subagent_stops_in_the_background_too() {
 #[test]
 #[ignore = "needs copilot"]
 fn the_end_of_a_background_command_starts_no_request() {
-    let command = json!({"command": AWAIT_ANSWER, "description": "a test", "mode": "async"});
-    let mut changes = three_requests();
-    changes["settings"]["limits"]["budget_usd"] = json!(1.5);
+    let changes = budget_of(1.5);
 
-    let model = leaving_at_work(COPILOT, Reply::call("bash", command));
+    let model = leaving_at_work(COPILOT, background_command(COPILOT, AWAIT_ANSWER));
     let rig = stopped(model, changes, "budget is $1.5");
 
     assert_eq!(rig.model.requests().len(), 2);
@@ -83,7 +72,7 @@ fn an_answer_that_spends_the_budget_is_kept() {
     let model =
         Model::script([shell(COPILOT, "true"), shell(COPILOT, "true"), Reply::text("Done.")]);
 
-    let rig = stopped(model, three_requests(), "budget is $2.5");
+    let rig = stopped(model, budget_of(2.5), "budget is $2.5");
 
     assert_eq!(rig.events("agent_completed", "output"), [json!({"result": "Done."})]);
 }
@@ -93,7 +82,7 @@ fn an_answer_that_spends_the_budget_is_kept() {
 fn a_subagent_makes_no_call_past_the_iteration_limit() {
     let changes = json!({"step": {"max_agent_iterations": 3}});
 
-    let rig = stopped(then_a_loop([delegation("sync")]), changes, "had not answered after 3");
+    let rig = stopped(then_a_loop([subagent(COPILOT)]), changes, "had not answered after 3");
 
     assert_eq!(rig.project.read("log"), "ran\nran\n");
     assert_eq!(rig.model.requests().len(), 4);

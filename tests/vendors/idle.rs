@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::processes::Process;
 use crate::rig::{COPILOT, Rig, shell};
 use crate::support::model::{Model, Reply};
+use crate::tasks::{endless_command, leaving_an_endless_command};
 
 fn impatient(attempts: u32, model: Model) -> Rig {
     let runtime = json!({"idle_timeout_seconds": 6, "max_idle_recovery_attempts": attempts});
@@ -37,17 +37,10 @@ fn the_step_fails_when_the_attempts_are_spent() {
 #[test]
 #[ignore = "needs copilot"]
 fn a_command_that_never_ends_is_given_up_and_the_answer_stands() {
-    let command = "echo $$ > pid; exec sleep 600";
-    let model = Model::script([
-        Reply::call("bash", json!({"command": command, "description": "a test", "mode": "async"})),
-        shell(COPILOT, "until test -s pid; do sleep 0.1; done"),
-        Reply::text("Started."),
-    ]);
-    let rig = impatient(1, model);
+    let rig = impatient(1, leaving_an_endless_command(COPILOT));
 
     assert_eq!(rig.run().exits(0).json()["answer"]["result"], "Started.");
 
     assert_eq!(rig.model.requests().len(), 3);
-    let id = rig.project.read("pid").trim().parse().unwrap();
-    Process { id, args: vec!["sleep".into()] }.wait_until_gone();
+    endless_command(&rig).wait_until_gone();
 }

@@ -25,3 +25,4 @@ mod processes;
 mod rig;
 mod servers;
 mod table;
+mod tasks;
