@@ -186,6 +186,18 @@ scenario("error routes are drawn apart from success routes, and each retry has i
   assert.equal(await details.getByRole("option").count(), 2);
 });
 
+scenario("an option's field has the keyboard before the next key can arrive", async (project) => {
+  const page = await project.open(project.start("run", "gate.yaml", "--web"));
+  await button(page, "Hold…").click({ trial: true });
+  const focused = await button(page, "Hold…").evaluate(async (hold: HTMLElement) => {
+    hold.click();
+    // This lets the page render, but not paint.
+    await Promise.resolve();
+    return document.activeElement?.tagName;
+  });
+  assert.equal(focused, "TEXTAREA");
+});
+
 scenario("half-typed text outlives a reload, a lost connection and another's answer", async (project) => {
   const url = new URL(await project.start("run", "gate.yaml", "--web").url());
   // A tunnel, as `ssh -L` makes, that can be cut.

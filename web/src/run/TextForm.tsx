@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useId, useRef } from "preact/hooks";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
 
 interface Props {
   label: string;
@@ -18,7 +18,8 @@ interface Props {
 export function TextForm({ label, text, onInput, onSend, busy, multiline, required, focused, children }: Props) {
   const id = useId();
   const field = useRef<HTMLTextAreaElement>(null);
-  useEffect(() => {
+  // A later effect would leave the first keys to the button that opened this, and a space would close it.
+  useLayoutEffect(() => {
     if (focused) field.current?.focus();
   }, []);
   return (
